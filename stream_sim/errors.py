@@ -1,0 +1,18 @@
+"""The one error that users see."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """A fault in what the user gave. Its message names the file, the place and the cure."""
+
+
+def did_you_mean(word: str, known: Iterable[str], most: int = 12) -> str:
+    """A sentence that offers the nearest of `known` to a word that is not among them."""
+    names = list(known)
+    by_folded = {name.casefold(): name for name in names}
+    near = difflib.get_close_matches(word.casefold(), by_folded, n=1)
+    if near:
+        return f'Did you mean "{by_folded[near[0]]}"?'
+    return f"Choose from: {', '.join(names[:most])}{', ...' if len(names) > most else ''}."

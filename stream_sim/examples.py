@@ -1,0 +1,32 @@
+"""Finds an input by its path, or by the name of a bundled example."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from stream_sim.errors import InputError
+
+Folder = Literal["workloads", "hardware"]
+_SUFFIX = {"workloads": ".onnx", "hardware": ".yaml"}
+
+
+def bundled(folder: Folder) -> dict[str, Path]:
+    """The bundled examples by name: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parent
+    root = package / "inputs" if (package / "inputs").is_dir() else package.parent / "inputs"
+    return {path.stem: path for path in sorted((root / folder).glob(f"*{_SUFFIX[folder]}"))}
+
+
+def locate(given: str | os.PathLike[str], folder: Folder) -> Path:
+    """The file that `given` stands for. A file of that name wins over an example."""
+    path = Path(given)
+    if path.is_file():
+        return path
+    examples = bundled(folder)
+    if str(given) in examples:
+        return examples[str(given)]
+    problem = "this is a folder, not a file" if path.is_dir() else "no such file"
+    raise InputError(
+        f"{given}: {problem}. Give the path of a {_SUFFIX[folder]} file, "
+        f"or a bundled example: {', '.join(examples)}."
+    )

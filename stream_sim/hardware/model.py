@@ -1,0 +1,118 @@
+"""An accelerator: cores with their memories, the links between them, and off-chip memory."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from stream_sim.loops import Role
+
+Flow = Literal["to_array", "from_array", "fill", "drain"]
+"""A memory is read `to_array` and written `from_array`; from the far side it is filled and drained."""
+FLOWS: tuple[Flow, ...] = get_args(Flow)
+READ_FLOWS: tuple[Flow, ...] = ("to_array", "drain")
+
+
+@dataclass(frozen=True)
+class Port:
+    """A port of each instance of a memory. The flows that it carries share its cycles."""
+
+    bits_per_cycle: float
+    carries: tuple[tuple[Role, Flow], ...]
+
+
+@dataclass(frozen=True)
+class Memory:
+    name: str
+    size_bits: int  # of one instance
+    holds: tuple[Role, ...]
+    shared_by: tuple[str, ...]  # the array dimensions that one instance serves
+    read_pj_per_bit: float
+    write_pj_per_bit: float
+    ports: tuple[Port, ...] = ()  # a flow on no port never stalls
+
+
+@dataclass(frozen=True)
+class Unrolling:
+    """The loops along one array dimension: flattened onto it, or each by its own fixed factor."""
+
+    dimension: str
+    loops: tuple[int, ...]
+    factors: tuple[int, ...] | None = None
+
+
+Dataflow = tuple[Unrolling, ...]
+"""An array dimension that it leaves out stays idle."""
+
+
+@dataclass(frozen=True)
+class CoreType:
+    name: str
+    array: tuple[tuple[str, int], ...]  # (dimension, size)
+    op_energy_pj: float
+    memories: tuple[Memory, ...]  # innermost first; each role is held by at least one
+    runs: tuple[str, ...] | None = None  # kinds of layer and ONNX op types; None is all
+    dataflows: tuple[Dataflow, ...] = ()  # with none, the mapper is free
+    accumulator_bits: int = 32
+    systolic: bool = False
+    tile_overhead_cycles: int = 0
+    static_pj_per_cycle: float = 0.0
+    area_mm2: float | None = None
+
+    @property
+    def pe_count(self) -> int:
+        return math.prod(size for _, size in self.array)
+
+    def instances(self, memory: Memory) -> int:
+        return math.prod(size for dimension, size in self.array if dimension not in memory.shared_by)
+
+    def outermost(self, role: Role) -> Memory:
+        return next(memory for memory in reversed(self.memories) if role in memory.holds)
+
+    def can_run(self, kind: str, op: str) -> bool:
+        return kind != "host" and (self.runs is None or kind in self.runs or op in self.runs)
+
+
+@dataclass(frozen=True)
+class Link:
+    """Carries one transfer at a time.
+
+    `cores` is (from, to) for a "link", the members of a "bus", and the cores where a "port" to
+    off-chip memory attaches.
+    """
+
+    name: str
+    kind: Literal["link", "bus", "port"]
+    cores: tuple[int, ...]
+    bits_per_cycle: float
+    latency_cycles: int = 0
+    pj_per_bit: float = 0.0
+
+
+@dataclass(frozen=True)
+class OffchipMemory:
+    read_pj_per_bit: float
+    write_pj_per_bit: float
+    name: str = "offchip"
+
+
+@dataclass(frozen=True)
+class SharedMemory:
+    """The outermost memory of this name is one and the same on all these cores."""
+
+    memory: str
+    cores: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Accelerator:
+    name: str
+    clock_hz: float
+    cores: tuple[CoreType, ...]  # a core's id is its index; off-chip memory takes the next id
+    links: tuple[Link, ...]  # the off-chip ports among them
+    offchip: OffchipMemory
+    shared_memories: tuple[SharedMemory, ...] = ()
+    static_pj_per_cycle: float = 0.0  # of all that is not in a core
+    assumptions: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<Accelerator {self.name}: {len(self.cores)} cores>"

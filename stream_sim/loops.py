@@ -1,0 +1,20 @@
+"""The words that workloads, hardware and mappings share."""
+
+from typing import Literal, get_args
+
+LOOPS = ("B", "G", "K", "C", "OZ", "OY", "OX", "FZ", "FY", "FX")
+B, G, K, C, OZ, OY, OX, FZ, FY, FX = range(len(LOOPS))
+
+CHANNEL_LOOPS = (G, K)
+SPACE_LOOPS = (B, OZ, OY, OX)
+REDUCTION_LOOPS = (C, FZ, FY, FX)
+
+Extents = tuple[int, ...]
+"""One size per loop, in the order of `LOOPS`."""
+
+Kind = Literal["conv", "matmul", "pool", "elementwise", "reduce"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+Role = Literal["inputs", "weights", "outputs"]
+ROLES: tuple[Role, ...] = get_args(Role)
+INPUTS, WEIGHTS, OUTPUTS = range(len(ROLES))

@@ -1,0 +1,143 @@
+"""A network as loop nests over tensors."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+from stream_sim.loops import LOOPS, Extents, Kind
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+Box = tuple[tuple[int, int], ...]
+"""A half-open range per axis."""
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """Data that is stored and moved. A view of a tensor is not one."""
+
+    name: str
+    shape: tuple[int, ...]
+    bits: int  # of one element
+    kind: Literal["input", "constant", "activation"]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """How the index along one axis follows from the indices of another space.
+
+    The first index touched is `(sum(coefficient * index[source]) + offset) // divisor`, and `span`
+    indices are touched from there. With `wraps` they are taken modulo `size`, as a reshape does.
+    Without it, those outside `range(size)` are padding, or another tensor's share of a concat.
+    """
+
+    size: int
+    terms: tuple[tuple[int, int], ...] = ()  # (source axis, coefficient)
+    offset: int = 0
+    divisor: int = 1
+    span: int = 1
+    wraps: bool = False
+
+
+IndexMap = tuple[Axis, ...]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A tensor behind an operand. `view` leads, map by map, from the operand's axes to the tensor's."""
+
+    tensor: Tensor
+    view: tuple[IndexMap, ...] = ()
+
+
+@dataclass(frozen=True)
+class Operand:
+    """An input or output as the operator sees it. `axes` are affine in the layer's loops.
+
+    A concatenated input has several sources. An output has one, with no view.
+    """
+
+    axes: IndexMap
+    sources: tuple[Source, ...]
+
+    @property
+    def is_constant(self) -> bool:
+        return all(source.tensor.kind == "constant" for source in self.sources)
+
+    @property
+    def bits(self) -> int:
+        return max(source.tensor.bits for source in self.sources)
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """A loop nest over `LOOPS`. A convolution or matmul has its data first and its weights second.
+
+    A layer of kind "host" is an operator that we cannot model: its loops are all 1, and its axes
+    span its operands whole. Only such a layer may have several outputs.
+    """
+
+    name: str
+    op: str
+    kind: Kind | Literal["host"]
+    dims: Extents
+    inputs: tuple[Operand, ...]
+    outputs: tuple[Operand, ...]
+    origin: tuple[str, ...] = ()  # the ONNX nodes, its own first and then those folded into it
+    ops_per_point: int = 1  # operations at each point of the loop nest; a MAC is one
+    whole_loops: frozenset[int] = frozenset()  # loops that a tile may not cut, as softmax's axis
+
+    @property
+    def macs(self) -> int:
+        return math.prod(self.dims) if self.kind in ("conv", "matmul") else 0
+
+    @property
+    def output(self) -> Tensor:
+        return self.outputs[0].sources[0].tensor
+
+    @property
+    def named_dims(self) -> dict[str, int]:
+        return dict(zip(LOOPS, self.dims, strict=True))
+
+    def __repr__(self) -> str:
+        sizes = " ".join(f"{loop}={size}" for loop, size in self.named_dims.items() if size > 1)
+        return f"<Layer {self.name}: {self.op} {sizes}>"
+
+
+@dataclass(frozen=True, eq=False)
+class Workload:
+    """Layers with unique names, each after those that it reads."""
+
+    name: str
+    layers: tuple[Layer, ...]
+    outputs: tuple[Operand, ...]  # what must end off-chip; their axes span them whole
+    assumptions: tuple[str, ...] = ()
+
+    @property
+    def total_macs(self) -> int:
+        return sum(layer.macs for layer in self.layers)
+
+    @cached_property
+    def tensors(self) -> dict[str, Tensor]:
+        operands = [operand for layer in self.layers for operand in layer.inputs + layer.outputs]
+        return {s.tensor.name: s.tensor for operand in (*operands, *self.outputs) for s in operand.sources}
+
+    @cached_property
+    def graph(self) -> "nx.DiGraph":
+        """The layers as nodes. An edge's `tensors` are the names of those that it carries."""
+        import networkx as nx
+
+        graph = nx.DiGraph(name=self.name)
+        graph.add_nodes_from(self.layers)
+        producer = {out.sources[0].tensor.name: layer for layer in self.layers for out in layer.outputs}
+        for layer in self.layers:
+            for name in dict.fromkeys(s.tensor.name for operand in layer.inputs for s in operand.sources):
+                if name in producer:
+                    graph.add_edge(producer[name], layer)
+                    graph.edges[producer[name], layer].setdefault("tensors", []).append(name)
+        return graph
+
+    def __repr__(self) -> str:
+        return f"<Workload {self.name}: {len(self.layers)} layers, {self.total_macs:,} MACs>"

@@ -1,0 +1,22 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of reference material beside the checkout. CI must have it."""
+    if not SHARED.is_dir():
+        if os.environ.get("STREAM_SIM_FULL_TESTS"):
+            pytest.fail("../shared is missing")
+        pytest.skip("needs the reference material in ../shared")
+    return SHARED
