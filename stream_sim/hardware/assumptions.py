@@ -1,0 +1,114 @@
+"""Says what a hardware file leaves free or unlimited, and what in it may not mean what it seems to."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import combinations
+
+from stream_sim.hardware.interconnect import format_cores
+from stream_sim.hardware.model import Accelerator, CoreType
+from stream_sim.hardware.schema import CoreTypeEntry, HardwareFile, LinkEntry, MemoryEntry
+from stream_sim.units import is_easily_misread
+from stream_sim.yaml_file import Node
+
+_Finding = tuple[str, list[str]]
+"""A sentence, and the names that it holds for. With no names it is left unsaid."""
+
+
+def assumptions_of(file: HardwareFile, accelerator: Accelerator, root: Node) -> tuple[str, ...]:
+    in_use = {core.name for core in accelerator.cores}
+    used = {name: entry for name, entry in file.core_types.items() if name in in_use}
+    findings = (
+        *_of_memories(used),
+        *_of_cores(file, used),
+        *_of_links(file, accelerator),
+        *_of_layout(accelerator),
+        (
+            "Sizes are read to the letter (KiB and MiB are the powers of 1024): {}.",
+            _misread_sizes(used, root),
+        ),
+        ("No core has these types: {}.", [name for name in file.core_types if name not in used]),
+    )
+    return tuple(sentence.format(_listing(names)) for sentence, names in findings if names)
+
+
+def _listing(names: Iterable[str], most: int = 6) -> str:
+    names = list(dict.fromkeys(names))
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _of_memories(used: dict[str, CoreTypeEntry]) -> Iterator[_Finding]:
+    def those(holds: Callable[[MemoryEntry], object]) -> list[str]:
+        """A name that holds on every core type that has it is given once, without the type."""
+        memories = [(name, memory) for name, entry in used.items() for memory in entry.memories]
+        mixed = {memory.name for _, memory in memories if not holds(memory)}
+        return [f"{name}.{m.name}" if m.name in mixed else m.name for name, m in memories if holds(m)]
+
+    yield (
+        "No bandwidth is given, so these memories never stall: {}.",
+        those(lambda m: not (m.bandwidth or m.read_bandwidth or m.write_bandwidth)),
+    )
+    yield "Reads never stall in: {}.", those(lambda m: m.write_bandwidth and not m.read_bandwidth)
+    yield "Writes never stall in: {}.", those(lambda m: m.read_bandwidth and not m.write_bandwidth)
+    yield "One instance serves the whole array for: {}.", those(lambda m: m.shared_by is None)
+
+
+def _of_cores(file: HardwareFile, used: dict[str, CoreTypeEntry]) -> Iterator[_Finding]:
+    def without(key: str) -> list[str]:
+        names = [name for name, entry in used.items() if getattr(entry, key) in (None, [])]
+        return ["every core" if len(names) == len(used) else f"{_listing(names)} cores"] if names else []
+
+    yield "Any kind of layer can run on {}.", without("runs")
+    yield "No dataflows are given, so any loops can be unrolled on {}.", without("dataflows")
+    yield f"Sums are {CoreType.accumulator_bits} bits wide on {{}}.", without("accumulator")
+    yield "Tiles start with no overhead on {}.", without("tile_overhead")
+    outside = ["the chip outside its cores"] * (file.static_power is None)
+    yield "Static power is taken as 0 for: {}.", without("static_power") + outside
+
+
+def _of_links(file: HardwareFile, accelerator: Accelerator) -> Iterator[_Finding]:
+    def those(holds: Callable[[LinkEntry], bool]) -> list[str]:
+        names = [f"links[{index}]" for index, entry in enumerate(file.links) if holds(entry)]
+        return ["all links"] if names and len(names) == len(file.links) else names
+
+    offchip = ["off-chip memory"] * (file.offchip.latency is None)
+    yield "Latency is taken as 0 for: {}.", offchip + those(lambda link: link.latency is None)
+    yield "Energy is taken as 0 for: {}.", those(lambda link: link.energy is None)
+    if file.offchip.cores is None and len(accelerator.cores) > 1:
+        yield "Off-chip memory reaches {} directly, over no link.", ["every core"]
+
+
+def _of_layout(accelerator: Accelerator) -> Iterator[_Finding]:
+    looped = {
+        link.cores[0] for link in accelerator.links if link.kind == "link" and len(set(link.cores)) == 1
+    }
+    apart = [
+        index
+        for index, core in enumerate(accelerator.cores)
+        if core.outermost("inputs") != core.outermost("outputs") and index not in looped
+    ]
+    yield (
+        "Inputs and outputs lie in different memories of core {}, and no link joins such a core to itself, "
+        "so its results go through off-chip memory to come back.",
+        [format_cores(apart)] if apart else [],
+    )
+    yield (
+        "Each core has the full bandwidth of a memory that it shares: {}.",
+        [shared.memory for shared in accelerator.shared_memories],
+    )
+    yield (
+        "Memories are listed innermost first, so a smaller one feeds a larger one: {}.",
+        [
+            f"{core.name}.{outer.name} feeds {inner.name}"
+            for core in dict.fromkeys(accelerator.cores)
+            for inner, outer in combinations(core.memories, 2)
+            if outer.size_bits < inner.size_bits and set(inner.holds) & set(outer.holds)
+        ],
+    )
+
+
+def _misread_sizes(used: dict[str, CoreTypeEntry], root: Node) -> list[str]:
+    return [
+        f"{typed} = {memory.size // 8:,} B"
+        for name, entry in used.items()
+        for index, memory in enumerate(entry.memories)
+        if is_easily_misread(typed := root["core_types"][name]["memories"][index]["size"].data)
+    ]

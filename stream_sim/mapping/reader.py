@@ -1,0 +1,61 @@
+"""Reads a mapping file. Whether it suits a workload and a chip is judged later."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from stream_sim import yaml_file
+from stream_sim.errors import InputError
+from stream_sim.loops import LOOPS
+from stream_sim.mapping.model import Mapping, Rule, Sizes
+from stream_sim.mapping.schema import MappingFile, RuleEntry
+from stream_sim.yaml_file import Node
+
+
+def read_mapping(source: str | os.PathLike[str] | dict[str, Any] | Mapping | None) -> Mapping:
+    """From a path, or a dict of the file's shape. None leaves everything open."""
+    if source is None or isinstance(source, Mapping):
+        return source or Mapping()
+    if isinstance(source, dict):
+        root = yaml_file.load(source, "mapping")
+    elif isinstance(source, str | os.PathLike):
+        root = yaml_file.load(Path(source), os.fspath(source))
+    else:
+        raise InputError(f"mapping: expected a path, a dict or a Mapping, not {type(source).__name__}.")
+    file = root.validate(MappingFile)
+    return Mapping(
+        stacks=file.stacks if isinstance(file.stacks, str) else _stacks(file.stacks, root["stacks"]),
+        rules=tuple(_rule(entry, root["layers"][index]) for index, entry in enumerate(file.layers)),
+        prefetch=file.prefetch,
+        stacks_where=root["stacks"].where if "stacks" in root.data else f"{root.file}: stacks",
+    )
+
+
+def _stacks(stacks: list[list[str]], node: Node) -> tuple[tuple[str, ...], ...]:
+    seen: set[str] = set()
+    for index, stack in enumerate(stacks):
+        for position, name in enumerate(stack):
+            if name in seen:
+                raise node[index][position].error(f'"{name}" is listed twice. A layer is in one stack only.')
+            seen.add(name)
+    return tuple(map(tuple, stacks))
+
+
+def _rule(entry: RuleEntry, node: Node) -> Rule:
+    return Rule(
+        match=entry.match,
+        cores=None if entry.cores is None else tuple(entry.cores),
+        split=_sizes(entry.split),
+        tile=_sizes(entry.tile),
+        stationary=entry.stationary,
+        minimize=entry.minimize,
+        dataflow=entry.dataflow,
+        preload=entry.preload,
+        where=node.where,
+    )
+
+
+def _sizes(given: str | dict[str, int] | None) -> Sizes | None:
+    if isinstance(given, dict):
+        return tuple((LOOPS.index(loop), number) for loop, number in given.items())
+    return None if given is None else ()  # "none" or "whole"
