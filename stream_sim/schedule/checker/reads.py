@@ -1,0 +1,71 @@
+"""Whoever reads a block finds it whole and current."""
+
+from collections.abc import Iterator
+
+from stream_sim.schedule.checker.copies import Copies, Stay
+from stream_sim.schedule.checker.geometry import meet
+from stream_sim.schedule.checker.records import Schedule, Tile, Transfer
+from stream_sim.schedule.checker.violation import Violation
+
+
+def check_reads(schedule: Schedule, copies: Copies) -> Iterator[Violation]:
+    for tile, stays in zip(schedule.tiles, copies.read_from, strict=True):
+        for index, stay in zip(tile.reads, stays, strict=True):
+            if fault := _on_chip_fault(copies, stay, tile):
+                block, memory = schedule.blocks[index], copies.home(index, tile)
+                yield Violation("tile-read", f"{tile} reads {block} from {memory}, but {fault}")
+    for transfer, stay in zip(schedule.transfers, copies.sent_from, strict=True):
+        on_chip = transfer.source in schedule.memory
+        if fault := _on_chip_fault(copies, stay, transfer) if on_chip else _offchip_fault(copies, transfer):
+            yield Violation("transfer-source", f"{transfer} reads its source, but {fault}")
+    yield from _host_reads(schedule, copies)
+    yield from _outputs(schedule, copies)
+
+
+def _on_chip_fault(copies: Copies, stay: Stay | None, reader: Tile | Transfer) -> str | None:
+    if stay is None:
+        return "the block is not there"
+    if stay.end < reader.end:
+        return f"the block leaves at cycle {stay.end}"
+    if reader.start < stay.ready:
+        return f"the block is not whole until cycle {stay.ready}"
+    if stay.residency.block not in copies.writers:
+        return None  # Only partial sums change.
+    # A tile's own rewrite does not count against it.
+    writer = copies.last_writer(
+        stay.residency.block, reader.start if isinstance(reader, Tile) else reader.end
+    )
+    if writer is None:
+        return None
+    if reader.start < writer.end:
+        return f"{writer} is rewriting the block"
+    written = copies.find(stay.residency.block, copies.home(stay.residency.block, writer), writer.start)
+    if stay is not written and stay.start < writer.end:
+        return f"{writer} has made that copy stale"
+    return None
+
+
+def _offchip_fault(copies: Copies, transfer: Transfer) -> str | None:
+    if not copies.is_offchip(transfer.block, transfer.start, transfer.source):
+        return "no current copy has been written there"
+    writer = copies.last_writer(transfer.block, transfer.end)
+    return f"{writer} is rewriting the block" if writer and transfer.start < writer.end else None
+
+
+def _host_reads(schedule: Schedule, copies: Copies) -> Iterator[Violation]:
+    for call in schedule.host_calls:
+        for index in call.reads:
+            # Calls take no time, so within one cycle only their order tells which came first.
+            writer = copies.host_writer.get(index)
+            if not copies.is_offchip(index, call.time) or (writer and writer.index >= call.index):
+                yield Violation("host-read", f"{call} reads {schedule.blocks[index]}, not off-chip by then")
+
+
+def _outputs(schedule: Schedule, copies: Copies) -> Iterator[Violation]:
+    end = max((event.end for event in schedule.events), default=0)
+    for block in schedule.blocks:
+        boxes = schedule.tensor[block.tensor].output_boxes
+        if not boxes or block.partial or copies.is_offchip(block.index, end):
+            continue
+        if any(meet(block.box, box) for box in boxes):
+            yield Violation("output", f"{block} holds an output, but is never written off-chip")

@@ -1,0 +1,53 @@
+"""What the checker reports."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Rule = Literal[
+    "reference",
+    "range",
+    "core-overlap",
+    "core-allowed",
+    "tile-duration",
+    "tile-cover",
+    "macs",
+    "host-call",
+    "operand",
+    "block-bits",
+    "block-overlap",
+    "block-cover",
+    "block-writer",
+    "tile-output",
+    "partial-sum",
+    "tile-read",
+    "transfer-source",
+    "host-read",
+    "output",
+    "residency-missing",
+    "residency-start",
+    "residency-end",
+    "residency-overlap",
+    "preload",
+    "unused-transfer",
+    "capacity",
+    "peak",
+    "route",
+    "multicast",
+    "transfer-duration",
+    "link-overlap",
+    "prefetch",
+    "cause",
+    "latency",
+    "energy",
+]
+
+
+@dataclass(frozen=True)
+class Violation:
+    """One broken rule. The message says where and when."""
+
+    rule: Rule
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.rule}: {self.message}"
