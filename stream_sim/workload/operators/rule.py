@@ -1,0 +1,26 @@
+"""What the reader needs to know about one operator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from stream_sim.workload.graph import Node, Value
+from stream_sim.workload.operators.nest import Nest
+from stream_sim.workload.views import Shape, View
+
+
+class TensorType(NamedTuple):
+    shape: Shape
+    element_type: int
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`lower` turns a node into a loop nest, or into a view per output. It may raise `Unsupported`."""
+
+    lower: Callable[[Node], Nest | dict[int, View]]
+    attributes: tuple[str, ...] = ()  # those that it accounts for; any other sends the node to the host
+    infer: Callable[[Node], list[TensorType]] | None = None  # in place of ONNX's shape inference
+    # Only for an operator that works element by element, and so may fold into its producer: its
+    # inputs, each with a shape that broadcasts to the output's.
+    pointwise: Callable[[Node], list[tuple[Value, Shape]]] | None = None

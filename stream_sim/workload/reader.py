@@ -1,0 +1,72 @@
+"""The way in: a workload from a file, the name of a bundled example, or an object."""
+
+import os
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import TYPE_CHECKING
+
+from stream_sim.errors import InputError
+from stream_sim.examples import locate
+from stream_sim.workload.model import Workload
+
+if TYPE_CHECKING:
+    import onnx
+
+DEFAULT_BITS = 8
+
+
+def read_workload(
+    source: "str | os.PathLike[str] | onnx.ModelProto | Workload",
+    *,
+    activation_bits: int = DEFAULT_BITS,
+    weight_bits: int = DEFAULT_BITS,
+    dims: Mapping[str, int] | None = None,
+    input_shapes: Mapping[str, tuple[int, ...]] | None = None,
+) -> Workload:
+    """Reads a network. Its weights need not be there.
+
+    Float tensors take `activation_bits` or `weight_bits`. `dims` sets open dimensions by their names,
+    and `input_shapes` sets the shapes of inputs, open or not.
+    """
+    bits = _positive("--activation-bits", activation_bits), _positive("--weight-bits", weight_bits)
+    sizes = {name: _positive(f"--dim {name}", size) for name, size in (dims or {}).items()}
+    shapes = {name: _shape(f"--input-shape {name}", shape) for name, shape in (input_shapes or {}).items()}
+    if isinstance(source, Workload):
+        if sizes or shapes or bits != (DEFAULT_BITS, DEFAULT_BITS):
+            raise InputError(
+                f"{source.name}: a Workload's shapes and widths are fixed. Set them when it is first read."
+            )
+        return source
+    path = locate(source, "workloads") if isinstance(source, str | os.PathLike) else None
+
+    # Late, so that a wrong option or path is reported at once.
+    import onnx
+
+    from stream_sim.workload.onnx_file import convert, load_model
+
+    if path:
+        name, place = path.stem, str(source)
+    elif isinstance(source, onnx.ModelProto):
+        name = place = source.graph.name or "model"
+    else:
+        raise InputError(
+            f"A {type(source).__name__} is no workload. "
+            "Give a path, the name of a bundled example, an onnx.ModelProto or a Workload."
+        )
+    try:
+        model = source if isinstance(source, onnx.ModelProto) else load_model(locate(source, "workloads"))
+        return convert(model, name, *bits, sizes, shapes)
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def _positive(option: str, number: object) -> int:
+    if isinstance(number, bool) or not isinstance(number, Integral) or int(number) < 1:
+        raise InputError(f"{option}: {number!r} is not a size. Give a whole number of 1 or more.")
+    return int(number)
+
+
+def _shape(option: str, shape: object) -> tuple[int, ...]:
+    if isinstance(shape, str) or not isinstance(shape, Iterable):
+        raise InputError(f"{option}: {shape!r} is not a shape. Give one size per axis, as (1, 3, 224, 224).")
+    return tuple(_positive(option, size) for size in shape)

@@ -1,0 +1,133 @@
+"""Infers every shape in one walk of the graph, without weights and without stored shapes."""
+
+import math
+from collections.abc import Mapping
+
+import onnx
+from onnx import helper, numpy_helper
+
+from stream_sim.errors import InputError
+from stream_sim.workload import constants
+from stream_sim.workload.graph import EXPORT_AGAIN, Graph, Node, Value
+from stream_sim.workload.graph_inputs import declared_shape
+from stream_sim.workload.operators import OPERATORS
+from stream_sim.workload.operators.rule import TensorType
+
+_ONNX_ERRORS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError, RuntimeError)
+
+
+def infer_shapes(graph: Graph, proto: onnx.GraphProto, sizes: Mapping[str, int] | None) -> None:
+    """Fills in every value but the graph's inputs. Stored shapes, with their named dimensions at
+    `sizes`, are the last resort; if `sizes` is None they are stale."""
+    infos = (*proto.value_info, *proto.output)
+    stored = {info.name: found for info in infos if (found := _tensor_type(info.type, sizes or {}))}
+    _read_initializers(graph, proto, stored)
+    for node in graph.nodes:
+        if not constants.read_literal(node):
+            _infer_node(node, {} if sizes is None else stored)
+
+
+def _tensor_type(type_proto: onnx.TypeProto, sizes: Mapping[str, int]) -> TensorType | None:
+    declared = declared_shape(type_proto)
+    if declared is None or any(isinstance(dim, str) and dim not in sizes for dim in declared):
+        return None
+    shape = tuple(sizes[dim] if isinstance(dim, str) else dim for dim in declared)
+    return TensorType(shape, type_proto.tensor_type.elem_type)
+
+
+def _read_initializers(graph: Graph, proto: onnx.GraphProto, stored: dict[str, TensorType]) -> None:
+    tensors: dict[str, onnx.TensorProto | onnx.SparseTensorProto] = {t.name: t for t in proto.initializer}
+    tensors |= {tensor.values.name: tensor for tensor in proto.sparse_initializer}
+    inputs, outputs = ({info.name for info in infos} for infos in (proto.input, proto.output))
+    for name, value in graph.sources.items():
+        if name in tensors:
+            constants.set_constant(value, tensors[name])
+        elif name in inputs:
+            continue
+        elif name in stored and name not in outputs:  # an initializer that was removed whole
+            value.shape, value.element_type = stored[name]
+            value.is_constant = True
+        elif readers := graph.readers()[value]:
+            raise readers[0].error(f'it reads "{name}", which is no input, initializer or output of a node')
+        else:
+            raise InputError(f'no node makes the output "{name}". {EXPORT_AGAIN}')
+        if min(value.shape, default=0) < 0:
+            raise InputError(f'initializer "{name}" has the shape {value.shape}. {EXPORT_AGAIN}')
+
+
+def _infer_node(node: Node, stored: dict[str, TensorType]) -> None:
+    types = _output_types(node)
+    is_constant = constants.gives_constants(node)
+    is_small = all(math.prod(found.shape) <= constants.MOST_ELEMENTS for found in types.values())
+    results = constants.evaluate(node) if is_constant and is_small else {}
+    for position, value in node.outputs.items():
+        value.is_constant = is_constant
+        if position in results:
+            constants.set_data(value, results[position])
+        elif found := types.get(position) or stored.get(value.name):
+            value.shape, value.element_type = found
+        else:
+            raise _unknown_shape(node, value)
+        if 0 in value.shape and not is_constant:
+            raise node.mismatch(f'its output "{value.name}" of shape {value.shape} is empty')
+
+
+def _schema(node: Node) -> onnx.defs.OpSchema | None:
+    try:
+        return onnx.defs.get_schema(node.proto.op_type, node.opset, node.domain)
+    except onnx.defs.SchemaError:
+        return None
+
+
+def _output_types(node: Node) -> dict[int, TensorType]:
+    """The outputs that the operator's own rule, or else ONNX, can tell in full."""
+    schema, rule = _schema(node), OPERATORS.get(node.op)
+    if rule and not schema and not node.domain:
+        raise node.error(f"opset {node.opset} has no such operator")
+    try:
+        if rule and rule.infer:
+            if schema:
+                _verify(node)
+            return dict(enumerate(rule.infer(node)))
+        return _ask_onnx(node, schema) if schema else {}
+    except InputError:
+        raise
+    except _ONNX_ERRORS as error:
+        shapes = ", ".join(f"{value.name} {value.shape}" for value in node.inputs.values())
+        reason = str(error).strip().partition("\n")[0].split("Error] ")[-1].rstrip(". ")
+        raise node.mismatch(f"ONNX rejects it with the inputs {shapes}: {reason}") from None
+
+
+def _verify(node: Node) -> None:
+    context = onnx.checker.C.CheckerContext()
+    context.ir_version, context.opset_imports = onnx.IR_VERSION, {node.proto.domain: node.opset}
+    onnx.checker.check_node(node.proto, context)
+
+
+def _ask_onnx(node: Node, schema: onnx.defs.OpSchema) -> dict[int, TensorType]:
+    inputs = node.inputs.values()
+    inferred = onnx.shape_inference.infer_node_outputs(
+        schema,
+        node.proto,
+        {value.name: helper.make_tensor_type_proto(value.element_type, value.shape) for value in inputs},
+        {value.name: numpy_helper.from_array(value.data) for value in inputs if value.data is not None},
+        opset_imports=[helper.make_opsetid(node.domain, node.opset)],
+    )
+    types = {i: _tensor_type(inferred[v.name], {}) for i, v in node.outputs.items() if v.name in inferred}
+    return {i: found for i, found in types.items() if found}
+
+
+def _unknown_shape(node: Node, output: Value) -> InputError:
+    problem = f'the shape of its output "{output.name}" is unknown'
+    if _schema(node) is None:
+        return node.error(
+            f"this operator is not supported, and {problem}",
+            "Export the model with standard ONNX operators, or with that shape stored in the file.",
+        )
+    for position, value in node.inputs.items():
+        if position and value.is_constant and value.data is None and len(value.shape) <= 1:
+            return node.error(
+                f'{problem}, and the file does not hold the value of "{value.name}"',
+                "Save the model with its small constants inside the file.",
+            )
+    return node.error(f"{problem} until the model runs", "Export it with fixed shapes, or cut it off here.")

@@ -1,0 +1,24 @@
+"""A workload as plain data, as `stream-sim inspect --json` prints it."""
+
+from typing import Any
+
+from stream_sim.workload.model import Workload
+
+
+def summarize(workload: Workload) -> dict[str, Any]:
+    return {
+        "total_macs": workload.total_macs,
+        "assumptions": list(workload.assumptions),
+        "host_ops": [layer.name for layer in workload.layers if layer.kind == "host"],
+        "layers": [
+            {
+                "name": layer.name,
+                "op": layer.op,
+                "origin": list(layer.origin),
+                "dims": layer.named_dims,
+                "macs": layer.macs,
+                "output_shape": list(layer.output.shape),
+            }
+            for layer in workload.layers
+        ],
+    }

@@ -1,0 +1,152 @@
+"""Views of tensors, and the algebra that keeps their index maps short and tight."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from stream_sim.workload.model import Axis, IndexMap, Source, Tensor
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """An array of some shape, and the tensors in which its elements lie."""
+
+    shape: Shape
+    sources: tuple[Source, ...]
+    loops: tuple[int | None, ...]  # the loop that named each axis in the producer, where known
+    before_reshape: "View | None" = None
+
+    @classmethod
+    def of(cls, tensor: Tensor, loops: tuple[int | None, ...] | None = None) -> "View":
+        return cls(tensor.shape, (Source(tensor),), loops or (None,) * len(tensor.shape))
+
+    def through(self, shape: Shape, index_map: IndexMap) -> "View":
+        """The view of `shape` whose indices `index_map` turns into ours."""
+        index_map = tuple(_without_unit_terms(axis, shape) for axis in index_map)
+        sources = [Source(s.tensor, _prepend(index_map, s.view, shape)) for s in self.sources]
+        # A slice may miss parts of a concat. One that sees only padding still needs a source.
+        reached = [source for source in sources if _is_reached(source, shape)] or sources[:1]
+        loops: list[int | None] = [None] * len(shape)
+        for axis, loop in zip(index_map, self.loops, strict=True):
+            if len(axis.terms) == 1 and loops[axis.terms[0][0]] is None:
+                loops[axis.terms[0][0]] = loop
+        return View(shape, tuple(reached), tuple(loops))
+
+    def shifted(self, shape: Shape, offsets: Sequence[int]) -> "View":
+        """The view whose index `i` is our `i + offset`, as in a split, a pad or a concat."""
+        return self.through(shape, tuple(Axis(n, ((i, 1),), offsets[i]) for i, n in enumerate(self.shape)))
+
+    def reshaped(self, shape: Shape) -> "View":
+        base = self.before_reshape or self
+        return replace(base.through(shape, reshape_map(shape, base.shape)), before_reshape=base)
+
+
+def whole(shape: Shape) -> IndexMap:
+    """Axes that touch every element, whatever the tile."""
+    return tuple(Axis(size, span=size) for size in shape)
+
+
+def reshape_map(new: Shape, old: Shape) -> IndexMap:
+    """From the indices of a reshaped array to those of the original."""
+    axes = [Axis(size) for size in old]
+    for new_group, old_group in _groups(new, old):
+        strides = {i: math.prod(new[j] for j in new_group if j > i) for i in new_group}
+        for i in old_group:
+            divisor = math.prod(old[j] for j in old_group if j > i)
+            axes[i] = _digit(old[i], divisor, strides, new)
+    return tuple(axes)
+
+
+def _groups(new: Shape, old: Shape) -> Iterator[tuple[list[int], list[int]]]:
+    """The shortest runs of axes that hold equally many elements on both sides."""
+    new_left, old_left = ([i for i, size in enumerate(shape) if size > 1] for shape in (new, old))
+    while new_left:
+        new_group, old_group = [new_left.pop(0)], [old_left.pop(0)]
+        while excess := math.prod(new[i] for i in new_group) - math.prod(old[i] for i in old_group):
+            if excess < 0:
+                new_group.append(new_left.pop(0))
+            else:
+                old_group.append(old_left.pop(0))
+        yield new_group, old_group
+
+
+def _digit(size: int, divisor: int, strides: dict[int, int], shape: Shape) -> Axis:
+    """`flat index // divisor % size`, without the terms too coarse or too fine to change it."""
+    terms = {i: s for i, s in strides.items() if s % (divisor * size) and divisor % (s * shape[i])}
+    common = math.gcd(divisor, *terms.values())
+    axis = Axis(size, tuple((i, s // common) for i, s in terms.items()), divisor=divisor // common)
+    return replace(axis, wraps=_clips(axis, shape))
+
+
+def _without_unit_terms(axis: Axis, shape: Shape) -> Axis:
+    return replace(axis, terms=tuple((i, c) for i, c in axis.terms if shape[i] > 1))
+
+
+def _reach(axis: Axis, box: Sequence[tuple[int, int]]) -> tuple[int, int]:
+    """The half-open range that a box touches along an axis, before clipping."""
+    if axis.wraps:
+        return 0, axis.size
+    ends = [(c * box[i][0], c * (box[i][1] - 1)) for i, c in axis.terms]
+    first, last = (axis.offset + sum(map(pick, ends)) for pick in (min, max))
+    return first // axis.divisor, last // axis.divisor + axis.span
+
+
+def _clips(axis: Axis, shape: Shape) -> bool:
+    start, stop = _reach(axis, [(0, size) for size in shape])
+    return start < 0 or stop > axis.size
+
+
+def _is_reached(source: Source, shape: Shape) -> bool:
+    box = [(0, size) for size in shape]
+    for index_map in source.view:
+        ranges = [_reach(axis, box) for axis in index_map]
+        box = [(max(a, 0), min(b, axis.size)) for (a, b), axis in zip(ranges, index_map, strict=True)]
+        if any(start >= stop for start, stop in box):
+            return False
+    return True
+
+
+def _prepend(index_map: IndexMap, view: tuple[IndexMap, ...], shape: Shape) -> tuple[IndexMap, ...]:
+    while view and (merged := _merge(index_map, view[0], shape)) is not None:
+        index_map, view = merged, view[1:]
+    identity = tuple(Axis(size, ((i, 1),) if size > 1 else ()) for i, size in enumerate(shape))
+    return view if index_map == identity else (index_map, *view)
+
+
+def _merge(outer: IndexMap, inner: IndexMap, shape: Shape) -> IndexMap | None:
+    """One map that does what `outer` and then `inner` do, if there is one."""
+    for i, axis in enumerate(outer):
+        if _clips(axis, shape) and not any(_clips_too(later, i, axis.size) for later in inner):
+            return None
+    merged = []
+    for axis in inner:
+        sources = [outer[i] for i, _ in axis.terms]
+        if len(sources) == 1 and axis == Axis(sources[0].size, ((axis.terms[0][0], 1),)):
+            merged.append(sources[0])
+        elif all(map(_is_affine, sources)):
+            merged.append(_substitute(axis, outer))
+        else:
+            return None
+    return tuple(merged)
+
+
+def _is_affine(axis: Axis) -> bool:
+    return axis.divisor == 1 and axis.span == 1 and not axis.wraps
+
+
+def _clips_too(axis: Axis, source: int, size: int) -> bool:
+    """Whether every index outside `range(size)` of the source axis falls outside this axis too."""
+    is_shift = _is_affine(axis) and axis.terms == ((source, 1),)
+    return is_shift and axis.offset <= 0 and size + axis.offset >= axis.size
+
+
+def _substitute(axis: Axis, outer: IndexMap) -> Axis:
+    terms: Counter[int] = Counter()
+    for middle, factor in axis.terms:
+        for source, coefficient in outer[middle].terms:
+            terms[source] += factor * coefficient
+    offset = axis.offset + sum(factor * outer[middle].offset for middle, factor in axis.terms)
+    return replace(axis, terms=tuple(sorted(term for term in terms.items() if term[1])), offset=offset)
