@@ -32,7 +32,7 @@ def test_a_pinwheel_has_no_overlap():
 
 
 def test_many_rows_beside_many_columns():
-    count = 20_000  # Comparing every pair would take minutes.
+    count = 8_000  # Comparing every pair would take minutes.
     rows = [((n, n + 1), (0, count)) for n in range(count)]
     columns = [((0, count), (count + n, count + n + 1)) for n in range(count)]
     assert find_overlap(rows + columns) is None

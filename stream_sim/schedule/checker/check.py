@@ -7,7 +7,7 @@ from stream_sim.schedule.checker.copies import Copies
 from stream_sim.schedule.checker.figures import check_figures
 from stream_sim.schedule.checker.layers import check_layers
 from stream_sim.schedule.checker.memories import check_memories
-from stream_sim.schedule.checker.reading import parse
+from stream_sim.schedule.checker.reading import collector_paused, parse
 from stream_sim.schedule.checker.reads import check_reads
 from stream_sim.schedule.checker.reductions import check_reductions
 from stream_sim.schedule.checker.structure import check_ranges, check_references
@@ -16,6 +16,7 @@ from stream_sim.schedule.checker.transfers import check_transfers
 from stream_sim.schedule.checker.violation import Violation
 
 
+@collector_paused()
 def check_schedule(schedule: dict[str, Any]) -> list[Violation]:
     """Every way in which `schedule` breaks the rules. Data not in the format raises `InputError`."""
     parsed = parse(schedule, "schedule")

@@ -49,6 +49,8 @@ class Copies:
         stays = self.stays_in[memory].get(block)
         if stays is None:
             return None
+        if stays[-1].start <= time:  # Most blocks stay once.
+            return stays[-1]
         position = bisect_right(stays, time, key=START)
         return stays[position - 1] if position else None
 

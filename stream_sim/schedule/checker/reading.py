@@ -1,6 +1,9 @@
 """Reads `schedule.json`, and refuses what is not in its format."""
 
+import gc
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,6 +16,19 @@ from stream_sim.schedule.checker.records import Schedule
 FORMAT = 1
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Records hold no cycles, yet searching a million of them for garbage takes a third of a check's time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@collector_paused()
 def read_schedule(path: str | Path) -> dict[str, Any]:
     """The content of a `schedule.json`, given the file or its folder."""
     file = Path(path)

@@ -1,11 +1,15 @@
 """Names and indices lead somewhere, and ranges make sense."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import TypeVar
 
 from stream_sim.schedule.checker.geometry import inside
 from stream_sim.schedule.checker.records import LOOPS, Schedule, show
 from stream_sim.schedule.checker.violation import Violation
+
+Owner = TypeVar("Owner")
 
 
 def check_references(schedule: Schedule) -> Iterator[Violation]:
@@ -44,6 +48,15 @@ def _dangling(owner: object, kind: str, names: Iterable[object], known: Containe
     ]
 
 
+def _any_dangling(
+    owners: Sequence[Owner], kind: str, names: Callable[[Owner], Iterable[object]], known: Collection[object]
+) -> Iterator[Violation]:
+    """Tests a long list in one go, and looks for the culprits only if there are any."""
+    if not set(known).issuperset(chain.from_iterable(map(names, owners))):
+        for owner in owners:
+            yield from _dangling(owner, kind, names(owner), known)
+
+
 def _unique_names(schedule: Schedule) -> Iterator[Violation]:
     for kind, names in (
         ("memories", [place.name for place in (*schedule.memories, *schedule.offchip)]),
@@ -79,26 +92,21 @@ def _workload(schedule: Schedule) -> Iterator[Violation]:
         yield from _dangling(owner, "core", layer.cores, range(len(schedule.cores)))
         if set(layer.dims) != set(LOOPS):
             yield Violation("reference", f"{owner} has loops {' '.join(layer.dims)}, not {' '.join(LOOPS)}")
-    for block in schedule.blocks:
-        yield from _dangling(block, "tensor", [block.tensor], schedule.tensor)
+    yield from _any_dangling(schedule.blocks, "tensor", lambda block: [block.tensor], schedule.tensor)
 
 
 def _events(schedule: Schedule) -> Iterator[Violation]:
-    cores, blocks = range(len(schedule.cores)), range(len(schedule.blocks))
-    for run in schedule.runs:
-        yield from _dangling(run, "layer", [run.layer], schedule.layer)
-        yield from _dangling(run, "block", run.reads + run.writes, blocks)
-    for tile in schedule.tiles:
-        yield from _dangling(tile, "core", [tile.core], cores)
-        yield from _dangling(tile, "loop", tile.ranges, LOOPS)
-    for transfer in schedule.transfers:
-        yield from _dangling(transfer, "block", [transfer.block], blocks)
-        yield from _dangling(transfer, "memory", [transfer.source, *transfer.targets], schedule.place)
-        yield from _dangling(transfer, "link", transfer.links, schedule.link)
-    for residency in schedule.residencies:
-        yield from _dangling(residency, "block", [residency.block], blocks)
-        yield from _dangling(residency, "on-chip memory", [residency.memory], schedule.memory)
+    blocks, runs = range(len(schedule.blocks)), schedule.runs
+    tiles, transfers, residencies = schedule.tiles, schedule.transfers, schedule.residencies
+    yield from _any_dangling(runs, "layer", lambda run: [run.layer], schedule.layer)
+    yield from _any_dangling(runs, "block", lambda run: run.reads + run.writes, blocks)
+    yield from _any_dangling(tiles, "core", lambda tile: [tile.core], range(len(schedule.cores)))
+    yield from _any_dangling(tiles, "loop", lambda tile: tile.ranges, LOOPS)
+    yield from _any_dangling(transfers, "block", lambda each: [each.block], blocks)
+    yield from _any_dangling(transfers, "memory", lambda each: [each.source, *each.targets], schedule.place)
+    yield from _any_dangling(transfers, "link", lambda each: each.links, schedule.link)
+    yield from _any_dangling(residencies, "block", lambda each: [each.block], blocks)
+    yield from _any_dangling(residencies, "on-chip memory", lambda each: [each.memory], schedule.memory)
     for event in schedule.events:
-        if event.cause:
-            kind, index = event.cause
-            yield from _dangling(event, kind, [index], range(len(schedule.events_of(kind))))
+        if event.cause and not 0 <= event.cause[1] < len(schedule.events_of(event.cause[0])):
+            yield from _dangling(event, event.cause[0], [event.cause[1]], ())
