@@ -32,7 +32,7 @@ MAX_FILE_BYTES = 4 * 2**20
 MAX_VALUES = 500_000  # with every alias written out
 MAX_DEPTH = 32
 
-_NO_VALUE = "has no value. Give one, or leave it out."
+_NO_VALUE = "has no value. Give one, or leave it out if it is optional."
 _TOO_DEEP = f"this is nested more than {MAX_DEPTH} levels deep. Look for brackets left open."
 _TOO_MANY = f"this has more than {MAX_VALUES:,} values once its aliases are written out. Use fewer."
 _STANDARD_TAGS = {f"tag:yaml.org,2002:{tag}" for tag in ("str", "int", "float", "bool", "null", "seq", "map")}
@@ -106,7 +106,8 @@ def _text_of(path: Path, label: str) -> str:
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise InputError(f"{label}:{line}: this is not UTF-8 text. Save the file as YAML in UTF-8.") from None
-    return re.sub(r"\r\n?", "\n", text)
+    # No-break spaces come with text pasted from a web page, and no error could show them.
+    return re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _parse(text: str, label: str) -> Node:
@@ -327,7 +328,7 @@ def whole(least: int, most: int, *words: str) -> PlainValidator:
 def one_of(*words: str) -> PlainValidator:
     def validate(value: Any) -> str:
         if value not in words:
-            raise unexpected(value, " or ".join(f'"{word}"' for word in words))
+            raise unexpected(value, "one of " + ", ".join(words))
         return value
 
     return PlainValidator(validate)

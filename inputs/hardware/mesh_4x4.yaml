@@ -1,7 +1,7 @@
 # Sixteen alike cores of 256 PEs in a mesh, with an off-chip port at each corner. All run every kind of layer.
 #
-# Energies are those of ZigZag 3.8.5's example hardware (tpu_like.yaml, in
-# github.com/KULeuven-MICAS/zigzag), divided by the width of an access. They are not measurements.
+# Energies are those of ZigZag 3.8.5's example hardware (tpu_like.yaml, at
+# commit 3d12a96e; MICAS, KU Leuven), divided by the width of an access. They are not measurements.
 #   8-bit multiply-accumulate   0.04 pJ
 #   128 B register file         0.095 pJ / 8 bit = 0.012 pJ/bit
 #   2 MiB SRAM                  read 416.16 pJ / 2048 bit = 0.203, write 378.4 pJ / 2048 bit = 0.185 pJ/bit

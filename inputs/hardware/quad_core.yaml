@@ -1,7 +1,7 @@
 # Four unlike cores of 1,024 PEs (0-3), a pooling core (4) and a vector core (5). Off-chip memory is core 6.
 #
-# Energies are those of ZigZag 3.8.5's example hardware (tpu_like.yaml and edge_tpu_like.yaml, in
-# github.com/KULeuven-MICAS/zigzag), divided by the width of an access. They are not measurements.
+# Energies are those of ZigZag 3.8.5's example hardware (tpu_like.yaml and edge_tpu_like.yaml, at
+# commit 3d12a96e; MICAS, KU Leuven), divided by the width of an access. They are not measurements.
 #   8-bit multiply-accumulate   0.04 pJ
 #   1 B and 2 B registers       0.01 pJ / 8 bit = 0.02 pJ / 16 bit = 0.00125 pJ/bit
 #   128 B register file         0.095 pJ / 8 bit = 0.012 pJ/bit
