@@ -1,0 +1,88 @@
+"""Simulates a plan with every event recorded."""
+
+import math
+from collections.abc import Sequence
+
+from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.mapping.model import Mapping, Rule
+from stream_sim.schedule.recording import record
+from stream_sim.schedule.simulator import Job, Outcome, Simulator
+from stream_sim.tiling.plan import Plan
+from stream_sim.workload.model import Workload
+
+
+def evaluate_plan(simulator: Simulator, plan: Plan, assumptions: Sequence[str] = ()) -> StreamCostModelEvaluation:
+    workload, accelerator = simulator.workload, simulator.accelerator
+    job = simulator.price(plan)
+    outcome = simulator.simulate(job, keep_ranges=True)
+    run, latency = outcome.run, outcome.figures.latency_cycles
+    span = max(latency, 1)  # a workload that is all on the host takes no time
+    operations = _operations_per_core(simulator, outcome)
+    layers = list(zip(workload.layers, plan.layers, strict=True))
+    return StreamCostModelEvaluation(
+        workload=workload,
+        accelerator=accelerator,
+        latency=latency,
+        energy=outcome.figures.energy_pj,
+        energy_breakdown=_energy_breakdown(simulator, job, outcome),
+        max_memory_usage={p.name: int(run.places[i].peak_bits) for i, p in enumerate(simulator.places[:-1])},
+        core_utilization={i: int(run.cores[i].busy_cycles) / span for i in range(len(accelerator.cores))},
+        pe_utilization={i: operations[i] / (core.pe_count * span) for i, core in enumerate(accelerator.cores)},
+        link_utilization={
+            link.name: busy / span
+            for link, busy in zip(accelerator.links, run.links["busy_cycles"].tolist(), strict=True)
+            if busy
+        },
+        offchip_read_bits=int(run.places[-1].read_bits),
+        offchip_write_bits=int(run.places[-1].written_bits),
+        allocation={layer.name: list(choice.cores) for layer, choice in layers if choice.cores},
+        host_ops=[layer.name for layer, choice in layers if not choice.cores],
+        assumptions=list(assumptions),
+        mapping=_pinned(workload, plan),
+        schedule=record(simulator, job, outcome),
+    )
+
+
+def _operations_per_core(simulator: Simulator, outcome: Outcome) -> list[int]:
+    operations = [0] * len(outcome.run.cores)
+    for part in outcome.tiling.parts:
+        points = math.prod((part.stop - part.start).tolist())
+        operations[part.core] += points * simulator.workload.layers[part.layer].ops_per_point
+    return operations
+
+
+def _energy_breakdown(simulator: Simulator, job: Job, outcome: Outcome) -> dict[str, float]:
+    run = outcome.run
+    tiles = list(zip((cost for layer in job.layers for cost in layer.costs), run.shape_counts.tolist(), strict=True))
+    at_places = [
+        int(used.read_bits) * place.read_pj_per_bit + int(used.written_bits) * place.write_pj_per_bit
+        for place, used in zip(simulator.places, run.places, strict=True)
+    ]
+    links = zip(simulator.accelerator.links, run.links["bits"].tolist(), strict=True)
+    return {
+        "operations": math.fsum(cost.op_energy_pj * count for cost, count in tiles),
+        "core_accesses": math.fsum(cost.memory_energy_pj * count for cost, count in tiles),
+        "transfer_accesses": math.fsum(at_places[:-1]),
+        "links": math.fsum(link.pj_per_bit * bits for link, bits in links),
+        "offchip": at_places[-1],
+        "static": simulator.static_pj_per_cycle * outcome.figures.latency_cycles,
+    }
+
+
+def _pinned(workload: Workload, plan: Plan) -> Mapping:
+    rules = tuple(
+        Rule(
+            match=layer.name,
+            cores=choice.cores,
+            split=choice.split,
+            tile=tuple((loop, size) for loop, size in enumerate(choice.tile) if size < layer.dims[loop]),
+            stationary=choice.stationary,
+            minimize=choice.minimize,
+            dataflow="best" if choice.dataflow is None else choice.dataflow,
+            preload=choice.preload,
+        )
+        for layer, choice in zip(workload.layers, plan.layers, strict=True)
+        if choice.cores
+    )
+    stacks = tuple(tuple(workload.layers[index].name for index in stack) for stack in plan.stacks if len(stack) > 1)
+    return Mapping(stacks or "none", rules, "unlimited" if plan.prefetch is None else plan.prefetch)

@@ -1,0 +1,55 @@
+"""The result: a plan with its schedule and figures."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from stream_sim.hardware.model import Accelerator
+from stream_sim.mapping.model import Mapping
+from stream_sim.schedule.timeline import Schedule
+from stream_sim.workload.model import Workload
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StreamCostModelEvaluation:
+    """Time is in cycles, energy in pJ and size in bits."""
+
+    workload: Workload
+    accelerator: Accelerator
+    latency: int
+    energy: float
+    energy_breakdown: dict[str, float]
+    max_memory_usage: dict[str, int]  # the peak of each on-chip memory
+    core_utilization: dict[int, float]  # the share of the latency in which a core runs a tile
+    pe_utilization: dict[int, float]  # its operations, over its PEs times the latency
+    link_utilization: dict[str, float]  # the share of the latency in which a used link is held
+    offchip_read_bits: int
+    offchip_write_bits: int
+    allocation: dict[str, list[int]]  # the cores of each layer
+    host_ops: list[str]  # layers that no core runs, and that cost nothing here
+    assumptions: list[str]
+    mapping: Mapping  # pins the whole plan, so `evaluate` gives this result again
+    schedule: Schedule
+
+    @property
+    def edp(self) -> float:
+        return self.latency * self.energy
+
+    @property
+    def peak_memory_bits(self) -> int:
+        """The sum of the on-chip memories' peaks."""
+        return sum(self.max_memory_usage.values())
+
+    @property
+    def is_complete(self) -> bool:
+        return not self.host_ops
+
+    def __repr__(self) -> str:
+        return (
+            f"<SCME {self.workload.name} on {self.accelerator.name}: {self.latency:,} cycles, "
+            f"{self.energy:.4g} pJ{'' if self.is_complete else ', incomplete'}>"
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from stream_sim.evaluation.storage import payload_of, rebuild_scme
+
+        return rebuild_scme, (payload_of(self),)

@@ -1,0 +1,53 @@
+"""An SCME as a versioned payload of plain data, which is what a pickle of it holds."""
+
+import json
+from functools import cache, lru_cache
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from stream_sim.errors import InputError
+from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.hardware.model import Accelerator
+from stream_sim.mapping.model import Mapping
+from stream_sim.schedule.timeline import Schedule
+from stream_sim.workload.model import Workload
+
+FORMAT = 1
+_AS_JSON = {"workload": Workload, "accelerator": Accelerator, "mapping": Mapping}
+
+
+def payload_of(scme: StreamCostModelEvaluation) -> dict[str, Any]:
+    schedule = scme.schedule
+    return (
+        {"format": FORMAT}
+        | vars(scme)
+        | {key: _dump(getattr(scme, key)) for key in _AS_JSON}
+        | {"schedule": {"header": json.dumps(schedule.header), "routes": schedule.routes, "packed": schedule.packed}}
+    )
+
+
+def rebuild_scme(payload: dict[str, Any]) -> StreamCostModelEvaluation:
+    """Stored pickles call this function by its module and name, so neither may ever change."""
+    fields = dict(payload)
+    if (version := fields.pop("format")) > FORMAT:
+        raise InputError(f"this result has format {version}, from a newer stream-sim. Upgrade to open it.")
+    stored = fields["schedule"]
+    fields["schedule"] = Schedule(json.loads(stored["header"]), stored["routes"], stored["packed"])
+    return StreamCostModelEvaluation(**fields | {key: _load(kind, fields[key]) for key, kind in _AS_JSON.items()})
+
+
+# The members of a front share a workload and an accelerator. Given the same text, pickle stores it once.
+@lru_cache(maxsize=4)
+def _dump(value: Any) -> bytes:
+    return _adapter(type(value)).dump_json(value, exclude_defaults=True)
+
+
+@lru_cache(maxsize=4)
+def _load(kind: type, text: bytes) -> Any:
+    return _adapter(kind).validate_json(text)
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)

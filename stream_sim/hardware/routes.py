@@ -1,0 +1,72 @@
+"""The ways over links from one place to another."""
+
+from functools import cache
+
+from stream_sim.hardware.model import Accelerator
+from stream_sim.hardware.places import Place
+
+Route = tuple[int, ...]
+"""Indices of links, in the order crossed."""
+
+
+class Router:
+    """Routes take the fewest hops, and among those the widest."""
+
+    def __init__(self, accelerator: Accelerator) -> None:
+        self._links = accelerator.links
+        self._ports = [index for index, link in enumerate(self._links) if link.kind == "port"]
+        self._hops: list[list[tuple[int, int]]] = [[] for _ in accelerator.cores]  # (link, next core)
+        for index, link in enumerate(self._links):
+            if link.kind == "link":
+                self._hops[link.cores[0]].append((index, link.cores[1]))
+            elif link.kind == "bus":
+                for core in link.cores:
+                    self._hops[core] += [(index, other) for other in link.cores if other != core]
+        self._from = cache(self._explore)
+
+    def routes(self, source: Place, target: Place) -> tuple[Route, ...]:
+        """The routes that a transfer may choose from, shortest first: one per port, or per first link."""
+        if source == target:
+            return ()
+        if source.capacity_bits is None:
+            ways = [(p, *way) for p in self._ports for way in self._join(self._links[p].cores, target.cores)]
+        elif target.capacity_bits is None:
+            ways = [(*way, p) for p in self._ports for way in self._join(source.cores, self._links[p].cores)]
+        else:
+            ways = self._between(source.cores, target.cores)
+        return tuple(sorted(ways, key=self._rank))
+
+    def _between(self, sources: tuple[int, ...], targets: tuple[int, ...]) -> list[Route]:
+        if both := [core for core in sources if core in targets]:  # two memories of one core
+            return [(link,) for core in both for link, to in self._hops[core] if to == core]
+        best = self._join(sources, targets)
+        by_first_link: dict[int, Route] = {}
+        for core in sources if best else ():
+            for link, neighbour in self._hops[core]:
+                for rest in self._join((neighbour,), targets):
+                    if 1 + len(rest) == len(best[0]):
+                        way = (link, *rest)
+                        by_first_link[link] = min(by_first_link.get(link, way), way, key=self._rank)
+        return list(by_first_link.values())
+
+    def _join(self, sources: tuple[int, ...], targets: tuple[int, ...]) -> list[Route]:
+        """The best way from any of some cores to any of others: a list of one, or of none."""
+        reached = self._from(sources)
+        return sorted((reached[core] for core in targets if core in reached), key=self._rank)[:1]
+
+    def _explore(self, sources: tuple[int, ...]) -> dict[int, Route]:
+        reached: dict[int, Route] = dict.fromkeys(sources, ())
+        frontier = dict(reached)
+        while frontier:
+            further: dict[int, Route] = {}
+            for core, way in frontier.items():
+                for link, neighbour in self._hops[core]:
+                    if neighbour not in reached:
+                        longer = (*way, link)
+                        further[neighbour] = min(further.get(neighbour, longer), longer, key=self._rank)
+            reached |= further
+            frontier = further
+        return reached
+
+    def _rank(self, route: Route) -> tuple[int, float, Route]:
+        return len(route), -min((self._links[link].bits_per_cycle for link in route), default=0), route

@@ -1,0 +1,54 @@
+"""How our kernels are compiled.
+
+Kernels allocate nothing: Python hands them arrays of records, alone or in named tuples. So Numba's
+reference counting can be off, which would otherwise cost more than the work, and they compile fast.
+"""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Array = np.ndarray[Any, Any]
+Record = Any  # one element of an array of records; a view, so that setting a field changes the array
+
+NONE = -1  # in place of an index
+INDEX = np.int32
+NUMBER = np.int64
+REAL = np.float64
+FLAG = np.bool_
+
+
+def record(**fields: Any) -> np.dtype[Any]:
+    """A record type whose fields are attributes, compiled or not."""
+    assert not any(hasattr(np.record, name) for name in fields), "NumPy's own attribute would hide this field"
+    return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
+
+
+def helper(function: Function) -> Function:
+    """Compiles a function into the kernels that call it."""
+    return cast(Function, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compiles a function that Python calls, and keeps the result on disk."""
+    # Numba's cache looks at the kernel's own file alone. A name that changes with the helpers' files
+    # keeps it from serving stale code.
+    function.__qualname__ += "_" + _digest(Path(inspect.getfile(function)).parent)
+    compiler = numba.njit(cache=True, nogil=True, _nrt=False, error_model="numpy", no_cfunc_wrapper=True)
+    return cast(Function, compiler(function))
+
+
+@cache
+def _digest(package: Path) -> str:
+    sources = [path.read_bytes() for path in (Path(__file__), *sorted(package.glob("*.py")))]
+    compiled = [text for text in sources if b"@helper" in text or b"@kernel" in text]
+    checked = bytes([bool(numba.config.BOUNDSCHECK)])  # not part of Numba's own key
+    return hashlib.sha256(b"".join(compiled) + checked).hexdigest()[:10]

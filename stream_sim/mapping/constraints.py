@@ -1,0 +1,168 @@
+"""What a mapping means for one workload on one accelerator."""
+
+import math
+from dataclasses import dataclass, fields, replace
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import Any, Literal
+
+from stream_sim.errors import InputError, did_you_mean
+from stream_sim.hardware.model import Accelerator
+from stream_sim.loops import LOOPS, G, K
+from stream_sim.mapping.model import Mapping, Rule
+from stream_sim.workload.model import Layer, Workload
+
+Fusion = Literal["auto", "none", "all"]
+Stacks = tuple[tuple[int, ...], ...]
+
+_KEYS = [field.name for field in fields(Rule) if field.name not in ("match", "where")]
+
+
+@dataclass(frozen=True)
+class Constraints:
+    rules: tuple[Rule, ...]  # one per layer. Its `cores` are those that may run it: none for the host
+    stacks: Stacks | None  # None leaves the cuts to the search
+    prefetch: int | Literal["unlimited"] | None
+    assumptions: tuple[str, ...]
+
+
+def resolve(mapping: Mapping, workload: Workload, accelerator: Accelerator, fusion: Fusion = "auto") -> Constraints:
+    givers: list[dict[str, Rule]] = [{} for _ in workload.layers]  # the first rule to give each key
+    names = {layer.name: index for index, layer in enumerate(workload.layers)}
+    assumptions = []
+    for rule in mapping.rules:
+        _check_core_ids(rule, accelerator)
+        matched = _matches(rule.match, workload, names, f"{rule.where}.match")
+        for key in (key for key in _KEYS if getattr(rule, key) is not None):
+            winners = [givers[index].setdefault(key, rule) for index in matched]
+            if matched and not any(winner is rule for winner in winners):
+                assumptions.append(f"{rule.where}.{key} has no effect: earlier rules give it for all its layers.")
+    rules = tuple(_layer_rule(layer, given, accelerator) for layer, given in zip(workload.layers, givers, strict=True))
+    if on_host := [f"{layer.name} ({layer.op})" for layer, r in zip(workload.layers, rules, strict=True) if not r.cores]:
+        assumptions.insert(
+            0, f"INCOMPLETE: no core can run {', '.join(on_host)}. The host does, at no cost in time or energy."
+        )
+    return Constraints(rules, _stacks(mapping, workload, names, fusion), mapping.prefetch, tuple(assumptions))
+
+
+def able_cores(layer: Layer, accelerator: Accelerator) -> tuple[int, ...]:
+    return tuple(index for index, core in enumerate(accelerator.cores) if core.can_run(layer.kind, layer.op))
+
+
+def _check_core_ids(rule: Rule, accelerator: Accelerator) -> None:
+    for core in rule.cores or ():
+        if not 0 <= core < len(accelerator.cores):
+            raise InputError(
+                f"{rule.where}.cores: {accelerator.name} has no core {core}. "
+                f"Use ids from 0 to {len(accelerator.cores) - 1}."
+            )
+
+
+def _matches(pattern: str, workload: Workload, names: dict[str, int], where: str) -> list[int]:
+    """A layer's own name means that layer alone, even if it looks like a glob or an op type."""
+    if pattern in names:
+        return [names[pattern]]
+    layers = workload.layers
+    found = [i for i, layer in enumerate(layers) if layer.op == pattern or fnmatchcase(layer.name, pattern)]
+    if found:
+        return found
+    if owner := next((layer.name for layer in layers if pattern in layer.origin), None):
+        raise InputError(f'{where}: "{pattern}" is folded into the layer "{owner}". Name that layer.')
+    if pattern in _op_types():
+        return []
+    known = [*names, *dict.fromkeys(layer.op for layer in layers)]
+    raise InputError(f'{where}: "{pattern}" matches no layer of {workload.name}. {did_you_mean(pattern, known)}')
+
+
+@cache
+def _op_types() -> frozenset[str]:
+    import onnx.defs
+
+    return frozenset(schema.name for schema in onnx.defs.get_all_schemas())
+
+
+def _layer_rule(layer: Layer, given: dict[str, Rule], accelerator: Accelerator) -> Rule:
+    def where(key: str) -> str:
+        return f"{given[key].where}.{key}"
+
+    able = able_cores(layer, accelerator)
+    if not able and not ("cores" in given and given["cores"].match == layer.name):
+        return Rule(layer.name, cores=())
+    values: dict[str, Any] = {key: getattr(giver, key) for key, giver in given.items()}
+    rule = Rule(layer.name, **values, where=where("tile") if "tile" in given else "mapping")
+    cores = tuple(core for core in rule.cores or able if core in able)
+    if not cores:
+        cure = f"Cores {list(able)} can." if able else "No core can: leave it to the host."
+        raise InputError(f'{where("cores")}: none of these cores can run "{layer.name}" ({layer.op}). {cure}')
+    if isinstance(rule.dataflow, int):
+        cores = tuple(core for core in cores if rule.dataflow < len(accelerator.cores[core].dataflows))
+        if not cores:
+            raise InputError(
+                f'{where("dataflow")}: no core allowed for "{layer.name}" has a dataflow {rule.dataflow}. '
+                "Count a core type's dataflows from 0."
+            )
+    if rule.split:
+        rule = replace(rule, split=tuple((loop, parts) for loop, parts in rule.split if parts > 1))
+        _check_split(layer, rule, cores, where("split"))
+    for loop, size in rule.tile or ():
+        if loop in layer.whole_loops and size < layer.dims[loop]:
+            raise InputError(f"{where('tile')}: {_stays_whole(layer, loop)}")
+    return replace(rule, cores=cores)
+
+
+def _check_split(layer: Layer, rule: Rule, cores: tuple[int, ...], where: str) -> None:
+    for loop, parts in rule.split or ():
+        if loop in layer.whole_loops:
+            raise InputError(f"{where}: {_stays_whole(layer, loop)}")
+        if parts > layer.dims[loop]:
+            cure = "Its channels are G." if loop == K and layer.dims[G] > 1 else "Split another loop, or match fewer layers."
+            raise InputError(
+                f'{where}: "{layer.name}" has {LOOPS[loop]} = {layer.dims[loop]}, too few for {parts} parts. {cure}'
+            )
+    parts = math.prod(parts for _, parts in rule.split or ())
+    if parts > len(cores):
+        raise InputError(
+            f'{where}: {parts} parts of "{layer.name}" need {parts} cores, but only {list(cores)} may run it. '
+            "Give it more cores, or fewer parts."
+        )
+
+
+def _stays_whole(layer: Layer, loop: int) -> str:
+    return f'"{layer.name}" ({layer.op}) needs all of {LOOPS[loop]} at once. Cut another loop.'
+
+
+def _stacks(mapping: Mapping, workload: Workload, names: dict[str, int], fusion: Fusion) -> Stacks | None:
+    stacks, where = mapping.stacks, mapping.stacks_where
+    if fusion != "auto":
+        if stacks not in ("auto", fusion):
+            raise InputError(f'{where}: this contradicts the option fusion "{fusion}". Leave one of them out.')
+        stacks = fusion
+    if isinstance(stacks, str):
+        everything = tuple(range(len(workload.layers)))
+        return {"auto": None, "none": tuple((index,) for index in everything), "all": (everything,)}[stacks]
+    leader: dict[int, int] = {}  # a layer's stack, named by its first layer
+    for number, patterns in enumerate(stacks):
+        members = sorted({i for pattern in patterns for i in _matches(pattern, workload, names, f"{where}[{number}]")})
+        for index in members:
+            if index in leader:
+                raise InputError(f'{where}[{number}]: "{workload.layers[index].name}" is in two stacks. Keep one.')
+            leader[index] = members[0]
+    return _in_order(workload, [leader.get(index, index) for index in range(len(workload.layers))], where)
+
+
+def _in_order(workload: Workload, leaders: list[int], where: str) -> Stacks:
+    import networkx as nx
+
+    leader_of = dict(zip(workload.layers, leaders, strict=True))
+    graph = nx.DiGraph()
+    for index, leader in enumerate(leaders):
+        graph.add_node(leader)
+        graph.nodes[leader].setdefault("members", []).append(index)
+    graph.add_edges_from((leader_of[a], leader_of[b]) for a, b in workload.graph.edges if leader_of[a] != leader_of[b])
+    if not nx.is_directed_acyclic_graph(graph):
+        first, second = (workload.layers[leader].name for leader in nx.find_cycle(graph)[0])
+        raise InputError(
+            f'{where}: the stack of "{first}" must run both before and after "{second}". '
+            "A stack must hold every layer that lies between two of its own."
+        )
+    return tuple(tuple(graph.nodes[leader]["members"]) for leader in nx.lexicographical_topological_sort(graph))

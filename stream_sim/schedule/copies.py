@@ -1,0 +1,353 @@
+"""Which copies of each block there will be: where they lie, what fills them, and who uses them.
+
+This is what a compiler's memory planner does. It takes the tiles one by one in their order, and
+evicts only when a memory would overflow. The kernel then moves everything as early as it can. So
+prefetching never adds traffic, and nothing can deadlock: running the tiles one by one always works.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_sim.jit import FLAG, INDEX, NONE, NUMBER, Array, Record, helper, kernel, record
+from stream_sim.loops import WEIGHTS
+from stream_sim.schedule.heap import NODE, pop, push
+from stream_sim.schedule.machine import Machine
+from stream_sim.tiling.tiler import REWRITE, WRITE, Tiling
+
+# A copy's stage: it has no room, then it has room, then it is filled; each rewrite is one stage more.
+PLANNED, ADMITTED, FILLED = range(3)
+_NEVER = 1 << 40  # as a position in the order
+
+COPY = record(
+    bits=NUMBER,
+    block=INDEX,
+    place=INDEX,
+    tile=INDEX,  # the one that it is made for
+    source=INDEX,  # the copy that a transfer fills it from, or NONE
+    priority=INDEX,  # of that transfer: the position in the order where it is due
+    stage=INDEX,
+    last_stage=INDEX,
+    uses_left=INDEX,  # tiles and outgoing transfers
+    predecessor=INDEX,  # the block's copy before it in this place
+    next_in_place=INDEX,
+    first_child=INDEX,  # the copies that are filled from it
+    next_sibling=INDEX,
+)
+USE = record(copy=INDEX, stage=INDEX)  # per access: the stage that the copy must have reached
+
+_COPY = record(
+    node=INDEX,  # its current entry among the victims
+    next_of_block=INDEX,
+    last_child=INDEX,
+    next_touched=INDEX,
+    used_at=INDEX,
+    is_alive=FLAG,
+    is_touched=FLAG,
+)
+_BLOCK = record(next_access=INDEX, first_copy=INDEX)
+_ACCESS = record(next=INDEX, position=INDEX)  # the block's next access
+_PLACE = record(
+    free_bits=NUMBER, last_copy=INDEX, victims=INDEX, first_touched=INDEX, used_at=INDEX, used_before=INDEX
+)
+_STATE = record(position=INDEX, tile=INDEX, copy_count=INDEX, node_count=INDEX, overlaps=FLAG)
+
+
+class Copies(NamedTuple):
+    copies: Array
+    uses: Array
+    first_in_place: Array  # the head of each place's queue for room
+
+
+class _Work(NamedTuple):
+    copies: Array
+    blocks: Array
+    accesses: Array
+    places: Array
+    nodes: Array
+    node_copies: Array
+    state: Array
+
+
+class NoRoom(Exception):
+    """Preloaded weights leave no room in a place."""
+
+    def __init__(self, place: int) -> None:
+        self.place = place
+
+
+def plan_copies(tiling: Tiling, order: Array, machine: Machine, overlaps: bool) -> Copies:
+    accesses, places = len(tiling.accesses), len(machine.capacity_bits)
+    # An access makes at most a copy for itself and a write-back. It touches two, each keyed at most twice.
+    most_copies, most_nodes = 2 * accesses + len(tiling.blocks), 4 * accesses
+    plan = Copies(np.empty(most_copies, COPY), np.empty(accesses, USE), np.empty(places, INDEX))
+    work = _Work(
+        copies=np.empty(most_copies, _COPY),
+        blocks=np.empty(len(tiling.blocks), _BLOCK),
+        accesses=np.empty(accesses, _ACCESS),
+        places=np.empty(places, _PLACE),
+        nodes=np.empty(most_nodes, NODE),
+        node_copies=np.empty(most_nodes, INDEX),
+        state=np.zeros(1, _STATE),
+    )
+    copy_count, full_place = _plan(tiling, order, machine, overlaps, plan, work)
+    if full_place != NONE:
+        raise NoRoom(full_place)
+    return Copies(plan.copies[:copy_count], plan.uses, plan.first_in_place)
+
+
+@kernel
+def _plan(tiling: Tiling, order: Array, machine: Machine, overlaps: bool, plan: Copies, work: _Work) -> tuple[int, int]:
+    """Returns the number of copies, and the place that had no room or NONE."""
+    state = work.state[0]
+    state.overlaps = overlaps
+    for index in range(len(work.places)):
+        place = work.places[index]
+        place.free_bits = machine.capacity_bits[index]
+        place.last_copy = place.victims = place.first_touched = place.used_at = place.used_before = NONE
+        plan.first_in_place[index] = NONE
+    _chain_accesses(tiling, order, work)
+    _preload(tiling, plan, work)
+    for index in range(len(work.places)):
+        if work.places[index].free_bits < 0:
+            return 0, index
+    for position in range(len(order)):
+        state.position, state.tile = position, order[position]
+        tile = tiling.tiles[state.tile]
+        is_short = _claim_room(tiling, plan, work, tile)
+        for role in range(3 if is_short else 0):
+            index = tiling.parts[tile.part].places[role]
+            if work.places[index].free_bits < 0 and not _evict(tiling, plan, work, index):
+                return 0, index
+        for access in range(tile.first_access, tile.end_access):
+            _use(tiling, machine, plan, work, access)
+    return state.copy_count, NONE
+
+
+@helper
+def _chain_accesses(tiling: Tiling, order: Array, work: _Work) -> None:
+    for index in range(len(work.blocks)):
+        work.blocks[index].next_access = work.blocks[index].first_copy = NONE
+    for position in range(len(order) - 1, -1, -1):
+        tile = tiling.tiles[order[position]]
+        for index in range(tile.first_access, tile.end_access):
+            block, access = work.blocks[tiling.accesses[index].block], work.accesses[index]
+            access.next, access.position, block.next_access = block.next_access, position, index
+
+
+@helper
+def _preload(tiling: Tiling, plan: Copies, work: _Work) -> None:
+    """Weights that lie on chip from cycle 0. They are no victims until they have been used."""
+    first_tile = 0
+    for part_index in range(len(tiling.parts)):
+        part = tiling.parts[part_index]
+        first, end = tiling.tiles[first_tile].first_access, tiling.tiles[first_tile + part.tile_count - 1].end_access
+        first_tile += part.tile_count
+        for index in range(first, end if part.preload else first):
+            block, place = tiling.accesses[index].block, part.places[WEIGHTS]
+            if tiling.blocks[block].is_constant and _find(plan, work, block, place) == NONE:
+                _add_copy(tiling, plan, work, block, place, FILLED)
+                work.places[place].free_bits -= tiling.blocks[block].bits
+
+
+@helper
+def _claim_room(tiling: Tiling, plan: Copies, work: _Work, tile: Record) -> bool:
+    """Finds the copies that a tile has at hand, and books room for the rest. True if that overdraws."""
+    is_short, position = False, work.state[0].position
+    for index in range(tile.first_access, tile.end_access):
+        access = tiling.accesses[index]
+        place = work.places[access.place]
+        if place.used_at != position:
+            place.used_before, place.used_at = place.used_at, position
+        plan.uses[index].copy = _find(plan, work, access.block, access.place)
+        if plan.uses[index].copy == NONE:
+            place.free_bits -= tiling.blocks[access.block].bits
+            is_short |= place.free_bits < 0
+    return is_short
+
+
+@helper
+def _use(tiling: Tiling, machine: Machine, plan: Copies, work: _Work, index: int) -> None:
+    access, use, state = tiling.accesses[index], plan.uses[index], work.state[0]
+    block, offchip = tiling.blocks[access.block], len(work.places) - 1
+    if use.copy == NONE:
+        if access.mode == WRITE:
+            use.copy = _add_copy(tiling, plan, work, access.block, access.place, PLANNED)
+        else:
+            use.copy = _fetch(tiling, machine, plan, work, access.block, access.place)
+    copy = plan.copies[use.copy]
+    copy.uses_left += 1
+    use.stage = ADMITTED if access.mode == WRITE else copy.last_stage
+    work.copies[use.copy].used_at = state.position
+    _touch(plan, work, use.copy)
+    if access.mode == WRITE and block.is_output and access.place != offchip:
+        store = _add_transfer(tiling, plan, work, use.copy, offchip)
+        plan.copies[store].priority += len(work.places)  # the next tiles' loads are more urgent
+    work.blocks[access.block].next_access = work.accesses[index].next
+    if work.accesses[index].next == NONE:
+        _drop_copies(plan, work, access.block, NONE)
+    elif access.mode == REWRITE:
+        copy.last_stage += 1
+        _drop_copies(plan, work, access.block, use.copy)  # the others are stale
+
+
+@helper
+def _fetch(tiling: Tiling, machine: Machine, plan: Copies, work: _Work, block: int, place: int) -> int:
+    """Brings a block from the copy that costs the least energy, by way of off-chip memory if need be."""
+    offchip = len(work.places) - 1
+    if tiling.blocks[block].writer == NONE and _find(plan, work, block, offchip) == NONE:
+        home = _add_copy(tiling, plan, work, block, offchip, FILLED)  # where it has lain all along
+        if place == offchip:
+            return home
+    best, unreachable, least_pj = NONE, NONE, np.inf
+    index = work.blocks[block].first_copy
+    while index != NONE:
+        if work.copies[index].is_alive:
+            way = machine.ways[plan.copies[index].place, place]
+            if way.channel == NONE:
+                unreachable = index
+            elif way.pj_per_bit < least_pj:
+                best, least_pj = index, way.pj_per_bit
+        index = work.copies[index].next_of_block
+    if best == NONE:
+        best = _add_transfer(tiling, plan, work, unreachable, offchip)
+    return _add_transfer(tiling, plan, work, best, place)
+
+
+@helper
+def _evict(tiling: Tiling, plan: Copies, work: _Work, place_index: int) -> bool:
+    """Drops the copies whose next use is furthest away, until the place is not overdrawn."""
+    place, state, offchip = work.places[place_index], work.state[0], len(work.places) - 1
+    _rank_victims(tiling, plan, work, place_index)
+    while place.free_bits < 0:
+        node = place.victims
+        if node == NONE:
+            return False
+        place.victims = pop(work.nodes, node)
+        index = work.node_copies[node]
+        copy, victim = plan.copies[index], work.copies[index]
+        if victim.is_alive and victim.node == node and work.nodes[node].key != -2 * state.position:
+            if _is_last_copy(tiling, work, copy.block, index):
+                _add_transfer(tiling, plan, work, index, offchip)
+            victim.is_alive = False
+            place.free_bits += copy.bits
+    return True
+
+
+@helper
+def _rank_victims(tiling: Tiling, plan: Copies, work: _Work, place_index: int) -> None:
+    """Gives a key to each copy touched since the last eviction. Memories that never fill pay nothing."""
+    place, state = work.places[place_index], work.state[0]
+    index, place.first_touched = place.first_touched, NONE
+    while index != NONE:
+        copy, following = work.copies[index], work.copies[index].next_touched
+        copy.is_touched = False
+        if copy.is_alive:
+            due = _next_due(tiling, plan, work, index)
+            if state.overlaps and copy.used_at == place.used_before and due > 2 * state.position:
+                # The tile before may still run, and its room would come too late for a prefetch.
+                due = 2 * state.position + 1
+                _touch(plan, work, index)
+            copy.node, work.node_copies[state.node_count] = state.node_count, index
+            place.victims = push(work.nodes, place.victims, copy.node, -due)
+            state.node_count += 1
+        index = following
+
+
+@helper
+def _next_due(tiling: Tiling, plan: Copies, work: _Work, index: int) -> int:
+    """Twice the position of a copy's next use; one more if that use is by another place."""
+    copy = plan.copies[index]
+    first = access = work.blocks[copy.block].next_access
+    while access != NONE:
+        if tiling.accesses[access].place == copy.place:
+            return 2 * work.accesses[access].position
+        access = work.accesses[access].next
+    if _is_last_copy(tiling, work, copy.block, index):
+        return 2 * work.accesses[first].position + 1
+    return _NEVER
+
+
+@helper
+def _is_last_copy(tiling: Tiling, work: _Work, block: int, index: int) -> bool:
+    other = work.blocks[block].first_copy
+    while other != NONE and (other == index or not work.copies[other].is_alive):
+        other = work.copies[other].next_of_block
+    return other == NONE and tiling.blocks[block].writer != NONE
+
+
+@helper
+def _find(plan: Copies, work: _Work, block: int, place: int) -> int:
+    index = work.blocks[block].first_copy
+    while index != NONE and plan.copies[index].place != place:
+        index = work.copies[index].next_of_block
+    return index if index != NONE and work.copies[index].is_alive else NONE
+
+
+@helper
+def _touch(plan: Copies, work: _Work, index: int) -> None:
+    copy = work.copies[index]
+    if not copy.is_touched:
+        place = work.places[plan.copies[index].place]
+        copy.is_touched, copy.next_touched, place.first_touched = True, place.first_touched, index
+
+
+@helper
+def _drop_copies(plan: Copies, work: _Work, block: int, kept: int) -> None:
+    index = work.blocks[block].first_copy
+    while index != NONE:
+        if index != kept and work.copies[index].is_alive:
+            work.copies[index].is_alive = False
+            work.places[plan.copies[index].place].free_bits += plan.copies[index].bits
+        index = work.copies[index].next_of_block
+
+
+@helper
+def _add_transfer(tiling: Tiling, plan: Copies, work: _Work, source: int, place: int) -> int:
+    index = _add_copy(tiling, plan, work, plan.copies[source].block, place, PLANNED)
+    plan.copies[index].source = source
+    plan.copies[source].uses_left += 1
+    if plan.copies[source].first_child == NONE:
+        plan.copies[source].first_child = index
+    else:
+        plan.copies[work.copies[source].last_child].next_sibling = index
+    work.copies[source].last_child = index
+    if work.copies[source].used_at != NONE:  # a preloaded copy stays until its own first use
+        _touch(plan, work, source)
+    return index
+
+
+@helper
+def _add_copy(tiling: Tiling, plan: Copies, work: _Work, block: int, place: int, stage: int) -> int:
+    state = work.state[0]
+    index = state.copy_count
+    state.copy_count += 1
+    copy, notes = plan.copies[index], work.copies[index]
+    copy.bits, copy.block, copy.place, copy.tile = tiling.blocks[block].bits, block, place, state.tile
+    copy.priority, copy.stage, copy.last_stage, copy.uses_left = state.position, stage, FILLED, 0
+    copy.source = copy.next_in_place = copy.first_child = copy.next_sibling = notes.node = notes.used_at = NONE
+    notes.is_alive, notes.is_touched = True, False
+    copy.predecessor = _unlink(plan, work, block, place)
+    notes.next_of_block, work.blocks[block].first_copy = work.blocks[block].first_copy, index
+    if place == len(work.places) - 1:  # off-chip there is always room
+        copy.stage = max(stage, ADMITTED)
+    elif stage == PLANNED:
+        if work.places[place].last_copy == NONE:
+            plan.first_in_place[place] = index
+        else:
+            plan.copies[work.places[place].last_copy].next_in_place = index
+        work.places[place].last_copy = index
+    return index
+
+
+@helper
+def _unlink(plan: Copies, work: _Work, block: int, place: int) -> int:
+    """Takes a block's dropped copy in a place out of its list, and returns it or NONE."""
+    before, index = NONE, work.blocks[block].first_copy
+    while index != NONE and plan.copies[index].place != place:
+        before, index = index, work.copies[index].next_of_block
+    if index != NONE and before == NONE:
+        work.blocks[block].first_copy = work.copies[index].next_of_block
+    elif index != NONE:
+        work.copies[before].next_of_block = work.copies[index].next_of_block
+    return index

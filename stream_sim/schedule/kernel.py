@@ -1,0 +1,416 @@
+"""The discrete-event loop: cores run tiles, memories admit copies, and links carry transfers.
+
+An event is "tile done", numbered as its tile, or "transfer done", numbered as the first copy that it
+fills plus the number of tiles. Events of one cycle go in the order of their numbers.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_sim.jit import FLAG, INDEX, NONE, NUMBER, Array, Record, helper, kernel, record
+from stream_sim.schedule.copies import ADMITTED, FILLED, PLANNED, Copies
+from stream_sim.schedule.heap import NODE, pop, precedes, push
+from stream_sim.schedule.machine import Machine
+from stream_sim.tiling.tiler import READ, WRITE, Tiling
+
+TILE_RUN = record(start=NUMBER, cause=INDEX, rank=INDEX, next_on_core=INDEX)
+COPY_RUN = record(
+    start=NUMBER,  # of its stay, and of the transfer that fills it
+    filled=NUMBER,
+    end=NUMBER,
+    cause=INDEX,
+    route=INDEX,  # NONE until its transfer starts
+    carrier=INDEX,  # the first copy that this transfer fills
+    next_carried=INDEX,
+    first_waiting=INDEX,  # core
+    held_core=INDEX,  # waits for this transfer, since nothing may overlap
+)
+CORE_RUN = record(
+    busy_cycles=NUMBER,
+    tile=INDEX,  # running or next
+    cursor=INDEX,  # its first access not known to be ready
+    done=INDEX,
+    stores=INDEX,
+    next_waiting=INDEX,
+    is_busy=FLAG,
+    is_waiting=FLAG,  # for a copy, or for its turn to look again
+)
+PLACE_RUN = record(
+    free_bits=NUMBER,  # not yet promised to a copy
+    used_bits=NUMBER,
+    peak_bits=NUMBER,
+    changed_at=NUMBER,
+    read_bits=NUMBER,
+    written_bits=NUMBER,
+    next_copy=INDEX,
+    next_changed=INDEX,
+    is_changed=FLAG,
+)
+LINK_RUN = record(free_at=NUMBER, busy_cycles=NUMBER, bits=NUMBER, event=INDEX)
+_CHANNEL = record(queue=INDEX, is_active=FLAG)
+_CLOCK = record(
+    now=NUMBER, depth=NUMBER, event=INDEX, events=INDEX, first_woken=INDEX, first_changed=INDEX, active=INDEX
+)
+
+
+class Run(NamedTuple):
+    tiles: Array
+    copies: Array
+    cores: Array
+    places: Array
+    links: Array
+    shape_counts: Array  # tiles of each shape
+    channels: Array
+    active_channels: Array  # those with a queue
+    nodes: Array  # per event: in its channel's queue, and then among the events
+    clock: Array
+
+
+class _World(NamedTuple):
+    tiling: Tiling
+    cycles: Array  # per shape
+    machine: Machine
+    plan: Copies
+    run: Run
+
+
+def play(
+    tiling: Tiling, cycles: Array, order: Array, machine: Machine, plan: Copies, depth: int, cores: int, links: int
+) -> tuple[int, Run]:
+    """Plays a schedule out, using up `plan`. Returns the latency and all that happened."""
+    run = Run(
+        tiles=np.empty(len(tiling.tiles), TILE_RUN),
+        copies=np.empty(len(plan.copies), COPY_RUN),
+        cores=np.zeros(cores, CORE_RUN),
+        places=np.zeros(len(machine.capacity_bits), PLACE_RUN),
+        links=np.zeros(links, LINK_RUN),
+        shape_counts=np.zeros(len(cycles), NUMBER),
+        channels=np.zeros(len(machine.channels), _CHANNEL),
+        active_channels=np.empty(len(machine.channels), INDEX),
+        nodes=np.empty(len(tiling.tiles) + len(plan.copies), NODE),
+        clock=np.zeros(1, _CLOCK),
+    )
+    latency_cycles = _play(_World(tiling, cycles, machine, plan, run), order, depth)
+    if latency_cycles == NONE:
+        raise RuntimeError("The scheduler deadlocked. This is a fault in stream-sim: please report it.")
+    return latency_cycles, run
+
+
+@kernel
+def _play(world: _World, order: Array, depth: int) -> int:
+    run, clock = world.run, world.run.clock[0]
+    _begin(world, order, depth)
+    while True:
+        while clock.first_changed != NONE:
+            _admit_copies(world, clock.first_changed)
+        while clock.first_woken != NONE:
+            _start_tile(world, clock.first_woken)
+        # Links are granted once all the cycle's events are in, so that the most urgent transfer wins.
+        while clock.active and (clock.events == NONE or run.nodes[clock.events].key > clock.now):
+            if not _start_transfer(world):
+                break
+        if clock.events == NONE:
+            break
+        clock.event, clock.now = clock.events, run.nodes[clock.events].key
+        clock.events = pop(run.nodes, clock.events)
+        if clock.event < len(run.tiles):
+            _end_tile(world, clock.event)
+        else:
+            _end_transfer(world, clock.event - len(run.tiles))
+    for core in range(len(run.cores)):
+        if run.cores[core].tile != NONE:
+            return NONE
+    return clock.now
+
+
+@helper
+def _begin(world: _World, order: Array, depth: int) -> None:
+    run, clock = world.run, world.run.clock[0]
+    clock.depth = depth
+    clock.event = clock.events = clock.first_woken = clock.first_changed = NONE
+    for position in range(len(order)):
+        core = run.cores[world.tiling.tiles[order[position]].core]
+        run.tiles[order[position]].rank = core.done
+        core.done += 1
+    for index in range(len(run.cores)):
+        run.cores[index].tile, run.cores[index].cursor, run.cores[index].done = NONE, NONE, 0
+        _wake(run, index)
+    for position in range(len(order) - 1, -1, -1):
+        core = run.cores[world.tiling.tiles[order[position]].core]
+        run.tiles[order[position]].next_on_core, core.tile = core.tile, order[position]
+    for index in range(len(run.places)):
+        place = run.places[index]
+        place.free_bits, place.next_copy = world.machine.capacity_bits[index], world.plan.first_in_place[index]
+        _note_change(run, index)
+    for index in range(len(run.copies)):
+        copy, state = world.plan.copies[index], run.copies[index]
+        state.route = state.next_carried = state.first_waiting = state.held_core = state.end = NONE
+        if copy.stage == FILLED:
+            run.places[copy.place].free_bits -= copy.bits
+            _occupy(world, index)
+
+
+# Cores
+
+
+@helper
+def _wake(run: Run, index: int) -> None:
+    core, clock = run.cores[index], run.clock[0]
+    if not core.is_waiting:
+        core.is_waiting, core.next_waiting, clock.first_woken = True, clock.first_woken, index
+
+
+@helper
+def _start_tile(world: _World, core_index: int) -> None:
+    """A core starts its next tile once all that it reads is whole, and there is room for what it writes."""
+    run, clock, core = world.run, world.run.clock[0], world.run.cores[core_index]
+    clock.first_woken, core.is_waiting = core.next_waiting, False
+    if core.is_busy or core.stores or core.tile == NONE:
+        return
+    tile = world.tiling.tiles[core.tile]
+    for access in range(max(core.cursor, tile.first_access), tile.end_access):
+        use = world.plan.uses[access]
+        if world.plan.copies[use.copy].stage < use.stage:
+            awaited = run.copies[use.copy]
+            core.cursor, core.is_waiting = access, True
+            core.next_waiting, awaited.first_waiting = awaited.first_waiting, core_index
+            return
+    for access in range(tile.first_access, tile.end_access):
+        if world.tiling.accesses[access].mode == WRITE:
+            _occupy(world, world.plan.uses[access].copy)
+    core.is_busy = True
+    core.busy_cycles += world.cycles[tile.shape_index]
+    run.shape_counts[tile.shape_index] += 1
+    run.tiles[core.tile].start, run.tiles[core.tile].cause = clock.now, clock.event
+    clock.events = push(run.nodes, clock.events, core.tile, clock.now + world.cycles[tile.shape_index])
+
+
+@helper
+def _end_tile(world: _World, index: int) -> None:
+    run, tile = world.run, world.tiling.tiles[index]
+    core = run.cores[tile.core]
+    core.is_busy, core.tile, core.cursor = False, run.tiles[index].next_on_core, NONE
+    core.done += 1
+    for access in range(tile.first_access, tile.end_access):
+        copy = world.plan.uses[access].copy
+        if world.tiling.accesses[access].mode != READ:
+            _advance(world, copy)
+            _offer(world, copy, tile.core if run.clock[0].depth == 0 else NONE)
+        _end_use(world, copy)
+    if run.clock[0].depth < len(run.tiles):  # the prefetch window has moved
+        for role in range(3):
+            _note_change(run, world.tiling.parts[tile.part].places[role])
+    _wake(run, tile.core)
+
+
+# Memories
+
+
+@helper
+def _note_change(run: Run, index: int) -> None:
+    place, clock = run.places[index], run.clock[0]
+    if not place.is_changed:
+        place.is_changed, place.next_changed, clock.first_changed = True, clock.first_changed, index
+
+
+@helper
+def _admit_copies(world: _World, place_index: int) -> None:
+    """A memory gives room to its copies in their order, as far as room and the prefetch depth allow."""
+    run, clock, place = world.run, world.run.clock[0], world.run.places[place_index]
+    clock.first_changed, place.is_changed = place.next_changed, False
+    while place.next_copy != NONE:
+        index = place.next_copy
+        copy = world.plan.copies[index]
+        if copy.bits > place.free_bits or (copy.predecessor != NONE and run.copies[copy.predecessor].end == NONE):
+            return
+        if run.tiles[copy.tile].rank > run.cores[world.tiling.tiles[copy.tile].core].done + clock.depth:
+            return
+        place.free_bits -= copy.bits
+        place.next_copy = copy.next_in_place
+        _advance(world, index)
+        if copy.source != NONE and _is_complete(world.plan.copies[copy.source]):
+            _request_transfer(world, index)
+
+
+@helper
+def _is_complete(copy: Record) -> bool:
+    return copy.stage == copy.last_stage
+
+
+@helper
+def _advance(world: _World, index: int) -> None:
+    """Takes a copy to its next stage, and wakes the cores that wait for it."""
+    run, clock, state = world.run, world.run.clock[0], world.run.copies[index]
+    world.plan.copies[index].stage += 1
+    while state.first_waiting != NONE:
+        woken, core = state.first_waiting, run.cores[state.first_waiting]
+        state.first_waiting, core.next_waiting, clock.first_woken = core.next_waiting, clock.first_woken, woken
+
+
+@helper
+def _occupy(world: _World, index: int) -> None:
+    """A block takes room from the start of the transfer or tile that fills it..."""
+    copy = world.plan.copies[index]
+    world.run.copies[index].start = world.run.clock[0].now
+    _count_use(world.run, copy.place, copy.bits)
+
+
+@helper
+def _end_use(world: _World, index: int) -> None:
+    """...to the end of its last use there."""
+    copy = world.plan.copies[index]
+    copy.uses_left -= 1
+    if copy.uses_left == 0:
+        world.run.copies[index].end = world.run.clock[0].now
+        world.run.places[copy.place].free_bits += copy.bits
+        _count_use(world.run, copy.place, -copy.bits)
+        _note_change(world.run, copy.place)
+
+
+@helper
+def _count_use(run: Run, index: int, bits: int) -> None:
+    place, now = run.places[index], run.clock[0].now
+    if now > place.changed_at:  # only what lasts a cycle counts towards the peak
+        place.peak_bits, place.changed_at = max(place.peak_bits, place.used_bits), now
+    place.used_bits += bits
+
+
+# Links
+
+
+@helper
+def _offer(world: _World, source: int, held_core: int) -> None:
+    """Once a copy is complete, its transfers may go to the targets that have room."""
+    index = world.plan.copies[source].first_child if _is_complete(world.plan.copies[source]) else NONE
+    while index != NONE:
+        child = world.plan.copies[index]
+        if child.stage != PLANNED and world.run.copies[index].route == NONE:
+            _request_transfer(world, index)
+            if held_core != NONE and child.place == len(world.run.places) - 1:
+                world.run.copies[index].held_core = held_core
+                world.run.cores[held_core].stores += 1
+        index = child.next_sibling
+
+
+@helper
+def _channel_to(world: _World, source: int, target: int) -> int:
+    return world.machine.ways[world.plan.copies[source].place, world.plan.copies[target].place].channel
+
+
+@helper
+def _request_transfer(world: _World, index: int) -> None:
+    run, clock, copy = world.run, world.run.clock[0], world.plan.copies[index]
+    channel_index = _channel_to(world, copy.source, index)
+    channel = run.channels[channel_index]
+    if not channel.is_active:
+        channel.is_active, channel.queue, run.active_channels[clock.active] = True, NONE, channel_index
+        clock.active += 1
+    channel.queue = push(run.nodes, channel.queue, len(run.tiles) + index, copy.priority)
+    run.copies[index].start, run.copies[index].cause = clock.now, clock.event
+
+
+@helper
+def _start_transfer(world: _World) -> bool:
+    """Starts the most urgent transfer that can go now. False if there is none."""
+    run, clock = world.run, world.run.clock[0]
+    best = best_channel = best_route = NONE
+    for slot in range(clock.active - 1, -1, -1):
+        channel_index = run.active_channels[slot]
+        channel = run.channels[channel_index]
+        while channel.queue != NONE and run.copies[channel.queue - len(run.tiles)].route != NONE:
+            channel.queue = pop(run.nodes, channel.queue)  # a multicast has served it
+        if channel.queue == NONE:
+            clock.active -= 1
+            channel.is_active, run.active_channels[slot] = False, run.active_channels[clock.active]
+        elif best == NONE or precedes(run.nodes, channel.queue, best):
+            route = _free_route(world, channel_index, world.plan.copies[channel.queue - len(run.tiles)].bits)
+            if route != NONE:
+                best, best_channel, best_route = channel.queue, channel_index, route
+    if best == NONE:
+        return False
+    run.channels[best_channel].queue = pop(run.nodes, best)
+    _carry(world, best - len(run.tiles), best_route)
+    return True
+
+
+@helper
+def _free_route(world: _World, channel_index: int, bits: int) -> int:
+    """The channel's route that would deliver first, if it is free now; else NONE."""
+    machine, now, channel = world.machine, world.run.clock[0].now, world.machine.channels[channel_index]
+    best, best_end = NONE, 0
+    for index in range(channel.first_route, channel.end_route):
+        route, start = machine.routes[index], now
+        for hop in range(route.first_hop, route.end_hop):
+            start = max(start, world.run.links[machine.hops[hop]].free_at)
+        end = start + _transfer_cycles(route, bits) if channel.end_route - channel.first_route > 1 else start
+        if index == channel.first_route or end < best_end:
+            best, best_end = index if start == now else NONE, end
+    return best
+
+
+@helper
+def _transfer_cycles(route: Record, bits: int) -> int:
+    # A bandwidth such as 204.8 is not exact in binary, and must not round a whole quotient up.
+    return route.latency_cycles + math.ceil(bits / route.bits_per_cycle * (1 - 1e-15))
+
+
+@helper
+def _carry(world: _World, index: int, route_index: int) -> None:
+    """A transfer holds every link on its route, for its latency and its bits over the narrowest link."""
+    run, clock, route = world.run, world.run.clock[0], world.machine.routes[route_index]
+    copy, state = world.plan.copies[index], run.copies[index]
+    cycles, event = _transfer_cycles(route, copy.bits), len(run.tiles) + index
+    has_waited = state.start < clock.now
+    if has_waited:
+        state.cause = clock.event
+    for hop in range(route.first_hop, route.end_hop):
+        link = run.links[world.machine.hops[hop]]
+        if has_waited and link.free_at == clock.now:
+            state.cause = link.event
+        link.free_at, link.event = clock.now + cycles, event
+        link.busy_cycles += cycles
+        link.bits += copy.bits
+    run.places[world.plan.copies[copy.source].place].read_bits += copy.bits
+    clock.events = push(run.nodes, clock.events, event, clock.now + cycles)
+    state.route = route_index
+    target = last = index
+    while target != NONE:
+        run.copies[target].carrier, run.copies[target].filled = index, clock.now + cycles
+        run.places[world.plan.copies[target].place].written_bits += copy.bits
+        _occupy(world, target)
+        if route.ends_on_bus:
+            if target == index:
+                last = _join_multicast(world, index, last, copy.next_sibling)
+            if world.plan.copies[target].last_stage == FILLED:  # else its children want a later version
+                last = _join_multicast(world, index, last, world.plan.copies[target].first_child)
+        target = run.copies[target].next_carried
+
+
+@helper
+def _join_multicast(world: _World, carrier: int, last: int, index: int) -> int:
+    """One transfer on a bus fills each of these siblings that has room. Returns the last copy carried."""
+    copies, states, source = world.plan.copies, world.run.copies, world.plan.copies[carrier].source
+    for _ in range(len(world.run.places)):  # any further on are later stays in the same places
+        if index == NONE:
+            break
+        is_waiting = copies[index].stage == ADMITTED and states[index].route == NONE
+        if is_waiting and _channel_to(world, source, index) == _channel_to(world, source, carrier):
+            states[index].route, states[last].next_carried, last = states[carrier].route, index, index
+            copies[copies[index].source].uses_left -= 1  # never its last: this transfer still uses it
+        index = copies[index].next_sibling
+    return last
+
+
+@helper
+def _end_transfer(world: _World, carrier: int) -> None:
+    run, index = world.run, carrier
+    _end_use(world, world.plan.copies[carrier].source)
+    while index != NONE:
+        _advance(world, index)
+        _offer(world, index, NONE)
+        index = run.copies[index].next_carried
+    if run.copies[carrier].held_core != NONE:
+        run.cores[run.copies[carrier].held_core].stores -= 1
+        _wake(run, run.copies[carrier].held_core)

@@ -1,0 +1,137 @@
+"""From a plan to its figures: tiles, their order, the copies of blocks, and the play of events."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_sim.cost.model import TileCost
+from stream_sim.cost.table import CostTable
+from stream_sim.errors import InputError
+from stream_sim.hardware.model import Accelerator
+from stream_sim.hardware.places import places_of
+from stream_sim.jit import INDEX, NUMBER, REAL, Array
+from stream_sim.schedule.copies import Copies, NoRoom, plan_copies
+from stream_sim.schedule.kernel import Run, play
+from stream_sim.schedule.machine import machine_of
+from stream_sim.schedule.order import order_tiles
+from stream_sim.tiling.fit import MOST_TILES, Fitter
+from stream_sim.tiling.nests import LOOP_COUNT, UNBOUNDED, nests_of
+from stream_sim.tiling.parts import parts_of, sites_of
+from stream_sim.tiling.plan import LayerPlan, Plan
+from stream_sim.tiling.tiler import Layout, Tiler, Tiling, TooFine
+from stream_sim.tiling.walk import PART
+from stream_sim.workload.model import Workload
+
+MOST_ACCESSES = 20_000_000
+_CACHED_LAYER_PLANS = 50_000
+_ON_HOST = TileCost(0, 0, 0.0, 0.0, (1,) * LOOP_COUNT)
+
+
+class PricedLayer(NamedTuple):
+    """A layer's parts and shapes of tile, as bytes since those join fastest."""
+
+    tile_count: int
+    parts: bytes
+    cycles: bytes
+    energy_pj: bytes
+    costs: tuple[TileCost, ...]
+
+
+class Job(NamedTuple):
+    """A plan with all its costs filled in."""
+
+    plan: Plan
+    layers: tuple[PricedLayer, ...]
+
+    @property
+    def tile_count(self) -> int:
+        return sum(layer.tile_count for layer in self.layers)
+
+
+class Figures(NamedTuple):
+    latency_cycles: int
+    energy_pj: float
+    peak_memory_bits: int
+
+
+class Outcome(NamedTuple):
+    figures: Figures
+    tiling: Tiling
+    layout: Layout
+    cuts: Array
+    order: Array
+    copies: Copies
+    run: Run
+
+
+class Simulator:
+    """One workload on one accelerator. `simulate` changes nothing here, so threads may share it."""
+
+    def __init__(self, workload: Workload, accelerator: Accelerator) -> None:
+        self.workload, self.accelerator = workload, accelerator
+        self.places = places_of(accelerator)
+        self.machine = machine_of(accelerator, self.places)
+        self.costs = CostTable(workload, accelerator)
+        self.static_pj_per_cycle = accelerator.static_pj_per_cycle + math.fsum(
+            core.static_pj_per_cycle for core in accelerator.cores
+        )
+        self._sites = sites_of(accelerator, self.places)
+        self.nests = nests_of(workload)
+        self._tiler = Tiler(self.nests)
+        self.fit = lru_cache(_CACHED_LAYER_PLANS)(Fitter(workload, accelerator, self.nests, self.costs).fit)
+        self.price_layer = lru_cache(_CACHED_LAYER_PLANS)(self._price_layer)
+        self._read_pj_per_bit = np.array([place.read_pj_per_bit for place in self.places])
+        self._write_pj_per_bit = np.array([place.write_pj_per_bit for place in self.places])
+        self._link_pj_per_bit = np.array([link.pj_per_bit for link in accelerator.links])
+
+    def price(self, plan: Plan) -> Job:
+        """Fills in the costs of a plan whose tiles `fit`."""
+        return Job(plan, tuple(map(self.price_layer, range(len(plan.layers)), plan.layers)))
+
+    def _price_layer(self, index: int, plan: LayerPlan) -> PricedLayer:
+        parts, shapes = parts_of(index, self.workload.layers[index], plan, self._sites)
+        costs = tuple(
+            self.costs.cost(index, core, shape, plan.minimize, plan.dataflow)
+            for core, part_shapes in zip(plan.cores, shapes, strict=False)
+            for shape in part_shapes
+        ) or (_ON_HOST,)
+        cycles = np.array([cost.cycles for cost in costs], NUMBER)
+        energy_pj = np.array([cost.energy_pj for cost in costs], REAL)
+        return PricedLayer(int(parts["tile_count"].sum()), parts.tobytes(), cycles.tobytes(), energy_pj.tobytes(), costs)
+
+    def simulate(self, job: Job, most_accesses: int = MOST_ACCESSES, keep_ranges: bool = False) -> Outcome:
+        plan, cores = job.plan, len(self._sites)
+        tile_counts, parts, cycles, energies, _ = zip(*job.layers, strict=True)
+        shape_cycles = np.frombuffer(b"".join(cycles), NUMBER)
+        stack_of_layer = [0] * len(plan.layers)
+        for number, stack in enumerate(plan.stacks):
+            for layer in stack:
+                stack_of_layer[layer] = number
+        try:
+            if sum(tile_counts) > MOST_TILES:
+                raise TooFine
+            tiling, layout, cuts = self._tiler.tile(np.frombuffer(b"".join(parts), PART), most_accesses, keep_ranges)
+            order = order_tiles(tiling, shape_cycles, np.array(stack_of_layer, INDEX), self.machine, cores)
+            copies = plan_copies(tiling, order, self.machine, overlaps=plan.prefetch != 0)
+        except TooFine:
+            raise InputError(
+                f"{self.workload.name} on {self.accelerator.name}: the plan's {sum(tile_counts):,} tiles pass the limit "
+                f"of {MOST_TILES:,} tiles, or of {most_accesses:,} blocks read and written. Use larger tiles."
+            ) from None
+        except NoRoom as full:
+            raise InputError(
+                f"{self.accelerator.name}: the preloaded weights of {self.workload.name} leave no room in memory "
+                f"{self.places[full.place].name}. Preload fewer layers, or make the memory larger."
+            ) from None
+        depth = UNBOUNDED if plan.prefetch is None else min(plan.prefetch, UNBOUNDED)
+        latency, run = play(tiling, shape_cycles, order, self.machine, copies, depth, cores, len(self._link_pj_per_bit))
+        energy_terms = (
+            run.shape_counts * np.frombuffer(b"".join(energies), REAL),
+            run.places["read_bits"] * self._read_pj_per_bit + run.places["written_bits"] * self._write_pj_per_bit,
+            run.links["bits"] * self._link_pj_per_bit,
+        )
+        energy_pj = math.fsum(np.concatenate(energy_terms).tolist()) + self.static_pj_per_cycle * latency
+        figures = Figures(int(latency), float(energy_pj), int(run.places["peak_bits"][:-1].sum()))
+        return Outcome(figures, tiling, layout, cuts, order, copies, run)

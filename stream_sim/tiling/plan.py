@@ -1,0 +1,24 @@
+"""A plan: one point of the search."""
+
+from typing import NamedTuple
+
+from stream_sim.loops import Extents
+from stream_sim.mapping.model import Goal, Sizes, Stationary
+
+
+class LayerPlan(NamedTuple):
+    """How one layer runs. With no cores, it runs on the host."""
+
+    cores: tuple[int, ...]  # one for each part
+    split: Sizes  # parts per loop, the first loop varying slowest
+    tile: Extents  # the most that a tile takes of each loop
+    stationary: Stationary = "weights"
+    minimize: Goal = "latency"
+    dataflow: int | None = None  # None leaves it to the mapper
+    preload: bool = False
+
+
+class Plan(NamedTuple):
+    layers: tuple[LayerPlan, ...]  # as the workload lists them
+    stacks: tuple[tuple[int, ...], ...]  # every layer once; a stack comes after those that it reads
+    prefetch: int | None = None  # tiles ahead; None is no limit

@@ -1,0 +1,109 @@
+"""Parts, and the walk over their tiles. A part is one core's share of a layer."""
+
+from stream_sim.jit import FLAG, INDEX, NONE, NUMBER, Array, Record, helper, kernel, record
+from stream_sim.loops import OUTPUTS, ROLES, C, FX, FY, FZ
+from stream_sim.tiling.nests import LOOP_COUNT, Nests, find_box
+
+PART = record(
+    layer=INDEX,
+    core=INDEX,
+    places=(INDEX, len(ROLES)),  # where its core keeps each role
+    preload=FLAG,
+    tile_count=NUMBER,
+    start=(INDEX, LOOP_COUNT),
+    stop=(INDEX, LOOP_COUNT),
+    tile=(INDEX, LOOP_COUNT),
+    cut_count=INDEX,
+    cut_loops=(INDEX, LOOP_COUNT),  # those that its tiles cut, innermost first
+    # Its tiles have a few shapes. A tile's is the sum, over the cut loops, of these for a middle or last cut.
+    shape_count=INDEX,
+    middle_shape=(INDEX, LOOP_COUNT),
+    last_shape=(INDEX, LOOP_COUNT),
+    # With a cut reduction, each run of `reduction_steps` tiles shares a block of partial sums.
+    first_partial=NUMBER,  # counted within the layer; NONE if the reduction is whole
+    reduction_steps=NUMBER,
+    accumulator_bits=NUMBER,
+)
+
+
+@helper
+def first_tile(part: Record, slots: Array) -> None:
+    for loop in range(LOOP_COUNT):
+        slots[loop, 0] = part.start[loop]
+        slots[loop, 1] = min(slots[loop, 0] + part.tile[loop], part.stop[loop]) - 1
+
+
+@helper
+def next_tile(part: Record, slots: Array) -> int:
+    """Moves the loop ranges on. Returns the loops that changed, as a bit mask."""
+    changed = 0
+    for cut in range(part.cut_count):
+        loop = int(part.cut_loops[cut])
+        changed |= 1 << loop
+        is_done = slots[loop, 1] + 1 == part.stop[loop]
+        slots[loop, 0] = part.start[loop] if is_done else slots[loop, 1] + 1
+        slots[loop, 1] = min(slots[loop, 0] + part.tile[loop], part.stop[loop]) - 1
+        if not is_done:
+            break
+    return changed
+
+
+@helper
+def tile_shape(part: Record, slots: Array) -> int:
+    shape = 0
+    for cut in range(part.cut_count):
+        loop = part.cut_loops[cut]
+        if slots[loop, 1] + 1 == part.stop[loop]:
+            shape += part.last_shape[loop]
+        elif slots[loop, 0] > part.start[loop]:
+            shape += part.middle_shape[loop]
+    return shape
+
+
+@helper
+def begins_reduction(slots: Array) -> bool:
+    return slots[C, 0] + slots[FZ, 0] + slots[FY, 0] + slots[FX, 0] == 0
+
+
+@helper
+def ends_reduction(layer: Record, slots: Array) -> bool:
+    dims = layer.dims
+    return slots[C, 1] + slots[FZ, 1] + slots[FY, 1] + slots[FX, 1] + 4 == dims[C] + dims[FZ] + dims[FY] + dims[FX]
+
+
+@kernel
+def measure_room(nests: Nests, parts: Array, slots: Array, room_bits: Array) -> None:
+    """Fills `room_bits[part, role]` with the most that any of a part's tiles needs in that role's place."""
+    for index in range(len(parts)):
+        part = parts[index]
+        first_tile(part, slots)
+        for _ in range(part.tile_count):
+            needs = _bits_by_role(nests, part, slots)
+            for role in range(len(needs)):
+                bits = 0
+                for other in range(len(needs)):
+                    if part.places[other] == part.places[role]:
+                        bits += needs[other]
+                room_bits[index, role] = max(room_bits[index, role], bits)
+            next_tile(part, slots)
+
+
+@helper
+def _bits_by_role(nests: Nests, part: Record, slots: Array) -> tuple[int, int, int]:
+    layer = nests.layers[part.layer]
+    inputs = weights = outputs = 0
+    for index in range(layer.first_piece, layer.end_piece):
+        piece = nests.pieces[index]
+        tensor = nests.tensors[piece.tensor]
+        box = find_box(nests.steps, piece, slots)
+        elements = 1 if box else 0
+        for axis in range(box, box + piece.rank):
+            elements *= slots[axis, 1] - slots[axis, 0] + 1
+        if piece.role == OUTPUTS:
+            outputs += elements * tensor.bits if ends_reduction(layer, slots) else 0
+            outputs += elements * part.accumulator_bits if part.first_partial != NONE else 0
+        elif tensor.is_constant:
+            weights += elements * tensor.bits
+        else:
+            inputs += elements * tensor.bits
+    return inputs, weights, outputs
