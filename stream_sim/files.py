@@ -29,3 +29,12 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 def cannot_write(path: Path, error: OSError) -> InputError:
     return InputError(f"{path}: cannot be written ({error.strerror or error}). Choose another place.")
+
+
+def check_folder(folder: Path) -> None:
+    """Refuses a folder that cannot be written, before any time goes into a search. It changes nothing."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir():
+        raise InputError(f"{folder}: {existing} is a file, not a folder. Choose another --out.")
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise InputError(f"{folder}: you may not write to {existing}. Choose another --out.")

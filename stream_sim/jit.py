@@ -7,12 +7,14 @@ reference counting can be off, which would otherwise cost more than the work, an
 import hashlib
 import inspect
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -52,3 +54,16 @@ def _digest(package: Path) -> str:
     compiled = [text for text in sources if b"@helper" in text or b"@kernel" in text]
     checked = bytes([bool(numba.config.BOUNDSCHECK)])  # not part of Numba's own key
     return hashlib.sha256(b"".join(compiled) + checked).hexdigest()[:10]
+
+
+def on_compile(notify: Callable[[], None]) -> AbstractContextManager[Any]:
+    """While it lasts, calls `notify` whenever something is compiled rather than loaded."""
+
+    class Listener(event.Listener):
+        def on_start(self, _: Any) -> None:
+            notify()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    return event.install_listener("numba:compile", Listener())

@@ -1,0 +1,29 @@
+"""The command line. Exit status 0 is success, 1 a failed check, and 2 a fault in the input."""
+
+import sys
+
+import typer
+
+from stream_sim.cli.check import check
+from stream_sim.cli.inspect import inspect
+from stream_sim.cli.run import run
+from stream_sim.cli.terminal import printable
+from stream_sim.errors import InputError
+
+app = typer.Typer(
+    help="Finds and explains the best ways to run a neural network on a multi-core accelerator.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (run, inspect, check):
+    app.command()(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="stream-sim")
+    except InputError as error:
+        print(printable(str(error)), file=sys.stderr)
+        sys.exit(2)

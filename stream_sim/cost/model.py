@@ -53,21 +53,33 @@ def nest_of(layer: Layer) -> Nest:
 
 
 def mapping_cost(
-    nest: Nest, core: CoreType, extents: Extents, begins: bool, ends: bool, spreads: list[Spread], held: Role | None
+    nest: Nest,
+    core: CoreType,
+    extents: Extents,
+    begins: bool,
+    ends: bool,
+    spreads: list[Spread],
+    held: Role | None,
 ) -> TileCost:
     """`held` is the role that stays in the array's registers while the others stream past it."""
     spread_loops = {loop for spread in spreads for loop in spread.loops}
-    spreads = spreads + [Spread((loop,), 1) for loop in range(len(LOOPS)) if extents[loop] > 1 and loop not in spread_loops]
+    spreads = spreads + [
+        Spread((loop,), 1) for loop in range(len(LOOPS)) if extents[loop] > 1 and loop not in spread_loops
+    ]
     points = [math.prod(extents[loop] for loop in spread.loops) for spread in spreads]
     steps = [-(-count // spread.width) for count, spread in zip(points, spreads, strict=True)]
     traffic: dict[tuple[Role, Flow], int] = {}
     for stream in nest.streams:
         # The array shares or sums what a spread does not index, so that counts once a step.
         once = math.prod(extents[loop] for loop in stream.loops)
-        streamed = math.prod(p if stream.loops & set(s.loops) else n for s, p, n in zip(spreads, points, steps, strict=True))
+        streamed = math.prod(
+            p if stream.loops & set(s.loops) else n for s, p, n in zip(spreads, points, steps, strict=True)
+        )
         elements = once if stream.role == held else streamed
         if stream.role != "outputs":
-            traffic[stream.role, "to_array"] = traffic.get((stream.role, "to_array"), 0) + elements * stream.bits
+            traffic[stream.role, "to_array"] = (
+                traffic.get((stream.role, "to_array"), 0) + elements * stream.bits
+            )
             continue
         wide = core.accumulator_bits
         traffic["outputs", "from_array"] = (elements - once) * wide + once * (stream.bits if ends else wide)

@@ -23,7 +23,13 @@ def payload_of(scme: StreamCostModelEvaluation) -> dict[str, Any]:
         {"format": FORMAT}
         | vars(scme)
         | {key: _dump(getattr(scme, key)) for key in _AS_JSON}
-        | {"schedule": {"header": json.dumps(schedule.header), "routes": schedule.routes, "packed": schedule.packed}}
+        | {
+            "schedule": {
+                "header": json.dumps(schedule.header),
+                "routes": schedule.routes,
+                "packed": schedule.packed,
+            }
+        }
     )
 
 
@@ -34,7 +40,9 @@ def rebuild_scme(payload: dict[str, Any]) -> StreamCostModelEvaluation:
         raise InputError(f"this result has format {version}, from a newer stream-sim. Upgrade to open it.")
     stored = fields["schedule"]
     fields["schedule"] = Schedule(json.loads(stored["header"]), stored["routes"], stored["packed"])
-    return StreamCostModelEvaluation(**fields | {key: _load(kind, fields[key]) for key, kind in _AS_JSON.items()})
+    return StreamCostModelEvaluation(
+        **fields | {key: _load(kind, fields[key]) for key, kind in _AS_JSON.items()}
+    )
 
 
 # The members of a front share a workload and an accelerator. Given the same text, pickle stores it once.

@@ -29,3 +29,7 @@ class Mapping:
     rules: tuple[Rule, ...] = ()
     prefetch: int | Literal["unlimited"] | None = None  # in tiles ahead of the one that runs
     stacks_where: str = "mapping: stacks"
+
+    def __repr__(self) -> str:
+        stacks = self.stacks if isinstance(self.stacks, str) else len(self.stacks)
+        return f"<Mapping: {len(self.rules)} rules, stacks {stacks}, prefetch {self.prefetch}>"

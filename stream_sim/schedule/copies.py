@@ -34,7 +34,7 @@ COPY = record(
     first_child=INDEX,  # the copies that are filled from it
     next_sibling=INDEX,
 )
-USE = record(copy=INDEX, stage=INDEX)  # per access: the stage that the copy must have reached
+USE = record(copy_index=INDEX, stage=INDEX)  # per access: the stage that the copy must have reached
 
 _COPY = record(
     node=INDEX,  # its current entry among the victims
@@ -97,7 +97,9 @@ def plan_copies(tiling: Tiling, order: Array, machine: Machine, overlaps: bool) 
 
 
 @kernel
-def _plan(tiling: Tiling, order: Array, machine: Machine, overlaps: bool, plan: Copies, work: _Work) -> tuple[int, int]:
+def _plan(
+    tiling: Tiling, order: Array, machine: Machine, overlaps: bool, plan: Copies, work: _Work
+) -> tuple[int, int]:
     """Returns the number of copies, and the place that had no room or NONE."""
     state = work.state[0]
     state.overlaps = overlaps
@@ -141,7 +143,10 @@ def _preload(tiling: Tiling, plan: Copies, work: _Work) -> None:
     first_tile = 0
     for part_index in range(len(tiling.parts)):
         part = tiling.parts[part_index]
-        first, end = tiling.tiles[first_tile].first_access, tiling.tiles[first_tile + part.tile_count - 1].end_access
+        first, end = (
+            tiling.tiles[first_tile].first_access,
+            tiling.tiles[first_tile + part.tile_count - 1].end_access,
+        )
         first_tile += part.tile_count
         for index in range(first, end if part.preload else first):
             block, place = tiling.accesses[index].block, part.places[WEIGHTS]
@@ -159,8 +164,8 @@ def _claim_room(tiling: Tiling, plan: Copies, work: _Work, tile: Record) -> bool
         place = work.places[access.place]
         if place.used_at != position:
             place.used_before, place.used_at = place.used_at, position
-        plan.uses[index].copy = _find(plan, work, access.block, access.place)
-        if plan.uses[index].copy == NONE:
+        plan.uses[index].copy_index = _find(plan, work, access.block, access.place)
+        if plan.uses[index].copy_index == NONE:
             place.free_bits -= tiling.blocks[access.block].bits
             is_short |= place.free_bits < 0
     return is_short
@@ -170,25 +175,25 @@ def _claim_room(tiling: Tiling, plan: Copies, work: _Work, tile: Record) -> bool
 def _use(tiling: Tiling, machine: Machine, plan: Copies, work: _Work, index: int) -> None:
     access, use, state = tiling.accesses[index], plan.uses[index], work.state[0]
     block, offchip = tiling.blocks[access.block], len(work.places) - 1
-    if use.copy == NONE:
+    if use.copy_index == NONE:
         if access.mode == WRITE:
-            use.copy = _add_copy(tiling, plan, work, access.block, access.place, PLANNED)
+            use.copy_index = _add_copy(tiling, plan, work, access.block, access.place, PLANNED)
         else:
-            use.copy = _fetch(tiling, machine, plan, work, access.block, access.place)
-    copy = plan.copies[use.copy]
+            use.copy_index = _fetch(tiling, machine, plan, work, access.block, access.place)
+    copy = plan.copies[use.copy_index]
     copy.uses_left += 1
     use.stage = ADMITTED if access.mode == WRITE else copy.last_stage
-    work.copies[use.copy].used_at = state.position
-    _touch(plan, work, use.copy)
+    work.copies[use.copy_index].used_at = state.position
+    _touch(plan, work, use.copy_index)
     if access.mode == WRITE and block.is_output and access.place != offchip:
-        store = _add_transfer(tiling, plan, work, use.copy, offchip)
+        store = _add_transfer(tiling, plan, work, use.copy_index, offchip)
         plan.copies[store].priority += len(work.places)  # the next tiles' loads are more urgent
     work.blocks[access.block].next_access = work.accesses[index].next
     if work.accesses[index].next == NONE:
         _drop_copies(plan, work, access.block, NONE)
     elif access.mode == REWRITE:
         copy.last_stage += 1
-        _drop_copies(plan, work, access.block, use.copy)  # the others are stale
+        _drop_copies(plan, work, access.block, use.copy_index)  # the others are stale
 
 
 @helper
@@ -325,7 +330,9 @@ def _add_copy(tiling: Tiling, plan: Copies, work: _Work, block: int, place: int,
     copy, notes = plan.copies[index], work.copies[index]
     copy.bits, copy.block, copy.place, copy.tile = tiling.blocks[block].bits, block, place, state.tile
     copy.priority, copy.stage, copy.last_stage, copy.uses_left = state.position, stage, FILLED, 0
-    copy.source = copy.next_in_place = copy.first_child = copy.next_sibling = notes.node = notes.used_at = NONE
+    copy.source = copy.next_in_place = copy.first_child = copy.next_sibling = notes.node = notes.used_at = (
+        NONE
+    )
     notes.is_alive, notes.is_touched = True, False
     copy.predecessor = _unlink(plan, work, block, place)
     notes.next_of_block, work.blocks[block].first_copy = work.blocks[block].first_copy, index

@@ -77,7 +77,14 @@ class _World(NamedTuple):
 
 
 def play(
-    tiling: Tiling, cycles: Array, order: Array, machine: Machine, plan: Copies, depth: int, cores: int, links: int
+    tiling: Tiling,
+    cycles: Array,
+    order: Array,
+    machine: Machine,
+    plan: Copies,
+    depth: int,
+    cores: int,
+    links: int,
 ) -> tuple[int, Run]:
     """Plays a schedule out, using up `plan`. Returns the latency and all that happened."""
     run = Run(
@@ -142,7 +149,10 @@ def _begin(world: _World, order: Array, depth: int) -> None:
         run.tiles[order[position]].next_on_core, core.tile = core.tile, order[position]
     for index in range(len(run.places)):
         place = run.places[index]
-        place.free_bits, place.next_copy = world.machine.capacity_bits[index], world.plan.first_in_place[index]
+        place.free_bits, place.next_copy = (
+            world.machine.capacity_bits[index],
+            world.plan.first_in_place[index],
+        )
         _note_change(run, index)
     for index in range(len(run.copies)):
         copy, state = world.plan.copies[index], run.copies[index]
@@ -172,14 +182,14 @@ def _start_tile(world: _World, core_index: int) -> None:
     tile = world.tiling.tiles[core.tile]
     for access in range(max(core.cursor, tile.first_access), tile.end_access):
         use = world.plan.uses[access]
-        if world.plan.copies[use.copy].stage < use.stage:
-            awaited = run.copies[use.copy]
+        if world.plan.copies[use.copy_index].stage < use.stage:
+            awaited = run.copies[use.copy_index]
             core.cursor, core.is_waiting = access, True
             core.next_waiting, awaited.first_waiting = awaited.first_waiting, core_index
             return
     for access in range(tile.first_access, tile.end_access):
         if world.tiling.accesses[access].mode == WRITE:
-            _occupy(world, world.plan.uses[access].copy)
+            _occupy(world, world.plan.uses[access].copy_index)
     core.is_busy = True
     core.busy_cycles += world.cycles[tile.shape_index]
     run.shape_counts[tile.shape_index] += 1
@@ -194,7 +204,7 @@ def _end_tile(world: _World, index: int) -> None:
     core.is_busy, core.tile, core.cursor = False, run.tiles[index].next_on_core, NONE
     core.done += 1
     for access in range(tile.first_access, tile.end_access):
-        copy = world.plan.uses[access].copy
+        copy = world.plan.uses[access].copy_index
         if world.tiling.accesses[access].mode != READ:
             _advance(world, copy)
             _offer(world, copy, tile.core if run.clock[0].depth == 0 else NONE)
@@ -223,7 +233,9 @@ def _admit_copies(world: _World, place_index: int) -> None:
     while place.next_copy != NONE:
         index = place.next_copy
         copy = world.plan.copies[index]
-        if copy.bits > place.free_bits or (copy.predecessor != NONE and run.copies[copy.predecessor].end == NONE):
+        if copy.bits > place.free_bits or (
+            copy.predecessor != NONE and run.copies[copy.predecessor].end == NONE
+        ):
             return
         if run.tiles[copy.tile].rank > run.cores[world.tiling.tiles[copy.tile].core].done + clock.depth:
             return
@@ -246,7 +258,11 @@ def _advance(world: _World, index: int) -> None:
     world.plan.copies[index].stage += 1
     while state.first_waiting != NONE:
         woken, core = state.first_waiting, run.cores[state.first_waiting]
-        state.first_waiting, core.next_waiting, clock.first_woken = core.next_waiting, clock.first_woken, woken
+        state.first_waiting, core.next_waiting, clock.first_woken = (
+            core.next_waiting,
+            clock.first_woken,
+            woken,
+        )
 
 
 @helper

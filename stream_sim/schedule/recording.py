@@ -78,7 +78,9 @@ def _tiles(simulator: Simulator, job: Job, outcome: Outcome, row_of: Array) -> T
 def _pj_per_bit(simulator: Simulator, transfers: Table, targets: Table, routes: list[list[int]]) -> Array:
     links, places = simulator.accelerator.links, simulator.places
     read = np.array([place.read_pj_per_bit for place in places])[transfers["source"]]
-    crossed = np.array([sum(links[link].pj_per_bit for link in route) for route in routes])[transfers["route"]]
+    crossed = np.array([sum(links[link].pj_per_bit for link in route) for route in routes])[
+        transfers["route"]
+    ]
     written = np.array([place.write_pj_per_bit for place in places])[targets["memory"]]
     return read + crossed + np.bincount(targets["transfer"], written, len(transfers))
 
@@ -86,9 +88,13 @@ def _pj_per_bit(simulator: Simulator, transfers: Table, targets: Table, routes: 
 def _residencies(simulator: Simulator, outcome: Outcome) -> Table:
     copies, runs, accesses = outcome.copies.copies, outcome.run.copies, outcome.tiling.accesses
     is_preloaded = copies["source"] == NONE
-    is_preloaded[outcome.copies.uses["copy"][accesses["mode"] == WRITE]] = False
+    is_preloaded[outcome.copies.uses["copy_index"][accesses["mode"] == WRITE]] = False
     stays = table(
-        block=copies["block"], memory=copies["place"], start=runs["start"], end=runs["end"], is_preloaded=is_preloaded
+        block=copies["block"],
+        memory=copies["place"],
+        start=runs["start"],
+        end=runs["end"],
+        is_preloaded=is_preloaded,
     )
     return stays[copies["place"] < len(simulator.places) - 1]
 
@@ -119,7 +125,9 @@ def _blocks(simulator: Simulator, outcome: Outcome) -> Table:
 def _header(simulator: Simulator, job: Job, outcome: Outcome) -> dict[str, Any]:
     accelerator, places = simulator.accelerator, simulator.places
     memory_of = {served: place.name for place in places for served in place.serves}
-    energies = [{"read_pj_per_bit": p.read_pj_per_bit, "write_pj_per_bit": p.write_pj_per_bit} for p in places]
+    energies = [
+        {"read_pj_per_bit": p.read_pj_per_bit, "write_pj_per_bit": p.write_pj_per_bit} for p in places
+    ]
     peaks = outcome.run.places["peak_bits"].tolist()
     return {
         "latency_cycles": outcome.figures.latency_cycles,
@@ -132,7 +140,8 @@ def _header(simulator: Simulator, job: Job, outcome: Outcome) -> dict[str, Any]:
             for index, core in enumerate(accelerator.cores)
         ],
         "memories": [
-            {"name": p.name, "cores": list(p.cores), "capacity_bits": p.capacity_bits, "peak_bits": peaks[i]} | energies[i]
+            {"name": p.name, "cores": list(p.cores), "capacity_bits": p.capacity_bits, "peak_bits": peaks[i]}
+            | energies[i]
             for i, p in enumerate(places[:-1])
         ],
         "offchip": [{"name": places[-1].name} | energies[-1]],
@@ -140,7 +149,11 @@ def _header(simulator: Simulator, job: Job, outcome: Outcome) -> dict[str, Any]:
         "tensors": _tensors(simulator),
         "layers": [
             {"name": layer.name, "op": layer.op, "dims": layer.named_dims, "macs": layer.macs}
-            | {"ops_per_point": layer.ops_per_point, "inputs": _names(layer.inputs), "outputs": _names(layer.outputs)}
+            | {
+                "ops_per_point": layer.ops_per_point,
+                "inputs": _names(layer.inputs),
+                "outputs": _names(layer.outputs),
+            }
             | {"cores": list(able_cores(layer, accelerator)), "preload": plan.preload}
             for layer, plan in zip(simulator.workload.layers, job.plan.layers, strict=True)
         ],
@@ -149,7 +162,13 @@ def _header(simulator: Simulator, job: Job, outcome: Outcome) -> dict[str, Any]:
 
 def _tensors(simulator: Simulator) -> list[dict[str, Any]]:
     tensors: list[dict[str, Any]] = [
-        {"name": tensor.name, "shape": list(tensor.shape), "bits": tensor.bits, "kind": tensor.kind, "output_boxes": []}
+        {
+            "name": tensor.name,
+            "shape": list(tensor.shape),
+            "bits": tensor.bits,
+            "kind": tensor.kind,
+            "output_boxes": [],
+        }
         for tensor in simulator.workload.tensors.values()
     ]
     for tensor, box in output_boxes(simulator.nests):

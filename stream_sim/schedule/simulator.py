@@ -80,7 +80,8 @@ class Simulator:
         self._sites = sites_of(accelerator, self.places)
         self.nests = nests_of(workload)
         self._tiler = Tiler(self.nests)
-        self.fit = lru_cache(_CACHED_LAYER_PLANS)(Fitter(workload, accelerator, self.nests, self.costs).fit)
+        self.fitter = Fitter(workload, accelerator, self.nests, self.costs)
+        self.fit = lru_cache(_CACHED_LAYER_PLANS)(self.fitter.fit)
         self.price_layer = lru_cache(_CACHED_LAYER_PLANS)(self._price_layer)
         self._read_pj_per_bit = np.array([place.read_pj_per_bit for place in self.places])
         self._write_pj_per_bit = np.array([place.write_pj_per_bit for place in self.places])
@@ -99,7 +100,9 @@ class Simulator:
         ) or (_ON_HOST,)
         cycles = np.array([cost.cycles for cost in costs], NUMBER)
         energy_pj = np.array([cost.energy_pj for cost in costs], REAL)
-        return PricedLayer(int(parts["tile_count"].sum()), parts.tobytes(), cycles.tobytes(), energy_pj.tobytes(), costs)
+        return PricedLayer(
+            int(parts["tile_count"].sum()), parts.tobytes(), cycles.tobytes(), energy_pj.tobytes(), costs
+        )
 
     def simulate(self, job: Job, most_accesses: int = MOST_ACCESSES, keep_ranges: bool = False) -> Outcome:
         plan, cores = job.plan, len(self._sites)
@@ -112,7 +115,9 @@ class Simulator:
         try:
             if sum(tile_counts) > MOST_TILES:
                 raise TooFine
-            tiling, layout, cuts = self._tiler.tile(np.frombuffer(b"".join(parts), PART), most_accesses, keep_ranges)
+            tiling, layout, cuts = self._tiler.tile(
+                np.frombuffer(b"".join(parts), PART), most_accesses, keep_ranges
+            )
             order = order_tiles(tiling, shape_cycles, np.array(stack_of_layer, INDEX), self.machine, cores)
             copies = plan_copies(tiling, order, self.machine, overlaps=plan.prefetch != 0)
         except TooFine:
@@ -126,10 +131,13 @@ class Simulator:
                 f"{self.places[full.place].name}. Preload fewer layers, or make the memory larger."
             ) from None
         depth = UNBOUNDED if plan.prefetch is None else min(plan.prefetch, UNBOUNDED)
-        latency, run = play(tiling, shape_cycles, order, self.machine, copies, depth, cores, len(self._link_pj_per_bit))
+        latency, run = play(
+            tiling, shape_cycles, order, self.machine, copies, depth, cores, len(self._link_pj_per_bit)
+        )
         energy_terms = (
             run.shape_counts * np.frombuffer(b"".join(energies), REAL),
-            run.places["read_bits"] * self._read_pj_per_bit + run.places["written_bits"] * self._write_pj_per_bit,
+            run.places["read_bits"] * self._read_pj_per_bit
+            + run.places["written_bits"] * self._write_pj_per_bit,
             run.links["bits"] * self._link_pj_per_bit,
         )
         energy_pj = math.fsum(np.concatenate(energy_terms).tolist()) + self.static_pj_per_cycle * latency

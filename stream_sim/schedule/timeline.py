@@ -29,7 +29,9 @@ class Schedule:
         self.packed = packed
 
     @classmethod
-    def from_tables(cls, header: dict[str, Any], routes: list[list[int]], tables: dict[str, Any]) -> "Schedule":
+    def from_tables(
+        cls, header: dict[str, Any], routes: list[list[int]], tables: dict[str, Any]
+    ) -> "Schedule":
         buffer = io.BytesIO()
         np.savez(buffer, **tables)
         return cls(header, routes, zlib.compress(buffer.getbuffer(), level=1))
@@ -76,7 +78,9 @@ class Schedule:
         """The content of `schedule.json`."""
         on_host = self.tiles["core"] == HOST
         rows = np.where(on_host, on_host.cumsum(), (~on_host).cumsum()) - 1
-        causes = [["host_call" if host else "tile", row] for host, row in zip(on_host, rows.tolist(), strict=True)]
+        causes = [
+            ["host_call" if host else "tile", row] for host, row in zip(on_host, rows.tolist(), strict=True)
+        ]
         events = [*causes, *(["transfer", row] for row in range(len(self.transfers))), None]
         tiles, host_calls = self._tile_dicts(events)
         return {
@@ -111,8 +115,17 @@ class Schedule:
             if core == HOST:
                 host_calls.append({"layer": layer["name"], "time": start} | rest)
                 continue
-            cut = {loop: span for loop, span in zip(LOOPS, ranges, strict=True) if span != [0, layer["dims"][loop]]}
-            place = {"layer": layer["name"], "core": core, "ranges": cut, "macs": points[row] if layer["macs"] else 0}
+            cut = {
+                loop: span
+                for loop, span in zip(LOOPS, ranges, strict=True)
+                if span != [0, layer["dims"][loop]]
+            }
+            place = {
+                "layer": layer["name"],
+                "core": core,
+                "ranges": cut,
+                "macs": points[row] if layer["macs"] else 0,
+            }
             tiles.append(place | {"start": start, "end": end, "energy_pj": energy_pj} | rest)
         return tiles, host_calls
 

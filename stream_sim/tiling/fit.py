@@ -52,6 +52,11 @@ class Fitter:
                 raise self._no_room(layer, parts, self._room_bits(parts))
             plan, loops = (plan, _OUTPUT_LOOPS + REDUCTION_LOOPS) if smaller is None else (smaller, loops)
 
+    def check_room(self, index: int, core: int) -> None:
+        """Raises the error for a core that cannot hold even a layer's smallest tile."""
+        plan = LayerPlan((core,), (), self._workload.layers[index].dims)
+        self._loops_to_cut(index, plan, self._parts(index, plan))
+
     def _parts(self, index: int, plan: LayerPlan) -> Array:
         return parts_of(index, self._workload.layers[index], plan, self._sites)[0]
 
@@ -66,15 +71,25 @@ class Fitter:
     def _loops_to_cut(self, index: int, plan: LayerPlan, parts: Array) -> tuple[int, ...]:
         layer, needs = self._workload.layers[index], []
         for loops in (_OUTPUT_LOOPS, _OUTPUT_LOOPS + REDUCTION_LOOPS):
-            tile = tuple(1 if n in loops and n not in layer.whole_loops else s for n, s in enumerate(plan.tile))
+            tile = tuple(
+                1 if n in loops and n not in layer.whole_loops else s for n, s in enumerate(plan.tile)
+            )
             smallest = _probe(layer, plan._replace(tile=tile), parts)
             if not self._overflow(smallest).any():
                 return loops
             needs.append(self._room_bits(smallest))
-        raise self._no_room(layer, parts, min(needs, key=lambda bits: (bits / self._capacity_bits[parts["places"]]).max()))
+        raise self._no_room(
+            layer, parts, min(needs, key=lambda bits: (bits / self._capacity_bits[parts["places"]]).max())
+        )
 
     def _best_cut(
-        self, layer: Layer, plan: LayerPlan, parts: Array, loops: tuple[int, ...], unrolled: Extents, overflow: Array
+        self,
+        layer: Layer,
+        plan: LayerPlan,
+        parts: Array,
+        loops: tuple[int, ...],
+        unrolled: Extents,
+        overflow: Array,
     ) -> LayerPlan | None:
         """Halves the loop that frees most, and where it can, one that still fills the array."""
         need = self._room_bits(_probe(layer, plan, parts))[overflow].sum()
@@ -124,5 +139,9 @@ def _probe(layer: Layer, plan: LayerPlan, parts: Array) -> Array:
     start[reduction] = (dims - extents)[reduction]
     probe = parts.copy()
     probe["start"], probe["stop"], probe["tile"] = start, start + extents, extents
-    probe["tile_count"], probe["cut_count"], probe["first_partial"] = 1, 0, 0 if start[reduction].any() else NONE
+    probe["tile_count"], probe["cut_count"], probe["first_partial"] = (
+        1,
+        0,
+        0 if start[reduction].any() else NONE,
+    )
     return probe

@@ -55,7 +55,9 @@ def nests_of(workload: Workload) -> Nests:
         return len(pieces)
 
     for layer in workload.layers:
-        layers.append((len(pieces), add_pieces(layer.inputs, False), add_pieces(layer.outputs, True), layer.dims))
+        layers.append(
+            (len(pieces), add_pieces(layer.inputs, False), add_pieces(layer.outputs, True), layer.dims)
+        )
     layers.append((len(pieces), add_pieces(workload.outputs, False), len(pieces), (1,) * LOOP_COUNT))
 
     tensors, axes, words = [], [], 0
@@ -74,7 +76,9 @@ def _steps(maps: tuple[IndexMap, ...]) -> list[tuple[int, ...]]:
 
     def add(terms: list[tuple[int, int]], axis: Axis, least: int = 0) -> int:
         (first, a), (second, b) = [*terms, (0, 0), (0, 0)][:2]
-        steps.append((first, second, a, b, axis.offset, axis.divisor, axis.span, least, axis.size - 1, axis.wraps))
+        steps.append(
+            (first, second, a, b, axis.offset, axis.divisor, axis.span, least, axis.size - 1, axis.wraps)
+        )
         return LOOP_COUNT + len(steps) - 1
 
     for index_map in maps:

@@ -10,7 +10,20 @@ from stream_sim.cost.table import TileShape
 from stream_sim.hardware.model import Accelerator
 from stream_sim.hardware.places import Place
 from stream_sim.jit import NONE, Array
-from stream_sim.loops import CHANNEL_LOOPS, LOOPS, REDUCTION_LOOPS, ROLES, SPACE_LOOPS, B, Extents, G, K, OX, OY, OZ
+from stream_sim.loops import (
+    CHANNEL_LOOPS,
+    LOOPS,
+    OX,
+    OY,
+    OZ,
+    REDUCTION_LOOPS,
+    ROLES,
+    SPACE_LOOPS,
+    B,
+    Extents,
+    G,
+    K,
+)
 from stream_sim.mapping.model import Sizes
 from stream_sim.tiling.plan import LayerPlan
 from stream_sim.tiling.walk import PART
@@ -45,10 +58,14 @@ def largest_part(dims: Extents, split: Sizes) -> Extents:
     return tuple(-(-size // parts.get(loop, 1)) for loop, size in enumerate(dims))
 
 
-def parts_of(index: int, layer: Layer, plan: LayerPlan, sites: list[Site]) -> tuple[Array, list[list[TileShape]]]:
+def parts_of(
+    index: int, layer: Layer, plan: LayerPlan, sites: list[Site]
+) -> tuple[Array, list[list[TileShape]]]:
     """The parts, and for each the shapes of its tiles, numbered as `tile_shape` does."""
     dims, loop_order = layer.dims, _INNERMOST_FIRST[plan.stationary]
-    is_reduction_cut = any(plan.tile[loop] < dims[loop] or loop in dict(plan.split) for loop in REDUCTION_LOOPS)
+    is_reduction_cut = any(
+        plan.tile[loop] < dims[loop] or loop in dict(plan.split) for loop in REDUCTION_LOOPS
+    )
     first_partials: dict[tuple[int, ...], int] = {}  # parts along a split reduction pass the same blocks on
     partial_count = 0
     rows, shapes = [], []
@@ -62,13 +79,24 @@ def parts_of(index: int, layer: Layer, plan: LayerPlan, sites: list[Site]) -> tu
         tile_count, reduction_steps = math.prod(cuts), math.prod(cuts[loop] for loop in REDUCTION_LOOPS)
         first_partial = NONE
         if is_reduction_cut:
-            first_partial = first_partials.setdefault(tuple(start[o] for o in SPACE_LOOPS + CHANNEL_LOOPS), partial_count)
+            first_partial = first_partials.setdefault(
+                tuple(start[o] for o in SPACE_LOOPS + CHANNEL_LOOPS), partial_count
+            )
             partial_count = max(partial_count, first_partial + tile_count // reduction_steps)
         part_shapes, middle, last = _shapes(dims, start, stop, plan.tile, cut_loops)
         shapes.append(part_shapes)
-        walk = (tile_count, start, stop, plan.tile, len(cut_loops), (cut_loops + [0] * len(LOOPS))[: len(LOOPS)])
+        walk = (
+            tile_count,
+            start,
+            stop,
+            plan.tile,
+            len(cut_loops),
+            (cut_loops + [0] * len(LOOPS))[: len(LOOPS)],
+        )
         partials = (first_partial, reduction_steps, site.accumulator_bits)
-        rows.append((index, site.core, site.places, plan.preload, *walk, len(part_shapes), middle, last, *partials))
+        rows.append(
+            (index, site.core, site.places, plan.preload, *walk, len(part_shapes), middle, last, *partials)
+        )
     return np.array(rows, PART), shapes
 
 
@@ -92,7 +120,9 @@ def _shapes(
             variants = [(size, True, False), (rest, False, True)]
         last[loop] = (len(variants) - 1) * len(shapes)
         shapes = [
-            TileShape((*s.extents[:loop], n, *s.extents[loop + 1 :]), s.begins and is_first, s.ends and is_last)
+            TileShape(
+                (*s.extents[:loop], n, *s.extents[loop + 1 :]), s.begins and is_first, s.ends and is_last
+            )
             for n, is_first, is_last in variants
             for s in shapes
         ]

@@ -1,7 +1,7 @@
 """Parts, and the walk over their tiles. A part is one core's share of a layer."""
 
 from stream_sim.jit import FLAG, INDEX, NONE, NUMBER, Array, Record, helper, kernel, record
-from stream_sim.loops import OUTPUTS, ROLES, C, FX, FY, FZ
+from stream_sim.loops import FX, FY, FZ, OUTPUTS, ROLES, C
 from stream_sim.tiling.nests import LOOP_COUNT, Nests, find_box
 
 PART = record(
@@ -68,7 +68,10 @@ def begins_reduction(slots: Array) -> bool:
 @helper
 def ends_reduction(layer: Record, slots: Array) -> bool:
     dims = layer.dims
-    return slots[C, 1] + slots[FZ, 1] + slots[FY, 1] + slots[FX, 1] + 4 == dims[C] + dims[FZ] + dims[FY] + dims[FX]
+    return (
+        slots[C, 1] + slots[FZ, 1] + slots[FY, 1] + slots[FX, 1] + 4
+        == dims[C] + dims[FZ] + dims[FY] + dims[FX]
+    )
 
 
 @kernel

@@ -1,0 +1,3 @@
+from stream_sim.cli import main
+
+main()

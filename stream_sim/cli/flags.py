@@ -1,0 +1,49 @@
+"""Arguments that several commands share."""
+
+from typing import Annotated, Any
+
+import typer
+
+from stream_sim.errors import InputError
+
+Workload = Annotated[
+    str, typer.Argument(metavar="WORKLOAD", help="An ONNX file, or the name of a bundled example.")
+]
+ActivationBits = Annotated[int, typer.Option(help="The width of float activations.")]
+WeightBits = Annotated[int, typer.Option(help="The width of float weights.")]
+Dims = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=N", help="The size of an open dimension. May be repeated.")
+]
+InputShapes = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=1,3,224,224", help="The shape of an input. May be repeated.")
+]
+
+
+def shape_options(dims: list[str] | None, input_shapes: list[str] | None) -> dict[str, Any]:
+    sizes = _named_numbers("--dim", dims, "batch=4")
+    for name, numbers in sizes.items():
+        if len(numbers) != 1:
+            raise InputError(
+                f"--dim {name}: a dimension has one size. Write it as --dim {name}={numbers[0]}."
+            )
+    return {
+        "dims": {name: numbers[0] for name, numbers in sizes.items()},
+        "input_shapes": _named_numbers("--input-shape", input_shapes, "image=1,3,224,224"),
+    }
+
+
+def _named_numbers(flag: str, texts: list[str] | None, example: str) -> dict[str, tuple[int, ...]]:
+    found: dict[str, tuple[int, ...]] = {}
+    for text in texts or ():
+        name, _, numbers = text.rpartition("=")
+        try:
+            values = tuple(int(number) for number in numbers.split(","))
+        except ValueError:
+            values = ()
+        if not name.strip() or not values:
+            raise InputError(
+                f'{flag}: "{text}" is not a name and whole numbers. Write it as {flag} {example}.'
+            )
+        if found.setdefault(name.strip(), values) != values:
+            raise InputError(f'{flag}: "{name}" is given twice, with different values. Keep one.')
+    return found

@@ -1,0 +1,108 @@
+"""stream-sim run"""
+
+import re
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from stream_sim.api import run_stages
+from stream_sim.cli import flags
+from stream_sim.cli.terminal import print_assumptions, print_table, say, warn
+from stream_sim.files import check_folder
+from stream_sim.stages.options import DEFAULT_EVALUATIONS
+from stream_sim.units import format_bits
+
+if TYPE_CHECKING:
+    from stream_sim.evaluation.scme import StreamCostModelEvaluation
+
+_MOST_ROWS = 12
+
+
+def run(
+    workload: flags.Workload,
+    hardware: Annotated[
+        str, typer.Option(metavar="HW", help="A YAML file, or the name of a bundled example.")
+    ],
+    mapping: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Constraints. What they leave open is searched.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="[default: outputs/<workload>-<hardware>]")
+    ] = None,
+    no_plots: Annotated[bool, typer.Option("--no-plots", help="Draw no pictures.")] = False,
+    objectives: Annotated[
+        str, typer.Option(help="Any of latency, energy, memory and edp.")
+    ] = "latency,energy",
+    evaluations: Annotated[
+        int, typer.Option(help="How many plans to simulate at most.")
+    ] = DEFAULT_EVALUATIONS,
+    time_limit: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Stop the search sooner.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same front.")] = 0,
+    jobs: Annotated[int | None, typer.Option(help="Threads.  [default: one per processor, up to 4]")] = None,
+    fusion: Annotated[str, typer.Option(metavar="auto|none|all", help="Which layers to fuse.")] = "auto",
+    activation_bits: flags.ActivationBits = 8,
+    weight_bits: flags.WeightBits = 8,
+    dim: flags.Dims = None,
+    input_shape: flags.InputShapes = None,
+) -> None:
+    """Search for the best schedules of a network on an accelerator. Ctrl-C keeps the front found so far."""
+    folder = out or Path("outputs", re.sub(r"[^\w.+-]", "_", f"{Path(workload).stem}-{Path(hardware).stem}"))
+    check_folder(folder)
+    search = {
+        "objectives": objectives,
+        "evaluations": evaluations,
+        "time_limit": time_limit,
+        "seed": seed,
+        "jobs": jobs,
+    }
+    model = {
+        "activation_bits": activation_bits,
+        "weight_bits": weight_bits,
+        **flags.shape_options(dim, input_shape),
+    }
+    context = run_stages(workload, hardware, mapping, fusion=fusion, progress=True, **search, **model)
+
+    from stream_sim.outputs import write_outputs
+
+    again = ["stream-sim", "run", Path(workload).name, "--hardware", Path(hardware).name]
+    again += [f"--activation-bits={activation_bits}", f"--weight-bits={weight_bits}"]
+    again += [f"--dim={text}" for text in dim or ()] + [f"--input-shape={text}" for text in input_shape or ()]
+    front = context.hall_of_fame
+    written = write_outputs(folder, front, context.evaluations, shlex.join(again), plots=not no_plots)
+
+    if not front[0].is_complete:
+        warn(
+            f"Warning: the result is incomplete. It leaves out the time and energy of: {', '.join(front[0].host_ops)}"
+        )
+    print_assumptions(context.assumptions)
+    say(
+        f"{context.workload.name} on {context.accelerator.name}: the Pareto front of {context.evaluations:,} plans"
+    )
+    _print_front(front)
+    say()
+    say("Solution 0, and the whole front, are in:")
+    for path in written:
+        say(f"  {path}")
+
+
+def _print_front(front: "list[StreamCostModelEvaluation]") -> None:
+    shown = sorted({round(n * (len(front) - 1) / (_MOST_ROWS - 1)) for n in range(_MOST_ROWS)})
+    rows = [
+        (
+            str(index),
+            f"{scme.latency:,}",
+            f"{1e3 * scme.latency / scme.accelerator.clock_hz:.4g}",
+            f"{scme.energy:.4e}",
+            format_bits(scme.peak_memory_bits),
+            format_bits(scme.offchip_read_bits + scme.offchip_write_bits),
+            f"{len(scme.schedule.tiles):,}",
+        )
+        for index, scme in ((index, front[index]) for index in shown)
+    ]
+    print_table(("solution", "cycles", "ms", "energy (pJ)", "peak memory", "off-chip", "tiles"), rows)
+    if len(shown) < len(front):
+        say(f"({len(shown)} of {len(front)} solutions are shown.)")

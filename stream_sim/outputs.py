@@ -1,0 +1,74 @@
+"""The folder that a run writes."""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.files import cannot_write
+from stream_sim.mapping.writer import mapping_text
+from stream_sim.utils import save_scme
+from stream_sim.visualization.memory_usage import plot_memory_usage
+from stream_sim.visualization.schedule import plot_timeline_brokenaxes, visualize_timeline_plotly
+
+FORMAT = 1
+_PICTURES = {
+    "timeline.html": visualize_timeline_plotly,
+    "timeline.png": plot_timeline_brokenaxes,
+    "memory.png": plot_memory_usage,
+}
+
+
+def write_outputs(
+    folder: Path, hall_of_fame: list[StreamCostModelEvaluation], evaluations: int, command: str, plots: bool
+) -> list[Path]:
+    """An earlier result is replaced only once every new file is whole. Returns the files written."""
+    best = hall_of_fame[0]
+    header = f"{best.latency} cycles, {best.energy:.12g} pJ. To get them again, give this file as --mapping to:\n{command}"
+    texts = {
+        "summary.json": json.dumps(_summary(hall_of_fame, evaluations), indent=1),
+        "mapping.yaml": mapping_text(best.mapping, header),
+        "schedule.json": json.dumps(best.schedule.as_dict(), separators=(",", ":")),
+    }
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as name:
+            scratch = Path(name)
+            for file, draw in _PICTURES.items() if plots else ():
+                draw(best, fig_path=scratch / file)  # type: ignore[operator]
+            for file, text in texts.items():
+                (scratch / file).write_text(text, encoding="utf-8")
+            save_scme(hall_of_fame, scratch / "hall_of_fame.pickle")
+            written = [*(_PICTURES if plots else ()), *texts, "hall_of_fame.pickle"]
+            for file in written:
+                (scratch / file).replace(folder / file)
+        for file in () if plots else _PICTURES:  # they would show another schedule
+            (folder / file).unlink(missing_ok=True)
+    except OSError as error:
+        raise cannot_write(folder, error) from error
+    return [folder / file for file in written]
+
+
+def _summary(hall_of_fame: list[StreamCostModelEvaluation], evaluations: int) -> dict[str, Any]:
+    best = hall_of_fame[0]
+    return {
+        "format": FORMAT,
+        "workload": best.workload.name,
+        "hardware": best.accelerator.name,
+        "evaluations": evaluations,
+        "complete": best.is_complete,
+        "host_ops": best.host_ops,
+        "assumptions": best.assumptions,
+        "solutions": [
+            {
+                "latency_cycles": scme.latency,
+                "energy_pj": scme.energy,
+                "peak_memory_bits": scme.peak_memory_bits,
+                "offchip_read_bits": scme.offchip_read_bits,
+                "offchip_write_bits": scme.offchip_write_bits,
+                "allocation": scme.allocation,
+            }
+            for scme in hall_of_fame
+        ],
+    }

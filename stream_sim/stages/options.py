@@ -1,0 +1,66 @@
+"""The options of a run."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, get_args
+
+from stream_sim.errors import InputError
+from stream_sim.mapping.constraints import Fusion
+
+DEFAULT_EVALUATIONS = 20_000
+_LEAST = {"seed": 0, "evaluations": 1, "nb_ga_individuals": 2, "nb_ga_generations": 0, "jobs": 1}
+_MOST_JOBS = 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    accelerator: Any  # a path, an example's name, a dict shaped like the file, or an Accelerator
+    workload_path: Any  # a path, an example's name, an onnx.ModelProto, or a Workload
+    mapping_path: Any = None  # a path, a dict shaped like the file, or a Mapping
+    activation_bits: int = 8
+    weight_bits: int = 8
+    dims: dict[str, int] | None = None
+    input_shapes: dict[str, tuple[int, ...]] | None = None
+    fusion: Fusion = "auto"
+    objectives: str | Sequence[str] = ("latency", "energy")
+    seed: int = 0
+    evaluations: int | None = None
+    nb_ga_individuals: int = 64
+    nb_ga_generations: int | None = None
+    time_limit: float | None = None  # seconds
+    jobs: int | None = None  # threads; they never change the result
+    progress: bool | None = None  # a bar on standard error; by default, if that is a terminal
+
+    def __post_init__(self) -> None:
+        for name, least in _LEAST.items():
+            value = getattr(self, name)
+            if value is None and getattr(Options, name) is None:
+                continue
+            if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+                raise InputError(f"{name}: {value!r} will not do. Give a whole number, at least {least}.")
+            object.__setattr__(self, name, int(value))
+        if (self.jobs or 1) > _MOST_JOBS:
+            raise InputError(f"jobs: {self.jobs} is more than {_MOST_JOBS}. Give about one per processor.")
+        limit = self.time_limit
+        if limit is not None and not (isinstance(limit, Real) and 0 < limit < math.inf):
+            raise InputError(f"time_limit: {limit!r} will not do. Give a positive number of seconds.")
+        if self.fusion not in get_args(Fusion):
+            raise InputError(f"fusion: {self.fusion!r} will not do. Give auto, none or all.")
+
+    @property
+    def most_evaluations(self) -> int:
+        """The first to be reached, of `evaluations` and `nb_ga_generations`."""
+        generations = self.nb_ga_generations
+        limits = [
+            self.evaluations,
+            None if generations is None else self.nb_ga_individuals * (generations + 1),
+        ]
+        return min((limit for limit in limits if limit is not None), default=DEFAULT_EVALUATIONS)
+
+    @property
+    def threads(self) -> int:
+        # Breeding holds the interpreter's lock, so more than a few threads gain nothing.
+        return self.jobs or min(os.cpu_count() or 1, 4)

@@ -1,0 +1,146 @@
+"""The stages of the main job. Each imports what it needs as it runs, so that a bad file is reported at once."""
+
+from typing import TYPE_CHECKING
+
+from stream_sim.errors import InputError
+from stream_sim.loops import LOOPS
+from stream_sim.stages.pipeline import Context, Stage
+from stream_sim.stages.progress import ProgressBar
+
+if TYPE_CHECKING:
+    from stream_sim.tiling.plan import LayerPlan
+
+
+class AcceleratorParserStage(Stage):
+    """Reads the hardware."""
+
+    gives = ("accelerator",)
+
+    def run(self, context: Context) -> None:
+        from stream_sim.hardware.reader import read_hardware
+
+        context.accelerator = read_hardware(context.options.accelerator)
+
+
+class ONNXModelParserStage(Stage):
+    """Reads the network."""
+
+    gives = ("workload",)
+
+    def run(self, context: Context) -> None:
+        from stream_sim.workload.reader import read_workload
+
+        options = context.options
+        context.workload = read_workload(
+            options.workload_path,
+            activation_bits=options.activation_bits,
+            weight_bits=options.weight_bits,
+            dims=options.dims,
+            input_shapes=options.input_shapes,
+        )
+
+
+class GenerateCNWorkloadHybridStage(Stage):
+    """Reads the mapping, and finds which cores, tiles and stacks it leaves open."""
+
+    needs = ("accelerator", "workload")
+    gives = ("constraints",)
+
+    def run(self, context: Context) -> None:
+        from stream_sim.mapping.constraints import resolve
+        from stream_sim.mapping.reader import read_mapping
+
+        mapping = read_mapping(context.options.mapping_path)
+        context.constraints = resolve(mapping, context.workload, context.accelerator, context.options.fusion)
+
+
+class IntraCoreMappingStage(Stage):
+    """Sets up the cost of tiles on cores, and checks that every layer fits one."""
+
+    needs = ("constraints",)
+    gives = ("space",)
+
+    def run(self, context: Context) -> None:
+        from stream_sim.schedule.simulator import Simulator
+        from stream_sim.search.objectives import mapper_goals, read_objectives
+        from stream_sim.search.space import Space
+
+        goals = mapper_goals(read_objectives(context.options.objectives))
+        with ProgressBar(context.options.progress, "Costing layers"):
+            context.space = Space(
+                Simulator(context.workload, context.accelerator), context.constraints, goals
+            )
+
+
+class InterCoreMappingStage(Stage):
+    """Searches the plans, and schedules each of the Pareto front in full."""
+
+    needs = ("space",)
+    gives = ("hall_of_fame",)
+
+    def run(self, context: Context) -> None:
+        from stream_sim.evaluation.evaluate import evaluate_plan
+        from stream_sim.search.nsga2 import Effort, Search
+        from stream_sim.search.objectives import read_objectives
+
+        options, space = context.options, context.space
+        if (context.workload, context.accelerator) != (space.simulator.workload, space.simulator.accelerator):
+            raise InputError(
+                "A stage changed the workload or the accelerator after their tiles were costed. "
+                "Put it before GenerateCNWorkloadHybridStage."
+            )
+        budget = options.most_evaluations
+        effort = Effort(budget, options.nb_ga_individuals, options.time_limit, options.seed, options.threads)
+        with ProgressBar(options.progress, "Searching", budget) as bar:
+            result = Search(space, read_objectives(options.objectives), effort, bar.show_front).run()
+        context.evaluations = result.evaluations
+        notes = [
+            *context.constraints.assumptions,
+            *context.workload.assumptions,
+            *context.accelerator.assumptions,
+        ]
+        notes += _smaller_tiles(context, result.front[0].plan.layers)
+        if result.ending in ("interrupt", "time limit"):
+            notes.append(
+                f"The search stopped at the {result.ending}, after {result.evaluations:,} evaluations."
+            )
+        if budget == 1:
+            notes += _defaults(context)
+        context.assumptions[:0] = notes
+        context.hall_of_fame = [
+            evaluate_plan(space.simulator, point.plan, context.assumptions) for point in result.front
+        ]
+
+
+def _smaller_tiles(context: Context, choices: "tuple[LayerPlan, ...]") -> list[str]:
+    from stream_sim.tiling.parts import largest_part
+
+    notes = []
+    for layer, rule, choice in zip(context.workload.layers, context.constraints.rules, choices, strict=True):
+        asked, part = dict(rule.tile or ()), largest_part(layer.dims, choice.split)
+        cut = [
+            f"{LOOPS[n]}: {size}"
+            for n, size in enumerate(choice.tile)
+            if size < min(asked.get(n, size + 1), part[n])
+        ]
+        if cut and rule.tile is not None:
+            notes.append(
+                f'{rule.where}: this tile of "{layer.name}" cannot run, and is cut to {{{", ".join(cut)}}}.'
+            )
+    return notes
+
+
+def _defaults(context: Context) -> list[str]:
+    constraints = context.constraints
+    rules = [rule for rule in constraints.rules if rule.cores]
+    is_open = {
+        "each layer goes to the cores that compute it soonest": any(
+            len(context.space.cores[i]) > context.space.part_counts(i)[0] for i in context.space.on_chip
+        ),
+        "tiles are as large as fits": any(rule.tile is None for rule in rules),
+        "no layers are fused": constraints.stacks is None,
+        "prefetching has no limit": constraints.prefetch is None,
+        f"the mapper minimises {context.space.goals[0]}": any(rule.minimize is None for rule in rules),
+    }
+    taken = [default for default, applies in is_open.items() if applies]
+    return [f"With no search, where the mapping is silent: {'; '.join(taken)}."] if taken else []
