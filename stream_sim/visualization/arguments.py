@@ -1,0 +1,96 @@
+"""Checks what a user passes to a view."""
+
+import math
+import os
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from stream_sim.errors import InputError
+from stream_sim.evaluation.scme import StreamCostModelEvaluation
+
+__all__ = ["IMAGE_SUFFIXES", "FigPath", "Window", "check_flags", "check_path", "check_scme", "sections_of", "window_of"]
+
+FigPath = str | os.PathLike[str] | None
+
+IMAGE_SUFFIXES = (".png", ".pdf", ".svg")
+_MOST_SECTIONS = 8
+
+
+class Window(NamedTuple):
+    """A stretch of time, in cycles."""
+
+    start: float
+    end: float
+
+    @property
+    def cycles(self) -> float:
+        return self.end - self.start
+
+
+def check_scme(scme: object) -> None:
+    if isinstance(scme, StreamCostModelEvaluation):
+        return
+    if isinstance(scme, list | tuple) and scme and isinstance(scme[0], StreamCostModelEvaluation):
+        raise InputError("A picture shows one SCME, but this is a hall of fame. Pass hall_of_fame[0].")
+    cure = "Load it with load_scme." if isinstance(scme, str | os.PathLike) else "Get one from evaluate."
+    raise InputError(f"A picture shows an SCME, but this is {scme!r:.60}. {cure}")
+
+
+def check_flags(**flags: Any) -> None:
+    """Catches a path or a section that was passed in the wrong position."""
+    for name, flag in flags.items():
+        if isinstance(flag, Iterable) or flag not in (True, False):
+            raise InputError(f"{name} must be True or False, but it is {flag!r:.60}.")
+
+
+def check_path(fig_path: object, suffixes: Sequence[str]) -> None:
+    if fig_path is None:
+        return
+    if not isinstance(fig_path, str | os.PathLike):
+        raise InputError(f"fig_path must be a path or None, but it is {fig_path!r:.60}.")
+    if Path(fig_path).suffix.lower() not in suffixes:
+        raise InputError(f"{fig_path}: this picture's name must end in {' or '.join(suffixes)}.")
+
+
+def sections_of(latency_cycles: int, section_start_percent: object, percent_shown: object) -> list[Window]:
+    starts = _numbers("section_start_percent", section_start_percent, "(0, 90)")
+    lengths = _numbers("percent_shown", percent_shown, "(10, 10)")
+    if len(starts) != len(lengths):
+        raise InputError(
+            f"section_start_percent has {len(starts)} values and percent_shown has {len(lengths)}. "
+            "Give one of each per section, as in (0, 90) and (10, 10)."
+        )
+    if not 1 <= len(starts) <= _MOST_SECTIONS:
+        raise InputError(f"There are {len(starts)} sections. Give 1 to {_MOST_SECTIONS}.")
+    span = max(latency_cycles, 1)  # a workload that is all on the host takes no time
+    sections = []
+    for start, length in zip(starts, lengths, strict=True):
+        if not 0 <= start < start + length <= 100 + 1e-9:
+            raise InputError(
+                f"A section runs from {start:g}% to {start + length:g}% of the latency. "
+                "Each must lie between 0% and 100%, and show more than 0%."
+            )
+        sections.append(Window(span * start / 100, span * (start + length) / 100))
+    return sections
+
+
+def window_of(latency_cycles: int, window_cycles: object) -> Window:
+    span = max(latency_cycles, 1)
+    if window_cycles is None:
+        return Window(0, span)
+    ends = _numbers("window_cycles", window_cycles, "(0, 50_000)")
+    if len(ends) != 2 or not 0 <= ends[0] < min(ends[1], span):
+        raise InputError(
+            f"window_cycles is {window_cycles!r:.60}. Give a first cycle from 0 to {span - 1:,}, "
+            "and a later one at which to stop."
+        )
+    return Window(ends[0], min(ends[1], span))
+
+
+def _numbers(name: str, given: object, example: str) -> list[float]:
+    values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(v, Real) and not isinstance(v, bool) and math.isfinite(v) for v in values):
+        raise InputError(f"{name} must be numbers, as in {example}, but it is {given!r:.60}.")
+    return [float(value) for value in values]

@@ -1,0 +1,81 @@
+"""Draws the occupancy of the memories with Matplotlib."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import StepPatch
+
+from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.schedule.timeline import Table
+from stream_sim.units import format_bits
+from stream_sim.visualization.arguments import Window
+from stream_sim.visualization.occupancy import occupancy_of, steps_in
+from stream_sim.visualization.sheet import AXIS_PX, MARGIN_PX, TOP_PX, WIDTH_PX, Sheet
+from stream_sim.visualization.style import INK, percent, printable
+
+__all__ = ["draw_memories"]
+
+MOST_STEPS = 4_000  # in a panel, which is fewer pixels wide
+_WEIGHTS, _ACTIVATIONS, _CAPACITY = "#e3a04a", "#4f8fcb", "#b8433a"
+_SCALE_PX, _HEADING_PX = 62, 38
+_LEAST_FILL = 0.1  # of its capacity; a memory that stays emptier is drawn to the scale of its peak
+
+
+def draw_memories(scme: StreamCostModelEvaluation, windows: Sequence[Window]) -> Figure:
+    """The heights in a panel's axes are in bits."""
+    memories, most = scme.schedule.header["memories"], MOST_STEPS // len(windows)
+    panels = [[steps_in(steps, window, most) for window in windows] for steps in occupancy_of(scme.schedule)]
+    notes = []
+    if not all(is_exact for panel in panels for _, is_exact in panel):
+        notes.append(f"Where use changes over {most:,} times, each of {most:,} slices shows its fullest moment.")
+
+    columns = 2 if len(memories) > 6 and len(windows) <= 2 else 1
+    rows = -(-len(memories) // columns)
+    width, height = (WIDTH_PX - MARGIN_PX) / columns, min(220, max(70, 480 // rows))
+    bottom = TOP_PX - 16 + rows * (height + _HEADING_PX)
+    sheet = Sheet(scme, bottom + AXIS_PX, notes)
+    for index, (memory, panel) in enumerate(zip(memories, panels, strict=True)):
+        row, column = divmod(index, columns)
+        left, top = MARGIN_PX + _SCALE_PX + column * width, bottom - (rows - row) * (height + _HEADING_PX)
+        box = (left, top + _HEADING_PX, width - _SCALE_PX - MARGIN_PX, height)
+        sections = sheet.broken_axes(box, windows)
+        for axes, (steps, _) in zip(sections, panel, strict=True):
+            _draw_steps(axes, steps, memory)
+            axes.tick_params(labelbottom=index + columns >= len(memories))
+        _label(sheet, box, sections[0], memory)
+        if row == 0:
+            sheet.text(left + box[2] / 2, bottom + 36, "Time (cycles)", ha="center", color=INK, size=9)
+    entries = [("Weights", _WEIGHTS), ("Activations", _ACTIVATIONS)]
+    sheet.legend(WIDTH_PX - MARGIN_PX, 54, entries, loc="center right", ncols=2, fontsize=9)
+    return sheet.figure
+
+
+def _full_scale_bits(memory: dict[str, Any]) -> int:
+    peak_bits, capacity_bits = memory["peak_bits"], memory["capacity_bits"]
+    return int(peak_bits if 0 < peak_bits < _LEAST_FILL * capacity_bits else capacity_bits)
+
+
+def _draw_steps(axes: Axes, steps: Table, memory: dict[str, Any]) -> None:
+    edges = np.append(steps["cycle"], axes.get_xlim()[1])
+    weights, totals = steps["weight_bits"], steps["total_bits"]
+    style: dict[str, Any] = {"linewidth": 0, "snap": False}
+    # Unlike `stairs`, `add_artist` does not walk every step in Python to find the limits.
+    axes.add_artist(StepPatch(weights, edges, facecolor=_WEIGHTS, label="weights", **style))
+    axes.add_artist(StepPatch(totals, edges, baseline=weights, facecolor=_ACTIVATIONS, label="activations", **style))
+    axes.axhline(memory["capacity_bits"], color=_CAPACITY, linewidth=0.9, dashes=(4, 3), label="capacity")
+    axes.set_ylim(0, 1.05 * _full_scale_bits(memory))
+    axes.set_label(memory["name"])
+
+
+def _label(sheet: Sheet, box_px: tuple[float, float, float, float], axes: Axes, memory: dict[str, Any]) -> None:
+    left, top, width, _ = box_px
+    peak_bits, capacity_bits, full_bits = memory["peak_bits"], memory["capacity_bits"], _full_scale_bits(memory)
+    levels = (0, full_bits / 2, full_bits)
+    axes.set_yticks(levels, [format_bits(bits) for bits in levels])
+    use = f"peak {format_bits(peak_bits)} ({percent(peak_bits / capacity_bits)})" if peak_bits else "unused"
+    capacity = f"capacity {format_bits(capacity_bits)}{'' if full_bits == capacity_bits else ', off the scale'}"
+    sheet.text(left, top - 10, printable(memory["name"], 28), color=INK, weight="bold", size=8.5)
+    sheet.text(left + width, top - 10, f"{use}  ·  {capacity}", ha="right")

@@ -1,0 +1,35 @@
+"""The use of each on-chip memory over time."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.visualization import arguments
+from stream_sim.visualization.arguments import FigPath
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+
+__all__ = ["plot_memory_usage"]
+
+
+def plot_memory_usage(
+    scme: StreamCostModelEvaluation,
+    section_start_percent: Sequence[float] = (0,),
+    percent_shown: Sequence[float] = (100,),
+    fig_path: FigPath = None,
+) -> "matplotlib.figure.Figure":
+    """A panel per memory, with activations on top of weights, written as PNG, PDF or SVG if asked.
+
+    Sections are in percent of the latency: (0, 90) and (10, 10) show its first and last tenth.
+    """
+    arguments.check_scme(scme)
+    arguments.check_path(fig_path, arguments.IMAGE_SUFFIXES)
+    windows = arguments.sections_of(scme.latency, section_start_percent, percent_shown)
+    from stream_sim.visualization.memory_image import draw_memories
+    from stream_sim.visualization.sheet import save_figure
+
+    figure = draw_memories(scme, windows)
+    if fig_path is not None:
+        save_figure(figure, fig_path)
+    return figure

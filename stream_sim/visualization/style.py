@@ -1,0 +1,57 @@
+"""The colours and the wording that all pictures share."""
+
+import cmath
+import math
+
+import numpy as np
+
+from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.units import format_energy
+
+__all__ = ["BAND", "GRID", "INK", "MUTED", "counted", "figures_of", "layer_color", "percent", "printable", "title_of"]
+
+INK, MUTED, GRID, BAND = "#1f2933", "#66727f", "#dde2e8", "#f4f6f8"
+
+_GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
+_LIGHTNESS = (0.64, 0.78, 0.70, 0.84)  # a cycle of 4 sets apart the layers whose hues are near: 5, 13, 21
+_OKLAB_TO_CONES = np.array([[1, 0.39634, 0.21580], [1, -0.10556, -0.06385], [1, -0.08948, -1.29149]])
+_CONES_TO_RGB = np.array([[4.07674, -3.30771, 0.23097], [-1.26844, 2.60976, -0.34132], [-0.00420, -0.70342, 1.70761]])
+
+
+def layer_color(layer: int, darker_by: float = 0.0) -> str:
+    """Hues step by the golden angle in Oklab, so layers that run together never look alike."""
+    hue = cmath.rect(0.125, 4.4 + layer * _GOLDEN_ANGLE)
+    lightness = _LIGHTNESS[layer % len(_LIGHTNESS)] - darker_by
+    linear = (_CONES_TO_RGB @ (_OKLAB_TO_CONES @ [lightness, hue.real, hue.imag]) ** 3).clip(0, 1)
+    return "#" + "".join(f"{round(255 * channel ** (1 / 2.2)):02x}" for channel in linear)
+
+
+def printable(name: str, most: int = 100) -> str:
+    """On one line. A long name loses its middle, since exporters' names differ at either end."""
+    text = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in name)
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
+def title_of(scme: StreamCostModelEvaluation) -> str:
+    title = f"{printable(scme.workload.name, 40)} on {printable(scme.accelerator.name, 40)}"
+    if scme.is_complete:
+        return title
+    return f"{title} (incomplete: {counted(len(scme.host_ops), 'layer')} on the host, at no cost)"
+
+
+def figures_of(scme: StreamCostModelEvaluation) -> str:
+    seconds = scme.latency / scme.accelerator.clock_hz
+    units = ((1, "s"), (1e-3, "ms"), (1e-6, "µs"))
+    scale, unit = next((pair for pair in units if seconds >= pair[0]), (1e-9, "ns"))
+    return (
+        f"Latency {scme.latency:,} cycles ({seconds / scale:.4g} {unit})  ·  "
+        f"Energy {format_energy(scme.energy)}  ·  EDP {scme.edp:.3g} pJ × cycles"
+    )

@@ -1,0 +1,157 @@
+"""What a timeline shows, whichever library draws it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.schedule.timeline import HOST, Table, table
+from stream_sim.visualization.arguments import Window
+from stream_sim.visualization.bars import bars_of
+from stream_sim.visualization.events import dependencies_of, tile_events, transfer_events
+from stream_sim.visualization.style import counted, percent
+
+__all__ = ["Lane", "Section", "Timeline"]
+
+# A browser redraws this many in about a second. They are shared out over the sections.
+MOST_TILE_BARS = 8_000
+MOST_TRANSFER_BARS = 6_000
+MOST_DEPENDENCIES = 3_000
+MOST_HOST_CALLS = 1_000
+MOST_LEGEND_ENTRIES = 32
+
+
+@dataclass(frozen=True)
+class Lane:
+    """Lengths are in pixels, downward."""
+
+    name: str
+    top: float
+    height: float
+    busy: str  # its share of the latency
+
+    @property
+    def middle(self) -> float:
+        return self.top + self.height / 2
+
+
+@dataclass(frozen=True)
+class Section:
+    window: Window
+    tiles: Table  # bars
+    transfers: Table  # bars
+    host_calls: Table  # rows of the schedule's tiles
+    dependencies: Table  # cycles and y, each [at the producer, at the consumer]
+
+
+class Timeline:
+    """Lanes for the cores, then the host if it runs anything, then the used links, buses and ports."""
+
+    def __init__(
+        self, scme: StreamCostModelEvaluation, windows: Sequence[Window], dependencies: bool, transfers: bool
+    ) -> None:
+        self.scme = scme
+        self.notes: list[str] = []  # what was merged or left out
+        self.layer_names = [layer["name"] for layer in scme.schedule.header["layers"]]
+        self.host_lane = len(scme.accelerator.cores)
+        links = _used_links(scme) if transfers else []
+        self.lanes = _lanes(scme, links)
+        self.height = self.lanes[-1].top + self.lanes[-1].height
+        self.middles = np.array([lane.middle for lane in self.lanes])
+        self.thicknesses = np.array([0.72 * lane.height for lane in self.lanes])
+
+        tiles = tile_events(scme.schedule)
+        lane_of_link = np.zeros(len(scme.accelerator.links), int)
+        lane_of_link[links] = np.arange(len(self.lanes) - len(links), len(self.lanes))
+        moves = transfer_events(scme.schedule, lane_of_link) if links else tiles[:0]
+        lines = self._lines(dependencies_of(scme.schedule)[: None if dependencies else 0])
+        parts = (
+            self._bars(tiles, windows, MOST_TILE_BARS, "Tiles"),
+            self._bars(moves, windows, MOST_TRANSFER_BARS, "Transfers"),
+            self._host_calls(windows),
+            self._dependencies(lines, windows),
+        )
+        self.sections = [Section(*fields) for fields in zip(windows, *parts, strict=True)]
+
+    @property
+    def outline_px(self) -> float:
+        """Outlines part neighbours and keep short bars in sight. In a crowd they would hide the gaps."""
+        crowd = max(np.bincount(s.tiles["lane"]).max(initial=0) for s in self.sections) * len(self.sections)
+        return 0.6 if crowd < 400 and not self._is_merged else 0.1
+
+    @property
+    def line_opacity(self) -> float:
+        """Dependencies fade as they multiply, so that the bars show through."""
+        count = sum(len(section.dependencies) for section in self.sections)
+        return min(0.6, 6 / max(count, 1) ** 0.5)
+
+    @property
+    def _is_merged(self) -> bool:
+        return any((bars["count"] > 1).any() for s in self.sections for bars in (s.tiles, s.transfers))
+
+    def legend(self) -> tuple[str, list[int]]:
+        """Its title and its layers: those in view, or the ones among them that keep the cores busiest."""
+        tiles = np.concatenate([section.tiles for section in self.sections])
+        layers = np.unique(np.concatenate([tiles["layer"], *(s.transfers["layer"] for s in self.sections)]))
+        if len(layers) <= MOST_LEGEND_ENTRIES:
+            return "Layers", layers.tolist()
+        cycles = np.bincount(tiles["layer"], tiles["cycles"], len(self.layer_names))[layers]
+        busiest = np.sort(layers[np.argsort(-cycles, kind="stable")[:MOST_LEGEND_ENTRIES]])
+        return f"The {len(busiest)} busiest of {len(layers):,} layers", busiest.tolist()
+
+    def _bars(self, events: Table, windows: Sequence[Window], most: int, noun: str) -> list[Table]:
+        bars, slices = zip(*(bars_of(events, window, most // len(windows)) for window in windows), strict=True)
+        if max(slices):
+            self.notes.append(
+                f"{noun} are merged by layer within slices of up to {counted(max(slices), 'cycle')}; "
+                "a bar is as long as its parts together."
+            )
+        return list(bars)
+
+    def _host_calls(self, windows: Sequence[Window]) -> list[Table]:
+        tiles = self.scme.schedule.tiles
+        rows = np.flatnonzero(tiles["core"] == HOST)
+        cycles = tiles["start"][rows]
+        seen = [rows[(cycles >= window.start) & (cycles <= window.end)] for window in windows]
+        return self._thinned(seen, MOST_HOST_CALLS, "host calls")
+
+    def _lines(self, pairs: Table) -> Table:
+        tiles, producer, consumer = self.scme.schedule.tiles, pairs["producer"], pairs["consumer"]
+        y = self.middles[np.where(tiles["core"] == HOST, self.host_lane, tiles["core"])]
+        cycles = np.column_stack([tiles["end"][producer], tiles["start"][consumer]])
+        return table(cycles=cycles, y=np.column_stack([y[producer], y[consumer]]))
+
+    def _dependencies(self, lines: Table, windows: Sequence[Window]) -> list[Table]:
+        """Those with an end in view; a line that only passes through tells nothing."""
+        cycles = lines["cycles"]
+        seen = [lines[((cycles >= w.start) & (cycles <= w.end)).any(axis=1)] for w in windows]
+        return self._thinned(seen, MOST_DEPENDENCIES, "dependencies")
+
+    def _thinned(self, per_section: list[Table], most: int, noun: str) -> list[Table]:
+        share = most // len(per_section)
+        kept = [rows[np.linspace(0, len(rows) - 1, min(share, len(rows))).astype(int)] for rows in per_section]
+        drawn, total = sum(map(len, kept)), sum(map(len, per_section))
+        if drawn < total:
+            self.notes.append(f"Of {total:,} {noun}, an even sample of {drawn:,} is drawn.")
+        return kept
+
+
+def _used_links(scme: StreamCostModelEvaluation) -> list[int]:
+    links, kinds = scme.accelerator.links, ("link", "bus", "port")
+    used = {link for route in scme.schedule.routes for link in route}
+    return sorted(used, key=lambda i: (kinds.index(links[i].kind), links[i].cores, i))
+
+
+def _lanes(scme: StreamCostModelEvaluation, links: list[int]) -> list[Lane]:
+    cores = [(f"Core {core}", percent(share)) for core, share in scme.core_utilization.items()]
+    cores += [] if scme.is_complete else [("Host", "")]
+    names = [scme.accelerator.links[link].name for link in links]
+    carriers = [(name, percent(scme.link_utilization.get(name, 0))) for name in names]
+    lanes, top = [], 0.0
+    # Each group shrinks towards the height of a line of text as it grows.
+    for group, tallest, shortest, room in ((cores, 48, 20, 320), (carriers, 26, 14, 260)):
+        height = min(tallest, max(shortest, room // max(len(group), 1)))
+        lanes += [Lane(name, top + row * height, height, busy) for row, (name, busy) in enumerate(group)]
+        top += len(group) * height + 14
+    return lanes

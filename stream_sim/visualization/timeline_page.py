@@ -1,0 +1,199 @@
+"""Draws a timeline with Plotly, and writes it as one offline page."""
+
+import html
+import os
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from stream_sim.files import atomic_path
+from stream_sim.schedule.timeline import Table
+from stream_sim.visualization.hover import escaped, host_text, tile_text, transfer_text
+from stream_sim.visualization.style import BAND, GRID, INK, MUTED, figures_of, layer_color, title_of
+from stream_sim.visualization.timeline import Timeline
+
+__all__ = ["draw_timeline", "write_page"]
+
+_FONT = "Inter, system-ui, -apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif"
+_TOP_PX, _AXIS_PX, _NOTE_PX, _LEGEND_ROW_PX = 108, 60, 16, 19
+_CONFIG = {
+    "displaylogo": False,
+    "responsive": True,
+    "modeBarButtons": [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "resetScale2d", "toImage"]],
+    "toImageButtonOptions": {"filename": "timeline", "scale": 2, "width": None, "height": None},
+}
+_PAGE = """<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{title}</title>
+<link rel="icon" href="data:,">
+</head>
+<body style="margin: 0; min-width: 900px; background: white">{plot}</body>
+</html>
+"""
+
+
+def draw_timeline(timeline: Timeline, show_dependencies: bool) -> go.Figure:
+    legend_title, listed = timeline.legend()
+    traces = [*_bar_traces(timeline, listed), *_host_traces(timeline)]
+    traces.append(_dependency_trace(timeline, show_dependencies))
+    # A short chip gets taller lanes rather than a legend that scrolls.
+    lanes_px = max(timeline.height, _LEGEND_ROW_PX * (len(listed) + 2) - _AXIS_PX + 20)
+    bottom_px = _AXIS_PX + _NOTE_PX * len(timeline.notes)
+    layout = {
+        "template": "none",
+        "font": {"family": _FONT, "size": 12, "color": INK},
+        "height": _TOP_PX + lanes_px + bottom_px,
+        "margin": {"t": _TOP_PX, "b": bottom_px, "l": 90, "r": 250},
+        "title": _title(timeline),
+        "barmode": "overlay",
+        "hovermode": "closest",
+        "hoverlabel": {"bgcolor": "white", "align": "left", "font": {"family": _FONT, "color": INK}},
+        "legend": _legend(legend_title),
+        "shapes": _bands(timeline),
+        "annotations": _notes(timeline),
+        "updatemenus": [_switch(len(traces) - 1, show_dependencies)],
+    }
+    return go.Figure(traces, layout | _axes(timeline))
+
+
+def write_page(figure: go.Figure, title: str, path: str | os.PathLike[str]) -> None:
+    plot = figure.to_html(config=_CONFIG, include_plotlyjs=True, full_html=False, div_id="timeline")
+    with atomic_path(path) as scratch:
+        scratch.write_text(_PAGE.format(title=html.escape(title), plot=plot), encoding="utf-8")
+
+
+def _bar_traces(timeline: Timeline, listed: list[int]) -> list[dict[str, Any]]:
+    """A trace for each layer in the legend, and one for all the rest."""
+    schedule, section = timeline.scme.schedule, timeline.sections[0]
+    bars = np.concatenate([section.tiles, section.transfers])
+    texts = [tile_text(schedule, bar) for bar in section.tiles]
+    texts += [transfer_text(schedule, bar) for bar in section.transfers]
+
+    def trace(name: str, chosen: Table) -> dict[str, Any]:
+        return _bar_trace(timeline, bars[chosen]) | {"name": name, "hovertext": [texts[i] for i in chosen]}
+
+    traces = [trace(escaped(timeline.layer_names[i], 28), np.flatnonzero(bars["layer"] == i)) for i in listed]
+    if len(rest := np.flatnonzero(~np.isin(bars["layer"], listed))):
+        group = {"name": "All other layers", "legendgroup": "rest"}
+        traces.append(trace("", rest) | group | {"showlegend": False})
+        traces.append({"type": "bar", "orientation": "h", "x": [None], "marker": {"color": GRID}} | group)
+    return traces
+
+
+def _bar_trace(timeline: Timeline, bars: Table) -> dict[str, Any]:
+    layers = bars["layer"].tolist()
+
+    def colors(darker_by: float) -> str | list[str]:
+        color_of = {layer: layer_color(layer, darker_by) for layer in set(layers)}
+        return color_of[layers[0]] if len(color_of) == 1 else [color_of[layer] for layer in layers]
+
+    return {
+        "type": "bar",
+        "orientation": "h",
+        "base": bars["left"].astype(float),
+        "x": bars["cycles"].astype(float),
+        "y": timeline.middles[bars["lane"]],
+        "width": timeline.thicknesses[bars["lane"]],
+        # Without an outline, Plotly widens every bar to a whole pixel, and an idle lane looks busy.
+        "marker": {"color": colors(0), "line": {"color": colors(0.14), "width": timeline.outline_px}},
+        "hoverinfo": "text",
+        "hoverlabel": {"bordercolor": colors(0)},
+    }
+
+
+def _host_traces(timeline: Timeline) -> list[dict[str, Any]]:
+    schedule, rows = timeline.scme.schedule, timeline.sections[0].host_calls
+    if not len(rows):
+        return []
+    trace = {
+        "type": "scatter",
+        "mode": "markers",
+        "name": "Host calls",
+        "x": schedule.tiles["start"][rows].astype(float),
+        "y": np.full(len(rows), timeline.middles[timeline.host_lane]),
+        "marker": {"symbol": "diamond", "size": 9, "color": INK},
+        "hovertext": [host_text(schedule, row) for row in rows],
+    }
+    return [trace | {"hoverinfo": "text", "showlegend": False, "cliponaxis": False}]
+
+
+def _dependency_trace(timeline: Timeline, visible: bool) -> dict[str, Any]:
+    lines = timeline.sections[0].dependencies
+    gaps = np.full(len(lines), np.nan)
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "name": "Dependencies",
+        "x": np.column_stack([lines["cycles"], gaps]).ravel(),
+        "y": np.column_stack([lines["y"], gaps]).ravel(),
+        "line": {"color": INK, "width": 0.8},
+        "opacity": timeline.line_opacity,
+        "visible": bool(visible),
+        "hoverinfo": "skip",
+        "showlegend": False,
+    }
+
+
+def _title(timeline: Timeline) -> dict[str, Any]:
+    name = f"<b>{escaped(title_of(timeline.scme), 200)}</b>"
+    figures = f'<span style="font-size: 13px; color: {MUTED}">{figures_of(timeline.scme)}</span>'
+    place = {"x": 0, "xref": "paper", "xanchor": "left", "y": 1, "yanchor": "top", "pad": {"t": 36}}
+    return {"text": f"{name}<br>{figures}", "font": {"size": 18}} | place
+
+
+def _axes(timeline: Timeline) -> dict[str, Any]:
+    lanes = timeline.lanes
+    down = {"range": [timeline.height, 0], "fixedrange": True, "showgrid": False, "zeroline": False}
+    down |= {"tickvals": timeline.middles.tolist(), "tickfont": {"size": 11}, "ticklabelstandoff": 6}
+    return {
+        "xaxis": {
+            "title": {"text": "Time (cycles)", "standoff": 10},
+            "range": list(timeline.sections[0].window),
+            "tickformat": ",~f",
+            "ticks": "outside",
+            "nticks": 10,
+            "tickcolor": GRID,
+            "gridcolor": GRID,
+            "zeroline": False,
+        },
+        "yaxis": down | {"ticktext": [escaped(lane.name, 40) for lane in lanes], "automargin": True},
+    }
+
+
+def _legend(title: str) -> dict[str, Any]:
+    place = {"x": 1, "xref": "container", "xanchor": "right", "y": 1, "yanchor": "top"}
+    return place | {"title": {"text": f"<b>{title}</b>"}, "font": {"size": 11}, "tracegroupgap": 0}
+
+
+def _bands(timeline: Timeline) -> list[dict[str, Any]]:
+    band = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "fillcolor": BAND, "line": {"width": 0}}
+    return [
+        band | {"y0": lane.top + 1, "y1": lane.top + lane.height - 1, "layer": "below", "opacity": 1}
+        for lane in timeline.lanes
+    ]
+
+
+def _notes(timeline: Timeline) -> list[dict[str, Any]]:
+    """Each lane's busy share at its right, and what was merged under the axis."""
+    small = {"showarrow": False, "xref": "paper", "font": {"size": 11, "color": MUTED}}
+    right = small | {"x": 1, "xanchor": "right", "xshift": 40}
+    notes = [right | {"text": escaped(lane.busy), "y": lane.middle} for lane in timeline.lanes if lane.busy]
+    notes.append(right | {"text": "Busy", "yref": "paper", "y": 1, "yanchor": "bottom"})
+    below = small | {"x": 0, "xanchor": "left", "yref": "paper", "y": 0, "yanchor": "top"}
+    for row, note in enumerate(timeline.notes):
+        notes.append(below | {"text": note, "yshift": 8 - _AXIS_PX - _NOTE_PX * row})
+    return notes
+
+
+def _switch(trace: int, is_on: bool) -> dict[str, Any]:
+    buttons = [
+        {"label": label, "method": "restyle", "args": [{"visible": visible}, [trace]]}
+        for label, visible in (("Hide dependencies", False), ("Show dependencies", True))
+    ]
+    place = {"x": 0, "xanchor": "left", "y": 1, "yanchor": "bottom", "pad": {"b": 8}}
+    look = {"type": "buttons", "direction": "right", "bordercolor": GRID, "font": {"size": 11}}
+    return place | look | {"buttons": buttons, "active": int(is_on)}
