@@ -5,6 +5,7 @@ Batch norms are merged into the convolutions, as exporters do for inference.
 """
 
 from pathlib import Path
+from typing import Any
 
 import onnx
 from onnx import TensorProto, helper
@@ -30,7 +31,7 @@ class Network:
         self.initializers.append(helper.make_tensor(name, TensorProto.FLOAT, [], [value]))
         return name
 
-    def node(self, op: str, name: str, *inputs: str, **attributes: int | list[int]) -> str:
+    def node(self, op: str, name: str, *inputs: str, **attributes: Any) -> str:
         output = f"{name}.out"
         self.nodes.append(helper.make_node(op, inputs, [output], name, **attributes))
         self.channels[output] = self.channels[inputs[0]]
@@ -56,9 +57,7 @@ class Network:
         outputs = [helper.make_tensor_value_info("output", TensorProto.FLOAT, output_shape)]
         graph = helper.make_graph(self.nodes, self.name, inputs, outputs, self.initializers)
         opsets = [helper.make_opsetid("", OPSET)]
-        return helper.make_model(
-            graph, producer_name="stream-sim", ir_version=IR_VERSION, opset_imports=opsets
-        )
+        return helper.make_model(graph, producer_name="stream-sim", ir_version=IR_VERSION, opset_imports=opsets)
 
 
 def _window(kernel: int, stride: int) -> dict[str, list[int]]:

@@ -47,8 +47,7 @@ def _folds(node: Node, inside: set[Value], shape: Shape, channel_axis: int | Non
     except Unsupported:
         return False
     return all(
-        value in inside or (value.is_constant and _is_per_channel(own, shape, channel_axis))
-        for value, own in inputs
+        value in inside or (value.is_constant and _is_per_channel(own, shape, channel_axis)) for value, own in inputs
     )
 
 

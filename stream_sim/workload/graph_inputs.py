@@ -86,9 +86,7 @@ def _bind(name: str, declared: Declared | None, given: Shape, sizes: dict[str, i
     return any(isinstance(dim, int) and dim != size for dim, size in pairs)
 
 
-def _close(
-    declared: dict[str, Declared | None], sizes: dict[str, int], assumptions: list[str]
-) -> dict[str, Shape]:
+def _close(declared: dict[str, Declared | None], sizes: dict[str, int], assumptions: list[str]) -> dict[str, Shape]:
     """Every input's shape, with an open batch as 1."""
     ranked = {name: shape for name, shape in declared.items() if shape is not None}
     missing = {f'the shape of "{name}"': f"--input-shape {name}=N,..." for name in declared.keys() - ranked}

@@ -49,9 +49,14 @@ class Lowering:
     def _store_sources(self, constant_nodes: list[Node]) -> None:
         for value in self._graph.sources.values():
             value.view = View.of(self._tensor(value, "constant" if value.is_constant else "input"))
+        stored_as: dict[Value, Value] = {}
         for node in constant_nodes:
             for value in node.outputs.values():
-                value.view = View.of(self._tensor(value, "constant"))
+                # Quantised weights stay narrow, though the graph turns them into floats.
+                if node.op in layout.RULES or node.op == "DequantizeLinear":
+                    stored_as[value] = stored_as.get(node.inputs[0], node.inputs[0])
+                bits = _own_bits(value) or _own_bits(stored_as.get(value, value)) or self._weight_bits
+                value.view = View.of(Tensor(value.name, value.shape, bits, "constant"))
             if node.op == "Expand" and 0 not in node.outputs[0].shape:  # nobody would store the copies
                 node.outputs[0].view = layout.expand(node)[0]
 
@@ -128,9 +133,7 @@ class Lowering:
 def _own_bits(value: Value) -> int | None:
     """The width that a value's type fixes. Floats of 16 bits and more stand for any width."""
     if value.element_type not in TensorProto.DataType.values() or not value.element_type:
-        raise InputError(
-            f'"{value.name}" has no element type that ONNX {onnx.__version__} knows. {EXPORT_AGAIN}'
-        )
+        raise InputError(f'"{value.name}" has no element type that ONNX {onnx.__version__} knows. {EXPORT_AGAIN}')
     type_name = TensorProto.DataType.Name(value.element_type)
     if type_name in ("FLOAT", "DOUBLE", "FLOAT16", "BFLOAT16"):
         return None
@@ -144,9 +147,7 @@ def _whole_operand(value: Value) -> Operand:
 
 def _axes(indices: Sequence[Index], shape: Shape, dims: Shape) -> IndexMap:
     return tuple(
-        Axis(
-            size, tuple((loop, c) for loop, c in sorted(index.terms.items()) if dims[loop] > 1), index.offset
-        )
+        Axis(size, tuple((loop, c) for loop, c in sorted(index.terms.items()) if dims[loop] > 1), index.offset)
         if size > 1
         else Axis(1)
         for index, size in zip(indices, shape, strict=True)

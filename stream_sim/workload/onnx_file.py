@@ -56,6 +56,10 @@ def _check_complete(model: onnx.ModelProto) -> None:
     # A file that is cut between two fields still parses.
     if not model.graph.output or not model.opset_import:
         raise InputError(f"this is not a whole ONNX model: it has no outputs or no opset. {_GET_IT_AGAIN}")
+    # Protobuf hands over a name that is not UTF-8 as bytes.
+    names = (name for n in model.graph.node for name in (n.name, n.op_type, n.domain, *n.input, *n.output))
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(f"the names in the file are garbled. {_GET_IT_AGAIN}")
     opset = next((entry.version for entry in model.opset_import if not domain_name(entry.domain)), None)
     if opset is None and any(not domain_name(node.domain) for node in model.graph.node):
         raise InputError(f"the model does not say which opset it uses. {_GET_IT_AGAIN}")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from numbers import Integral
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stream_sim.errors import InputError
@@ -37,24 +38,24 @@ def read_workload(
                 f"{source.name}: a Workload's shapes and widths are fixed. Set them when it is first read."
             )
         return source
-    path = locate(source, "workloads") if isinstance(source, str | os.PathLike) else None
+    found = locate(source, "workloads") if isinstance(source, str | os.PathLike) else source
 
     # Late, so that a wrong option or path is reported at once.
     import onnx
 
     from stream_sim.workload.onnx_file import convert, load_model
 
-    if path:
-        name, place = path.stem, str(source)
-    elif isinstance(source, onnx.ModelProto):
-        name = place = source.graph.name or "model"
+    if isinstance(found, Path):
+        name, place = found.stem, str(source)
+    elif isinstance(found, onnx.ModelProto):
+        name = place = found.graph.name or "model"
     else:
         raise InputError(
             f"A {type(source).__name__} is no workload. "
             "Give a path, the name of a bundled example, an onnx.ModelProto or a Workload."
         )
     try:
-        model = source if isinstance(source, onnx.ModelProto) else load_model(locate(source, "workloads"))
+        model = load_model(found) if isinstance(found, Path) else found
         return convert(model, name, *bits, sizes, shapes)
     except InputError as error:
         raise InputError(f"{place}: {error}") from None

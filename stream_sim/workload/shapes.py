@@ -22,9 +22,23 @@ def infer_shapes(graph: Graph, proto: onnx.GraphProto, sizes: Mapping[str, int] 
     infos = (*proto.value_info, *proto.output)
     stored = {info.name: found for info in infos if (found := _tensor_type(info.type, sizes or {}))}
     _read_initializers(graph, proto, stored)
+    trusting = []
     for node in graph.nodes:
-        if not constants.read_literal(node):
-            _infer_node(node, {} if sizes is None else stored)
+        if not constants.read_literal(node) and _infer_node(node, {} if sizes is None else stored):
+            trusting.append(node)
+    if trusting:
+        _check_stored(graph, stored, trusting[0])
+
+
+def _check_stored(graph: Graph, stored: dict[str, TensorType], trusting: Node) -> None:
+    """One stored shape that is wrong casts doubt on those that we had to take on trust."""
+    for value in (value for node in graph.nodes for value in node.outputs.values()):
+        if value.name in stored and stored[value.name].shape != value.shape:
+            raise trusting.error(
+                f'only the file tells its output shape, but the shapes there are stale: "{value.name}" '
+                f"is stored as {stored[value.name].shape} and is {value.shape}",
+                "Export the model at the sizes that you want.",
+            )
 
 
 def _tensor_type(type_proto: onnx.TypeProto, sizes: Mapping[str, int]) -> TensorType | None:
@@ -55,7 +69,8 @@ def _read_initializers(graph: Graph, proto: onnx.GraphProto, stored: dict[str, T
             raise InputError(f'initializer "{name}" has the shape {value.shape}. {EXPORT_AGAIN}')
 
 
-def _infer_node(node: Node, stored: dict[str, TensorType]) -> None:
+def _infer_node(node: Node, stored: dict[str, TensorType]) -> bool:
+    """Fills in a node's outputs. Says whether that took a stored shape."""
     types = _output_types(node)
     is_constant = constants.gives_constants(node)
     is_small = all(math.prod(found.shape) <= constants.MOST_ELEMENTS for found in types.values())
@@ -70,6 +85,7 @@ def _infer_node(node: Node, stored: dict[str, TensorType]) -> None:
             raise _unknown_shape(node, value)
         if 0 in value.shape and not is_constant:
             raise node.mismatch(f'its output "{value.name}" of shape {value.shape} is empty')
+    return any(position not in results and position not in types for position in node.outputs)
 
 
 def _schema(node: Node) -> onnx.defs.OpSchema | None:

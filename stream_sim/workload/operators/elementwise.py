@@ -63,9 +63,7 @@ def _batch_norm(node: Node) -> Nest:
 
 
 RULES = {
-    **dict.fromkeys(
-        [*_OPS, "Max", "Mean", "Min", "Sum"], Rule(_elementwise, _COEFFICIENTS, pointwise=_inputs)
-    ),
+    **dict.fromkeys([*_OPS, "Max", "Mean", "Min", "Sum"], Rule(_elementwise, _COEFFICIENTS, pointwise=_inputs)),
     "BatchNormalization": Rule(
         _batch_norm, ("epsilon", "momentum", "spatial", "training_mode"), pointwise=_batch_norm_inputs
     ),

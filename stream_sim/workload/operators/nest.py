@@ -52,9 +52,7 @@ def broadcast(node: Node, value: Value, loops: Sequence[int | None], shape: Shap
     return Read(value, along(*loops[lead:]))
 
 
-def assign_loops(
-    shape: Shape, wishes: Iterable[tuple[int, int | None]], choices: Sequence[int]
-) -> list[int | None]:
+def assign_loops(shape: Shape, wishes: Iterable[tuple[int, int | None]], choices: Sequence[int]) -> list[int | None]:
     """A loop of its own for each axis longer than 1: by (axis, loop) wishes, then from `choices`."""
     loops: list[int | None] = [None] * len(shape)
     for axis, loop in (*wishes, *((axis, loop) for axis in range(len(shape)) for loop in choices)):

@@ -31,9 +31,7 @@ def _slides(node: Node, kernel: Shape) -> list[Slide]:
     lengths = (len(strides), len(dilations), len(pads))
     if lengths != (rank, rank, 2 * rank) or min(*kernel, *strides, *dilations) < 1 or min(pads) < 0:
         raise node.error(f"kernel {kernel}, {strides=}, {dilations=} and {pads=} make no {rank}-D window")
-    if auto_pad not in ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER") or (
-        auto_pad != "NOTSET" and any(pads)
-    ):
+    if auto_pad not in ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER") or (auto_pad != "NOTSET" and any(pads)):
         raise node.error(f'auto_pad "{auto_pad}" is unknown, or contradicts {pads=}')
     slides = []
     for axis, (size, stride) in enumerate(zip(space, strides, strict=True)):
@@ -76,9 +74,7 @@ def _conv_types(node: Node) -> list[TensorType]:
     if groups < 1 or weights[0] % groups:
         raise node.error(f"its {weights[0]} output channels do not divide into {groups} groups")
     if data.shape[1] != weights[1] * groups:
-        raise node.mismatch(
-            f'"{data.name}" has {data.shape[1]} channels, but its weights expect {weights[1] * groups}'
-        )
+        raise node.mismatch(f'"{data.name}" has {data.shape[1]} channels, but its weights expect {weights[1] * groups}')
     if 2 in node.inputs and node.inputs[2].shape != weights[:1]:
         raise node.error(f"its bias of shape {node.inputs[2].shape} does not suit {weights[0]} channels")
     return [TensorType((data.shape[0], weights[0], *positions), data.element_type)]

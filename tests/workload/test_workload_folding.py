@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from small_models import node, read, tensor_names
+
+SCALAR = np.float32(3)
+CONSTANTS = {"w": (4, 4, 1, 1), "v": (4,), "channel": (4, 1, 1), "plane": (4, 4), "k": SCALAR}
+
+
+def after_conv(*nodes, outputs=None):
+    return read([node("Conv", "x,w,v", "c"), *nodes], {"x": (1, 4, 4, 4)}, CONSTANTS, outputs)
+
+
+def origins(workload):
+    return [" ".join(layer.origin) for layer in workload.layers]
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        [node("BatchNormalization", "c,v,v,v,v", "n"), node("Relu", "n", "y")],
+        [node("Mul", "channel,c", "m"), node("Add", "m,k", "y")],
+        [node("Sigmoid", "c", "s"), node("Mul", "c,s", "y")],
+        [node("Add", "c,k", "a"), node("Clip", "a,k,k", "l"), node("Mul", "c,l", "m"), node("Div", "m,k", "y")],
+        [node("Dropout", "c", "d"), node("PRelu", "d,channel", "y")],
+    ],
+)
+def test_an_epilogue_folds_and_its_parameters_do_not_move(nodes):
+    workload = after_conv(*nodes)
+    (layer,) = workload.layers
+    assert (layer.name, layer.output.name, layer.macs) == ("c", "y", 256)
+    assert layer.origin == ("c", *(member.name for member in nodes))
+    assert tensor_names(layer) == ["x", "w"]
+    assert sum("not moved" in text for text in workload.assumptions) == 1
+
+
+def test_a_graph_output_stops_folding():
+    nodes = node("Relu", "c", "r"), node("Tanh", "r", "y")
+    assert origins(after_conv(*nodes, outputs=["r", "y"])) == ["c r", "y"]
+
+
+def test_another_reader_stops_folding():
+    nodes = node("Relu", "c", "r"), node("Conv", "c,w", "d"), node("Add", "r,d", "y")
+    assert origins(after_conv(*nodes)) == ["c", "r", "d", "y"]
+
+
+def test_a_value_that_escapes_from_a_branch_stops_folding():
+    nodes = node("Sigmoid", "c", "s"), node("Mul", "c,s", "y")
+    assert origins(after_conv(*nodes, outputs=["s", "y"])) == ["c", "s", "y"]
+
+
+def test_reading_only_a_shape_does_not_stop_folding():
+    nodes = node("Shape", "c", "s"), node("Relu", "c", "r"), node("Reshape", "r,s", "y")
+    assert origins(after_conv(*nodes)) == ["c r"]
+
+
+def test_a_residual_add_is_a_layer_with_its_own_activation():
+    assert origins(after_conv(node("Add", "c,x", "a"), node("Relu", "a", "y"))) == ["c", "a y"]
+
+
+@pytest.mark.parametrize("constant", ["plane", "v"])  # `v` broadcasts along the width
+def test_a_constant_that_is_not_per_channel_is_an_operand(constant):
+    _, add = after_conv(node("Add", f"{constant},c", "y")).layers
+    assert tensor_names(add) == ["c", constant]
+
+
+def test_a_matmul_takes_a_bias_along_its_columns():
+    nodes = [node("MatMul", "x,plane", "m"), node("Add", "m,v", "y")]
+    assert origins(read(nodes, {"x": (2, 7, 4)}, CONSTANTS)) == ["m y"]
+
+
+def test_nothing_folds_into_the_host():
+    nodes = [node("ConvTranspose", "x,w", "t"), node("Relu", "t", "y")]
+    assert origins(read(nodes, {"x": (1, 4, 4, 4)}, CONSTANTS)) == ["t", "y"]

@@ -1,0 +1,106 @@
+"""Whole networks: the bundled ones, and real exports whose MACs were counted with ONNX Runtime."""
+
+import json
+import math
+import runpy
+from pathlib import Path
+
+import onnx
+import pytest
+
+from stream_sim.errors import InputError
+from stream_sim.examples import bundled
+from stream_sim.loops import REDUCTION_LOOPS, G, K
+from stream_sim.workload.reader import read_workload
+
+WITH_HOST_OPS = {
+    *("bert_base_dynamo", "bert_base_ts", "einsum_attention_ts", "llama_decode_dynamo", "lstm_ts"),
+    *("minilm_fp32", "pixelshuffle_sr_dynamo", "resnet18_qdq", "unet_ts", "vit_base_dynamo"),
+    *("whisper_tiny_encoder_ts", "yolo_like_ts", "conv_transpose", "quantized_conv"),
+}
+REFUSED = {"minilm_ort_fused", "resnet18_ort_fused", "resnet18_qoperator"}
+
+
+def host_ops(workload):
+    return {layer.name for layer in workload.layers if layer.kind == "host"}
+
+
+def check_form(workload):
+    """What the tiler and the cost model rely on."""
+    assert len({layer.name for layer in workload.layers}) == len(workload.layers)
+    written = set()
+    for layer in workload.layers:
+        sources = [source for operand in layer.inputs for source in operand.sources]
+        assert all(s.tensor.kind != "activation" or s.tensor.name in written for s in sources)
+        written |= {operand.sources[0].tensor.name for operand in layer.outputs}
+        for axis in (axis for operand in layer.inputs + layer.outputs for axis in operand.axes):
+            assert (axis.divisor, axis.wraps) == (1, False)
+            assert all(layer.dims[loop] > 1 and axis.size > 1 for loop, _ in axis.terms)
+        if layer.kind != "host":
+            axes = layer.outputs[0].axes
+            assert all([c for _, c in a.terms] in ([], [1]) or a.terms == ((G, layer.dims[K]), (K, 1)) for a in axes)
+            kept = [loop for loop, size in enumerate(layer.dims) if size > 1 and loop not in REDUCTION_LOOPS]
+            assert sorted(loop for axis in axes for loop, _ in axis.terms) == kept
+            assert math.prod(layer.dims[loop] for loop in kept) == math.prod(layer.output.shape)
+
+
+def test_real_exports_have_exact_macs_or_name_what_is_missing(shared):
+    paths = sorted((shared / "models").glob("*.onnx"))
+    assert len(paths) == 25
+    for path in paths:
+        expected = json.loads(path.with_suffix(".json").read_text())
+        if path.stem in REFUSED:
+            with pytest.raises(InputError, match=r'node ".+" \(com.microsoft.\w+\): this operator is not'):
+                read_workload(path, dims=expected["dims"])
+            continue
+        workload = read_workload(path, dims=expected["dims"])
+        check_form(workload)
+        on_host, layers = host_ops(workload), {layer.name: layer for layer in workload.layers}
+        assert bool(on_host) == (path.stem in WITH_HOST_OPS), path.stem
+        counted = {name: node for name, node in expected["nodes"].items() if not node.get("constant")}
+        for name, node in counted.items():
+            assert list(layers[name].output.shape) == node["output_shape"], (path.stem, name)
+            assert name in on_host or layers[name].macs == node["macs"], (path.stem, name)
+        missing = sum(node["macs"] for name, node in counted.items() if name in on_host)
+        assert workload.total_macs + missing == expected["total_macs"], path.stem
+
+
+def test_often_miscounted_operators(shared):
+    for name, expected in json.loads((shared / "operators" / "expected.json").read_text()).items():
+        workload = read_workload(shared / "operators" / f"{name}.onnx", dims=expected["dims"])
+        check_form(workload)
+        assert bool(host_ops(workload)) == (name in WITH_HOST_OPS), name
+        assert name in WITH_HOST_OPS or workload.total_macs == expected["total_macs"], name
+
+
+def test_scheduling_cases_read(shared):
+    paths = sorted((shared / "cases").glob("*/model.onnx"))
+    assert len(paths) == 13
+    for path in paths:
+        nodes = onnx.load(path, load_external_data=False).graph.node
+        assert [layer.name for layer in read_workload(path).layers] == [node.name for node in nodes]
+
+
+@pytest.mark.parametrize(
+    ("name", "layers", "macs", "weights"),
+    [
+        # torchvision's parameter counts, less those of the batch norms and the classifier's bias
+        ("resnet18", 31, 1_814_073_344, 11_689_512 - 9_600 - 1_000),
+        ("mobilenetv2", 64, 300_774_272, 3_504_872 - 34_112 - 1_000),
+        ("fsrcnn", 8, 540 * 960 * 15_992, 56 * 25 + 12 * 56 + 4 * 12 * 12 * 9 + 56 * 12 + 16 * 56 * 9),
+    ],
+)
+def test_bundled_networks(name, layers, macs, weights):
+    workload = read_workload(name)
+    check_form(workload)
+    assert (workload.name, len(workload.layers), workload.total_macs) == (name, layers, macs)
+    assert sum(math.prod(t.shape) for t in workload.tensors.values() if t.kind == "constant") == weights
+
+
+def test_bundled_files_are_what_the_script_builds():
+    script = runpy.run_path(str(Path(__file__).parents[2] / "inputs" / "build_workloads.py"))
+    built = {build.__name__: build() for build in script["NETWORKS"]}
+    assert built.keys() == bundled("workloads").keys()
+    for name, path in bundled("workloads").items():
+        onnx.checker.check_model(built[name], full_check=True)
+        assert onnx.load(path) == built[name]
