@@ -26,9 +26,7 @@ _STAGES = (
 _OF_THE_SEARCH = ("seed", "evaluations", "nb_ga_individuals", "nb_ga_generations", "time_limit", "jobs")
 
 
-def explore(
-    workload: Any, hardware: Any, mapping: Any = None, **options: Any
-) -> "list[StreamCostModelEvaluation]":
+def explore(workload: Any, hardware: Any, mapping: Any = None, **options: Any) -> "list[StreamCostModelEvaluation]":
     """Searches all that the mapping leaves open. Returns the Pareto front, best in the first objective first.
 
     Each input is a path, the name of a bundled example, or an object. The options are those of
@@ -38,9 +36,7 @@ def explore(
     return run_stages(workload, hardware, mapping, **options).hall_of_fame
 
 
-def evaluate(
-    workload: Any, hardware: Any, mapping: Any = None, **options: Any
-) -> "StreamCostModelEvaluation":
+def evaluate(workload: Any, hardware: Any, mapping: Any = None, **options: Any) -> "StreamCostModelEvaluation":
     """Schedules one plan, with no search: what the mapping leaves open takes a default."""
     for option in _OF_THE_SEARCH:
         if option in options:
@@ -49,6 +45,4 @@ def evaluate(
 
 
 def run_stages(workload: Any, hardware: Any, mapping: Any, **options: Any) -> Context:
-    return MainStage(
-        _STAGES, workload_path=workload, accelerator=hardware, mapping_path=mapping, **options
-    ).run()[1]
+    return MainStage(_STAGES, workload_path=workload, accelerator=hardware, mapping_path=mapping, **options).run()[1]

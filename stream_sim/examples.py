@@ -27,6 +27,5 @@ def locate(given: str | os.PathLike[str], folder: Folder) -> Path:
         return examples[str(given)]
     problem = "this is a folder, not a file" if path.is_dir() else "no such file"
     raise InputError(
-        f"{given}: {problem}. Give the path of a {_SUFFIX[folder]} file, "
-        f"or a bundled example: {', '.join(examples)}."
+        f"{given}: {problem}. Give the path of a {_SUFFIX[folder]} file, or a bundled example: {', '.join(examples)}."
     )

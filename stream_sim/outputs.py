@@ -25,7 +25,9 @@ def write_outputs(
 ) -> list[Path]:
     """An earlier result is replaced only once every new file is whole. Returns the files written."""
     best = hall_of_fame[0]
-    header = f"{best.latency} cycles, {best.energy:.12g} pJ. To get them again, give this file as --mapping to:\n{command}"
+    header = (
+        f"{best.latency} cycles, {best.energy:.12g} pJ. To get them again, give this file as --mapping to:\n{command}"
+    )
     texts = {
         "summary.json": json.dumps(_summary(hall_of_fame, evaluations), indent=1),
         "mapping.yaml": mapping_text(best.mapping, header),

@@ -17,9 +17,7 @@ MAX_BITS = 2**43
 MAX_CYCLES = 10**9
 _MAX_PJ = 10**9
 
-_QUANTITY = re.compile(
-    r"([+-]?(?:\d{1,30}(?:_\d{3}){0,9}(?:\.\d{0,30})?|\.\d{1,30})(?:[eE][+-]?\d{1,3})?)(.*)"
-)
+_QUANTITY = re.compile(r"([+-]?(?:\d{1,30}(?:_\d{3}){0,9}(?:\.\d{0,30})?|\.\d{1,30})(?:[eE][+-]?\d{1,3})?)(.*)")
 _DATA = re.compile(r"([kmgt]i?)?(bits?|bytes?|b)", re.IGNORECASE)
 _CYCLE = ("cycle", "cycles", "cc", "clk")
 _SMALL = {prefix: Fraction(1, 1000**power) for power, prefix in enumerate(("", "m", "u", "n", "p", "f"))}

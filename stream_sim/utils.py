@@ -22,9 +22,7 @@ def save_scme(
     """Saves an SCME or a hall of fame. An earlier file stays whole until the new one is."""
     result = list(scme) if isinstance(scme, Sequence) else scme
     if not _is_result(result):
-        raise InputError(
-            f"save_scme takes an SCME or a hall of fame, and then the path. It got {scme!r:.60}."
-        )
+        raise InputError(f"save_scme takes an SCME or a hall of fame, and then the path. It got {scme!r:.60}.")
     with atomic_path(path) as scratch, scratch.open("wb") as file:
         pickle.dump(result, file, _PROTOCOL)
 
@@ -35,15 +33,11 @@ def load_scme(path: str | os.PathLike[str]) -> Any:
         with Path(path).open("rb") as file:
             result = _Unpickler(file).load()
     except OSError as error:
-        raise InputError(
-            f"{path}: cannot be read ({error.strerror}). Give the path of a saved result."
-        ) from None
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Give the path of a saved result.") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except Exception:  # damaged data can fail in any way
-        raise InputError(
-            f"{path}: this file is cut short, damaged, or not a pickle. Run the job again."
-        ) from None
+        raise InputError(f"{path}: this file is cut short, damaged, or not a pickle. Run the job again.") from None
     if not _is_result(result):
         raise InputError(f"{path}: this pickle holds no result. Give one that save_scme wrote.")
     return result
@@ -51,15 +45,12 @@ def load_scme(path: str | os.PathLike[str]) -> Any:
 
 def _is_result(result: object) -> bool:
     return all(
-        isinstance(item, StreamCostModelEvaluation)
-        for item in (result if isinstance(result, list) else [result])
+        isinstance(item, StreamCostModelEvaluation) for item in (result if isinstance(result, list) else [result])
     )
 
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) != (rebuild_scme.__module__, rebuild_scme.__name__):
-            raise InputError(
-                f"this pickle is not ours: it asks for {module}.{name}. Give one that save_scme wrote."
-            )
+            raise InputError(f"this pickle is not ours: it asks for {module}.{name}. Give one that save_scme wrote.")
         return rebuild_scme

@@ -287,9 +287,7 @@ class Schema(BaseModel):
                 raise _UnderKeyError(key, _NO_VALUE)
         for key, field in fields.items():
             if field.is_required() and key not in data:
-                raise ValueError(
-                    f'"{key}" is missing. Add it, as in `{key}: {(field.examples or ["..."])[0]}`.'
-                )
+                raise ValueError(f'"{key}" is missing. Add it, as in `{key}: {(field.examples or ["..."])[0]}`.')
         return {key: value for key, value in data.items() if value is not None}
 
 

@@ -11,9 +11,7 @@ _MOST_SHOWN = 20
 
 
 def check(
-    result: Annotated[
-        Path, typer.Argument(metavar="DIR", help="A folder that `run` wrote, or a schedule.json.")
-    ],
+    result: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `run` wrote, or a schedule.json.")],
 ) -> None:
     """Verify a schedule against the rules of the machine, with code that shares nothing with the scheduler."""
     from stream_sim.schedule.checker import check_schedule, read_schedule

@@ -6,9 +6,7 @@ import typer
 
 from stream_sim.errors import InputError
 
-Workload = Annotated[
-    str, typer.Argument(metavar="WORKLOAD", help="An ONNX file, or the name of a bundled example.")
-]
+Workload = Annotated[str, typer.Argument(metavar="WORKLOAD", help="An ONNX file, or the name of a bundled example.")]
 ActivationBits = Annotated[int, typer.Option(help="The width of float activations.")]
 WeightBits = Annotated[int, typer.Option(help="The width of float weights.")]
 Dims = Annotated[
@@ -23,9 +21,7 @@ def shape_options(dims: list[str] | None, input_shapes: list[str] | None) -> dic
     sizes = _named_numbers("--dim", dims, "batch=4")
     for name, numbers in sizes.items():
         if len(numbers) != 1:
-            raise InputError(
-                f"--dim {name}: a dimension has one size. Write it as --dim {name}={numbers[0]}."
-            )
+            raise InputError(f"--dim {name}: a dimension has one size. Write it as --dim {name}={numbers[0]}.")
     return {
         "dims": {name: numbers[0] for name, numbers in sizes.items()},
         "input_shapes": _named_numbers("--input-shape", input_shapes, "image=1,3,224,224"),
@@ -41,9 +37,7 @@ def _named_numbers(flag: str, texts: list[str] | None, example: str) -> dict[str
         except ValueError:
             values = ()
         if not name.strip() or not values:
-            raise InputError(
-                f'{flag}: "{text}" is not a name and whole numbers. Write it as {flag} {example}.'
-            )
+            raise InputError(f'{flag}: "{text}" is not a name and whole numbers. Write it as {flag} {example}.')
         if found.setdefault(name.strip(), values) != values:
             raise InputError(f'{flag}: "{name}" is given twice, with different values. Keep one.')
     return found

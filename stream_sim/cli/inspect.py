@@ -24,9 +24,7 @@ def inspect(
         print(json.dumps(summary, indent=1))
         return
     if summary["host_ops"]:
-        say(
-            f"INCOMPLETE: these operators are not handled, and go to the host: {', '.join(summary['host_ops'])}"
-        )
+        say(f"INCOMPLETE: these operators are not handled, and go to the host: {', '.join(summary['host_ops'])}")
         say()
     print_assumptions(summary["assumptions"])
     rows = [

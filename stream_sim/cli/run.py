@@ -22,25 +22,15 @@ _MOST_ROWS = 12
 
 def run(
     workload: flags.Workload,
-    hardware: Annotated[
-        str, typer.Option(metavar="HW", help="A YAML file, or the name of a bundled example.")
-    ],
+    hardware: Annotated[str, typer.Option(metavar="HW", help="A YAML file, or the name of a bundled example.")],
     mapping: Annotated[
         str | None, typer.Option(metavar="FILE", help="Constraints. What they leave open is searched.")
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="[default: outputs/<workload>-<hardware>]")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="[default: outputs/<workload>-<hardware>]")] = None,
     no_plots: Annotated[bool, typer.Option("--no-plots", help="Draw no pictures.")] = False,
-    objectives: Annotated[
-        str, typer.Option(help="Any of latency, energy, memory and edp.")
-    ] = "latency,energy",
-    evaluations: Annotated[
-        int, typer.Option(help="How many plans to simulate at most.")
-    ] = DEFAULT_EVALUATIONS,
-    time_limit: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Stop the search sooner.")
-    ] = None,
+    objectives: Annotated[str, typer.Option(help="Any of latency, energy, memory and edp.")] = "latency,energy",
+    evaluations: Annotated[int, typer.Option(help="How many plans to simulate at most.")] = DEFAULT_EVALUATIONS,
+    time_limit: Annotated[float | None, typer.Option(metavar="SECONDS", help="Stop the search sooner.")] = None,
     seed: Annotated[int, typer.Option(help="The same seed gives the same front.")] = 0,
     jobs: Annotated[int | None, typer.Option(help="Threads.  [default: one per processor, up to 4]")] = None,
     fusion: Annotated[str, typer.Option(metavar="auto|none|all", help="Which layers to fuse.")] = "auto",
@@ -75,13 +65,9 @@ def run(
     written = write_outputs(folder, front, context.evaluations, shlex.join(again), plots=not no_plots)
 
     if not front[0].is_complete:
-        warn(
-            f"Warning: the result is incomplete. It leaves out the time and energy of: {', '.join(front[0].host_ops)}"
-        )
+        warn(f"Warning: the result is incomplete. It leaves out the time and energy of: {', '.join(front[0].host_ops)}")
     print_assumptions(context.assumptions)
-    say(
-        f"{context.workload.name} on {context.accelerator.name}: the Pareto front of {context.evaluations:,} plans"
-    )
+    say(f"{context.workload.name} on {context.accelerator.name}: the Pareto front of {context.evaluations:,} plans")
     _print_front(front)
     say()
     say("Solution 0, and the whole front, are in:")

@@ -35,9 +35,7 @@ def _spreads(nest: Nest, core: CoreType, dataflow: Dataflow) -> list[Spread]:
     """Spreads that share a loop become one, as wide as both."""
     spreads: list[Spread] = []
     for unrolling in dataflow:
-        loops = tuple(
-            dict.fromkeys(G if loop == K and not nest.has_filters else loop for loop in unrolling.loops)
-        )
+        loops = tuple(dict.fromkeys(G if loop == K and not nest.has_filters else loop for loop in unrolling.loops))
         if unrolling.factors is None:
             found = [Spread(loops, dict(core.array)[unrolling.dimension])]
         else:

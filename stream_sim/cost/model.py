@@ -77,9 +77,7 @@ def mapping_cost(
         )
         elements = once if stream.role == held else streamed
         if stream.role != "outputs":
-            traffic[stream.role, "to_array"] = (
-                traffic.get((stream.role, "to_array"), 0) + elements * stream.bits
-            )
+            traffic[stream.role, "to_array"] = traffic.get((stream.role, "to_array"), 0) + elements * stream.bits
             continue
         wide = core.accumulator_bits
         traffic["outputs", "from_array"] = (elements - once) * wide + once * (stream.bits if ends else wide)

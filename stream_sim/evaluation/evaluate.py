@@ -11,9 +11,7 @@ from stream_sim.tiling.plan import Plan
 from stream_sim.workload.model import Workload
 
 
-def evaluate_plan(
-    simulator: Simulator, plan: Plan, assumptions: Sequence[str] = ()
-) -> StreamCostModelEvaluation:
+def evaluate_plan(simulator: Simulator, plan: Plan, assumptions: Sequence[str] = ()) -> StreamCostModelEvaluation:
     workload, accelerator = simulator.workload, simulator.accelerator
     job = simulator.price(plan)
     outcome = simulator.simulate(job, keep_ranges=True)
@@ -29,9 +27,7 @@ def evaluate_plan(
         energy_breakdown=_energy_breakdown(simulator, job, outcome),
         max_memory_usage={p.name: int(run.places[i].peak_bits) for i, p in enumerate(simulator.places[:-1])},
         core_utilization={i: int(run.cores[i].busy_cycles) / span for i in range(len(accelerator.cores))},
-        pe_utilization={
-            i: operations[i] / (core.pe_count * span) for i, core in enumerate(accelerator.cores)
-        },
+        pe_utilization={i: operations[i] / (core.pe_count * span) for i, core in enumerate(accelerator.cores)},
         link_utilization={
             link.name: busy / span
             for link, busy in zip(accelerator.links, run.links["busy_cycles"].tolist(), strict=True)
@@ -57,9 +53,7 @@ def _operations_per_core(simulator: Simulator, outcome: Outcome) -> list[int]:
 
 def _energy_breakdown(simulator: Simulator, job: Job, outcome: Outcome) -> dict[str, float]:
     run = outcome.run
-    tiles = list(
-        zip((cost for layer in job.layers for cost in layer.costs), run.shape_counts.tolist(), strict=True)
-    )
+    tiles = list(zip((cost for layer in job.layers for cost in layer.costs), run.shape_counts.tolist(), strict=True))
     at_places = [
         int(used.read_bits) * place.read_pj_per_bit + int(used.written_bits) * place.write_pj_per_bit
         for place, used in zip(simulator.places, run.places, strict=True)
@@ -90,7 +84,5 @@ def _pinned(workload: Workload, plan: Plan) -> Mapping:
         for layer, choice in zip(workload.layers, plan.layers, strict=True)
         if choice.cores
     )
-    stacks = tuple(
-        tuple(workload.layers[index].name for index in stack) for stack in plan.stacks if len(stack) > 1
-    )
+    stacks = tuple(tuple(workload.layers[index].name for index in stack) for stack in plan.stacks if len(stack) > 1)
     return Mapping(stacks or "none", rules, "unlimited" if plan.prefetch is None else plan.prefetch)

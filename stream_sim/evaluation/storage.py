@@ -40,15 +40,14 @@ def rebuild_scme(payload: dict[str, Any]) -> StreamCostModelEvaluation:
         raise InputError(f"this result has format {version}, from a newer stream-sim. Upgrade to open it.")
     stored = fields["schedule"]
     fields["schedule"] = Schedule(json.loads(stored["header"]), stored["routes"], stored["packed"])
-    return StreamCostModelEvaluation(
-        **fields | {key: _load(kind, fields[key]) for key, kind in _AS_JSON.items()}
-    )
+    return StreamCostModelEvaluation(**fields | {key: _load(kind, fields[key]) for key, kind in _AS_JSON.items()})
 
 
 # The members of a front share a workload and an accelerator. Given the same text, pickle stores it once.
 @lru_cache(maxsize=4)
 def _dump(value: Any) -> bytes:
-    return _adapter(type(value)).dump_json(value, exclude_defaults=True)
+    kind: type = type(value)
+    return _adapter(kind).dump_json(value, exclude_defaults=True)
 
 
 @lru_cache(maxsize=4)

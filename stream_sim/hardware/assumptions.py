@@ -77,9 +77,7 @@ def _of_links(file: HardwareFile, accelerator: Accelerator) -> Iterator[_Finding
 
 
 def _of_layout(accelerator: Accelerator) -> Iterator[_Finding]:
-    looped = {
-        link.cores[0] for link in accelerator.links if link.kind == "link" and len(set(link.cores)) == 1
-    }
+    looped = {link.cores[0] for link in accelerator.links if link.kind == "link" and len(set(link.cores)) == 1}
     apart = [
         index
         for index, core in enumerate(accelerator.cores)

@@ -23,9 +23,7 @@ def build_core_type(name: str, entry: CoreTypeEntry, node: Node) -> CoreType:
         op_energy_pj=entry.op_energy,
         memories=tuple(_memory(m, entry.array, node["memories"][i]) for i, m in enumerate(entry.memories)),
         runs=None if entry.runs is None or "all" in entry.runs else tuple(entry.runs),
-        dataflows=tuple(
-            _dataflow(d, entry.array, node["dataflows"][i]) for i, d in enumerate(entry.dataflows)
-        ),
+        dataflows=tuple(_dataflow(d, entry.array, node["dataflows"][i]) for i, d in enumerate(entry.dataflows)),
         accumulator_bits=entry.accumulator or CoreType.accumulator_bits,
         systolic=entry.systolic,
         tile_overhead_cycles=entry.tile_overhead or 0,
@@ -83,9 +81,7 @@ def _check_hierarchy(core_type: CoreType, node: Node) -> None:
     wide = {dimension for dimension, size in core_type.array if size > 1}
     for index, memory in enumerate(core_type.memories):
         if memory.size_bits * core_type.instances(memory) > MAX_BITS:
-            raise node[index]["size"].error(
-                f"all instances together can hold at most {format_bits(MAX_BITS)}."
-            )
+            raise node[index]["size"].error(f"all instances together can hold at most {format_bits(MAX_BITS)}.")
         for inner in core_type.memories[:index]:
             if inner.name == memory.name:
                 raise node[index]["name"].error(f'two memories are called "{memory.name}". Rename one.')

@@ -25,9 +25,7 @@ def read_hardware(source: str | os.PathLike[str] | dict[str, Any] | Accelerator)
     if isinstance(source, dict):
         return _accelerator(yaml_file.load(source, "hardware"), "hardware")
     if not isinstance(source, str | os.PathLike):
-        raise InputError(
-            f"hardware: expected a path, a name, a dict or an Accelerator, not {type(source).__name__}."
-        )
+        raise InputError(f"hardware: expected a path, a name, a dict or an Accelerator, not {type(source).__name__}.")
     return _accelerator(yaml_file.load(locate(source, "hardware"), os.fspath(source)), Path(source).stem)
 
 
@@ -55,10 +53,7 @@ def _clock_hz(root: Node) -> float:
 
 
 def _cores(file: HardwareFile, root: Node) -> tuple[CoreType, ...]:
-    types = {
-        name: build_core_type(name, entry, root["core_types"][name])
-        for name, entry in file.core_types.items()
-    }
+    types = {name: build_core_type(name, entry, root["core_types"][name]) for name, entry in file.core_types.items()}
     cores: list[CoreType] = []
     for index, entry in enumerate(file.cores):
         node = root["cores"][index]
@@ -76,9 +71,7 @@ def _shared_memories(file: HardwareFile, cores: tuple[CoreType, ...], node: Node
     for index, entry in enumerate(file.shared_memories):
         name, first = entry.memory, entry.cores[0]
         check_core_ids(entry.cores, len(cores), node[index]["cores"])
-        figures = {
-            core: _shared_figures(name, core, cores[core], node[index]["memory"]) for core in entry.cores
-        }
+        figures = {core: _shared_figures(name, core, cores[core], node[index]["memory"]) for core in entry.cores}
         for core in entry.cores:
             if figures[core] != figures[first]:
                 raise node[index].error(

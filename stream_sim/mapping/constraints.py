@@ -20,15 +20,15 @@ _KEYS = [field.name for field in fields(Rule) if field.name not in ("match", "wh
 
 @dataclass(frozen=True)
 class Constraints:
+    workload: Workload
+    accelerator: Accelerator
     rules: tuple[Rule, ...]  # one per layer. Its `cores` are those that may run it: none for the host
     stacks: Stacks | None  # None leaves the cuts to the search
     prefetch: int | Literal["unlimited"] | None
     assumptions: tuple[str, ...]
 
 
-def resolve(
-    mapping: Mapping, workload: Workload, accelerator: Accelerator, fusion: Fusion = "auto"
-) -> Constraints:
+def resolve(mapping: Mapping, workload: Workload, accelerator: Accelerator, fusion: Fusion = "auto") -> Constraints:
     givers: list[dict[str, Rule]] = [{} for _ in workload.layers]  # the first rule to give each key
     names = {layer.name: index for index, layer in enumerate(workload.layers)}
     assumptions = []
@@ -38,12 +38,8 @@ def resolve(
         for key in (key for key in _KEYS if getattr(rule, key) is not None):
             winners = [givers[index].setdefault(key, rule) for index in matched]
             if matched and not any(winner is rule for winner in winners):
-                assumptions.append(
-                    f"{rule.where}.{key} has no effect: earlier rules give it for all its layers."
-                )
-    rules = tuple(
-        _layer_rule(layer, given, accelerator) for layer, given in zip(workload.layers, givers, strict=True)
-    )
+                assumptions.append(f"{rule.where}.{key} has no effect: earlier rules give it for all its layers.")
+    rules = tuple(_layer_rule(layer, given, accelerator) for layer, given in zip(workload.layers, givers, strict=True))
     if on_host := [
         f"{layer.name} ({layer.op})" for layer, r in zip(workload.layers, rules, strict=True) if not r.cores
     ]:
@@ -51,7 +47,8 @@ def resolve(
             0,
             f"INCOMPLETE: no core can run {', '.join(on_host)}. The host does, at no cost in time or energy.",
         )
-    return Constraints(rules, _stacks(mapping, workload, names, fusion), mapping.prefetch, tuple(assumptions))
+    stacks = _stacks(mapping, workload, names, fusion)
+    return Constraints(workload, accelerator, rules, stacks, mapping.prefetch, tuple(assumptions))
 
 
 def able_cores(layer: Layer, accelerator: Accelerator) -> tuple[int, ...]:
@@ -80,9 +77,7 @@ def _matches(pattern: str, workload: Workload, names: dict[str, int], where: str
     if pattern in _op_types():
         return []
     known = [*names, *dict.fromkeys(layer.op for layer in layers)]
-    raise InputError(
-        f'{where}: "{pattern}" matches no layer of {workload.name}. {did_you_mean(pattern, known)}'
-    )
+    raise InputError(f'{where}: "{pattern}" matches no layer of {workload.name}. {did_you_mean(pattern, known)}')
 
 
 @cache
@@ -150,23 +145,17 @@ def _stacks(mapping: Mapping, workload: Workload, names: dict[str, int], fusion:
     stacks, where = mapping.stacks, mapping.stacks_where
     if fusion != "auto":
         if stacks not in ("auto", fusion):
-            raise InputError(
-                f'{where}: this contradicts the option fusion "{fusion}". Leave one of them out.'
-            )
+            raise InputError(f'{where}: this contradicts the option fusion "{fusion}". Leave one of them out.')
         stacks = fusion
     if isinstance(stacks, str):
         everything = tuple(range(len(workload.layers)))
         return {"auto": None, "none": tuple((index,) for index in everything), "all": (everything,)}[stacks]
     leader: dict[int, int] = {}  # a layer's stack, named by its first layer
     for number, patterns in enumerate(stacks):
-        members = sorted(
-            {i for pattern in patterns for i in _matches(pattern, workload, names, f"{where}[{number}]")}
-        )
+        members = sorted({i for pattern in patterns for i in _matches(pattern, workload, names, f"{where}[{number}]")})
         for index in members:
             if index in leader:
-                raise InputError(
-                    f'{where}[{number}]: "{workload.layers[index].name}" is in two stacks. Keep one.'
-                )
+                raise InputError(f'{where}[{number}]: "{workload.layers[index].name}" is in two stacks. Keep one.')
             leader[index] = members[0]
     return _in_order(workload, [leader.get(index, index) for index in range(len(workload.layers))], where)
 
@@ -179,15 +168,11 @@ def _in_order(workload: Workload, leaders: list[int], where: str) -> Stacks:
     for index, leader in enumerate(leaders):
         graph.add_node(leader)
         graph.nodes[leader].setdefault("members", []).append(index)
-    graph.add_edges_from(
-        (leader_of[a], leader_of[b]) for a, b in workload.graph.edges if leader_of[a] != leader_of[b]
-    )
+    graph.add_edges_from((leader_of[a], leader_of[b]) for a, b in workload.graph.edges if leader_of[a] != leader_of[b])
     if not nx.is_directed_acyclic_graph(graph):
         first, second = (workload.layers[leader].name for leader in nx.find_cycle(graph)[0])
         raise InputError(
             f'{where}: the stack of "{first}" must run both before and after "{second}". '
             "A stack must hold every layer that lies between two of its own."
         )
-    return tuple(
-        tuple(graph.nodes[leader]["members"]) for leader in nx.lexicographical_topological_sort(graph)
-    )
+    return tuple(tuple(graph.nodes[leader]["members"]) for leader in nx.lexicographical_topological_sort(graph))

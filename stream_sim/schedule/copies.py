@@ -47,9 +47,7 @@ _COPY = record(
 )
 _BLOCK = record(next_access=INDEX, first_copy=INDEX)
 _ACCESS = record(next=INDEX, position=INDEX)  # the block's next access
-_PLACE = record(
-    free_bits=NUMBER, last_copy=INDEX, victims=INDEX, first_touched=INDEX, used_at=INDEX, used_before=INDEX
-)
+_PLACE = record(free_bits=NUMBER, last_copy=INDEX, victims=INDEX, first_touched=INDEX, used_at=INDEX, used_before=INDEX)
 _STATE = record(position=INDEX, tile=INDEX, copy_count=INDEX, node_count=INDEX, overlaps=FLAG)
 
 
@@ -97,9 +95,7 @@ def plan_copies(tiling: Tiling, order: Array, machine: Machine, overlaps: bool) 
 
 
 @kernel
-def _plan(
-    tiling: Tiling, order: Array, machine: Machine, overlaps: bool, plan: Copies, work: _Work
-) -> tuple[int, int]:
+def _plan(tiling: Tiling, order: Array, machine: Machine, overlaps: bool, plan: Copies, work: _Work) -> tuple[int, int]:
     """Returns the number of copies, and the place that had no room or NONE."""
     state = work.state[0]
     state.overlaps = overlaps
@@ -330,9 +326,7 @@ def _add_copy(tiling: Tiling, plan: Copies, work: _Work, block: int, place: int,
     copy, notes = plan.copies[index], work.copies[index]
     copy.bits, copy.block, copy.place, copy.tile = tiling.blocks[block].bits, block, place, state.tile
     copy.priority, copy.stage, copy.last_stage, copy.uses_left = state.position, stage, FILLED, 0
-    copy.source = copy.next_in_place = copy.first_child = copy.next_sibling = notes.node = notes.used_at = (
-        NONE
-    )
+    copy.source = copy.next_in_place = copy.first_child = copy.next_sibling = notes.node = notes.used_at = NONE
     notes.is_alive, notes.is_touched = True, False
     copy.predecessor = _unlink(plan, work, block, place)
     notes.next_of_block, work.blocks[block].first_copy = work.blocks[block].first_copy, index

@@ -233,9 +233,7 @@ def _admit_copies(world: _World, place_index: int) -> None:
     while place.next_copy != NONE:
         index = place.next_copy
         copy = world.plan.copies[index]
-        if copy.bits > place.free_bits or (
-            copy.predecessor != NONE and run.copies[copy.predecessor].end == NONE
-        ):
+        if copy.bits > place.free_bits or (copy.predecessor != NONE and run.copies[copy.predecessor].end == NONE):
             return
         if run.tiles[copy.tile].rank > run.cores[world.tiling.tiles[copy.tile].core].done + clock.depth:
             return

@@ -11,9 +11,7 @@ from stream_sim.jit import FLAG, INDEX, NONE, NUMBER, REAL, Array, record
 from stream_sim.tiling.nests import UNBOUNDED
 
 ROUTE = record(first_hop=INDEX, end_hop=INDEX, latency_cycles=NUMBER, bits_per_cycle=REAL, ends_on_bus=FLAG)
-CHANNEL = record(
-    first_route=INDEX, end_route=INDEX
-)  # transfers with the same choice of routes queue together
+CHANNEL = record(first_route=INDEX, end_route=INDEX)  # transfers with the same choice of routes queue together
 WAY = record(channel=INDEX, pj_per_bit=REAL, cycles_per_bit=REAL)  # from a place to a place
 
 
@@ -38,16 +36,16 @@ def machine_of(accelerator: Accelerator, places: tuple[Place, ...]) -> Machine:
                 ways.append((channel_of.setdefault(choice, len(channel_of)), energy, pace))
             else:
                 ways.append((NONE, 0.0, 0.0))
-    channels, routes, hops = [], [], []
+    channels = []
+    routes: list[tuple[int, int, int, float, bool]] = []
+    hops: list[int] = []
     for choice in channel_of:
         channels.append((len(routes), len(routes) + len(choice)))
         for route in choice:
             crossed = [links[link] for link in route]
             latency_cycles = sum(link.latency_cycles for link in crossed)
             narrowest = min(link.bits_per_cycle for link in crossed)
-            routes.append(
-                (len(hops), len(hops) + len(route), latency_cycles, narrowest, crossed[-1].kind == "bus")
-            )
+            routes.append((len(hops), len(hops) + len(route), latency_cycles, narrowest, crossed[-1].kind == "bus"))
             hops.extend(route)
     return Machine(
         capacity_bits=np.array([place.capacity_bits or UNBOUNDED for place in places], NUMBER),

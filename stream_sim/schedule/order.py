@@ -59,9 +59,7 @@ def order_tiles(tiling: Tiling, cycles: Array, stack_of_layer: Array, machine: M
 
 
 @kernel
-def _order(
-    tiling: Tiling, cycles: Array, stack_of_layer: Array, ways: Array, work: _Work, order: Array
-) -> None:
+def _order(tiling: Tiling, cycles: Array, stack_of_layer: Array, ways: Array, work: _Work, order: Array) -> None:
     _find_roots(tiling, stack_of_layer, work)
     priority = 0
     for bucket in range(len(work.tiles)):

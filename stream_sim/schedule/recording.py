@@ -78,9 +78,7 @@ def _tiles(simulator: Simulator, job: Job, outcome: Outcome, row_of: Array) -> T
 def _pj_per_bit(simulator: Simulator, transfers: Table, targets: Table, routes: list[list[int]]) -> Array:
     links, places = simulator.accelerator.links, simulator.places
     read = np.array([place.read_pj_per_bit for place in places])[transfers["source"]]
-    crossed = np.array([sum(links[link].pj_per_bit for link in route) for route in routes])[
-        transfers["route"]
-    ]
+    crossed = np.array([sum(links[link].pj_per_bit for link in route) for route in routes])[transfers["route"]]
     written = np.array([place.write_pj_per_bit for place in places])[targets["memory"]]
     return read + crossed + np.bincount(targets["transfer"], written, len(transfers))
 
@@ -125,9 +123,7 @@ def _blocks(simulator: Simulator, outcome: Outcome) -> Table:
 def _header(simulator: Simulator, job: Job, outcome: Outcome) -> dict[str, Any]:
     accelerator, places = simulator.accelerator, simulator.places
     memory_of = {served: place.name for place in places for served in place.serves}
-    energies = [
-        {"read_pj_per_bit": p.read_pj_per_bit, "write_pj_per_bit": p.write_pj_per_bit} for p in places
-    ]
+    energies = [{"read_pj_per_bit": p.read_pj_per_bit, "write_pj_per_bit": p.write_pj_per_bit} for p in places]
     peaks = outcome.run.places["peak_bits"].tolist()
     return {
         "latency_cycles": outcome.figures.latency_cycles,

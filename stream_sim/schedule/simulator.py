@@ -115,9 +115,7 @@ class Simulator:
         try:
             if sum(tile_counts) > MOST_TILES:
                 raise TooFine
-            tiling, layout, cuts = self._tiler.tile(
-                np.frombuffer(b"".join(parts), PART), most_accesses, keep_ranges
-            )
+            tiling, layout, cuts = self._tiler.tile(np.frombuffer(b"".join(parts), PART), most_accesses, keep_ranges)
             order = order_tiles(tiling, shape_cycles, np.array(stack_of_layer, INDEX), self.machine, cores)
             copies = plan_copies(tiling, order, self.machine, overlaps=plan.prefetch != 0)
         except TooFine:
@@ -131,13 +129,10 @@ class Simulator:
                 f"{self.places[full.place].name}. Preload fewer layers, or make the memory larger."
             ) from None
         depth = UNBOUNDED if plan.prefetch is None else min(plan.prefetch, UNBOUNDED)
-        latency, run = play(
-            tiling, shape_cycles, order, self.machine, copies, depth, cores, len(self._link_pj_per_bit)
-        )
+        latency, run = play(tiling, shape_cycles, order, self.machine, copies, depth, cores, len(self._link_pj_per_bit))
         energy_terms = (
             run.shape_counts * np.frombuffer(b"".join(energies), REAL),
-            run.places["read_bits"] * self._read_pj_per_bit
-            + run.places["written_bits"] * self._write_pj_per_bit,
+            run.places["read_bits"] * self._read_pj_per_bit + run.places["written_bits"] * self._write_pj_per_bit,
             run.links["bits"] * self._link_pj_per_bit,
         )
         energy_pj = math.fsum(np.concatenate(energy_terms).tolist()) + self.static_pj_per_cycle * latency

@@ -29,9 +29,7 @@ class Schedule:
         self.packed = packed
 
     @classmethod
-    def from_tables(
-        cls, header: dict[str, Any], routes: list[list[int]], tables: dict[str, Any]
-    ) -> "Schedule":
+    def from_tables(cls, header: dict[str, Any], routes: list[list[int]], tables: dict[str, Any]) -> "Schedule":
         buffer = io.BytesIO()
         np.savez(buffer, **tables)
         return cls(header, routes, zlib.compress(buffer.getbuffer(), level=1))
@@ -78,9 +76,7 @@ class Schedule:
         """The content of `schedule.json`."""
         on_host = self.tiles["core"] == HOST
         rows = np.where(on_host, on_host.cumsum(), (~on_host).cumsum()) - 1
-        causes = [
-            ["host_call" if host else "tile", row] for host, row in zip(on_host, rows.tolist(), strict=True)
-        ]
+        causes = [["host_call" if host else "tile", row] for host, row in zip(on_host, rows.tolist(), strict=True)]
         events = [*causes, *(["transfer", row] for row in range(len(self.transfers))), None]
         tiles, host_calls = self._tile_dicts(events)
         return {
@@ -115,11 +111,7 @@ class Schedule:
             if core == HOST:
                 host_calls.append({"layer": layer["name"], "time": start} | rest)
                 continue
-            cut = {
-                loop: span
-                for loop, span in zip(LOOPS, ranges, strict=True)
-                if span != [0, layer["dims"][loop]]
-            }
+            cut = {loop: span for loop, span in zip(LOOPS, ranges, strict=True) if span != [0, layer["dims"][loop]]}
             place = {
                 "layer": layer["name"],
                 "core": core,

@@ -80,9 +80,7 @@ class Search:
             pool.shutdown(cancel_futures=True)
         return Result(sorted(self._front, key=lambda point: point.values), self._evaluations, ending)
 
-    def _evolve(
-        self, population: list[_Individual], starts: Iterator[Plan | None], pool: ThreadPoolExecutor
-    ) -> Ending:
+    def _evolve(self, population: list[_Individual], starts: Iterator[Plan | None], pool: ThreadPoolExecutor) -> Ending:
         effort, candidates = self._effort, starts
         while self._evaluations < effort.evaluations:
             count = min(effort.population, effort.evaluations - self._evaluations)

@@ -112,9 +112,7 @@ def _change_prefetch(child: _Child) -> None:
 def _change_stationary(child: _Child) -> None:
     for index in child.pick_layers():
         choice = child.layers[index]
-        child.set(
-            index, choice._replace(stationary="inputs" if choice.stationary == "weights" else "weights")
-        )
+        child.set(index, choice._replace(stationary="inputs" if choice.stationary == "weights" else "weights"))
 
 
 def _change_goal(child: _Child) -> None:

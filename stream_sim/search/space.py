@@ -21,10 +21,10 @@ PREFETCH_DEPTHS = (0, 1, 2, 4, 8, 16, 64, None)
 class Space:
     """Every choice goes through `settle` or `plan`, so what the mapping pins cannot be overridden."""
 
-    def __init__(self, simulator: Simulator, constraints: Constraints, goals: tuple[Goal, ...]) -> None:
-        self.simulator, self.constraints = simulator, constraints
+    def __init__(self, constraints: Constraints, goals: tuple[Goal, ...]) -> None:
+        self.constraints, self.layers = constraints, constraints.workload.layers
+        self.simulator = Simulator(constraints.workload, constraints.accelerator)
         self.goals = goals  # for the mapper, the default first
-        self.layers = simulator.workload.layers
         self.cores = [self._usable_cores(index) for index in range(len(self.layers))]
         self.on_chip = [index for index, cores in enumerate(self.cores) if cores]
         self.splits = cache(self._splits)
@@ -41,9 +41,7 @@ class Space:
         settled = LayerPlan(
             cores=cores,
             split=split,
-            tile=choice.tile
-            if rule.tile is None
-            else tuple(pinned_tile.get(n, size) for n, size in enumerate(dims)),
+            tile=choice.tile if rule.tile is None else tuple(pinned_tile.get(n, size) for n, size in enumerate(dims)),
             stationary=rule.stationary or choice.stationary,
             minimize=rule.minimize or choice.minimize,
             dataflow=rule.dataflow if isinstance(rule.dataflow, int) else None,
@@ -121,9 +119,7 @@ class Space:
             return [part[loop]]
         step = self.simulator.costs.cost(index, core, TileShape(part), "latency", None).unrolled[loop]
         halves = [math.ceil(part[loop] / 2**n) for n in range(part[loop].bit_length() + 1)]
-        return sorted(
-            {min(step * math.ceil(n / step), part[loop]) if n >= step else n for n in halves} | {step}
-        )
+        return sorted({min(step * math.ceil(n / step), part[loop]) if n >= step else n for n in halves} | {step})
 
 
 def cuts_of(plan: Plan) -> list[bool]:

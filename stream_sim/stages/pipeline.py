@@ -57,14 +57,10 @@ class MainStage:
         known = {option.name: option for option in fields(Options)}
         for keyword in keywords:
             if keyword not in known and keyword not in own:
-                raise InputError(
-                    f'No stage takes the keyword "{keyword}". {did_you_mean(keyword, [*known, *own], 99)}'
-                )
+                raise InputError(f'No stage takes the keyword "{keyword}". {did_you_mean(keyword, [*known, *own], 99)}')
         for name, option in known.items():
             if option.default is MISSING and name not in keywords:
-                raise InputError(
-                    f"MainStage needs the keyword {name}: a path, or the name of a bundled example."
-                )
+                raise InputError(f"MainStage needs the keyword {name}: a path, or the name of a bundled example.")
         self._options = Options(**{key: value for key, value in keywords.items() if key in known})
         self._keywords = {key: value for key, value in keywords.items() if key in own}
 
@@ -80,14 +76,10 @@ def _check_order(stages: list[type[Stage]]) -> None:
     given: set[str] = set()
     for stage in stages:
         if not (isinstance(stage, type) and issubclass(stage, Stage)):
-            raise InputError(
-                f"MainStage: {stage!r} is not a stage. List subclasses of stream_sim.stages.Stage."
-            )
+            raise InputError(f"MainStage: {stage!r} is not a stage. List subclasses of stream_sim.stages.Stage.")
         for need in stage.needs:
             if need not in given:
-                giver = next(
-                    (s.__name__ for s in stages if need in getattr(s, "gives", ())), _GIVERS.get(need)
-                )
+                giver = next((s.__name__ for s in stages if need in getattr(s, "gives", ())), _GIVERS.get(need))
                 raise InputError(
                     f"{stage.__name__} needs the {need}. Put {giver or 'a stage that gives it'} before it."
                 )

@@ -61,15 +61,12 @@ class IntraCoreMappingStage(Stage):
     gives = ("space",)
 
     def run(self, context: Context) -> None:
-        from stream_sim.schedule.simulator import Simulator
         from stream_sim.search.objectives import mapper_goals, read_objectives
         from stream_sim.search.space import Space
 
         goals = mapper_goals(read_objectives(context.options.objectives))
         with ProgressBar(context.options.progress, "Costing layers"):
-            context.space = Space(
-                Simulator(context.workload, context.accelerator), context.constraints, goals
-            )
+            context.space = Space(context.constraints, goals)
 
 
 class InterCoreMappingStage(Stage):
@@ -86,7 +83,7 @@ class InterCoreMappingStage(Stage):
         options, space = context.options, context.space
         if (context.workload, context.accelerator) != (space.simulator.workload, space.simulator.accelerator):
             raise InputError(
-                "A stage changed the workload or the accelerator after their tiles were costed. "
+                "A stage changed the workload or the accelerator after the mapping was applied to them. "
                 "Put it before GenerateCNWorkloadHybridStage."
             )
         budget = options.most_evaluations
@@ -101,9 +98,7 @@ class InterCoreMappingStage(Stage):
         ]
         notes += _smaller_tiles(context, result.front[0].plan.layers)
         if result.ending in ("interrupt", "time limit"):
-            notes.append(
-                f"The search stopped at the {result.ending}, after {result.evaluations:,} evaluations."
-            )
+            notes.append(f"The search stopped at the {result.ending}, after {result.evaluations:,} evaluations.")
         if budget == 1:
             notes += _defaults(context)
         context.assumptions[:0] = notes
@@ -119,14 +114,10 @@ def _smaller_tiles(context: Context, choices: "tuple[LayerPlan, ...]") -> list[s
     for layer, rule, choice in zip(context.workload.layers, context.constraints.rules, choices, strict=True):
         asked, part = dict(rule.tile or ()), largest_part(layer.dims, choice.split)
         cut = [
-            f"{LOOPS[n]}: {size}"
-            for n, size in enumerate(choice.tile)
-            if size < min(asked.get(n, size + 1), part[n])
+            f"{LOOPS[n]}: {size}" for n, size in enumerate(choice.tile) if size < min(asked.get(n, size + 1), part[n])
         ]
         if cut and rule.tile is not None:
-            notes.append(
-                f'{rule.where}: this tile of "{layer.name}" cannot run, and is cut to {{{", ".join(cut)}}}.'
-            )
+            notes.append(f'{rule.where}: this tile of "{layer.name}" cannot run, and is cut to {{{", ".join(cut)}}}.')
     return notes
 
 

@@ -71,9 +71,7 @@ class Fitter:
     def _loops_to_cut(self, index: int, plan: LayerPlan, parts: Array) -> tuple[int, ...]:
         layer, needs = self._workload.layers[index], []
         for loops in (_OUTPUT_LOOPS, _OUTPUT_LOOPS + REDUCTION_LOOPS):
-            tile = tuple(
-                1 if n in loops and n not in layer.whole_loops else s for n, s in enumerate(plan.tile)
-            )
+            tile = tuple(1 if n in loops and n not in layer.whole_loops else s for n, s in enumerate(plan.tile))
             smallest = _probe(layer, plan._replace(tile=tile), parts)
             if not self._overflow(smallest).any():
                 return loops
@@ -94,7 +92,7 @@ class Fitter:
         """Halves the loop that frees most, and where it can, one that still fills the array."""
         need = self._room_bits(_probe(layer, plan, parts))[overflow].sum()
         extents = np.minimum(plan.tile, largest_part(layer.dims, plan.split)).tolist()
-        options = []
+        options: list[tuple[bool, int, int, LayerPlan]] = []
         for loop in loops:
             size, step = extents[loop], unrolled[loop]
             if size > 1 and loop not in layer.whole_loops:

@@ -42,7 +42,8 @@ class Nests(NamedTuple):
 
 def nests_of(workload: Workload) -> Nests:
     index_of = {name: index for index, name in enumerate(workload.tensors)}
-    layers, pieces, steps = [], [], []
+    layers, pieces = [], []
+    steps: list[tuple[int, ...]] = []
 
     def add_pieces(operands: tuple[Operand, ...], written: bool) -> int:
         for operand in operands:
@@ -55,12 +56,11 @@ def nests_of(workload: Workload) -> Nests:
         return len(pieces)
 
     for layer in workload.layers:
-        layers.append(
-            (len(pieces), add_pieces(layer.inputs, False), add_pieces(layer.outputs, True), layer.dims)
-        )
+        layers.append((len(pieces), add_pieces(layer.inputs, False), add_pieces(layer.outputs, True), layer.dims))
     layers.append((len(pieces), add_pieces(workload.outputs, False), len(pieces), (1,) * LOOP_COUNT))
 
-    tensors, axes, words = [], [], 0
+    tensors, words = [], 0
+    axes: list[tuple[int, int]] = []
     for tensor in workload.tensors.values():
         tensors.append((tensor.bits, len(axes), len(tensor.shape), tensor.kind == "constant"))
         for size in tensor.shape:
@@ -76,9 +76,7 @@ def _steps(maps: tuple[IndexMap, ...]) -> list[tuple[int, ...]]:
 
     def add(terms: list[tuple[int, int]], axis: Axis, least: int = 0) -> int:
         (first, a), (second, b) = [*terms, (0, 0), (0, 0)][:2]
-        steps.append(
-            (first, second, a, b, axis.offset, axis.divisor, axis.span, least, axis.size - 1, axis.wraps)
-        )
+        steps.append((first, second, a, b, axis.offset, axis.divisor, axis.span, least, axis.size - 1, axis.wraps))
         return LOOP_COUNT + len(steps) - 1
 
     for index_map in maps:
@@ -132,5 +130,5 @@ def output_boxes(nests: Nests) -> list[tuple[int, list[list[int]]]]:
     slots, boxes = new_slots(nests), []
     for piece in nests.pieces[nests.layers[-1].first_piece :]:
         if slot := find_box(nests.steps, piece, slots):
-            boxes.append((int(piece.tensor), (slots[slot : slot + piece.rank] + [0, 1]).tolist()))
+            boxes.append((int(piece.tensor), [[a, b + 1] for a, b in slots[slot : slot + piece.rank].tolist()]))
     return boxes

@@ -58,14 +58,10 @@ def largest_part(dims: Extents, split: Sizes) -> Extents:
     return tuple(-(-size // parts.get(loop, 1)) for loop, size in enumerate(dims))
 
 
-def parts_of(
-    index: int, layer: Layer, plan: LayerPlan, sites: list[Site]
-) -> tuple[Array, list[list[TileShape]]]:
+def parts_of(index: int, layer: Layer, plan: LayerPlan, sites: list[Site]) -> tuple[Array, list[list[TileShape]]]:
     """The parts, and for each the shapes of its tiles, numbered as `tile_shape` does."""
     dims, loop_order = layer.dims, _INNERMOST_FIRST[plan.stationary]
-    is_reduction_cut = any(
-        plan.tile[loop] < dims[loop] or loop in dict(plan.split) for loop in REDUCTION_LOOPS
-    )
+    is_reduction_cut = any(plan.tile[loop] < dims[loop] or loop in dict(plan.split) for loop in REDUCTION_LOOPS)
     first_partials: dict[tuple[int, ...], int] = {}  # parts along a split reduction pass the same blocks on
     partial_count = 0
     rows, shapes = [], []
@@ -94,10 +90,12 @@ def parts_of(
             (cut_loops + [0] * len(LOOPS))[: len(LOOPS)],
         )
         partials = (first_partial, reduction_steps, site.accumulator_bits)
-        rows.append(
-            (index, site.core, site.places, plan.preload, *walk, len(part_shapes), middle, last, *partials)
-        )
-    return np.array(rows, PART), shapes
+        rows.append((index, site.core, site.places, plan.preload, *walk, len(part_shapes), middle, last, *partials))
+    table = np.array(rows, PART)
+    for first_partial in first_partials.values():  # unlike cores pass sums on at the widest of their widths
+        chain = table["first_partial"] == first_partial
+        table["accumulator_bits"][chain] = table["accumulator_bits"][chain].max()
+    return table, shapes
 
 
 def _shapes(
@@ -120,9 +118,7 @@ def _shapes(
             variants = [(size, True, False), (rest, False, True)]
         last[loop] = (len(variants) - 1) * len(shapes)
         shapes = [
-            TileShape(
-                (*s.extents[:loop], n, *s.extents[loop + 1 :]), s.begins and is_first, s.ends and is_last
-            )
+            TileShape((*s.extents[:loop], n, *s.extents[loop + 1 :]), s.begins and is_first, s.ends and is_last)
             for n, is_first, is_last in variants
             for s in shapes
         ]

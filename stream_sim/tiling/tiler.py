@@ -107,9 +107,7 @@ def _lay_out(nests: Nests, parts: Array, tiles: Array, layout: Layout, slots: Ar
 
 
 @helper
-def _find_boxes(
-    nests: Nests, parts: Array, tiles: Array, layout: Layout, slots: Array
-) -> tuple[int, int, int]:
+def _find_boxes(nests: Nests, parts: Array, tiles: Array, layout: Layout, slots: Array) -> tuple[int, int, int]:
     tile_count = use = box_count = range_count = shape_count = partial_count = 0
     for index in range(len(parts)):
         part = parts[index]
@@ -145,9 +143,7 @@ def _find_boxes(
 
 
 @helper
-def _add_box(
-    nests: Nests, layout: Layout, piece_index: int, slots: Array, box_index: int, ranges: int
-) -> int:
+def _add_box(nests: Nests, layout: Layout, piece_index: int, slots: Array, box_index: int, ranges: int) -> int:
     piece, box = nests.pieces[piece_index], layout.boxes[box_index]
     slot = find_box(nests.steps, piece, slots)
     box.piece, box.first_range = piece_index, ranges if slot else NONE

@@ -68,10 +68,7 @@ def begins_reduction(slots: Array) -> bool:
 @helper
 def ends_reduction(layer: Record, slots: Array) -> bool:
     dims = layer.dims
-    return (
-        slots[C, 1] + slots[FZ, 1] + slots[FY, 1] + slots[FX, 1] + 4
-        == dims[C] + dims[FZ] + dims[FY] + dims[FX]
-    )
+    return slots[C, 1] + slots[FZ, 1] + slots[FY, 1] + slots[FX, 1] + 4 == dims[C] + dims[FZ] + dims[FY] + dims[FX]
 
 
 @kernel

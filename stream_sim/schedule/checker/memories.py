@@ -44,9 +44,7 @@ def _lifetimes(stays: list[Stay]) -> Iterator[Violation]:
     for stay in stays:
         residency = stay.residency
         if (fills := stay.fills + residency.preloaded) != 1:
-            yield Violation(
-                "residency-start", f"{residency} begins with {fills} transfers, tiles or preloads, not 1"
-            )
+            yield Violation("residency-start", f"{residency} begins with {fills} transfers, tiles or preloads, not 1")
         if stay.last_use is None and isinstance(stay.filler, Transfer):
             yield Violation("unused-transfer", f"nothing in {residency.memory} uses {stay.filler}")
         if stay.end != (end := max(stay.ready, stay.last_use or 0)):

@@ -32,9 +32,7 @@ def _on_chip_fault(copies: Copies, stay: Stay | None, reader: Tile | Transfer) -
     if stay.residency.block not in copies.writers:
         return None  # Only partial sums change.
     # A tile's own rewrite does not count against it.
-    writer = copies.last_writer(
-        stay.residency.block, reader.start if isinstance(reader, Tile) else reader.end
-    )
+    writer = copies.last_writer(stay.residency.block, reader.start if isinstance(reader, Tile) else reader.end)
     if writer is None:
         return None
     if reader.start < writer.end:

@@ -55,9 +55,7 @@ def _handed_on(chain: list[Tile], sums: set[int], partial: set[int]) -> Iterator
             ("writes", tile.writes, set() if tile is last else sums),
         ):
             if (found := partial.intersection(blocks)) != due:
-                yield Violation(
-                    "partial-sum", f"{tile} {verb} partial-sum blocks {sorted(found)}, not {sorted(due)}"
-                )
+                yield Violation("partial-sum", f"{tile} {verb} partial-sum blocks {sorted(found)}, not {sorted(due)}")
     for tile, following in pairwise(chain):
         if not partial.issuperset(tile.writes):
             yield Violation("partial-sum", f"{tile} writes finished blocks before its reduction ends")
@@ -77,9 +75,7 @@ def _sizes(schedule: Schedule, chain: list[Tile], sums: set[int]) -> Iterator[Vi
             yield Violation("partial-sum", f"{block} is not the box that {chain[-1]} finishes")
 
 
-def _shares(
-    schedule: Schedule, layer: Layer, chains: dict[Box, list[Tile]], partial: set[int]
-) -> Iterator[Violation]:
+def _shares(schedule: Schedule, layer: Layer, chains: dict[Box, list[Tile]], partial: set[int]) -> Iterator[Violation]:
     """The file does not map loops to axes, but equal shares of the loops must yield equal outputs."""
     written = [
         sum(volume(schedule.blocks[index].box) for index in chain[-1].writes if index not in partial)

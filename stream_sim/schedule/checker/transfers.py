@@ -43,9 +43,7 @@ def _cycles(schedule: Schedule, bits: int, names: tuple[str, ...]) -> int:
     return sum(link.latency_cycles for link in links) + ceil(bits / bits_per_cycle)
 
 
-def _route_fault(
-    schedule: Schedule, source: str, targets: tuple[str, ...], names: tuple[str, ...]
-) -> str | None:
+def _route_fault(schedule: Schedule, source: str, targets: tuple[str, ...], names: tuple[str, ...]) -> str | None:
     if not targets or not names:
         return "needs a target and a link"
     if len({source, *targets}) != 1 + len(targets):

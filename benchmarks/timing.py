@@ -1,0 +1,28 @@
+"""Times the evaluation of one plan."""
+
+import statistics
+import time
+from typing import Any
+
+from stream_sim.hardware.reader import read_hardware
+from stream_sim.mapping.constraints import resolve
+from stream_sim.mapping.reader import read_mapping
+from stream_sim.search.space import Space
+from stream_sim.workload.model import Workload
+
+
+def time_fused(workload: Workload, tile: dict[str, int], seconds: float = 2.0) -> tuple[int, float]:
+    """All layers fused on `quad_core`, dealt out over its cores in turn: the tiles, and CPU seconds from plan to figures."""
+    accelerator = read_hardware("quad_core")
+    matrix_layers = [layer.name for layer in workload.layers if layer.macs]
+    rules: list[Any] = [{"match": name, "cores": [index % 4]} for index, name in enumerate(matrix_layers)]
+    mapping = read_mapping({"stacks": "all", "layers": [*rules, {"match": "*", "split": "none", "tile": tile}]})
+    space = Space(resolve(mapping, workload, accelerator), ("latency",))
+    simulator, plan = space.simulator, space.default_plan()
+    simulator.simulate(simulator.price(plan))  # compiles, and fills the cost table as the peer has its own
+    times: list[float] = []
+    while sum(times) < seconds:
+        start = time.process_time()
+        simulator.simulate(simulator.price(plan))
+        times.append(time.process_time() - start)
+    return simulator.price(plan).tile_count, statistics.median(times)

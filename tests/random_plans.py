@@ -1,0 +1,94 @@
+"""Random accelerators and mappings, as dicts shaped like their files."""
+
+from stream_sim.loops import KINDS, LOOPS, ROLES
+
+HOLDINGS = [
+    [["inputs", "weights", "outputs"]],
+    [["weights"], ["inputs", "outputs"]],
+    [["inputs"], ["weights"], ["outputs"]],
+    [["inputs", "weights"], ["outputs"]],
+]
+DATAFLOWS = [{"a": "K", "b": "C"}, {"a": "G", "b": ["OY", "OX"]}, {"a": {"K": 2}, "b": "OX"}, {"a": ["C", "FY", "FX"]}]
+
+
+def random_hardware(rng):
+    """A few unlike cores, whose memories range from roomy to a few dozen elements."""
+    count = rng.randint(1, 5)
+    types = {f"type{n}": _core_type(rng) for n in range(rng.randint(1, 2))}
+    cores = [rng.choice(list(types)) for _ in range(count)]
+    hardware = {
+        "name": "random",
+        "clock": "1 GHz",
+        "static_power": f"{rng.randint(0, 3)} mW",
+        "offchip": _link(rng) | {"energy": f"{rng.choice([0, 10])} pJ/bit", "ports": rng.randint(1, 3)},
+        "core_types": types,
+        "cores": cores,
+        "links": [{"between": [a, b]} | _link(rng) for b in range(count) for a in range(b + 1) if rng.random() < 0.25],
+    }
+    if count > 1 and rng.random() < 0.6:
+        members = list(range(count)) if rng.random() < 0.7 else rng.sample(range(count), 2)
+        hardware["links"].append({"bus": members} | _link(rng))
+        if len(members) == count and rng.random() < 0.6:
+            hardware["offchip"]["cores"] = [rng.randrange(count)]
+    alike = [core for core in range(count) if cores[core] == cores[0]]
+    if len(alike) > 1 and rng.random() < 0.35:
+        memory = rng.choice([m["name"] for m in types[cores[0]]["memories"] if m["name"] != "register"])
+        hardware["shared_memories"] = [{"memory": memory, "cores": alike[: rng.randint(2, len(alike))]}]
+    return hardware
+
+
+def _link(rng):
+    bandwidth = rng.choice(["3 bit/cycle", "16 bit/cycle", "64 bit/cycle", "25.6 GB/s"])
+    return {"bandwidth": bandwidth, "latency": f"{rng.choice([0, 0, 5])} cycles", "energy": "0.25 pJ/bit"}
+
+
+def _core_type(rng):
+    memories = [
+        {"name": f"sram{n}", "size": f"{rng.choice([48, 96, 200, 600, 5000])} B", "holds": holds}
+        | {"energy": "0.5 pJ/bit"}
+        | rng.choice([{}, {"bandwidth": "24 bit/cycle"}])
+        for n, holds in enumerate(rng.choice(HOLDINGS))
+    ]
+    register = {"name": "register", "size": "8 B", "holds": [rng.choice(ROLES)], "shared_by": [], "energy": "0 pJ/bit"}
+    return {
+        "runs": rng.sample(KINDS, rng.choice([5, 5, 5, 3])),
+        "array": {"a": rng.randint(2, 4), "b": rng.randint(1, 4)},
+        "op_energy": "0.5 pJ",
+        "accumulator": f"{rng.choice([16, 32])} bit",
+        "systolic": rng.random() < 0.2,
+        "tile_overhead": f"{rng.choice([0, 3])} cycles",
+        "dataflows": rng.sample(DATAFLOWS, rng.randint(1, 2)),
+        "memories": [register] * rng.randint(0, 1) + memories,
+    }
+
+
+def random_mapping(rng, workload, accelerator):
+    """Pins a random plan: splits and tiles along any loops, the reduction's too."""
+    rules, stacks = [], [[]]
+    for layer in workload.layers:
+        stacks[-1].append(layer.name)
+        if rng.random() < 0.35:
+            stacks.append([])
+        able = [index for index, core in enumerate(accelerator.cores) if core.can_run(layer.kind, layer.op)]
+        if able:
+            rules.append(_rule(rng, layer, able))
+    prefetch = rng.choice([0, 1, 3, "unlimited", "unlimited"])
+    return {"stacks": [stack for stack in stacks if stack], "layers": rules, "prefetch": prefetch}
+
+
+def _rule(rng, layer, able):
+    sizes = {LOOPS[n]: size for n, size in enumerate(layer.dims) if size > 1 and n not in layer.whole_loops}
+    split, parts = {}, 1
+    for loop in rng.sample(list(sizes), min(len(sizes), rng.randint(0, 2))):
+        split[loop] = rng.randint(1, min(sizes[loop], len(able) // parts))
+        parts *= split[loop]
+    tile = {loop: rng.randint(1, sizes[loop]) for loop in rng.sample(list(sizes), min(len(sizes), rng.randint(0, 3)))}
+    return {
+        "match": layer.name,
+        "cores": rng.sample(able, parts),
+        "split": split or "none",
+        "tile": tile or "whole",
+        "stationary": rng.choice(["weights", "inputs"]),
+        "minimize": rng.choice(["latency", "energy", "edp"]),
+        "preload": rng.random() < 0.1,
+    }
