@@ -90,7 +90,7 @@ def window_of(latency_cycles: int, window_cycles: object) -> Window:
 
 
 def _numbers(name: str, given: object, example: str) -> list[float]:
-    values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    values: list[Any] = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not all(isinstance(v, Real) and not isinstance(v, bool) and math.isfinite(v) for v in values):
         raise InputError(f"{name} must be numbers, as in {example}, but it is {given!r:.60}.")
     return [float(value) for value in values]

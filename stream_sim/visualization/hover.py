@@ -39,7 +39,7 @@ def transfer_text(schedule: Schedule, bar: Table) -> str:
     tensor = schedule.header["tensors"][block["tensor"]]
     box = ", ".join(f"{start}:{stop}" for start, stop in block["box"][: len(tensor["shape"])].tolist())
     kind = "partial sums" if block["is_partial"] else "weights" if tensor["kind"] == "constant" else "activations"
-    targets = [escaped(memories[memory]) for memory in _targets(schedule, bar["row"])]
+    targets = [escaped(memories[memory]) for memory in _targets(schedule, int(bar["row"]))]
     if len(targets) > _MOST_TARGETS:
         targets[_MOST_TARGETS:] = [f"{len(targets) - _MOST_TARGETS} more"]
     return _text(

@@ -21,7 +21,7 @@ __all__ = ["draw_memories"]
 MOST_STEPS = 4_000  # in a panel, which is fewer pixels wide
 _WEIGHTS, _ACTIVATIONS, _CAPACITY = "#e3a04a", "#4f8fcb", "#b8433a"
 _SCALE_PX, _HEADING_PX = 62, 38
-_LEAST_FILL = 0.1  # of its capacity; a memory that stays emptier is drawn to the scale of its peak
+_LEAST_FILL = 0.03  # of its capacity; a memory that stays emptier is drawn to the scale of its peak
 
 
 def draw_memories(scme: StreamCostModelEvaluation, windows: Sequence[Window]) -> Figure:
@@ -29,6 +29,8 @@ def draw_memories(scme: StreamCostModelEvaluation, windows: Sequence[Window]) ->
     memories, most = scme.schedule.header["memories"], MOST_STEPS // len(windows)
     panels = [[steps_in(steps, window, most) for window in windows] for steps in occupancy_of(scme.schedule)]
     notes = []
+    if any(_full_scale_bits(memory) < memory["capacity_bits"] for memory in memories):
+        notes.append(f"A memory that stays under {_LEAST_FILL:.0%} full is magnified to its peak.")
     if not all(is_exact for panel in panels for _, is_exact in panel):
         notes.append(f"Where use changes over {most:,} times, each of {most:,} slices shows its fullest moment.")
 
@@ -64,7 +66,11 @@ def _draw_steps(axes: Axes, steps: Table, memory: dict[str, Any]) -> None:
     style: dict[str, Any] = {"linewidth": 0, "snap": False}
     # Unlike `stairs`, `add_artist` does not walk every step in Python to find the limits.
     axes.add_artist(StepPatch(weights, edges, facecolor=_WEIGHTS, label="weights", **style))
-    axes.add_artist(StepPatch(totals, edges, baseline=weights, facecolor=_ACTIVATIONS, label="activations", **style))
+    style["baseline"] = weights
+    axes.add_artist(StepPatch(totals, edges, facecolor=_ACTIVATIONS, label="activations", **style))
+    # A line along the top keeps a peak of a few cycles in sight.
+    outline = np.append(totals, totals[-1])
+    axes.step(edges, outline, where="post", color=INK, linewidth=0.35, alpha=0.6, label="total")
     axes.axhline(memory["capacity_bits"], color=_CAPACITY, linewidth=0.9, dashes=(4, 3), label="capacity")
     axes.set_ylim(0, 1.05 * _full_scale_bits(memory))
     axes.set_label(memory["name"])
@@ -76,6 +82,6 @@ def _label(sheet: Sheet, box_px: tuple[float, float, float, float], axes: Axes, 
     levels = (0, full_bits / 2, full_bits)
     axes.set_yticks(levels, [format_bits(bits) for bits in levels])
     use = f"peak {format_bits(peak_bits)} ({percent(peak_bits / capacity_bits)})" if peak_bits else "unused"
-    capacity = f"capacity {format_bits(capacity_bits)}{'' if full_bits == capacity_bits else ', off the scale'}"
+    capacity = f"capacity {format_bits(capacity_bits)}{'' if full_bits == capacity_bits else '  ·  magnified'}"
     sheet.text(left, top - 10, printable(memory["name"], 28), color=INK, weight="bold", size=8.5)
     sheet.text(left + width, top - 10, f"{use}  ·  {capacity}", ha="right")

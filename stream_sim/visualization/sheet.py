@@ -31,15 +31,17 @@ class Sheet:
     def __init__(self, scme: StreamCostModelEvaluation, height_px: float, notes: Sequence[str]) -> None:
         self.height_px = height_px + NOTE_PX * len(notes)
         size = (WIDTH_PX / _PX_PER_INCH, self.height_px / _PX_PER_INCH)
-        self.figure = Figure(figsize=size, dpi=_PX_PER_INCH, facecolor="white", layout="none")
+        self.figure = Figure(figsize=size, dpi=_PX_PER_INCH, facecolor="white")
+        self.figure.set_layout_engine("none")
         self.text(MARGIN_PX, 30, title_of(scme), size=13, weight="bold", color=INK)
         self.text(MARGIN_PX, 54, figures_of(scme), size=9.5)
         for row, note in enumerate(notes):
             self.text(MARGIN_PX, height_px + NOTE_PX * row, note)
 
     def text(self, x_px: float, y_px: float, text: str, **style: Any) -> None:
-        style = {"size": 8, "color": MUTED, "va": "center", "parse_math": False, "usetex": False} | style
-        self.figure.text(*self._place(x_px, y_px), text, **style)
+        x, y = self._place(x_px, y_px)
+        plain: dict[str, Any] = {"size": 8, "color": MUTED}
+        self.figure.text(x, y, text, va="center", parse_math=False, usetex=False, **plain | style)
 
     def legend(self, x_px: float, y_px: float, entries: Sequence[tuple[str, str]], **style: Any) -> None:
         """Entries are a name and a colour."""

@@ -13,13 +13,13 @@ __all__ = ["BAND", "GRID", "INK", "MUTED", "counted", "figures_of", "layer_color
 INK, MUTED, GRID, BAND = "#1f2933", "#66727f", "#dde2e8", "#f4f6f8"
 
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
-_LIGHTNESS = (0.64, 0.78, 0.70, 0.84)  # a cycle of 4 sets apart the layers whose hues are near: 5, 13, 21
+_LIGHTNESS = (0.64, 0.78, 0.70, 0.84)  # sets apart layers 5, 13 or 21 apart, whose hues are near
 _OKLAB_TO_CONES = np.array([[1, 0.39634, 0.21580], [1, -0.10556, -0.06385], [1, -0.08948, -1.29149]])
 _CONES_TO_RGB = np.array([[4.07674, -3.30771, 0.23097], [-1.26844, 2.60976, -0.34132], [-0.00420, -0.70342, 1.70761]])
 
 
 def layer_color(layer: int, darker_by: float = 0.0) -> str:
-    """Hues step by the golden angle in Oklab, so layers that run together never look alike."""
+    """Hues step by the golden angle in Oklab, so that neighbouring layers look unlike."""
     hue = cmath.rect(0.125, 4.4 + layer * _GOLDEN_ANGLE)
     lightness = _LIGHTNESS[layer % len(_LIGHTNESS)] - darker_by
     linear = (_CONES_TO_RGB @ (_OKLAB_TO_CONES @ [lightness, hue.real, hue.imag]) ** 3).clip(0, 1)

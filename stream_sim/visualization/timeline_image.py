@@ -39,8 +39,8 @@ def draw_timeline(timeline: Timeline) -> Figure:
         sheet.text(WIDTH_PX - MARGIN_PX, TOP_PX + lane.middle, lane.busy, ha="right")
     sheet.text(left + width / 2, axis_top + 36, "Time (cycles)", ha="center", color=INK, size=9)
     if entries:
-        sheet.text(MARGIN_PX, axis_top + AXIS_PX - 4, legend_title, color=INK, weight="bold")
-        sheet.legend(MARGIN_PX - 4, axis_top + AXIS_PX + 4, entries, loc="upper left", ncols=columns)
+        sheet.text(MARGIN_PX, axis_top + AXIS_PX + 2, legend_title, color=INK, weight="bold")
+        sheet.legend(MARGIN_PX - 4, axis_top + AXIS_PX + 10, entries, loc="upper left", ncols=columns)
     return sheet.figure
 
 
@@ -53,7 +53,7 @@ def _draw_section(axes: Axes, timeline: Timeline, section: Section) -> None:
         axes.add_collection(_collection(timeline, bars, label), autolim=False)
     lines = list(np.stack([section.dependencies["cycles"], section.dependencies["y"]], axis=-1))
     opacity = timeline.line_opacity * 0.6  # unlike a page's lines, these darken where they cross
-    dependencies = LineCollection(lines, colors=INK, linewidths=0.5, alpha=opacity, label="dependencies")
+    dependencies = LineCollection(lines, colors=INK, linewidths=0.5, alpha=opacity, zorder=0.9, label="dependencies")
     axes.add_collection(dependencies, autolim=False)
     if len(section.host_calls):
         cycles = timeline.scme.schedule.tiles["start"][section.host_calls]

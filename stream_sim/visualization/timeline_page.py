@@ -2,6 +2,7 @@
 
 import html
 import os
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from stream_sim.visualization.timeline import Timeline
 __all__ = ["draw_timeline", "write_page"]
 
 _FONT = "Inter, system-ui, -apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif"
-_TOP_PX, _AXIS_PX, _NOTE_PX, _LEGEND_ROW_PX = 108, 60, 16, 19
+_TOP_PX, _AXIS_PX, _NOTE_PX, _LEGEND_ROW_PX = 122, 60, 16, 19
+_THIN_SHARE = 1 / 400  # of the window: a bar of two or three pixels
 _CONFIG = {
     "displaylogo": False,
     "responsive": True,
@@ -41,17 +43,24 @@ def draw_timeline(timeline: Timeline, show_dependencies: bool) -> go.Figure:
     traces = [*_bar_traces(timeline, listed), *_host_traces(timeline)]
     traces.append(_dependency_trace(timeline, show_dependencies))
     # A short chip gets taller lanes rather than a legend that scrolls.
-    lanes_px = max(timeline.height, _LEGEND_ROW_PX * (len(listed) + 2) - _AXIS_PX + 20)
+    lanes_px = max(timeline.height, _LEGEND_ROW_PX * (len(listed) + 3))
     bottom_px = _AXIS_PX + _NOTE_PX * len(timeline.notes)
     layout = {
         "template": "none",
         "font": {"family": _FONT, "size": 12, "color": INK},
         "height": _TOP_PX + lanes_px + bottom_px,
-        "margin": {"t": _TOP_PX, "b": bottom_px, "l": 90, "r": 250},
+        "margin": {"t": _TOP_PX, "b": bottom_px, "l": 90, "r": 56},
         "title": _title(timeline),
         "barmode": "overlay",
         "hovermode": "closest",
-        "hoverlabel": {"bgcolor": "white", "align": "left", "font": {"family": _FONT, "color": INK}},
+        "hoverdistance": 4,
+        "hoverlabel": {
+            "bgcolor": "white",
+            "bordercolor": MUTED,
+            "align": "left",
+            "font": {"family": _FONT, "color": INK},
+        },
+        "showlegend": True,
         "legend": _legend(legend_title),
         "shapes": _bands(timeline),
         "annotations": _notes(timeline),
@@ -67,21 +76,42 @@ def write_page(figure: go.Figure, title: str, path: str | os.PathLike[str]) -> N
 
 
 def _bar_traces(timeline: Timeline, listed: list[int]) -> list[dict[str, Any]]:
-    """A trace for each layer in the legend, and one for all the rest."""
+    """A group of traces for each layer in the legend, and one for all the rest."""
     schedule, section = timeline.scme.schedule, timeline.sections[0]
     bars = np.concatenate([section.tiles, section.transfers])
     texts = [tile_text(schedule, bar) for bar in section.tiles]
     texts += [transfer_text(schedule, bar) for bar in section.transfers]
+    is_thin = bars["cycles"] < _THIN_SHARE * section.window.cycles
 
-    def trace(name: str, chosen: Table) -> dict[str, Any]:
-        return _bar_trace(timeline, bars[chosen]) | {"name": name, "hovertext": [texts[i] for i in chosen]}
+    def group(key: str, chosen: Table, **entry: Any) -> list[dict[str, Any]]:
+        parts = [(_bar_trace(timeline, bars[chosen]) | entry, chosen)]
+        if (thin := chosen & is_thin).any():
+            parts.append((_handle_trace(timeline, bars[thin]), thin))
+        return [
+            trace | {"legendgroup": key, "hoverinfo": "text", "hovertext": list(compress(texts, shown))}
+            for trace, shown in parts
+        ]
 
-    traces = [trace(escaped(timeline.layer_names[i], 28), np.flatnonzero(bars["layer"] == i)) for i in listed]
-    if len(rest := np.flatnonzero(~np.isin(bars["layer"], listed))):
-        group = {"name": "All other layers", "legendgroup": "rest"}
-        traces.append(trace("", rest) | group | {"showlegend": False})
-        traces.append({"type": "bar", "orientation": "h", "x": [None], "marker": {"color": GRID}} | group)
+    traces = []
+    for layer in listed:
+        traces += group(str(layer), bars["layer"] == layer, name=escaped(timeline.layer_names[layer], 28))
+    if (rest := ~np.isin(bars["layer"], listed)).any():
+        swatch = {"type": "bar", "orientation": "h", "x": [None], "marker": {"color": GRID}}
+        traces += group("rest", rest, showlegend=False)
+        traces.append(swatch | {"name": "All other layers", "legendgroup": "rest"})
     return traces
+
+
+def _handle_trace(timeline: Timeline, bars: Table) -> dict[str, Any]:
+    """Unseen points that catch the pointer near bars too thin to hit."""
+    return {
+        "type": "scatter",
+        "mode": "lines",  # markers would each add an element to the page
+        "x": bars["left"] + bars["cycles"] / 2,
+        "y": timeline.middles[bars["lane"]],
+        "line": {"width": 0},
+        "showlegend": False,
+    }
 
 
 def _bar_trace(timeline: Timeline, bars: Table) -> dict[str, Any]:
@@ -100,8 +130,6 @@ def _bar_trace(timeline: Timeline, bars: Table) -> dict[str, Any]:
         "width": timeline.thicknesses[bars["lane"]],
         # Without an outline, Plotly widens every bar to a whole pixel, and an idle lane looks busy.
         "marker": {"color": colors(0), "line": {"color": colors(0.14), "width": timeline.outline_px}},
-        "hoverinfo": "text",
-        "hoverlabel": {"bordercolor": colors(0)},
     }
 
 
@@ -131,7 +159,7 @@ def _dependency_trace(timeline: Timeline, visible: bool) -> dict[str, Any]:
         "x": np.column_stack([lines["cycles"], gaps]).ravel(),
         "y": np.column_stack([lines["y"], gaps]).ravel(),
         "line": {"color": INK, "width": 0.8},
-        "opacity": timeline.line_opacity,
+        "opacity": max(timeline.line_opacity, 0.2),  # a single line must show after zooming in
         "visible": bool(visible),
         "hoverinfo": "skip",
         "showlegend": False,
@@ -194,6 +222,6 @@ def _switch(trace: int, is_on: bool) -> dict[str, Any]:
         {"label": label, "method": "restyle", "args": [{"visible": visible}, [trace]]}
         for label, visible in (("Hide dependencies", False), ("Show dependencies", True))
     ]
-    place = {"x": 0, "xanchor": "left", "y": 1, "yanchor": "bottom", "pad": {"b": 8}}
+    place = {"x": 0, "xanchor": "left", "y": 1, "yanchor": "bottom", "pad": {"b": 10}}
     look = {"type": "buttons", "direction": "right", "bordercolor": GRID, "font": {"size": 11}}
     return place | look | {"buttons": buttons, "active": int(is_on)}
