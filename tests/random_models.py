@@ -102,9 +102,7 @@ class Graph:
         results = [f"{name}_{index}" for index in range(outputs)]
         node = helper.make_node(op, inputs, results, name, **attributes)
         types = {x: self._type(x) for x in inputs if x}
-        inferred = onnx.shape_inference.infer_node_outputs(
-            onnx.defs.get_schema(op, OPSET), node, types, self.constants
-        )
+        inferred = onnx.shape_inference.infer_node_outputs(onnx.defs.get_schema(op, OPSET), node, types, self.constants)
         for result in results:
             shape = tuple(dim.dim_value for dim in inferred[result].tensor_type.shape.dim)
             require(1 <= len(shape) <= MOST_AXES and min(shape) > 0 and math.prod(shape) <= MOST_ELEMENTS)
@@ -264,8 +262,7 @@ def join(g, x):
     others = [
         name
         for name, shape in g.shapes.items()
-        if name != x
-        and all(a == b or 1 in (a, b) for a, b in zip(shape[::-1], g.shapes[x][::-1], strict=False))
+        if name != x and all(a == b or 1 in (a, b) for a, b in zip(shape[::-1], g.shapes[x][::-1], strict=False))
     ]
     require(others)
     g.add(g.rng.choice(["Add", "Mul"]), x, g.rng.choice(others))
@@ -301,16 +298,10 @@ def concat(g, x):
         return [size for index, size in enumerate(shape) if index != axis % len(shape)]
 
     rank = len(g.shapes[x])
-    fits = [
-        name
-        for name, shape in g.shapes.items()
-        if len(shape) == rank and across(shape) == across(g.shapes[x])
-    ]
+    fits = [name for name, shape in g.shapes.items() if len(shape) == rank and across(shape) == across(g.shapes[x])]
     shape = list(g.shapes[x])
     shape[axis] = g.rng.randint(1, 3)
-    parts = [x] + [
-        g.rng.choice(fits) if g.chance(0.7) else g.partner(shape) for _ in range(g.rng.randint(1, 2))
-    ]
+    parts = [x] + [g.rng.choice(fits) if g.chance(0.7) else g.partner(shape) for _ in range(g.rng.randint(1, 2))]
     g.add("Concat", *g.rng.sample(parts, len(parts)), axis=axis)
 
 
