@@ -55,7 +55,6 @@ def _core_type(rng):
         "array": {"a": rng.randint(2, 4), "b": rng.randint(1, 4)},
         "op_energy": "0.5 pJ",
         "accumulator": f"{rng.choice([16, 32])} bit",
-        "systolic": rng.random() < 0.2,
         "tile_overhead": f"{rng.choice([0, 3])} cycles",
         "dataflows": rng.sample(DATAFLOWS, rng.randint(1, 2)),
         "memories": [register] * rng.randint(0, 1) + memories,

@@ -44,7 +44,7 @@ def _of_memories(used: dict[str, CoreTypeEntry]) -> Iterator[_Finding]:
 
     yield (
         "No bandwidth is given, so these memories never stall: {}.",
-        those(lambda m: not (m.bandwidth or m.read_bandwidth or m.write_bandwidth)),
+        those(lambda m: not (m.bandwidth or m.read_bandwidth or m.write_bandwidth or m.ports)),
     )
     yield "Reads never stall in: {}.", those(lambda m: m.write_bandwidth and not m.read_bandwidth)
     yield "Writes never stall in: {}.", those(lambda m: m.read_bandwidth and not m.write_bandwidth)

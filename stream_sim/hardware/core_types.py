@@ -3,9 +3,9 @@
 import math
 
 from stream_sim.errors import did_you_mean
-from stream_sim.hardware.model import FLOWS, READ_FLOWS, CoreType, Dataflow, Memory, Port, Unrolling
+from stream_sim.hardware.model import FLOWS, READ_FLOWS, WRITE_FLOWS, CoreType, Dataflow, Flow, Memory, Port, Unrolling
 from stream_sim.hardware.schema import MAX_PES, CoreTypeEntry, MemoryEntry, Unrolled
-from stream_sim.loops import LOOPS, ROLES
+from stream_sim.loops import LOOPS, ROLES, Role
 from stream_sim.units import MAX_BITS, format_bits
 from stream_sim.yaml_file import Node
 
@@ -31,6 +31,7 @@ def build_core_type(name: str, entry: CoreTypeEntry, node: Node) -> CoreType:
         area_mm2=entry.area,
     )
     _check_hierarchy(core_type, node["memories"])
+    _check_systolic(core_type, node["systolic"])
     return core_type
 
 
@@ -39,26 +40,53 @@ def _memory(entry: MemoryEntry, array: dict[str, int], node: Node) -> Memory:
     for index, dimension in enumerate(shared_by):
         _check_dimension(dimension, array, node["shared_by"][index])
     holds = tuple(role for role in ROLES if role in entry.holds)
-    write_flows = tuple(flow for flow in FLOWS if flow not in READ_FLOWS)
-    ports = (entry.bandwidth, FLOWS), (entry.read_bandwidth, READ_FLOWS), (entry.write_bandwidth, write_flows)
+    if entry.keeps_overlap and "inputs" not in holds:
+        raise node["keeps_overlap"].error("only tiles of inputs overlap, and this memory holds none. Leave it out.")
     return Memory(
         entry.name,
         entry.size,
         holds,
         tuple(dimension for dimension in array if dimension in shared_by),
         *entry.pj_per_bit,
-        ports=tuple(
-            Port(bits_per_cycle, tuple((role, flow) for role in holds for flow in flows))
-            for bits_per_cycle, flows in ports
-            if bits_per_cycle
-        ),
+        ports=_listed_ports(entry, holds, node["ports"]) if entry.ports else _short_ports(entry, holds),
+        keeps_overlap=entry.keeps_overlap,
     )
+
+
+def _short_ports(entry: MemoryEntry, holds: tuple[Role, ...]) -> tuple[Port, ...]:
+    forms = (entry.bandwidth, FLOWS), (entry.read_bandwidth, READ_FLOWS), (entry.write_bandwidth, WRITE_FLOWS)
+    return tuple(
+        Port(bits_per_cycle, tuple((role, flow) for role in holds for flow in flows), entry.access or 1)
+        for bits_per_cycle, flows in forms
+        if bits_per_cycle
+    )
+
+
+def _listed_ports(entry: MemoryEntry, holds: tuple[Role, ...], node: Node) -> tuple[Port, ...]:
+    ports = []
+    taken: dict[tuple[Role, Flow], int] = {}
+    for index, port in enumerate(entry.ports or ()):
+        flows = port.carries if isinstance(port.carries, dict) else dict.fromkeys(holds, port.carries or list(FLOWS))
+        for role in flows:
+            if role not in holds:
+                raise node[index]["carries"][role].error(f'this memory holds no {role}. Add them to its "holds".')
+        carries = tuple((role, flow) for role in holds for flow in FLOWS if flow in flows.get(role, ()))
+        for role, flow in carries:
+            if taken.setdefault((role, flow), index) != index:
+                raise node[index]["carries"].error(
+                    f'ports[{taken[role, flow]}] already carries "{flow}" of {role}. Give each flow one port.'
+                )
+        ports.append(Port(port.bandwidth, carries, port.access or 1, port.read_energy, port.write_energy))
+    return tuple(ports)
 
 
 def _dataflow(entry: dict[str, Unrolled], array: dict[str, int], node: Node) -> Dataflow:
     unrollings = {}
     for dimension, loops in entry.items():
         _check_dimension(dimension, array, node[dimension])
+        if isinstance(loops, str):
+            unrollings[dimension] = Unrolling(dimension, ())
+            continue
         factors = tuple(loops.values()) if isinstance(loops, dict) else None
         if factors and math.prod(factors) > array[dimension]:
             raise node[dimension].error(
@@ -72,6 +100,16 @@ def _dataflow(entry: dict[str, Unrolled], array: dict[str, int], node: Node) -> 
 def _check_dimension(dimension: str, array: dict[str, int], node: Node) -> None:
     if dimension not in array:
         raise node.error(f'the array has no dimension "{dimension}". {did_you_mean(dimension, array)}')
+
+
+def _check_systolic(core_type: CoreType, node: Node) -> None:
+    role = core_type.systolic
+    chain = [memory for memory in core_type.memories if role in memory.holds]
+    if chain and (len(chain) == 1 or core_type.instances(chain[0]) != core_type.pe_count):
+        raise node.error(
+            f"{role} stay in the PEs, so they need a memory in each PE and another that feeds it. "
+            f"List one first, with `holds: [{role}], shared_by: []`."
+        )
 
 
 def _check_hierarchy(core_type: CoreType, node: Node) -> None:

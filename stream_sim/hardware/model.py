@@ -10,6 +10,7 @@ Flow = Literal["to_array", "from_array", "fill", "drain"]
 """A memory is read `to_array` and written `from_array`; from the far side it is filled and drained."""
 FLOWS: tuple[Flow, ...] = get_args(Flow)
 READ_FLOWS: tuple[Flow, ...] = ("to_array", "drain")
+WRITE_FLOWS: tuple[Flow, ...] = ("from_array", "fill")
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,9 @@ class Port:
 
     bits_per_cycle: float
     carries: tuple[tuple[Role, Flow], ...]
+    access_bits: int = 1  # a burst rounds up to whole accesses
+    read_pj_per_bit: float | None = None  # None is the memory's
+    write_pj_per_bit: float | None = None
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,16 @@ class Memory:
     read_pj_per_bit: float
     write_pj_per_bit: float
     ports: tuple[Port, ...] = ()  # a flow on no port never stalls
+    keeps_overlap: bool = False  # it slides its window, so what successive input tiles share is fetched once
+
+    def port(self, role: Role, flow: Flow) -> Port | None:
+        return next((port for port in self.ports if (role, flow) in port.carries), None)
+
+    def pj_per_bit(self, role: Role, flow: Flow) -> float:
+        port = self.port(role, flow)
+        if flow in READ_FLOWS:
+            return self.read_pj_per_bit if port is None or port.read_pj_per_bit is None else port.read_pj_per_bit
+        return self.write_pj_per_bit if port is None or port.write_pj_per_bit is None else port.write_pj_per_bit
 
 
 @dataclass(frozen=True)
@@ -36,7 +50,7 @@ class Unrolling:
     """The loops along one array dimension: flattened onto it, or each by its own fixed factor."""
 
     dimension: str
-    loops: tuple[int, ...]
+    loops: tuple[int, ...]  # with none, the mapper is free along this dimension
     factors: tuple[int, ...] | None = None
 
 
@@ -53,7 +67,7 @@ class CoreType:
     runs: tuple[str, ...] | None = None  # kinds of layer and ONNX op types; None is all
     dataflows: tuple[Dataflow, ...] = ()  # with none, the mapper is free
     accumulator_bits: int = 32
-    systolic: bool = False
+    systolic: Role | None = None  # the operand that stays in the PEs
     tile_overhead_cycles: int = 0
     static_pj_per_cycle: float = 0.0
     area_mm2: float | None = None

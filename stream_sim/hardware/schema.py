@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, mode
 
 from stream_sim import units
 from stream_sim.errors import did_you_mean
+from stream_sim.hardware.model import FLOWS, Flow
 from stream_sim.loops import KINDS, ROLES, Role
 from stream_sim.yaml_file import (
     Distinct,
@@ -66,8 +67,15 @@ Group = Annotated[Distinct[CoreId], entries(2)]
 
 _Flattened = Annotated[Distinct[Loop], entries(1)]
 Unrolled = Annotated[
-    list[str] | dict[str, int],
-    by_shape("loops", {str: _Flattened, list: _Flattened, dict: Annotated[dict[Loop, PeCount], entries(1)]}),
+    str | list[str] | dict[str, int],
+    by_shape("loops", {str: _Flattened, list: _Flattened, dict: Annotated[dict[Loop, PeCount], entries(1)]}, "any"),
+]
+
+_Role = Annotated[Role, one_of(*ROLES)]
+_Flows = Annotated[Distinct[Annotated[Flow, one_of(*FLOWS)]], entries(1)]
+Carried = Annotated[
+    list[Flow] | dict[Role, list[Flow]],
+    by_shape("flows", {str: _Flows, list: _Flows, dict: Annotated[dict[_Role, _Flows], entries(1)]}),
 ]
 
 
@@ -91,21 +99,35 @@ class Accessed(Schema):
         return self.read_energy or self.energy or 0.0, self.write_energy or self.energy or 0.0
 
 
+class PortEntry(Schema):
+    bandwidth: Bandwidth = Field(examples=["64 bit/cycle"])
+    access: Bits | None = None
+    carries: Carried | None = None
+    read_energy: PjPerBit | None = None
+    write_energy: PjPerBit | None = None
+
+
 class MemoryEntry(Accessed):
     name: Name = Field(examples=["sram"])
     size: Bits = Field(examples=["64 KiB"])
-    holds: Annotated[Distinct[Annotated[Role, one_of(*ROLES)]], entries(1)] = Field(
-        examples=["[inputs, weights, outputs]"]
-    )
+    holds: Annotated[Distinct[_Role], entries(1)] = Field(examples=["[inputs, weights, outputs]"])
     shared_by: Distinct[Name] | None = None
     bandwidth: Bandwidth | None = None
     read_bandwidth: Bandwidth | None = None
     write_bandwidth: Bandwidth | None = None
+    access: Bits | None = None
+    ports: Annotated[list[PortEntry], entries(1, len(ROLES) * len(FLOWS))] | None = None
+    keeps_overlap: Flag = False
 
     @model_validator(mode="after")
-    def _one_port_or_two(self) -> "MemoryEntry":
+    def _one_form_of_ports(self) -> "MemoryEntry":
         if self.bandwidth and (self.read_bandwidth or self.write_bandwidth):
             raise ValueError('give either "bandwidth" (one port), or "read_bandwidth" and "write_bandwidth".')
+        has_bandwidth = self.bandwidth or self.read_bandwidth or self.write_bandwidth
+        if self.ports and (has_bandwidth or self.access):
+            raise ValueError('with "ports", give the "bandwidth" and "access" of each port inside its entry.')
+        if self.access and not has_bandwidth:
+            raise ValueError('"access" is the smallest access of a port. Give a "bandwidth" too.')
         return self
 
 
@@ -120,7 +142,7 @@ class CoreTypeEntry(Schema):
     memories: Annotated[list[MemoryEntry], entries(1, 16)] = Field(
         examples=["[{name: sram, size: 64 KiB, holds: [inputs, weights, outputs], energy: 0.1 pJ/bit}]"]
     )
-    systolic: Flag = False
+    systolic: _Role | None = None
     tile_overhead: Cycles | None = None
     static_power: Power | None = None
     area: Annotated[float, _quantity(units.area_mm2)] | None = None

@@ -39,13 +39,13 @@ def each_way(*pairs):
 
 def test_quantities_follow_the_clock():
     accelerator = chip(
-        core={"static_power": "1 mW", "tile_overhead": "9 ns", "area": "2 mm2", "systolic": True},
+        core={"static_power": "1 mW", "tile_overhead": "9 ns", "area": "2 mm2"},
         offchip={"bandwidth": "4 GB/s", "latency": "40 ns"},
         static_power="3 mW",
     )
     core = accelerator.cores[0]
     assert (core.static_pj_per_cycle, core.tile_overhead_cycles, core.area_mm2) == (2, 5, 2)
-    assert core.systolic and accelerator.static_pj_per_cycle == 6
+    assert accelerator.static_pj_per_cycle == 6
     assert accelerator.links == (Link("Core(4) <-> Any", "port", (0, 1, 2, 3), 64, 20, 0),)
     assert read_hardware(accelerator) is accelerator
 
