@@ -8,37 +8,25 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from fractions import Fraction
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    PlainValidator,
-    TypeAdapter,
-    ValidationError,
-    model_validator,
-)
+from pydantic import ValidationError
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
-from stream_sim.errors import InputError, did_you_mean
-from stream_sim.loops import LOOPS
+from stream_sim.errors import InputError
+from stream_sim.yaml_schema import MAX_VALUES, Schema, describe, unexpected
 
 MAX_FILE_BYTES = 4 * 2**20
-MAX_VALUES = 500_000  # with every alias written out
 MAX_DEPTH = 32
 
-_NO_VALUE = "has no value. Give one, or leave it out if it is optional."
 _TOO_DEEP = f"this is nested more than {MAX_DEPTH} levels deep. Look for brackets left open."
 _TOO_MANY = f"this has more than {MAX_VALUES:,} values once its aliases are written out. Use fewer."
 _STANDARD_TAGS = {f"tag:yaml.org,2002:{tag}" for tag in ("str", "int", "float", "bool", "null", "seq", "map")}
 
-S = TypeVar("S", bound="Schema")
-T = TypeVar("T")
+S = TypeVar("S", bound=Schema)
 
 
 @dataclass(frozen=True)
@@ -81,16 +69,37 @@ class Node:
         raise node.error(str(cause or unexpected(first["input"], expected)))
 
 
+class Repeat(NamedTuple):
+    """A key that is given again, in place of its first value."""
+
+    key: str
+    where: str
+    first_line: int
+
+
 def load(source: Path | Mapping[str, Any], label: str) -> Node:
     """Reads a file, or a dict of the same shape. Errors begin with `label`."""
+    root, repeats = load_with_repeats(source, label)
+    refuse_repeats(repeats)
+    return root
+
+
+def refuse_repeats(repeats: list[Repeat]) -> None:
+    if repeats:
+        key, where, first_line = repeats[0]
+        raise InputError(f'{where}: "{key}" is given twice, first on line {first_line}. Keep one.')
+
+
+def load_with_repeats(source: Path | Mapping[str, Any], label: str) -> tuple[Node, list[Repeat]]:
+    """As `load`, but of a repeated key the last value counts."""
     if not isinstance(source, Path):
-        return Node(_from_python(source, Node(None, label), iter(range(MAX_VALUES))), label)
-    root = _parse(_text_of(source, label), label)
+        return Node(_from_python(source, Node(None, label), iter(range(MAX_VALUES))), label), []
+    root, repeats = _parse(_text_of(source, label), label)
     if root.data is None:
         raise InputError(f"{label}: the file is empty, or holds only comments.")
     if not isinstance(root.data, dict):
-        raise root.error(f"expected lines of the form `key: value`, not {_describe(root.data)}.")
-    return root
+        raise root.error(f"expected lines of the form `key: value`, not {describe(root.data)}.")
+    return root, repeats
 
 
 def _text_of(path: Path, label: str) -> str:
@@ -110,9 +119,10 @@ def _text_of(path: Path, label: str) -> str:
     return re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
 
 
-def _parse(text: str, label: str) -> Node:
+def _parse(text: str, label: str) -> tuple[Node, list[Repeat]]:
     try:
-        return _Builder(YAML(typ="safe", pure=True).parse(text), label).document()
+        builder = _Builder(YAML(typ="safe", pure=True).parse(text), label)
+        return builder.document(), builder.repeats
     except InputError:
         raise
     except ReaderError as error:
@@ -156,6 +166,7 @@ class _Builder:
         self.stream, self.label = stream, label
         self.anchors: dict[str, tuple[Any, int]] = {}  # the data, and how many values it has
         self.count = 0
+        self.repeats: list[Repeat] = []
 
     def document(self) -> Node:
         root = Node(None, self.label)
@@ -211,7 +222,7 @@ class _Builder:
             if not key or not isinstance(key, str):
                 raise self.error(event, "a key must be a name. Look for doubled braces or a stray colon.")
             if key in data:
-                raise self.error(event, f'"{key}" is given twice, first on line {data.lines[key]}. Keep one.')
+                self.repeats.append(Repeat(key, f"{self.label}:{_line(event)}", data.lines[key]))
             data[key], data.lines[key] = self.value(next(self.stream), depth), _line(event)
             # Inside braces, YAML reads both of these slips as a key without a value.
             if data[key] is None and key[0].isdigit():
@@ -257,131 +268,3 @@ def _from_python(value: Any, root: Node, budget: Iterator[int], depth: int = 0) 
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
         return [_from_python(item, root, budget, depth + 1) for item in value]
     return None if value is None else str(value)
-
-
-# What schemas are made of. Each validator raises a ValueError that is worded for the user.
-
-
-class _UnderKeyError(ValueError):
-    """A fault that lies one level below the value being validated."""
-
-    def __init__(self, key: str | int, message: str) -> None:
-        super().__init__(message)
-        self.keys = (key,)
-
-
-class Schema(BaseModel):
-    """Keys with values. Unknown, missing and empty keys are refused."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _check_keys(cls, data: Any) -> Any:
-        fields = cls.model_fields
-        if not isinstance(data, dict):
-            raise unexpected(data, f"keys with values ({', '.join(fields)})")
-        for key, value in data.items():
-            if key not in fields:
-                raise _UnderKeyError(key, f"unknown key. {did_you_mean(key, fields)}")
-            # A list whose entries are all commented out is no slip, as long as none is its default.
-            if value is None and fields[key].default_factory is not list:
-                raise _UnderKeyError(key, _NO_VALUE)
-        for key, field in fields.items():
-            if field.is_required() and key not in data:
-                raise ValueError(f'"{key}" is missing. Add it, as in `{key}: {(field.examples or ["..."])[0]}`.')
-        return {key: value for key, value in data.items() if value is not None}
-
-
-def _describe(value: Any) -> str:
-    if isinstance(value, str):
-        return f'"{value}"' if len(value) <= 60 else f'"{value[:57]}..."'
-    return "a list" if isinstance(value, list) else "keys with values"
-
-
-def unexpected(value: Any, expected: str) -> ValueError:
-    return ValueError(_NO_VALUE if value is None else f"expected {expected}, not {_describe(value)}.")
-
-
-def text_of(value: Any, expected: str) -> str:
-    if not isinstance(value, str) or not value:
-        raise unexpected(value, expected)
-    return value
-
-
-def whole(least: int, most: int, *words: str) -> PlainValidator:
-    """A whole number, or one of `words`."""
-    expected = " or ".join([f"a whole number from {least} to {most:,}", *(f'"{word}"' for word in words)])
-
-    def validate(value: Any) -> int | str:
-        if value in words:
-            return value
-        # "1.000" is refused: it is a thousand in much of the world.
-        number = re.fullmatch(r"\+?\d{1,20}(_\d{3}){0,6}(\.\d\d?)?([eE]\+?\d\d?)?", text_of(value, expected))
-        if not number or Fraction(value).denominator != 1 or not least <= Fraction(value) <= most:
-            raise unexpected(value, expected)
-        return int(Fraction(value))
-
-    return PlainValidator(validate)
-
-
-def one_of(*words: str) -> PlainValidator:
-    def validate(value: Any) -> str:
-        if value not in words:
-            raise unexpected(value, "one of " + ", ".join(words))
-        return value
-
-    return PlainValidator(validate)
-
-
-def by_shape(expected: str, forms: dict[type, Any], *words: str) -> PlainValidator:
-    """One of `words`, or else text, a list or a dict: `forms` gives the type to read each as."""
-    expected = " or ".join([*(f'"{word}"' for word in words), expected])
-    adapters = {shape: TypeAdapter(form) for shape, form in forms.items()}
-
-    def validate(value: Any) -> Any:
-        if value in words:
-            return value
-        for shape, adapter in adapters.items():
-            if isinstance(value, shape):
-                return adapter.validate_python(value)
-        raise unexpected(value, expected)
-
-    return PlainValidator(validate)
-
-
-def entries(least: int, most: int = MAX_VALUES) -> AfterValidator:
-    def validate(values: Any) -> Any:
-        if not least <= len(values) <= most:
-            limit = f"at least {least}" if len(values) < least else f"at most {most:,}"
-            raise ValueError(f"has {len(values)} {'entry' if len(values) == 1 else 'entries'}. Give {limit}.")
-        return values
-
-    return AfterValidator(validate)
-
-
-def _distinct(values: list[Any]) -> list[Any]:
-    seen = set()
-    for index, value in enumerate(values):
-        if value in seen:
-            raise _UnderKeyError(index, f'"{value}" is listed twice. Keep one.')
-        seen.add(value)
-    return values
-
-
-def _as_list(value: Any) -> Any:
-    if isinstance(value, str) and "," in value:
-        raise ValueError(f"a list needs brackets. Write [{value}].")
-    return [value] if isinstance(value, str) else value
-
-
-def _flag(value: Any) -> bool:
-    flags = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-    if str(value).lower() not in flags:
-        raise unexpected(value, '"true" or "false"')
-    return flags[value.lower()]
-
-
-Name = Annotated[str, PlainValidator(lambda value: text_of(value, "a name"))]
-Flag = Annotated[bool, PlainValidator(_flag)]
-Loop = Annotated[str, one_of(*LOOPS)]
-Distinct = Annotated[list[T], BeforeValidator(_as_list), AfterValidator(_distinct)]
-"""A list without repeats. A single entry needs no brackets."""

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations
 
+from stream_sim.hardware.core_types import carried
 from stream_sim.hardware.interconnect import format_cores
 from stream_sim.hardware.model import Accelerator, CoreType
 from stream_sim.hardware.schema import CoreTypeEntry, HardwareFile, LinkEntry, MemoryEntry
 from stream_sim.units import is_easily_misread
 from stream_sim.yaml_file import Node
 
-_Finding = tuple[str, list[str]]
+Finding = tuple[str, list[str]]
 """A sentence, and the names that it holds for. With no names it is left unsaid."""
 
 
@@ -20,13 +21,17 @@ def assumptions_of(file: HardwareFile, accelerator: Accelerator, root: Node) -> 
         *_of_memories(used),
         *_of_cores(file, used),
         *_of_links(file, accelerator),
-        *_of_layout(accelerator),
+        *findings_of_layout(accelerator),
         (
             "Sizes are read to the letter (KiB and MiB are the powers of 1024): {}.",
             _misread_sizes(used, root),
         ),
         ("No core has these types: {}.", [name for name in file.core_types if name not in used]),
     )
+    return worded(findings)
+
+
+def worded(findings: Iterable[Finding]) -> tuple[str, ...]:
     return tuple(sentence.format(_listing(names)) for sentence, names in findings if names)
 
 
@@ -35,7 +40,7 @@ def _listing(names: Iterable[str], most: int = 6) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
-def _of_memories(used: dict[str, CoreTypeEntry]) -> Iterator[_Finding]:
+def _of_memories(used: dict[str, CoreTypeEntry]) -> Iterator[Finding]:
     def those(holds: Callable[[MemoryEntry], object]) -> list[str]:
         """A name that holds on every core type that has it is given once, without the type."""
         memories = [(name, memory) for name, entry in used.items() for memory in entry.memories]
@@ -46,12 +51,10 @@ def _of_memories(used: dict[str, CoreTypeEntry]) -> Iterator[_Finding]:
         "No bandwidth is given, so these memories never stall: {}.",
         those(lambda m: not (m.bandwidth or m.read_bandwidth or m.write_bandwidth or m.ports)),
     )
-    yield "Reads never stall in: {}.", those(lambda m: m.write_bandwidth and not m.read_bandwidth)
-    yield "Writes never stall in: {}.", those(lambda m: m.read_bandwidth and not m.write_bandwidth)
     yield "One instance serves the whole array for: {}.", those(lambda m: m.shared_by is None)
 
 
-def _of_cores(file: HardwareFile, used: dict[str, CoreTypeEntry]) -> Iterator[_Finding]:
+def _of_cores(file: HardwareFile, used: dict[str, CoreTypeEntry]) -> Iterator[Finding]:
     def without(key: str) -> list[str]:
         names = [name for name, entry in used.items() if getattr(entry, key) in (None, [])]
         return ["every core" if len(names) == len(used) else f"{_listing(names)} cores"] if names else []
@@ -64,7 +67,7 @@ def _of_cores(file: HardwareFile, used: dict[str, CoreTypeEntry]) -> Iterator[_F
     yield "Static power is taken as 0 for: {}.", without("static_power") + outside
 
 
-def _of_links(file: HardwareFile, accelerator: Accelerator) -> Iterator[_Finding]:
+def _of_links(file: HardwareFile, accelerator: Accelerator) -> Iterator[Finding]:
     def those(holds: Callable[[LinkEntry], bool]) -> list[str]:
         names = [f"links[{index}]" for index, entry in enumerate(file.links) if holds(entry)]
         return ["all links"] if names and len(names) == len(file.links) else names
@@ -72,11 +75,11 @@ def _of_links(file: HardwareFile, accelerator: Accelerator) -> Iterator[_Finding
     offchip = ["off-chip memory"] * (file.offchip.latency is None)
     yield "Latency is taken as 0 for: {}.", offchip + those(lambda link: link.latency is None)
     yield "Energy is taken as 0 for: {}.", those(lambda link: link.energy is None)
-    if file.offchip.cores is None and len(accelerator.cores) > 1:
+    if len(accelerator.links[-1].cores) > 1 and file.offchip.cores is None:
         yield "Off-chip memory reaches {} directly, over no link.", ["every core"]
 
 
-def _of_layout(accelerator: Accelerator) -> Iterator[_Finding]:
+def findings_of_layout(accelerator: Accelerator) -> Iterator[Finding]:
     looped = {link.cores[0] for link in accelerator.links if link.kind == "link" and len(set(link.cores)) == 1}
     apart = [
         index
@@ -87,6 +90,16 @@ def _of_layout(accelerator: Accelerator) -> Iterator[_Finding]:
         "Inputs and outputs lie in different memories of core {}, and no link joins such a core to itself, "
         "so its results go through off-chip memory to come back.",
         [format_cores(apart)] if apart else [],
+    )
+    yield (
+        "These flows are on no port, so they never stall: {}.",
+        [
+            f"{flow} of {role} in {core.name}.{memory.name}"
+            for core in dict.fromkeys(accelerator.cores)
+            for memory in core.memories
+            for role, flow in carried(memory.holds)
+            if memory.ports and not memory.port(role, flow)
+        ],
     )
     yield (
         "Each core has the full bandwidth of a memory that it shares: {}.",

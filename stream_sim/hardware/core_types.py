@@ -1,9 +1,21 @@
 """Builds a core type from its entry in a hardware file."""
 
 import math
+from collections.abc import Container, Iterable, Sequence
 
 from stream_sim.errors import did_you_mean
-from stream_sim.hardware.model import FLOWS, READ_FLOWS, WRITE_FLOWS, CoreType, Dataflow, Flow, Memory, Port, Unrolling
+from stream_sim.hardware.model import (
+    FLOWS,
+    FLOWS_OF,
+    READ_FLOWS,
+    WRITE_FLOWS,
+    CoreType,
+    Dataflow,
+    Flow,
+    Memory,
+    Port,
+    Unrolling,
+)
 from stream_sim.hardware.schema import MAX_PES, CoreTypeEntry, MemoryEntry, Unrolled
 from stream_sim.loops import LOOPS, ROLES, Role
 from stream_sim.units import MAX_BITS, format_bits
@@ -13,8 +25,7 @@ MAX_ACCUMULATOR_BITS = 256
 
 
 def build_core_type(name: str, entry: CoreTypeEntry, node: Node) -> CoreType:
-    if math.prod(entry.array.values()) > MAX_PES:
-        raise node["array"].error(f"a core can have at most {MAX_PES:,} PEs. Use several cores.")
+    check_array(entry.array, node["array"])
     if (entry.accumulator or 0) > MAX_ACCUMULATOR_BITS:
         raise node["accumulator"].error(f"give the width of one sum, at most {MAX_ACCUMULATOR_BITS} bit.")
     core_type = CoreType(
@@ -30,7 +41,10 @@ def build_core_type(name: str, entry: CoreTypeEntry, node: Node) -> CoreType:
         static_pj_per_cycle=entry.static_power or 0.0,
         area_mm2=entry.area,
     )
-    _check_hierarchy(core_type, node["memories"])
+    for role in ROLES:
+        if not any(role in memory.holds for memory in core_type.memories):
+            raise node["memories"].error(f'no memory holds {role}. Add "{role}" to the "holds" of one.')
+    check_hierarchy(core_type, [node["memories"][index] for index in range(len(entry.memories))])
     _check_systolic(core_type, node["systolic"])
     return core_type
 
@@ -38,7 +52,7 @@ def build_core_type(name: str, entry: CoreTypeEntry, node: Node) -> CoreType:
 def _memory(entry: MemoryEntry, array: dict[str, int], node: Node) -> Memory:
     shared_by = list(array) if entry.shared_by is None else entry.shared_by
     for index, dimension in enumerate(shared_by):
-        _check_dimension(dimension, array, node["shared_by"][index])
+        check_dimension(dimension, array, node["shared_by"][index])
     holds = tuple(role for role in ROLES if role in entry.holds)
     if entry.keeps_overlap and "inputs" not in holds:
         raise node["keeps_overlap"].error("only tiles of inputs overlap, and this memory holds none. Leave it out.")
@@ -53,10 +67,15 @@ def _memory(entry: MemoryEntry, array: dict[str, int], node: Node) -> Memory:
     )
 
 
+def carried(holds: Iterable[Role], flows: Container[Flow] = FLOWS) -> tuple[tuple[Role, Flow], ...]:
+    """Those of `flows` that each role has."""
+    return tuple((role, flow) for role in holds for flow in FLOWS_OF[role] if flow in flows)
+
+
 def _short_ports(entry: MemoryEntry, holds: tuple[Role, ...]) -> tuple[Port, ...]:
     forms = (entry.bandwidth, FLOWS), (entry.read_bandwidth, READ_FLOWS), (entry.write_bandwidth, WRITE_FLOWS)
     return tuple(
-        Port(bits_per_cycle, tuple((role, flow) for role in holds for flow in flows), entry.access or 1)
+        Port(bits_per_cycle, carried(holds, flows), entry.access or 1)
         for bits_per_cycle, flows in forms
         if bits_per_cycle
     )
@@ -70,7 +89,9 @@ def _listed_ports(entry: MemoryEntry, holds: tuple[Role, ...], node: Node) -> tu
         for role in flows:
             if role not in holds:
                 raise node[index]["carries"][role].error(f'this memory holds no {role}. Add them to its "holds".')
-        carries = tuple((role, flow) for role in holds for flow in FLOWS if flow in flows.get(role, ()))
+        carries = tuple(pair for role in holds for pair in carried([role], flows.get(role, ())))
+        if not carries:
+            raise node[index]["carries"].error('inputs and weights have only the flows "to_array" and "fill".')
         for role, flow in carries:
             if taken.setdefault((role, flow), index) != index:
                 raise node[index]["carries"].error(
@@ -83,7 +104,7 @@ def _listed_ports(entry: MemoryEntry, holds: tuple[Role, ...], node: Node) -> tu
 def _dataflow(entry: dict[str, Unrolled], array: dict[str, int], node: Node) -> Dataflow:
     unrollings = {}
     for dimension, loops in entry.items():
-        _check_dimension(dimension, array, node[dimension])
+        check_dimension(dimension, array, node[dimension])
         if isinstance(loops, str):
             unrollings[dimension] = Unrolling(dimension, ())
             continue
@@ -97,7 +118,12 @@ def _dataflow(entry: dict[str, Unrolled], array: dict[str, int], node: Node) -> 
     return tuple(unrollings[dimension] for dimension in array if dimension in unrollings)
 
 
-def _check_dimension(dimension: str, array: dict[str, int], node: Node) -> None:
+def check_array(array: dict[str, int], node: Node) -> None:
+    if math.prod(array.values()) > MAX_PES:
+        raise node.error(f"a core can have at most {MAX_PES:,} PEs. Use several cores.")
+
+
+def check_dimension(dimension: str, array: dict[str, int], node: Node) -> None:
     if dimension not in array:
         raise node.error(f'the array has no dimension "{dimension}". {did_you_mean(dimension, array)}')
 
@@ -112,20 +138,18 @@ def _check_systolic(core_type: CoreType, node: Node) -> None:
         )
 
 
-def _check_hierarchy(core_type: CoreType, node: Node) -> None:
-    for role in ROLES:
-        if not any(role in memory.holds for memory in core_type.memories):
-            raise node.error(f'no memory holds {role}. Add "{role}" to the "holds" of one.')
+def check_hierarchy(core_type: CoreType, nodes: Sequence[Node]) -> None:
+    """`nodes` are those of its memories."""
     wide = {dimension for dimension, size in core_type.array if size > 1}
     for index, memory in enumerate(core_type.memories):
         if memory.size_bits * core_type.instances(memory) > MAX_BITS:
-            raise node[index]["size"].error(f"all instances together can hold at most {format_bits(MAX_BITS)}.")
+            raise nodes[index]["size"].error(f"all instances together can hold at most {format_bits(MAX_BITS)}.")
         for inner in core_type.memories[:index]:
             if inner.name == memory.name:
-                raise node[index]["name"].error(f'two memories are called "{memory.name}". Rename one.')
+                raise nodes[index]["name"].error(f'two memories are called "{memory.name}". Rename one.')
             unserved = wide.intersection(inner.shared_by).difference(memory.shared_by)
             if unserved and set(inner.holds) & set(memory.holds):
-                raise node[index].error(
+                raise nodes[index].error(
                     f'"{memory.name}" feeds "{inner.name}", so it too must be shared by {min(unserved)}. '
-                    'List memories innermost first, and check their "shared_by".'
+                    "List memories innermost first, and check which dimensions each serves."
                 )

@@ -1,10 +1,10 @@
 """Builds the links, buses and off-chip ports of a hardware file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import groupby, pairwise
 
-from stream_sim.hardware.model import Link
-from stream_sim.hardware.schema import MAX_PORTS, Grid, HardwareFile, LinkEntry, OffchipEntry
+from stream_sim.hardware.model import Direction, Link
+from stream_sim.hardware.schema import MAX_PORTS, OFFCHIP, Grid, HardwareFile, LinkEntry, OffchipEntry
 from stream_sim.yaml_file import Node
 
 MAX_LINKS = 16_384
@@ -26,9 +26,41 @@ def build_links(file: HardwareFile, core_count: int, root: Node) -> tuple[Link, 
             links.append(link)
         if len(links) > MAX_LINKS:
             raise node.error(f"a chip can have at most {MAX_LINKS:,} links. Use a bus or a mesh.")
-    links += _ports(file.offchip, core_count, root["offchip"])
-    _check_reach(links, core_count, root["offchip"]["cores"])
+    is_linked = any(core_count in link.cores for link in links)
+    if is_linked and file.offchip.cores:
+        raise root["offchip"]["cores"].error(f'"links" already says where {OFFCHIP} attaches. Keep one of the two.')
+    links += _ports(file.offchip, core_count, is_linked, root["offchip"])
+    if cut_off := unreached(links, core_count):
+        node = root["links"] if is_linked else root["offchip"]["cores"]
+        raise node.error(f'{cut_off} cannot reach off-chip memory. Attach it there, or add to "links".')
     return tuple(links)
+
+
+def bus(members: Iterable[int], bits_per_cycle: float, latency_cycles: int, pj_per_bit: float) -> Link:
+    cores = tuple(sorted(members))
+    return Link(f"Bus({format_cores(cores)})", "bus", cores, bits_per_cycle, latency_cycles, pj_per_bit)
+
+
+def each_way(
+    pairs: Iterable[Sequence[int]], bits_per_cycle: float, latency_cycles: int, pj_per_bit: float
+) -> list[Link]:
+    ways = dict.fromkeys(way for a, b in pairs for way in ((a, b), (b, a)))
+    return [
+        Link(f"Core({a}) -> Core({b})", "link", (a, b), bits_per_cycle, latency_cycles, pj_per_bit) for a, b in ways
+    ]
+
+
+def offchip_ports(
+    attachments: Sequence[Iterable[int]], core_count: int, widths: dict[Direction, float], latency_cycles: int = 0
+) -> list[Link]:
+    """For each attachment, a link for each direction in `widths`."""
+    names = {"both": "Core({}) <-> Any", "read": "Core({}) -> Any", "write": "Any -> Core({})"}
+    ports = []
+    for index, cores in enumerate(attachments):
+        for direction, bits_per_cycle in widths.items():
+            name = names[direction].format(core_count) + (f" (port {index})" if len(attachments) > 1 else "")
+            ports.append(Link(name, "port", tuple(sorted(cores)), bits_per_cycle, latency_cycles, direction=direction))
+    return ports
 
 
 def check_core_ids(cores: Iterable[int], core_count: int, node: Node) -> None:
@@ -49,17 +81,23 @@ def format_cores(cores: Iterable[int]) -> str:
 def _links(entry: LinkEntry, core_count: int, node: Node) -> list[Link]:
     costs = entry.bandwidth, entry.latency or 0, entry.energy or 0.0
     if entry.bus:
-        check_core_ids(entry.bus, core_count, node["bus"])
-        return [Link(f"Bus({format_cores(entry.bus)})", "bus", tuple(sorted(entry.bus)), *costs)]
+        return [bus(_ids(entry.bus, core_count, node["bus"]), *costs)]
     if entry.mesh:
         rows = _mesh_rows(entry.mesh, core_count, node["mesh"])
         pairs = [pair for line in (*rows, *zip(*rows, strict=True)) for pair in pairwise(line)]
     else:
-        ring = entry.ring or entry.between or []  # a pair is a ring of two
-        check_core_ids(ring, core_count, node["ring" if entry.ring else "between"])
+        ends = entry.ring or entry.between or []  # a pair is a ring of two
+        ring = _ids(ends, core_count, node["ring" if entry.ring else "between"])
         pairs = list(pairwise([*ring, ring[0]]))
-    each_way = dict.fromkeys(way for a, b in pairs for way in ((a, b), (b, a)))
-    return [Link(f"Core({a}) -> Core({b})", "link", (a, b), *costs) for a, b in each_way]
+    return each_way(pairs, *costs)
+
+
+def _ids(ends: Sequence[int | str], core_count: int, node: Node) -> list[int]:
+    cores = [end for end in ends if isinstance(end, int)]
+    if not cores:
+        raise node.error("one end must be a core.")
+    check_core_ids(cores, core_count, node)
+    return [end if isinstance(end, int) else core_count for end in ends]
 
 
 def _mesh_rows(mesh: Grid | list[list[int]], core_count: int, node: Node) -> list[list[int]]:
@@ -81,14 +119,19 @@ def _mesh_rows(mesh: Grid | list[list[int]], core_count: int, node: Node) -> lis
     return mesh
 
 
-def _ports(entry: OffchipEntry, core_count: int, node: Node) -> list[Link]:
-    attachments = _attachments(entry, core_count, node)
-    ports = []
-    for index, cores in enumerate(attachments):
-        check_core_ids(cores, core_count, node["cores"])
-        name = f"Core({core_count}) <-> Any" + (f" (port {index})" if len(attachments) > 1 else "")
-        ports.append(Link(name, "port", tuple(sorted(cores)), entry.bandwidth, entry.latency or 0))
-    return ports
+def _ports(entry: OffchipEntry, core_count: int, is_linked: bool, node: Node) -> list[Link]:
+    if is_linked:
+        attachments = [[core_count]] * (entry.ports or 1)
+    else:
+        attachments = _attachments(entry, core_count, node)
+        check_core_ids((core for cores in attachments for core in cores), core_count, node["cores"])
+    given: dict[Direction, float | None] = {
+        "both": entry.bandwidth,
+        "read": entry.read_bandwidth,
+        "write": entry.write_bandwidth,
+    }
+    widths = {direction: width for direction, width in given.items() if width}
+    return offchip_ports(attachments, core_count, widths, entry.latency or 0)
 
 
 def _attachments(entry: OffchipEntry, core_count: int, node: Node) -> list[list[int]]:
@@ -108,10 +151,10 @@ def _attachments(entry: OffchipEntry, core_count: int, node: Node) -> list[list[
     return per_port
 
 
-def _check_reach(links: list[Link], core_count: int, node: Node) -> None:
-    """Every link here has its way back, so direction can be ignored."""
-    neighbours: list[set[int]] = [set() for _ in range(core_count)]
-    for link in links:
+def unreached(links: Sequence[Link], core_count: int) -> str:
+    """Names the cores that have no way to off-chip memory, if there are any."""
+    neighbours: list[set[int]] = [set() for _ in range(core_count + 1)]
+    for link in links:  # each has its way back, so direction can be ignored
         for a, b in pairwise(link.cores):
             neighbours[a].add(b)
             neighbours[b].add(a)
@@ -120,8 +163,4 @@ def _check_reach(links: list[Link], core_count: int, node: Node) -> None:
     while frontier:
         cut_off -= frontier
         frontier = {neighbour for core in frontier for neighbour in neighbours[core]} & cut_off
-    if cut_off:
-        raise node.error(
-            f"core{'s' * (len(cut_off) > 1)} {format_cores(cut_off)} cannot reach off-chip memory. "
-            'Attach a port there, or add to "links".'
-        )
+    return f"core{'s' * (len(cut_off) > 1)} {format_cores(cut_off)}" if cut_off else ""

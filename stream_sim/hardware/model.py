@@ -11,6 +11,13 @@ Flow = Literal["to_array", "from_array", "fill", "drain"]
 FLOWS: tuple[Flow, ...] = get_args(Flow)
 READ_FLOWS: tuple[Flow, ...] = ("to_array", "drain")
 WRITE_FLOWS: tuple[Flow, ...] = ("from_array", "fill")
+FLOWS_OF: dict[Role, tuple[Flow, ...]] = {
+    "inputs": ("to_array", "fill"),
+    "weights": ("to_array", "fill"),
+    "outputs": FLOWS,  # partial sums come back down
+}
+
+Direction = Literal["both", "read", "write"]
 
 
 @dataclass(frozen=True)
@@ -91,7 +98,8 @@ class Link:
     """Carries one transfer at a time.
 
     `cores` is (from, to) for a "link", the members of a "bus", and the cores where a "port" to
-    off-chip memory attaches.
+    off-chip memory attaches. The id after the last core's is the controller of off-chip memory:
+    where links or buses lead to it, the ports attach there.
     """
 
     name: str
@@ -100,6 +108,7 @@ class Link:
     bits_per_cycle: float
     latency_cycles: int = 0
     pj_per_bit: float = 0.0
+    direction: Direction = "both"  # a port may only read off-chip memory, or only write it
 
 
 @dataclass(frozen=True)

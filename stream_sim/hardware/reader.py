@@ -10,10 +10,10 @@ from stream_sim.errors import InputError, did_you_mean
 from stream_sim.examples import locate
 from stream_sim.hardware.assumptions import assumptions_of
 from stream_sim.hardware.core_types import build_core_type
-from stream_sim.hardware.interconnect import build_links, check_core_ids
-from stream_sim.hardware.model import Accelerator, CoreType, OffchipMemory, SharedMemory
+from stream_sim.hardware.interconnect import build_links
+from stream_sim.hardware.model import Accelerator, CoreType, OffchipMemory
 from stream_sim.hardware.schema import MAX_CORES, HardwareFile
-from stream_sim.loops import ROLES
+from stream_sim.hardware.sharing import build_shared_memories
 from stream_sim.units import frequency_hz
 from stream_sim.yaml_file import Node
 
@@ -32,13 +32,14 @@ def read_hardware(source: str | os.PathLike[str] | dict[str, Any] | Accelerator)
 def _accelerator(root: Node, default_name: str) -> Accelerator:
     file = root.validate(HardwareFile, context=_clock_hz(root))
     cores = _cores(file, root)
+    shared = [(entry.memory, entry.cores, root["shared_memories"][i]) for i, entry in enumerate(file.shared_memories)]
     accelerator = Accelerator(
         name=file.name or default_name,
         clock_hz=file.clock,
         cores=cores,
         links=build_links(file, len(cores), root),
         offchip=OffchipMemory(*file.offchip.pj_per_bit),
-        shared_memories=_shared_memories(file, cores, root["shared_memories"]),
+        shared_memories=build_shared_memories(shared, cores),
         static_pj_per_cycle=file.static_power or 0.0,
     )
     return replace(accelerator, assumptions=assumptions_of(file, accelerator, root))
@@ -64,32 +65,3 @@ def _cores(file: HardwareFile, root: Node) -> tuple[CoreType, ...]:
         if len(cores) > MAX_CORES:
             raise node.error(f"a chip can have at most {MAX_CORES:,} cores.")
     return tuple(cores)
-
-
-def _shared_memories(file: HardwareFile, cores: tuple[CoreType, ...], node: Node) -> tuple[SharedMemory, ...]:
-    taken: set[tuple[int, str]] = set()
-    for index, entry in enumerate(file.shared_memories):
-        name, first = entry.memory, entry.cores[0]
-        check_core_ids(entry.cores, len(cores), node[index]["cores"])
-        figures = {core: _shared_figures(name, core, cores[core], node[index]["memory"]) for core in entry.cores}
-        for core in entry.cores:
-            if figures[core] != figures[first]:
-                raise node[index].error(
-                    f'"{name}" differs between cores {first} and {core}. Give it one size and energy.'
-                )
-            if (core, name) in taken:
-                raise node[index].error(f'core {core} already shares "{name}". Join the two groups into one.')
-            taken.add((core, name))
-    return tuple(SharedMemory(entry.memory, tuple(sorted(entry.cores))) for entry in file.shared_memories)
-
-
-def _shared_figures(name: str, core: int, core_type: CoreType, node: Node) -> tuple[float, ...]:
-    """What must be equal on all the cores that share a memory."""
-    outermost = {memory.name: memory for memory in map(core_type.outermost, ROLES)}
-    if name not in outermost:
-        raise node.error(
-            f'"{name}" is not an outermost memory of core {core}, and only those can be shared. '
-            + did_you_mean(name, outermost)
-        )
-    memory = outermost[name]
-    return memory.size_bits, core_type.instances(memory), memory.read_pj_per_bit, memory.write_pj_per_bit

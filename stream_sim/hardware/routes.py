@@ -10,12 +10,15 @@ Route = tuple[int, ...]
 
 
 class Router:
-    """Routes take the fewest hops, and among those the widest."""
+    """Routes take the fewest hops, and among those the widest. None passes through the off-chip controller."""
 
     def __init__(self, accelerator: Accelerator) -> None:
         self._links = accelerator.links
-        self._ports = [index for index, link in enumerate(self._links) if link.kind == "port"]
-        self._hops: list[list[tuple[int, int]]] = [[] for _ in accelerator.cores]  # (link, next core)
+        self._controller = len(accelerator.cores)
+        ports = [(index, link) for index, link in enumerate(self._links) if link.kind == "port"]
+        self._read_ports = [(index, link.cores) for index, link in ports if link.direction != "write"]
+        self._write_ports = [(index, link.cores) for index, link in ports if link.direction != "read"]
+        self._hops: list[list[tuple[int, int]]] = [[] for _ in range(self._controller + 1)]  # (link, next core)
         for index, link in enumerate(self._links):
             if link.kind == "link":
                 self._hops[link.cores[0]].append((index, link.cores[1]))
@@ -29,9 +32,9 @@ class Router:
         if source == target:
             return ()
         if source.capacity_bits is None:
-            ways = [(p, *way) for p in self._ports for way in self._join(self._links[p].cores, target.cores)]
+            ways = [(port, *way) for port, cores in self._read_ports for way in self._join(cores, target.cores)]
         elif target.capacity_bits is None:
-            ways = [(*way, p) for p in self._ports for way in self._join(source.cores, self._links[p].cores)]
+            ways = [(*way, port) for port, cores in self._write_ports for way in self._join(source.cores, cores)]
         else:
             ways = self._between(source.cores, target.cores)
         return tuple(sorted(ways, key=self._rank))
@@ -43,7 +46,7 @@ class Router:
         by_first_link: dict[int, Route] = {}
         for core in sources if best else ():
             for link, neighbour in self._hops[core]:
-                for rest in self._join((neighbour,), targets):
+                for rest in self._join((neighbour,), targets) if neighbour != self._controller else ():
                     if 1 + len(rest) == len(best[0]):
                         way = (link, *rest)
                         by_first_link[link] = min(by_first_link.get(link, way), way, key=self._rank)
@@ -65,7 +68,7 @@ class Router:
                         longer = (*way, link)
                         further[neighbour] = min(further.get(neighbour, longer), longer, key=self._rank)
             reached |= further
-            frontier = further
+            frontier = {core: way for core, way in further.items() if core != self._controller}
         return reached
 
     def _rank(self, route: Route) -> tuple[int, float, Route]:

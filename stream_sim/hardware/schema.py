@@ -1,6 +1,7 @@
 """The keys of a hardware file. Quantities are in bits, cycles and pJ once read; None is "not given"."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, model_validator
@@ -9,7 +10,7 @@ from stream_sim import units
 from stream_sim.errors import did_you_mean
 from stream_sim.hardware.model import FLOWS, Flow
 from stream_sim.loops import KINDS, ROLES, Role
-from stream_sim.yaml_file import (
+from stream_sim.yaml_schema import (
     Distinct,
     Flag,
     Loop,
@@ -26,6 +27,7 @@ MAX_CORES = 1024
 MAX_PORTS = 256
 MAX_PES = 2**24
 TOPOLOGIES = ("between", "bus", "ring", "mesh")
+OFFCHIP = "offchip"  # in place of a core's id, on a link or a bus
 
 
 def _quantity(read: Callable[[str], float]) -> PlainValidator:
@@ -41,12 +43,17 @@ def _clocked(read: Callable[[str, float], float]) -> PlainValidator:
     return PlainValidator(validate)
 
 
+@cache
+def onnx_ops() -> tuple[str, ...]:
+    import onnx.defs  # slow to import, and most files name only kinds
+
+    return tuple(sorted({schema.name for schema in onnx.defs.get_all_schemas()}))
+
+
 def _kind_or_op(name: str) -> str:
     if name in KINDS or name == "all":
         return name
-    import onnx.defs  # slow to import, and most files name only kinds
-
-    ops = sorted({schema.name for schema in onnx.defs.get_all_schemas()})
+    ops = onnx_ops()
     if name not in ops:
         kinds = ", ".join(KINDS)
         hint = did_you_mean(name, [*ops, *KINDS])
@@ -64,6 +71,7 @@ CoreCount = Annotated[int, whole(1, MAX_CORES)]
 CoreId = Annotated[int, whole(0, MAX_CORES - 1)]
 Cores = Annotated[Distinct[CoreId], entries(1)]
 Group = Annotated[Distinct[CoreId], entries(2)]
+End = Annotated[int | str, whole(0, MAX_CORES - 1, OFFCHIP)]
 
 _Flattened = Annotated[Distinct[Loop], entries(1)]
 Unrolled = Annotated[
@@ -168,8 +176,8 @@ Mesh = Annotated[
 
 
 class LinkEntry(Schema):
-    between: Annotated[list[CoreId], entries(2, 2)] | None = None
-    bus: Group | None = None
+    between: Annotated[list[End], entries(2, 2)] | None = None
+    bus: Annotated[Distinct[End], entries(2)] | None = None
     ring: Group | None = None
     mesh: Mesh | None = None
     bandwidth: Bandwidth = Field(examples=["64 bit/cycle"])
@@ -184,7 +192,9 @@ class LinkEntry(Schema):
 
 
 class OffchipEntry(Accessed):
-    bandwidth: Bandwidth = Field(examples=["64 bit/cycle"])
+    bandwidth: Bandwidth | None = None
+    read_bandwidth: Bandwidth | None = None
+    write_bandwidth: Bandwidth | None = None
     latency: Cycles | None = None
     ports: Annotated[int, whole(1, MAX_PORTS)] | None = None
     cores: (
@@ -194,6 +204,13 @@ class OffchipEntry(Accessed):
         ]
         | None
     ) = None
+
+    @model_validator(mode="after")
+    def _one_link_or_two(self) -> "OffchipEntry":
+        given = [bool(each) for each in (self.bandwidth, self.read_bandwidth, self.write_bandwidth)]
+        if given not in ([True, False, False], [False, True, True]):
+            raise ValueError('give either "bandwidth", or both "read_bandwidth" and "write_bandwidth".')
+        return self
 
 
 class SharedMemoryEntry(Schema):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import Field
 
 from stream_sim.mapping.model import Goal, Stationary
-from stream_sim.yaml_file import Distinct, Flag, Loop, Name, Schema, by_shape, entries, one_of, whole
+from stream_sim.yaml_schema import Distinct, Flag, Loop, Name, Schema, by_shape, entries, one_of, whole
 
 _MOST = 2**31 - 1
 

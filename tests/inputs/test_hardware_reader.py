@@ -4,7 +4,7 @@ import pytest
 
 from stream_sim.errors import InputError
 from stream_sim.examples import bundled
-from stream_sim.hardware.model import FLOWS, Link, OffchipMemory, Port, Unrolling
+from stream_sim.hardware.model import FLOWS_OF, Link, OffchipMemory, Port, Unrolling
 from stream_sim.hardware.places import places_of
 from stream_sim.hardware.reader import read_hardware
 from stream_sim.loops import FX, FY, KINDS, C, G, K
@@ -52,7 +52,7 @@ def test_quantities_follow_the_clock():
 
 def test_one_port_or_two():
     (one,) = chip(memory={"bandwidth": "2 B/cycle"}).cores[0].memories
-    assert one.ports == (Port(16, tuple((role, flow) for role in one.holds for flow in FLOWS)),)
+    assert one.ports == (Port(16, tuple((role, flow) for role in one.holds for flow in FLOWS_OF[role])),)
     apart = {"read_bandwidth": "8 bit/cycle", "write_bandwidth": "4 bit/cycle"}
     (two,) = chip(memory=apart).cores[0].memories
     flows = {port.bits_per_cycle: {flow for _, flow in port.carries} for port in two.ports}
@@ -131,7 +131,7 @@ APART = [SRAM | {"holds": ["inputs", "weights"]}, SRAM | {"name": "out", "holds"
 ASSUMED = {
     "never stall: sram.": {},
     "Sums are 32 bits wide on every core.": {},
-    "Writes never stall in: sram.": {"memory": {"read_bandwidth": "8 bit/cycle"}},
+    "on no port, so they never stall: fill of inputs in pe.sram,": {"memory": {"read_bandwidth": "8 bit/cycle"}},
     "64 KB = 64,000 B": {"memory": {"size": "64 KB"}},
     "1 Mb = 125,000 B": {"memory": {"size": "1 Mb"}},
     "Energy is taken as 0 for: all links.": {"links": [WIRE | {"bus": [0, 1]}]},

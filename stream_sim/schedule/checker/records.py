@@ -58,6 +58,7 @@ class Link:
     bits_per_cycle: Rate
     latency_cycles: Count
     pj_per_bit: Cost
+    direction: Literal["both", "read", "write"] = "both"
 
 
 @dataclass

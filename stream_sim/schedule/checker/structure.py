@@ -80,7 +80,8 @@ def _hardware(schedule: Schedule) -> Iterator[Violation]:
     for memory in schedule.memories:
         yield from _dangling(f"memory {memory.name}", "core", memory.cores, cores)
     for link in schedule.links:
-        yield from _dangling(f"link {link.name}", "core", link.cores, cores)
+        ends = range(len(schedule.cores) + 1)  # the last is the controller of off-chip memory
+        yield from _dangling(f"link {link.name}", "core", link.cores, ends)
         if link.kind == "link" and len(link.cores) != 2:
             yield Violation("reference", f"link {link.name} names cores {link.cores}, not [from, to]")
 

@@ -54,6 +54,8 @@ def _route_fault(schedule: Schedule, source: str, targets: tuple[str, ...], name
     if source in schedule.memory:
         reached = set(schedule.memory[source].cores)
     elif links[0].kind == "port":
+        if links[0].direction == "write":
+            return f"reads through {links[0].name}, which only writes"
         reached = set(links.pop(0).cores)
     else:
         return "reads off-chip memory, but does not begin at a port"
@@ -61,15 +63,19 @@ def _route_fault(schedule: Schedule, source: str, targets: tuple[str, ...], name
         goals = {target: schedule.memory[target].cores for target in targets}
     elif source in schedule.memory and links[-1].kind == "port":
         port = links.pop()
+        if port.direction == "read":
+            return f"writes through {port.name}, which only reads"
         goals = {port.name: port.cores}
     else:
         return "writes off-chip memory, but does not run from a core to a port"
-    return _path_fault(reached, links, goals)
+    return _path_fault(reached, links, goals, controller=len(schedule.cores))
 
 
-def _path_fault(reached: set[int], links: list[Link], goals: dict[str, list[int]]) -> str | None:
+def _path_fault(reached: set[int], links: list[Link], goals: dict[str, list[int]], controller: int) -> str | None:
     """Walks the on-chip `links` from the cores `reached`, to one of the cores of each goal."""
-    for link in links:
+    for index, link in enumerate(links):
+        if index:  # a route may begin or end at the controller of off-chip memory, but not pass through it
+            reached.discard(controller)
         if link.kind == "port":
             return f"crosses the port {link.name} within the chip"
         entries, exits = (link.cores, link.cores) if link.kind == "bus" else (link.cores[:1], link.cores[1:])
