@@ -5,6 +5,7 @@ import sys
 import typer
 
 from stream_sim.cli.check import check
+from stream_sim.cli.convert import convert
 from stream_sim.cli.inspect import inspect
 from stream_sim.cli.run import run
 from stream_sim.cli.terminal import printable
@@ -17,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, inspect, check):
+for command in (run, inspect, check, convert):
     app.command()(command)
 
 

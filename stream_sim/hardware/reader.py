@@ -12,21 +12,30 @@ from stream_sim.hardware.assumptions import assumptions_of
 from stream_sim.hardware.core_types import build_core_type
 from stream_sim.hardware.interconnect import build_links
 from stream_sim.hardware.model import Accelerator, CoreType, OffchipMemory
+from stream_sim.hardware.peers.reader import is_peer_file, read_peer_file
 from stream_sim.hardware.schema import MAX_CORES, HardwareFile
 from stream_sim.hardware.sharing import build_shared_memories
 from stream_sim.units import frequency_hz
-from stream_sim.yaml_file import Node
+from stream_sim.yaml_file import Node, Repeat
 
 
 def read_hardware(source: str | os.PathLike[str] | dict[str, Any] | Accelerator) -> Accelerator:
-    """From a path, the name of a bundled example, or a dict of the file's shape."""
+    """From a path, the name of a bundled example, or a dict of the file's shape. It may be Stream's or ZigZag's."""
     if isinstance(source, Accelerator):
         return source
     if isinstance(source, dict):
-        return _accelerator(yaml_file.load(source, "hardware"), "hardware")
+        return _any_format(*yaml_file.load_with_repeats(source, "hardware"), None, "hardware")
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"hardware: expected a path, a name, a dict or an Accelerator, not {type(source).__name__}.")
-    return _accelerator(yaml_file.load(locate(source, "hardware"), os.fspath(source)), Path(source).stem)
+    path = locate(source, "hardware")
+    return _any_format(*yaml_file.load_with_repeats(path, os.fspath(source)), path.parent, path.stem)
+
+
+def _any_format(root: Node, repeats: list[Repeat], folder: Path | None, default_name: str) -> Accelerator:
+    if is_peer_file(root.data):
+        return read_peer_file(root, repeats, folder, default_name)
+    yaml_file.refuse_repeats(repeats)
+    return _accelerator(root, default_name)
 
 
 def _accelerator(root: Node, default_name: str) -> Accelerator:

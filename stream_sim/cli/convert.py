@@ -1,0 +1,28 @@
+"""stream-sim convert"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stream_sim.errors import InputError
+
+
+def convert(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A hardware file, or the name of a bundled chip.")],
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")] = None,
+) -> None:
+    """Write a hardware file of Stream or ZigZag in our own format."""
+    from stream_sim.files import atomic_path
+    from stream_sim.hardware.reader import read_hardware
+    from stream_sim.hardware.writer import hardware_text
+
+    content = hardware_text(read_hardware(file)).encode()
+    if out is None:
+        sys.stdout.buffer.write(content)  # UTF-8, whatever the terminal's encoding
+        return
+    if out.is_dir():
+        raise InputError(f"{out}: this is a folder. Give --out the name of a file.")
+    with atomic_path(out) as scratch:
+        scratch.write_bytes(content)

@@ -1,0 +1,60 @@
+"""A peer's memory as one of a core, or as off-chip memory. Its energies are per access of a port's full width."""
+
+from fractions import Fraction
+
+from stream_sim.hardware.core_types import carried, check_dimension
+from stream_sim.hardware.model import READ_FLOWS, WRITE_FLOWS, Direction, Flow, Memory, OffchipMemory, Port
+from stream_sim.hardware.peers.notes import Notes
+from stream_sim.hardware.peers.schema import FLOW_OF, ROLE_OF, MemoryEntry
+from stream_sim.loops import ROLES
+from stream_sim.yaml_file import Node
+
+
+def build_memory(name: str, entry: MemoryEntry, array: dict[str, int], node: Node) -> Memory:
+    for index, dimension in enumerate(entry.served_dimensions):
+        check_dimension(dimension, array, node["served_dimensions"][index])
+    holds = tuple(role for role in ROLES if role in map(ROLE_OF.get, entry.operands))
+    # A flow that is named twice belongs to the later port.
+    port_of = {(ROLE_OF[operand], FLOW_OF[flow]): port for port in entry.ports for operand, flow in port.allocation}
+
+    def width(*preferred: Flow) -> int:
+        ports = [port_of[pair] for flow in preferred for pair in carried(holds, [flow]) if pair in port_of]
+        return (ports or entry.ports)[0].bandwidth_max
+
+    # Transfers pay the memory's own energies, so those are of the ports that face away from the array.
+    read_bits, write_bits = width("drain", "to_array"), width("fill", "from_array")
+    ports = []
+    for port in entry.ports:
+        bits = port.bandwidth_max
+        if carries := tuple(pair for pair in carried(holds) if port_of.get(pair) is port):
+            flows = {flow for _, flow in carries}
+            read_pj = float(entry.r_cost / bits) if bits != read_bits and flows & set(READ_FLOWS) else None
+            write_pj = float(entry.w_cost / bits) if bits != write_bits and flows & set(WRITE_FLOWS) else None
+            ports.append(Port(float(bits), carries, port.bandwidth_min, read_pj, write_pj))
+    if not ports:
+        raise node["ports"].error('no port carries any of the "operands". Add them to an "allocation".')
+    shared_by = tuple(dimension for dimension in array if dimension in entry.served_dimensions)
+    energies = float(entry.r_cost / read_bits), float(entry.w_cost / write_bits)
+    return Memory(name, entry.size, holds, shared_by, *energies, tuple(ports))
+
+
+def build_offchip(
+    entry: MemoryEntry, node: Node, notes: Notes, link_pj_per_cycle: Fraction = Fraction(0)
+) -> tuple[OffchipMemory, dict[Direction, float]]:
+    """With the width of each link to it: one for a single port, or else one for reads and one for writes."""
+    readers = [port.bandwidth_max for port in entry.ports if port.type != "write"]
+    writers = [port.bandwidth_max for port in entry.ports if port.type != "read"]
+    if not readers or not writers:
+        raise node["ports"].error(f"off-chip memory needs a port that can {'write' if readers else 'read'}. Add one.")
+    if len(entry.ports) > 1 and len(readers + writers) > 2:
+        notes.say(
+            "Off-chip memory is read through its first port that can read, and written through its first that can "
+            "write, both at once. Further ports add nothing."
+        )
+    notes.ignore(["the off-chip memory's size and bandwidth_min"])
+    memory = OffchipMemory(
+        float((entry.r_cost + link_pj_per_cycle) / readers[0]), float((entry.w_cost + link_pj_per_cycle) / writers[0])
+    )
+    if len(entry.ports) == 1:
+        return memory, {"both": float(readers[0])}
+    return memory, {"read": float(readers[0]), "write": float(writers[0])}

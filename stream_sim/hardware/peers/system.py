@@ -1,0 +1,143 @@
+"""Builds an accelerator from a system file of Stream, in either dialect."""
+
+from fractions import Fraction
+from pathlib import Path
+
+from stream_sim.hardware.interconnect import bus, each_way, offchip_ports, unreached
+from stream_sim.hardware.model import Accelerator, CoreType, Link, SharedMemory
+from stream_sim.hardware.peers.core_file import find_core_file, load_core_file, validate_core
+from stream_sim.hardware.peers.core_types import build_core_type
+from stream_sim.hardware.peers.memories import build_offchip
+from stream_sim.hardware.peers.notes import Notes
+from stream_sim.hardware.peers.schema import Connection, CoreFile, ExplicitSystem, ImplicitSystem, MemoryEntry
+from stream_sim.hardware.sharing import build_shared_memories
+from stream_sim.loops import ROLES
+from stream_sim.yaml_file import Node
+
+CLOCK_HZ = 1e9
+
+
+class _CoreFiles:
+    """Reads each core file once, however many cores name it."""
+
+    def __init__(self, folder: Path | None, notes: Notes) -> None:
+        self._folder, self._notes = folder, notes
+        self._types: dict[Path | str, CoreType] = {}
+
+    def core_type(self, reference: Node) -> CoreType:
+        is_inline = isinstance(reference.data, dict)
+        key = repr(reference.data) if is_inline else find_core_file(reference, self._folder).resolve()
+        if key not in self._types:
+            file, root = self._read(reference)
+            # The name inside a core file is a label, which different cores may have in common.
+            label = (file.name or "core") if is_inline else Path(root.file).stem
+            taken = {core.name for core in self._types.values()}
+            name = next(n for n in (label, *(f"{label}_{i + 2}" for i in range(len(taken)))) if n not in taken)
+            self._types[key] = build_core_type(name, file, root, self._notes)
+        return self._types[key]
+
+    def offchip(self, reference: Node) -> tuple[MemoryEntry, Node]:
+        file, root = self._read(reference)
+        if file.computes or len(file.memories) != 1:
+            raise reference.error("off-chip memory must be a core with one memory, and an array of size 0.")
+        ((name, memory),) = file.memories.items()
+        return memory, root["memories"][name]
+
+    def _read(self, reference: Node) -> tuple[CoreFile, Node]:
+        is_inline = isinstance(reference.data, dict)
+        root = reference if is_inline else load_core_file(find_core_file(reference, self._folder), self._notes)
+        return validate_core(root, self._notes), root
+
+
+def read_system(root: Node, folder: Path | None, default_name: str, notes: Notes) -> Accelerator:
+    is_explicit = "offchip_core_id" in root.data or {"offchip_core", "bandwidth"}.isdisjoint(root.data)
+    file: ExplicitSystem | ImplicitSystem = (
+        root.validate(ExplicitSystem) if is_explicit else root.validate(ImplicitSystem)
+    )
+    notes.ignore(file.unmodelled_keys)
+    ids = _ids(file, root, notes)
+    files = _CoreFiles(folder, notes)
+    cores = tuple(files.core_type(root["cores"][str(theirs)]) for theirs in ids)
+    count = len(cores)
+    if isinstance(file, ExplicitSystem):
+        offchip, widths = build_offchip(*files.offchip(root["cores"][str(file.offchip_core_id)]), notes)
+        links = _links(file.core_connectivity, ids | {file.offchip_core_id: count}, file.unit_energy_cost, root, notes)
+        links += offchip_ports([[count]], count, widths)
+        if cut_off := unreached(links, count):
+            raise root["core_connectivity"].error(f"{cut_off} cannot reach off-chip memory. Add a link or a bus.")
+        notes.say("Off-chip transfers hold the memory's own port, as well as the links or bus that reach it.")
+    else:
+        offchip, widths = build_offchip(*files.offchip(root["offchip_core"]), notes, file.unit_energy_cost)
+        connections = [
+            Connection.model_construct(type="bus" if len(group) > 2 else "link", cores=group, bandwidth=file.bandwidth)
+            for group in file.core_connectivity
+        ]
+        links = _links(connections, ids, file.unit_energy_cost, root, notes)
+        links += offchip_ports([range(count)], count, widths)
+    shared = _shared_memories(file.core_memory_sharing, ids, cores, root["core_memory_sharing"])
+    return Accelerator(file.name or default_name, CLOCK_HZ, cores, tuple(links), offchip, shared)
+
+
+def _ids(file: ExplicitSystem | ImplicitSystem, root: Node, notes: Notes) -> dict[int, int]:
+    """Our id of each core that computes, by the file's. Off-chip memory must take the last."""
+    theirs = list(range(len(file.cores)))
+    if strays := sorted(file.cores.keys() - set(map(str, theirs))):
+        raise root["cores"][strays[0]].error(f"the ids of {len(theirs)} cores must run from 0 to {theirs[-1]}.")
+    if isinstance(file, ExplicitSystem):
+        offchip, last = file.offchip_core_id, theirs[-1]
+        if offchip > last or not last:
+            raise root["offchip_core_id"].error('"cores" must have this id, and at least one other.')
+        theirs.remove(offchip)
+        if offchip < last:
+            notes.say(
+                f"Off-chip memory moves from id {offchip} to {last}, so each core id above {offchip} is one lower."
+            )
+    return {their: our for our, their in enumerate(theirs)}
+
+
+def _ours(members: list[int], ids: dict[int, int], node: Node) -> list[int]:
+    for member in members:
+        if member not in ids:
+            raise node.error(f"there is no core {member} on the chip.")
+    return [ids[member] for member in members]
+
+
+def _links(
+    connections: list[Connection], ids: dict[int, int], default_pj: Fraction, root: Node, notes: Notes
+) -> list[Link]:
+    links: dict[str, Link] = {}
+    for index, entry in enumerate(connections):
+        node = root["core_connectivity"][index]
+        members = _ours(entry.cores, ids, node["cores"])
+        pj_per_cycle = default_pj if entry.unit_energy_cost is None else entry.unit_energy_cost
+        costs = float(entry.bandwidth), 0, float(pj_per_cycle / entry.bandwidth)
+        made = [bus(members, *costs)] if entry.type == "bus" else each_way([members], *costs)
+        if made[0].name in links:
+            notes.add("Of connections between the same cores, the last counts: {}.", node.path)
+        links |= {link.name: link for link in made}
+    notes.add(
+        "A bus leaves its cores' other connections in place, where Stream keeps only the last: {}.",
+        *(
+            each.name
+            for each in links.values()
+            if each.kind == "bus" and any(len(set(each.cores) & set(o.cores)) > 1 for o in links.values() if o != each)
+        ),
+    )
+    return list(links.values())
+
+
+def _shared_memories(
+    groups: list[list[int]], ids: dict[int, int], cores: tuple[CoreType, ...], node: Node
+) -> tuple[SharedMemory, ...]:
+    """A group shares every one of its outermost memories."""
+    shared = []
+    for index, group in enumerate(groups):
+        members = _ours(group, ids, node[index])
+        names = [[cores[core].outermost(role).name for role in ROLES] for core in members]
+        for theirs, each in zip(group, names, strict=True):
+            if each != names[0]:
+                raise node[index].error(
+                    f"the outermost memories of cores {group[0]} and {theirs} must have the same names and operands."
+                )
+        shared += [(name, members, node[index]) for name in dict.fromkeys(names[0])]
+    return build_shared_memories(shared, cores)

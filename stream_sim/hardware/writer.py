@@ -1,0 +1,196 @@
+"""Writes an accelerator that was read from a file in our own format, so that it reads back equal."""
+
+import json
+import re
+import textwrap
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+from stream_sim.hardware.core_types import carried
+from stream_sim.hardware.model import (
+    FLOWS,
+    READ_FLOWS,
+    WRITE_FLOWS,
+    Accelerator,
+    CoreType,
+    Link,
+    Memory,
+    OffchipMemory,
+    Port,
+    Unrolling,
+)
+from stream_sim.hardware.schema import OFFCHIP
+from stream_sim.loops import LOOPS
+
+LINE_WIDTH = 120
+_TABLES = ("memories", "ports", "links")
+_SHORT_FORMS = ({"bandwidth": FLOWS}, {"read_bandwidth": READ_FLOWS, "write_bandwidth": WRITE_FLOWS})
+
+Entry = dict[str, Any]
+"""Keys of the file. One whose value is None is left out."""
+
+
+def hardware_text(accelerator: Accelerator) -> str:
+    """The YAML text, with the assumptions as comments on top."""
+    comments = ["# Assumed when this was converted:"] * bool(accelerator.assumptions)
+    for assumption in accelerator.assumptions:
+        plain = "".join(c if c.isprintable() else " " for c in assumption)
+        comments += textwrap.wrap(plain, LINE_WIDTH, initial_indent="# - ", subsequent_indent="#   ")
+    return "\n".join([*comments, *_block(_file(accelerator), "")]) + "\n"
+
+
+def _file(accelerator: Accelerator) -> Entry:
+    count = len(accelerator.cores)
+    runs = [(name, len(list(run))) for name, run in groupby(core.name for core in accelerator.cores)]
+    # A link's way back follows it, and "between" makes both.
+    ways: dict[tuple[str, frozenset[int]], Link] = {}
+    for link in accelerator.links:
+        if link.kind != "port":
+            ways.setdefault((link.kind, frozenset(link.cores)), link)
+    return {
+        "name": accelerator.name,
+        "clock": _scaled(accelerator.clock_hz, {"GHz": 10**9, "MHz": 10**6, "kHz": 10**3}, "Hz"),
+        "static_power": _with_unit(accelerator.static_pj_per_cycle or None, "pJ/cycle"),
+        "offchip": _offchip(accelerator),
+        "core_types": {core.name: _core_type(core) for core in accelerator.cores},
+        "cores": [name if length == 1 else {"type": name, "count": length} for name, length in runs],
+        "links": [_link(link, count) for link in ways.values()] or None,
+        "shared_memories": [{"memory": s.memory, "cores": s.cores} for s in accelerator.shared_memories] or None,
+    }
+
+
+def _offchip(accelerator: Accelerator) -> Entry:
+    count = len(accelerator.cores)
+    ports = [link for link in accelerator.links if link.kind == "port"]
+    attachments = [port.cores for port in ports if port.direction != "write"]
+    cores = attachments if len(set(attachments)) > 1 else attachments[0]
+    keys = {"both": "bandwidth", "read": "read_bandwidth", "write": "write_bandwidth"}
+    return {
+        **{keys[port.direction]: _with_unit(port.bits_per_cycle, "bit/cycle") for port in ports},
+        **_energies(accelerator.offchip),
+        "latency": _with_unit(ports[0].latency_cycles or None, "cycles"),
+        "ports": len(attachments) if len(attachments) > 1 else None,
+        "cores": None if cores in (tuple(range(count)), (count,)) else cores,
+    }
+
+
+def _link(link: Link, core_count: int) -> Entry:
+    return {
+        "bus" if link.kind == "bus" else "between": [OFFCHIP if end == core_count else end for end in link.cores],
+        "bandwidth": _with_unit(link.bits_per_cycle, "bit/cycle"),
+        "latency": _with_unit(link.latency_cycles or None, "cycles"),
+        "energy": _with_unit(link.pj_per_bit, "pJ/bit"),
+    }
+
+
+def _core_type(core: CoreType) -> Entry:
+    return {
+        "runs": core.runs,
+        "array": dict(core.array),
+        "op_energy": _with_unit(core.op_energy_pj, "pJ"),
+        "accumulator": f"{core.accumulator_bits} bit",
+        "systolic": core.systolic,
+        "tile_overhead": _with_unit(core.tile_overhead_cycles or None, "cycles"),
+        "static_power": _with_unit(core.static_pj_per_cycle or None, "pJ/cycle"),
+        "area": _with_unit(core.area_mm2, "mm2"),
+        "dataflows": [{each.dimension: _loops(each) for each in dataflow} for dataflow in core.dataflows] or None,
+        "memories": [_memory(memory) for memory in core.memories],
+    }
+
+
+def _loops(unrolling: Unrolling) -> Any:
+    loops = [LOOPS[loop] for loop in unrolling.loops]
+    if unrolling.factors:
+        return dict(zip(loops, unrolling.factors, strict=True))
+    return loops[0] if len(loops) == 1 else loops or "any"
+
+
+def _memory(memory: Memory) -> Entry:
+    return {
+        "name": memory.name,
+        "size": _scaled(memory.size_bits, {"GiB": 2**33, "MiB": 2**23, "KiB": 2**13, "B": 8}, "bit"),
+        "holds": memory.holds,
+        "shared_by": memory.shared_by,
+        **_energies(memory),
+        "keeps_overlap": memory.keeps_overlap or None,
+        **_ports(memory),
+    }
+
+
+def _ports(memory: Memory) -> Entry:
+    """In a short form, if one says the same."""
+    if not memory.ports:
+        return {}
+    access_bits = memory.ports[0].access_bits
+    for form in _SHORT_FORMS:
+        widths = dict(zip(form, (port.bits_per_cycle for port in memory.ports), strict=False))
+        if memory.ports == tuple(Port(widths[key], carried(memory.holds, form[key]), access_bits) for key in widths):
+            return {key: _with_unit(width, "bit/cycle") for key, width in widths.items()} | _access(access_bits)
+    return {"ports": [_port(port, memory) for port in memory.ports]}
+
+
+def _port(port: Port, memory: Memory) -> Entry:
+    flows = [flow for flow in FLOWS if any(flow == each for _, each in port.carries)]
+    by_role = {role: [flow for _, flow in pairs] for role, pairs in groupby(port.carries, key=lambda pair: pair[0])}
+    return {
+        "bandwidth": _with_unit(port.bits_per_cycle, "bit/cycle"),
+        **_access(port.access_bits),
+        "carries": flows if carried(memory.holds, flows) == port.carries else by_role,
+        "read_energy": _with_unit(port.read_pj_per_bit, "pJ/bit"),
+        "write_energy": _with_unit(port.write_pj_per_bit, "pJ/bit"),
+    }
+
+
+def _access(bits: int) -> Entry:
+    return {"access": f"{bits} bit" if bits > 1 else None}
+
+
+def _energies(memory: Memory | OffchipMemory) -> Entry:
+    read, write = (_with_unit(pj, "pJ/bit") for pj in (memory.read_pj_per_bit, memory.write_pj_per_bit))
+    return {"energy": read} if read == write else {"read_energy": read, "write_energy": write}
+
+
+def _with_unit(value: float | None, unit: str) -> str | None:
+    return None if value is None else f"{repr(value).removesuffix('.0')} {unit}"
+
+
+def _scaled(value: float, scales: dict[str, int], base: str) -> str | None:
+    """In the largest unit that gives a whole number."""
+    whole = [f"{int(value // scale)} {unit}" for unit, scale in scales.items() if value % scale == 0]
+    return whole[0] if whole else _with_unit(value, base)
+
+
+def _block(entry: Entry, indent: str) -> Iterator[str]:
+    """A key to a line. What fits stays on that line, but the entries of a table get a line each."""
+    for key, value in entry.items():
+        if value is None:
+            continue
+        head = f"{indent}{_inline(key)}:"
+        line = f"{head} {_inline(value)}"
+        is_long = len(line) > LINE_WIDTH
+        if isinstance(value, dict) and is_long:
+            yield from (head, *_block(value, indent + "  "))
+        elif isinstance(value, list) and (is_long or key in _TABLES):
+            yield head
+            for item in value:
+                yield from _item(item, indent + "  ")
+        else:
+            yield line
+
+
+def _item(item: Any, indent: str) -> list[str]:
+    line = f"{indent}- {_inline(item)}"
+    if len(line) <= LINE_WIDTH or not isinstance(item, dict):
+        return [line]
+    first, *others = _block(item, indent + "  ")
+    return [f"{indent}- {first.lstrip()}", *others]
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_inline(k)}: {_inline(v)}" for k, v in value.items() if v is not None) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_inline, value)) + "]"
+    is_plain = isinstance(value, str) and re.fullmatch(r"\w[\w.+/-]*( [\w/]+)?", value) and value.lower() != "null"
+    return value if is_plain else json.dumps(value)
