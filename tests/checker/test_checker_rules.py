@@ -188,6 +188,14 @@ BROKEN = {
         (pipeline, {"transfers.1.links": ["bus"]}, "does not begin at a port"),
         (pipeline, {"transfers.5.links": ["1>0"]}, "to a port"),
         (pipeline, {"transfers.5.links": ["port"]}, "do not reach port"),
+        (pipeline, {"links.0.direction": "write"}, "which only writes"),
+        (pipeline, {"links.0.direction": "read"}, "which only reads"),
+        (pipeline, {"links.0.cores": [4]}, "do not reach a0"),
+        (
+            pipeline,
+            {"links.1.cores": [0, 4], "links.2.cores": [4, 1], "transfers.3.links": ["0>1", "1>0"]},
+            "enter 1>0",
+        ),
         (hosted, {"transfers.0.links": ["port"]}, "do not reach shared"),
         (reduction, {"links.4.cores": [0, 3]}, "do not reach shared"),
         (reduction, {"links.4.cores": [1, 3]}, "cannot enter bus"),
@@ -234,11 +242,7 @@ BROKEN = {
         (pipeline, {"tiles.0.energy_pj": -7, "energy_pj": 1521}, "negative"),
     ],
 }
-CASES = [
-    pytest.param(rule, *case, id=f"{rule}-{n}")
-    for rule, cases in BROKEN.items()
-    for n, case in enumerate(cases)
-]
+CASES = [pytest.param(rule, *case, id=f"{rule}-{n}") for rule, cases in BROKEN.items() for n, case in enumerate(cases)]
 
 
 @pytest.mark.parametrize("build", VALID)

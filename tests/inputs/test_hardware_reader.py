@@ -11,6 +11,7 @@ from stream_sim.loops import FX, FY, KINDS, C, G, K
 
 SRAM = {"name": "sram", "size": "1 KiB", "holds": ["inputs", "weights", "outputs"], "energy": "1 pJ/bit"}
 WIRE = {"bandwidth": "32 bit/cycle"}
+WEIGHT_REGISTER = SRAM | {"name": "reg", "holds": ["weights"], "shared_by": []}
 CORE = {"array": {"rows": 8, "cols": 4}, "op_energy": "1 pJ", "memories": [SRAM]}
 
 
@@ -59,6 +60,24 @@ def test_one_port_or_two():
     assert flows == {8: {"to_array", "drain"}, 4: {"from_array", "fill"}}
 
 
+def test_listed_ports():
+    narrow = {"bandwidth": "8 bit/cycle", "carries": {"outputs": "drain"}, "read_energy": "0 pJ/bit"}
+    (memory,) = (
+        chip(memory={"ports": [WIRE | {"access": "2 B", "carries": ["to_array", "fill"]}, narrow]}).cores[0].memories
+    )
+    assert memory.port("weights", "fill") == memory.ports[0] and memory.ports[0].access_bits == 16
+    assert memory.port("outputs", "drain") == Port(8, (("outputs", "drain"),), 1, 0, None)
+    assert memory.port("outputs", "from_array") is None
+    assert [memory.pj_per_bit("outputs", flow) for flow in FLOWS_OF["outputs"]] == [1, 1, 1, 0]
+
+
+def test_access_overlap_and_systolic():
+    memories = [WEIGHT_REGISTER, SRAM | WIRE | {"access": "1 B", "keeps_overlap": True}]
+    core = chip(core={"memories": memories, "systolic": "weights"}).cores[0]
+    assert (core.systolic, core.memories[1].ports[0].access_bits) == ("weights", 8)
+    assert [memory.keeps_overlap for memory in core.memories] == [False, True]
+
+
 def test_read_and_write_energy():
     apart = {"energy": None, "read_energy": "0 pJ/bit", "write_energy": "16 pJ/B"}
     accelerator = chip(memory=apart, offchip=apart)
@@ -73,10 +92,10 @@ def test_instances(shared_by, instances):
 
 
 def test_dataflow_forms():
-    dataflows = [{"cols": "K", "rows": ["C", "FY", "FX"]}, {"rows": {"FY": 2, "C": 4}}]
+    dataflows = [{"cols": "K", "rows": ["C", "FY", "FX"]}, {"rows": {"FY": 2, "C": 4}, "cols": "any"}]
     assert chip(core={"dataflows": dataflows}).cores[0].dataflows == (
         (Unrolling("rows", (C, FY, FX)), Unrolling("cols", (K,))),
-        (Unrolling("rows", (FY, C), (2, 4)),),
+        (Unrolling("rows", (FY, C), (2, 4)), Unrolling("cols", ())),
     )
 
 
@@ -187,6 +206,18 @@ REFUSED = {
     "all instances together": {"memory": {"size": "1 TiB", "shared_by": []}},
     'memories[0]: give either "energy"': {"memory": {"read_energy": "1 pJ/bit"}},
     'give either "bandwidth"': {"memory": WIRE | {"read_bandwidth": "1 B/cycle"}},
+    'ports[0] already carries "fill" of inputs': {"memory": {"ports": [WIRE, WIRE | {"carries": "fill"}]}},
+    "only the flows": {"memory": {"ports": [WIRE | {"carries": {"inputs": "drain"}}]}},
+    'with "ports", give': {"memory": WIRE | {"ports": [WIRE]}},
+    'Give a "bandwidth" too': {"memory": {"access": "1 B"}},
+    "only tiles of inputs overlap": {"core": {"memories": [WEIGHT_REGISTER | {"keeps_overlap": True}, SRAM]}},
+    "systolic: expected one of inputs, weights, outputs": {"core": {"systolic": True}},
+    "inputs stay in the PEs": {"core": {"memories": [WEIGHT_REGISTER, SRAM], "systolic": "inputs"}},
+    "weights stay in the PEs": {"memory": {"shared_by": []}, "core": {"systolic": "weights"}},
+    'offchip: give either "bandwidth"': {"offchip": {"bandwidth": None, "read_bandwidth": "1 B/cycle"}},
+    "one end must be a core": {"links": [WIRE | {"between": ["offchip", "offchip"]}]},
+    "already says where offchip": {"offchip": {"cores": [0]}, "links": [WIRE | {"between": [0, "offchip"]}]},
+    "links: cores 2, 3 cannot reach": {"links": [WIRE | {"bus": [0, 1, "offchip"]}]},
     'offchip: give either "energy"': {"offchip": {"energy": None}},
     "cores 2, 3 cannot reach off-chip": {"offchip": {"cores": [0]}, "links": [WIRE | {"between": [1, 0]}]},
     "offchip.cores: there is no core 4": {"offchip": {"cores": [4]}},

@@ -96,9 +96,7 @@ SLIPS = ["", "0", "-1", "1e99", "[]", "{}", "[[0]]", "{a: b}", "null", "x", "''"
 def test_a_slip_gives_a_result_or_our_own_error(tmp_path, read, text):
     rng, path = random.Random(0), tmp_path / "f.yaml"
     text = re.sub(r"#.*", "", text)
-    spans = [
-        match.span() for pattern in (r"[\w.]+", r"\[.*?\]|\{.*?\}") for match in re.finditer(pattern, text)
-    ]
+    spans = [match.span() for pattern in (r"[\w.]+", r"\[.*?\]|\{.*?\}") for match in re.finditer(pattern, text)]
     for start, end in rng.choices(spans, k=120):
         path.write_text(text[:start] + rng.choice(SLIPS) + text[end:], "utf-8")
         try:
