@@ -193,4 +193,4 @@ def _inline(value: Any) -> str:
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(_inline, value)) + "]"
     is_plain = isinstance(value, str) and re.fullmatch(r"\w[\w.+/-]*( [\w/]+)?", value) and value.lower() != "null"
-    return value if is_plain else json.dumps(value)
+    return value if is_plain else json.dumps(value, ensure_ascii=not str(value).isprintable())
