@@ -15,6 +15,7 @@ from stream_sim.stages import (
 
 if TYPE_CHECKING:
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
+    from stream_sim.explain.layer_cost import LayerCost
 
 _STAGES = (
     AcceleratorParserStage,
@@ -44,5 +45,37 @@ def evaluate(workload: Any, hardware: Any, mapping: Any = None, **options: Any) 
     return explore(workload, hardware, mapping, evaluations=1, **options)[0]
 
 
+def cost_layer(
+    workload: Any,
+    hardware: Any,
+    layer: str,
+    *,
+    core: int | None = None,
+    mapping: Any = None,
+    minimize: Any = None,
+    nest: Any = None,
+    from_offchip: bool = False,
+    **reading: Any,
+) -> "LayerCost":
+    """One tile of a layer on a core: its loop nest, its accesses, and the reasons for its utilisation.
+
+    The loop nest is the mapper's, unless `nest` gives one as a path or a dict. `reading` takes
+    `activation_bits`, `weight_bits`, `dims` and `input_shapes`.
+    """
+    from stream_sim.hardware.reader import read_hardware
+    from stream_sim.mapping.constraints import resolve
+    from stream_sim.mapping.reader import read_mapping
+    from stream_sim.workload.reader import read_workload
+
+    accelerator = read_hardware(hardware)
+    constraints = resolve(read_mapping(mapping), read_workload(workload, **reading), accelerator)
+
+    from stream_sim.explain.loops import cost_of_layer
+
+    return cost_of_layer(constraints, layer, core, nest, minimize, from_offchip)
+
+
 def run_stages(workload: Any, hardware: Any, mapping: Any, **options: Any) -> Context:
+    if twice := {"workload_path", "accelerator", "mapping_path"} & set(options):
+        raise InputError(f'"{twice.pop()}" is a keyword of MainStage. Here, give workload, hardware and mapping.')
     return MainStage(_STAGES, workload_path=workload, accelerator=hardware, mapping_path=mapping, **options).run()[1]

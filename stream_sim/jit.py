@@ -6,6 +6,7 @@ reference counting can be off, which would otherwise cost more than the work, an
 
 import hashlib
 import inspect
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache
@@ -39,6 +40,11 @@ def helper(function: Function) -> Function:
     return cast(Function, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
 
 
+def routine(function: Function) -> Function:
+    """A helper too large to copy into each of its callers."""
+    return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
+
+
 def kernel(function: Function) -> Function:
     """Compiles a function that Python calls, and keeps the result on disk."""
     # Numba's cache looks at the kernel's own file alone. A name that changes with the helpers' files
@@ -51,7 +57,7 @@ def kernel(function: Function) -> Function:
 @cache
 def _digest(package: Path) -> str:
     sources = [path.read_bytes() for path in (Path(__file__), *sorted(package.glob("*.py")))]
-    compiled = [text for text in sources if b"@helper" in text or b"@kernel" in text]
+    compiled = [text for text in sources if re.search(rb"@(helper|routine|kernel)", text)]
     checked = bytes([bool(numba.config.BOUNDSCHECK)])  # not part of Numba's own key
     return hashlib.sha256(b"".join(compiled) + checked).hexdigest()[:10]
 

@@ -7,6 +7,7 @@ import typer
 from stream_sim.cli.check import check
 from stream_sim.cli.convert import convert
 from stream_sim.cli.inspect import inspect
+from stream_sim.cli.loops import loops
 from stream_sim.cli.run import run
 from stream_sim.cli.terminal import printable
 from stream_sim.errors import InputError
@@ -18,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, inspect, check, convert):
+for command in (run, inspect, loops, check, convert):
     app.command()(command)
 
 

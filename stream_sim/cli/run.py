@@ -22,7 +22,7 @@ _MOST_ROWS = 12
 
 def run(
     workload: flags.Workload,
-    hardware: Annotated[str, typer.Option(metavar="HW", help="A YAML file, or the name of a bundled example.")],
+    hardware: flags.Hardware,
     mapping: Annotated[
         str | None, typer.Option(metavar="FILE", help="Constraints. What they leave open is searched.")
     ] = None,

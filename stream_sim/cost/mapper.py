@@ -1,48 +1,241 @@
-"""The search for the best mapping of a tile on a core."""
+"""The search for the best loop nest of a tile on a core."""
 
-import itertools
+import math
+from typing import NamedTuple
 
-from stream_sim.cost.model import Nest, Spread, TileCost, mapping_cost
-from stream_sim.hardware.model import CoreType, Dataflow, Unrolling
-from stream_sim.loops import ROLES, Extents, G, K, Role
+import numpy as np
+
+from stream_sim.cost.branching import (
+    EDP,
+    ENERGY,
+    LATENCY,
+    Tree,
+    add_to_list,
+    beats,
+    branch,
+    new_entries,
+    open_list,
+    sort_entries,
+    tree_for,
+)
+from stream_sim.cost.choices import CHOICE, Choices, list_choices, list_sizes, new_choices
+from stream_sim.cost.counts import count_residents, count_returns, measure, room_bits, traffic, unroll
+from stream_sim.cost.dataflows import Spreading, spreading_of
+from stream_sim.cost.operation import Operation, TileShape, flattened, flattened_extents
+from stream_sim.cost.problem import (
+    FILL,
+    FROM_ARRAY,
+    INNER,
+    LOOP_COUNT,
+    REDUCTION_MASK,
+    TO_ARRAY,
+    Problem,
+    pose,
+    problem_of,
+)
+from stream_sim.cost.timing import Clockwork, clockwork_for
+from stream_sim.cost.unrollings import MOST_UNROLLINGS, Beams, beams_for, list_unrollings
+from stream_sim.hardware.model import CoreType
+from stream_sim.jit import INDEX, NONE, Array, Record, kernel, routine
+from stream_sim.loops import Extents
 from stream_sim.mapping.model import Goal
 
-
-def best_cost(
-    nest: Nest, core: CoreType, extents: Extents, begins: bool, ends: bool, goal: Goal, dataflow: int | None
-) -> TileCost:
-    dataflows = core.dataflows if dataflow is None else (core.dataflows[dataflow],)
-    holdable: list[Role | None] = [role for role in ROLES if sum(role in m.holds for m in core.memories) > 1]
-    costs = [
-        mapping_cost(nest, core, extents, begins, ends, _spreads(nest, core, choice), held)
-        for choice in dataflows or _free_dataflows(core, extents)
-        for held in holdable or [None]
-    ]
-    if goal == "latency":
-        return min(costs, key=lambda cost: (cost.cycles, cost.energy_pj))
-    return min(costs, key=lambda cost: (cost.energy_pj * (cost.cycles if goal == "edp" else 1), cost.cycles))
+QUICK, THOROUGH = 300_000, 3_000_000  # limits of work, in looks at a choice
+_WORK_OF_LISTING = 40
+_GOALS = {"latency": LATENCY, "energy": ENERGY, "edp": EDP, "memory": LATENCY}
 
 
-def _free_dataflows(core: CoreType, extents: Extents) -> list[Dataflow]:
-    loops = [loop for loop, size in enumerate(extents) if size > 1] or [K]
-    return [
-        tuple(Unrolling(dimension, (loop,)) for (dimension, _), loop in zip(core.array, choice, strict=True))
-        for choice in itertools.product(loops, repeat=len(core.array))
-    ]
+class Solution(NamedTuple):
+    """A loop nest, as the tile of each feed."""
+
+    cycles: int
+    energy_pj: float
+    scratch_bits: int
+    steps: int
+    is_proven: bool  # the search ran to its end
+    groups: tuple[tuple[int, ...], ...]  # of flattened loops
+    factors: Array  # lanes by array dimension and loop
+    moves: Array
+
+    def lanes(self, extents: Extents) -> Extents:
+        """The PEs along each loop. Flattened loops fill theirs from the last loop on."""
+        lanes = self.factors.prod(axis=0).tolist()
+        for group in self.groups:
+            room = lanes[group[0]]
+            for loop in reversed(group):
+                lanes[loop] = min(extents[loop], room)
+                room = -(-room // lanes[loop])
+        return tuple(lanes)
 
 
-def _spreads(nest: Nest, core: CoreType, dataflow: Dataflow) -> list[Spread]:
-    """Spreads that share a loop become one, as wide as both."""
-    spreads: list[Spread] = []
-    for unrolling in dataflow:
-        loops = tuple(dict.fromkeys(G if loop == K and not nest.has_filters else loop for loop in unrolling.loops))
-        if unrolling.factors is None:
-            found = [Spread(loops, dict(core.array)[unrolling.dimension])]
-        else:
-            found = [Spread((loop,), factor) for loop, factor in zip(loops, unrolling.factors, strict=False)]
-        for spread in found:
-            for other in [other for other in spreads if set(other.loops) & set(spread.loops)]:
-                spreads.remove(other)
-                spread = Spread(tuple(dict.fromkeys(other.loops + spread.loops)), other.width * spread.width)
-            spreads.append(spread)
-    return spreads
+class NoNest(Exception):
+    """No loop nest fits. The memory that comes closest would need so many bits in each instance."""
+
+    def __init__(self, memory: int, bits: int) -> None:
+        self.memory, self.bits = memory, bits
+
+
+class _Search(NamedTuple):
+    problem: Problem
+    beams: Beams
+    pool: Choices
+    tree: Tree
+    clock: Clockwork
+    bounds: Array  # of the unrollings
+    order: Array
+
+
+class Mapper:
+    """Maps tiles onto one type of core. It reuses its arrays, so it serves one thread."""
+
+    def __init__(self, core: CoreType) -> None:
+        self._core = core
+        self._beams = beams_for([size for _, size in core.array])
+        self._pool, self._entries = new_choices(), new_entries()
+        self._bounds, self._order = np.empty(MOST_UNROLLINGS, CHOICE), np.empty(MOST_UNROLLINGS, INDEX)
+        self._searches: dict[object, _Search] = {}
+
+    def best(
+        self,
+        operation: Operation,
+        shape: TileShape,
+        goal: Goal,
+        dataflow: int | None,
+        spare_bits: float | None,
+        work: int = QUICK,
+    ) -> Solution:
+        """`spare_bits` is the room for partial sums in the outermost memory. With None, nothing there is limited."""
+        core, best, shortages = self._core, None, []
+        for choice in (core.dataflows or [None]) if dataflow is None else [core.dataflows[dataflow]]:
+            spreading = spreading_of(choice, core, operation, shape.extents)
+            search = self._search_for(operation, spreading)
+            pose(
+                search.problem,
+                shape._replace(extents=flattened_extents(shape.extents, spreading.groups)),
+                spare_bits is not None,
+            )
+            self._beams.found[0], self._beams.free_loops[:] = spreading.factors, spreading.free_loops
+            figures = (math.inf,) * 3 if best is None else best[:3]
+            limit_bits = 0 if goal == "memory" else math.inf if spare_bits is None else spare_bits
+            search.tree.best[0] = (
+                _GOALS[goal],
+                limit_bits,
+                *figures,
+                work,
+                best is None or best.is_proven,
+                NONE,
+                NONE,
+                0,
+            )
+            _map(search)
+            _, _, cycles, energy_pj, scratch_bits, _, is_proven, unrolling, memory, bits = search.tree.best[0].item()
+            if unrolling != NONE:
+                moves = search.tree.best_moves.copy()
+                factors, steps = self._beams.found[unrolling].copy(), int(search.bounds[unrolling]["bits"])
+                best = Solution(
+                    int(cycles), energy_pj, int(scratch_bits), steps, is_proven, spreading.groups, factors, moves
+                )
+            elif best is not None:
+                best = best._replace(is_proven=is_proven)
+            elif memory != NONE:
+                shortages.append((bits / core.memories[memory].size_bits, memory, int(bits)))
+        if best is None:
+            raise NoNest(*min(shortages)[1:])
+        return best
+
+    def _search_for(self, operation: Operation, spreading: Spreading) -> _Search:
+        key = (operation, spreading.groups)
+        if key not in self._searches:
+            problem, _ = problem_of(flattened(operation, spreading.groups), self._core)
+            tree, clock = tree_for(problem, self._entries, self._pool.moves), clockwork_for(problem)
+            self._searches[key] = _Search(problem, self._beams, self._pool, tree, clock, self._bounds, self._order)
+        return self._searches[key]
+
+
+@kernel
+def _map(search: _Search) -> None:
+    problem, beams, pool, tree, clock, bounds, order = search
+    best, count = tree.best[0], 0
+    for index in range(list_unrollings(problem, beams)):
+        unroll(problem, beams.found[index])
+        if _can_fit(problem, tree.moves, best):
+            _bound(problem, tree, bounds[index])
+            order[count] = index
+            count += 1
+    sort_entries(order, 0, count, bounds, best.goal, 0.0)
+    work = best.work_left // min(max(count, 1), 4)
+    for at in range(count):
+        index = order[at]
+        if not beats(best, bounds[index].cycles, bounds[index].energy_pj, 0.0):
+            continue
+        if best.work_left < 0 and best.cycles < np.inf:
+            best.is_proven = False
+            break
+        unroll(problem, beams.found[index])
+        count_residents(problem, tree.moves[0])
+        _list_all(problem, pool, tree)
+        if branch(problem, pool, tree, clock, work):
+            best.unrolling = index
+
+
+@routine
+def _can_fit(problem: Problem, moves: Array, best: Record) -> bool:
+    """Tries the nest that needs least room: the reduction innermost, and one step's worth of all else."""
+    count_residents(problem, moves[0])
+    for index in range(len(problem.feeds)):
+        feed = problem.feeds[index]
+        _set_tile(problem, feed, moves[index], REDUCTION_MASK if feed.is_output and feed.memory[INNER] != NONE else 0)
+    worst, worst_bits, worst_ratio = NONE, 0.0, 1.0
+    for memory in range(len(problem.memories)):
+        bits = room_bits(problem, moves, len(moves), memory)
+        if bits / problem.memories[memory].size_bits > worst_ratio:
+            worst, worst_bits, worst_ratio = memory, bits, bits / problem.memories[memory].size_bits
+    if worst != NONE and (
+        best.short_memory == NONE or worst_ratio < best.short_bits / problem.memories[best.short_memory].size_bits
+    ):
+        best.short_memory, best.short_bits = worst, worst_bits
+    return worst == NONE
+
+
+@routine
+def _set_tile(problem: Problem, feed: Record, move: Record, whole_loops: int) -> None:
+    for loop in range(LOOP_COUNT):
+        move.trips[loop] = problem.loops[loop].trips if whole_loops >> loop & 1 else 1
+    move.slide_loop, move.is_double = NONE, False
+    measure(problem, feed, move)
+
+
+@routine
+def _bound(problem: Problem, tree: Tree, bound: Record) -> None:
+    """What an unrolling would cost if every memory held its operands whole."""
+    task = problem.task[0]
+    bound.energy_pj, bound.cycles = task.points * task.ops_per_point * task.op_pj, task.steps * task.ops_per_point
+    bound.bits = task.steps
+    for port in range(len(tree.port_loads)):
+        tree.port_loads[port] = 0.0
+    for index in range(len(problem.feeds)):
+        feed, move = problem.feeds[index], tree.moves[index]
+        _set_tile(problem, feed, move, -1 if feed.memory[INNER] != NONE else 0 if feed.is_output else ~feed.loops)
+        count_returns(problem, feed, tree.moves, move, False)
+        for flow in range(4):
+            bits = traffic(problem, feed, move, flow)[1]
+            bound.energy_pj += bits * feed.pj_per_bit[flow]
+            if feed.port[flow] != NONE and feed.served[1] == task.all_dimensions and flow in (TO_ARRAY, FROM_ARRAY):
+                tree.port_loads[feed.port[flow]] += bits * feed.cycles_per_bit[flow]
+                bound.cycles = max(bound.cycles, tree.port_loads[feed.port[flow]])
+    bound.cycles += task.overhead_cycles
+
+
+@routine
+def _list_all(problem: Problem, pool: Choices, tree: Tree) -> None:
+    counts, best = pool.counts[0], tree.best[0]
+    counts.moves, counts.choices, counts.is_cut_short = 0, 0, False
+    list_sizes(problem, pool)
+    for feed in range(len(problem.feeds)):
+        entries = tree.lists[0, feed]
+        open_list(entries, counts.choices)
+        list_choices(problem, pool, feed)
+        for index in range(entries.start, counts.choices):
+            add_to_list(tree, entries, index, pool.choices[index])
+    best.work_left -= _WORK_OF_LISTING * counts.moves
+    best.is_proven &= not counts.is_cut_short

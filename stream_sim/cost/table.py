@@ -1,34 +1,93 @@
 """The cost of a tile on a core, worked out once for each shape and core type."""
 
+import math
 from typing import NamedTuple
 
-from stream_sim.cost.mapper import best_cost
-from stream_sim.cost.model import Nest, TileCost, nest_of
-from stream_sim.hardware.model import Accelerator
-from stream_sim.loops import Extents
+from stream_sim.cost.mapper import Mapper, NoNest, Solution
+from stream_sim.cost.operation import Operation, TileShape, operation_of
+from stream_sim.errors import InputError
+from stream_sim.hardware.model import Accelerator, CoreType
+from stream_sim.loops import ROLES, Extents
 from stream_sim.mapping.model import Goal
-from stream_sim.workload.model import Workload
+from stream_sim.workload.model import Layer, Workload
 
 
-class TileShape(NamedTuple):
-    extents: Extents
-    begins: bool = True  # its reduction; else it takes up partial sums
-    ends: bool = True  # its reduction; else it leaves partial sums
+class TileCost(NamedTuple):
+    cycles: int
+    ideal_cycles: int  # of its spatial unrolling
+    op_energy_pj: float
+    memory_energy_pj: float
+    scratch_bits: int  # of partial sums in the outermost memory
+    solution: Solution | None  # None on the host
+
+    @property
+    def energy_pj(self) -> float:
+        return self.op_energy_pj + self.memory_energy_pj
+
+
+class TooSmall(InputError):
+    """A memory cannot hold what any loop nest needs of it."""
+
+    def __init__(self, chip: str, core: CoreType, layer: Layer, shortage: NoNest) -> None:
+        memory = core.memories[shortage.memory]
+        self.ratio = shortage.bits / memory.size_bits
+        super().__init__(
+            f'{chip}: memory {memory.name} of core type {core.name} is too small for layer "{layer.name}". '
+            f"It has {memory.size_bits:,} bits, and the least that would do is {shortage.bits:,}. "
+            "Make it larger, change the dataflow, or run the layer on another core."
+        )
 
 
 class CostTable:
     """Layers that differ only in name share their entries, as do cores of one type."""
 
     def __init__(self, workload: Workload, accelerator: Accelerator) -> None:
-        self._cores = accelerator.cores
-        self._core_class = [self._cores.index(core) for core in self._cores]
-        self._nests = [nest_of(layer) for layer in workload.layers]
-        classes: dict[Nest, int] = {}
-        self._nest_class = [classes.setdefault(nest, len(classes)) for nest in self._nests]
+        self._layers, self._accelerator = workload.layers, accelerator
+        classes: dict[CoreType | Operation, int] = {}
+        self._operations = [operation_of(layer) for layer in workload.layers]
+        self._operation_class = [classes.setdefault(operation, len(classes)) for operation in self._operations]
+        self._core_class = [classes.setdefault(core, len(classes)) for core in accelerator.cores]
+        self._mappers = {classes[core]: Mapper(core) for core in set(accelerator.cores)}
+        self.limits_tiles = [_limits_tiles(core) for core in accelerator.cores]
         self._costs: dict[tuple[object, ...], TileCost] = {}
 
-    def cost(self, layer: int, core: int, shape: TileShape, goal: Goal, dataflow: int | None) -> TileCost:
-        key = (self._nest_class[layer], self._core_class[core], shape, goal, dataflow)
+    def cost(
+        self, layer: int, core: int, shape: TileShape, goal: Goal, dataflow: int | None, spare_bits: float = math.inf
+    ) -> TileCost:
+        """`spare_bits` is the room beside the tile's operands in the outermost memory of outputs."""
+        cost = self._look_up(layer, core, shape, goal, dataflow, math.inf)
+        if cost.scratch_bits > spare_bits:  # a power of two, so that few entries serve all tiles
+            cost = self._look_up(layer, core, shape, goal, dataflow, (1 << int(spare_bits).bit_length()) // 2)
+        return cost
+
+    def estimate(self, layer: int, core: int, extents: Extents, dataflow: int | None) -> TileCost:
+        """The fastest way, as if the outermost memories held it all."""
+        spare_bits = None if self.limits_tiles[core] else math.inf
+        return self._look_up(layer, core, TileShape(extents), "latency", dataflow, spare_bits)
+
+    def lanes(self, layer: int, core: int, extents: Extents, dataflow: int | None) -> Extents:
+        """The PEs along each loop, in the fastest way."""
+        solution = self.estimate(layer, core, extents, dataflow).solution
+        assert solution is not None
+        return solution.lanes(extents)
+
+    def _look_up(
+        self, layer: int, core: int, shape: TileShape, goal: Goal, dataflow: int | None, spare_bits: float | None
+    ) -> TileCost:
+        key = (self._operation_class[layer], self._core_class[core], shape, goal, dataflow, spare_bits)
         if key not in self._costs:
-            self._costs[key] = best_cost(self._nests[layer], self._cores[core], *shape, goal, dataflow)
+            operation, core_type = self._operations[layer], self._accelerator.cores[core]
+            try:
+                best = self._mappers[self._core_class[core]].best(operation, shape, goal, dataflow, spare_bits)
+            except NoNest as shortage:
+                raise TooSmall(self._accelerator.name, core_type, self._layers[layer], shortage) from None
+            op_pj = math.prod(shape.extents) * operation.ops_per_point * core_type.op_energy_pj
+            ideal_cycles, memory_pj = best.steps * operation.ops_per_point, max(best.energy_pj - op_pj, 0.0)
+            self._costs[key] = TileCost(best.cycles, ideal_cycles, op_pj, memory_pj, best.scratch_bits, best)
         return self._costs[key]
+
+
+def _limits_tiles(core: CoreType) -> bool:
+    """Whether a tile may fit the total size of the outermost memories, and yet have no loop nest."""
+    tops = [core.outermost(role) for role in ROLES]
+    return any(core.instances(top) > 1 or any(core.outermost(role) is not top for role in top.holds) for top in tops)

@@ -7,7 +7,7 @@ Sizes = tuple[tuple[int, int], ...]
 """(loop, number) pairs."""
 
 Stationary = Literal["weights", "inputs"]
-Goal = Literal["latency", "energy", "edp"]
+Goal = Literal["latency", "energy", "edp", "memory"]
 
 
 @dataclass(frozen=True)

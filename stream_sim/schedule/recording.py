@@ -117,7 +117,13 @@ def _blocks(simulator: Simulator, outcome: Outcome) -> Table:
     np.maximum.at(last_written, blocks["writer"][finished], finished)
     box[partials, :, 0] = box[first_written[blocks["reader"][partials]], :, 0]
     box[partials, :, 1] = box[last_written[blocks["reader"][partials]], :, 1]
-    return table(tensor=blocks["tensor"], box=box, bits=blocks["bits"], is_partial=blocks["is_partial"])
+    return table(
+        tensor=blocks["tensor"],
+        box=box,
+        bits=blocks["bits"],
+        is_partial=blocks["is_partial"],
+        is_scratch=blocks["is_scratch"],
+    )
 
 
 def _header(simulator: Simulator, job: Job, outcome: Outcome) -> dict[str, Any]:

@@ -1,13 +1,14 @@
 """From a plan to its figures: tiles, their order, the copies of blocks, and the play of events."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from stream_sim.cost.model import TileCost
-from stream_sim.cost.table import CostTable
+from stream_sim.cost.operation import TileShape
+from stream_sim.cost.table import CostTable, TileCost
 from stream_sim.errors import InputError
 from stream_sim.hardware.model import Accelerator
 from stream_sim.hardware.places import places_of
@@ -17,7 +18,7 @@ from stream_sim.schedule.kernel import Run, play
 from stream_sim.schedule.machine import machine_of
 from stream_sim.schedule.order import order_tiles
 from stream_sim.tiling.fit import MOST_TILES, Fitter
-from stream_sim.tiling.nests import LOOP_COUNT, UNBOUNDED, nests_of
+from stream_sim.tiling.nests import UNBOUNDED, nests_of
 from stream_sim.tiling.parts import parts_of, sites_of
 from stream_sim.tiling.plan import LayerPlan, Plan
 from stream_sim.tiling.tiler import Layout, Tiler, Tiling, TooFine
@@ -26,7 +27,11 @@ from stream_sim.workload.model import Workload
 
 MOST_ACCESSES = 20_000_000
 _CACHED_LAYER_PLANS = 50_000
-_ON_HOST = TileCost(0, 0, 0.0, 0.0, (1,) * LOOP_COUNT)
+_ON_HOST = TileCost(0, 0, 0.0, 0.0, 0, None)
+
+
+class PreloadsTooLarge(InputError):
+    """Smaller tiles might leave them room."""
 
 
 class PricedLayer(NamedTuple):
@@ -36,7 +41,9 @@ class PricedLayer(NamedTuple):
     parts: bytes
     cycles: bytes
     energy_pj: bytes
-    costs: tuple[TileCost, ...]
+    scratch_bits: bytes
+    shapes: list[TileShape]
+    costs: list[TileCost]
 
 
 class Job(NamedTuple):
@@ -93,20 +100,31 @@ class Simulator:
 
     def _price_layer(self, index: int, plan: LayerPlan) -> PricedLayer:
         parts, shapes = parts_of(index, self.workload.layers[index], plan, self._sites)
-        costs = tuple(
-            self.costs.cost(index, core, shape, plan.minimize, plan.dataflow)
-            for core, part_shapes in zip(plan.cores, shapes, strict=False)
-            for shape in part_shapes
-        ) or (_ON_HOST,)
-        cycles = np.array([cost.cycles for cost in costs], NUMBER)
-        energy_pj = np.array([cost.energy_pj for cost in costs], REAL)
+        costs = self._costs_of(index, plan, shapes, [math.inf] * len(parts))
+        if any(cost.scratch_bits for cost in costs):
+            costs = self._costs_of(index, plan, shapes, self.fitter.spare_bits(parts))
         return PricedLayer(
-            int(parts["tile_count"].sum()), parts.tobytes(), cycles.tobytes(), energy_pj.tobytes(), costs
+            tile_count=int(parts["tile_count"].sum()),
+            parts=parts.tobytes(),
+            cycles=np.array([cost.cycles for cost in costs], NUMBER).tobytes(),
+            energy_pj=np.array([cost.energy_pj for cost in costs], REAL).tobytes(),
+            scratch_bits=np.array([cost.scratch_bits for cost in costs], NUMBER).tobytes(),
+            shapes=[shape for part_shapes in shapes for shape in part_shapes],
+            costs=costs,
         )
+
+    def _costs_of(
+        self, index: int, plan: LayerPlan, shapes: list[list[TileShape]], spare_bits: Sequence[float]
+    ) -> list[TileCost]:
+        return [
+            self.costs.cost(index, core, shape, plan.minimize, plan.dataflow, spare)
+            for core, part_shapes, spare in zip(plan.cores, shapes, spare_bits, strict=False)
+            for shape in part_shapes
+        ] or [_ON_HOST]
 
     def simulate(self, job: Job, most_accesses: int = MOST_ACCESSES, keep_ranges: bool = False) -> Outcome:
         plan, cores = job.plan, len(self._sites)
-        tile_counts, parts, cycles, energies, _ = zip(*job.layers, strict=True)
+        tile_counts, parts, cycles, energies, scratch, *_ = zip(*job.layers, strict=True)
         shape_cycles = np.frombuffer(b"".join(cycles), NUMBER)
         stack_of_layer = [0] * len(plan.layers)
         for number, stack in enumerate(plan.stacks):
@@ -114,17 +132,22 @@ class Simulator:
                 stack_of_layer[layer] = number
         try:
             if sum(tile_counts) > MOST_TILES:
-                raise TooFine
-            tiling, layout, cuts = self._tiler.tile(np.frombuffer(b"".join(parts), PART), most_accesses, keep_ranges)
+                raise TooFine(f"more than {MOST_TILES:,} tiles")
+            tiling, layout, cuts = self._tiler.tile(
+                np.frombuffer(b"".join(parts), PART),
+                np.frombuffer(b"".join(scratch), NUMBER),
+                most_accesses,
+                keep_ranges,
+            )
             order = order_tiles(tiling, shape_cycles, np.array(stack_of_layer, INDEX), self.machine, cores)
             copies = plan_copies(tiling, order, self.machine, overlaps=plan.prefetch != 0)
-        except TooFine:
+        except TooFine as excess:
             raise InputError(
-                f"{self.workload.name} on {self.accelerator.name}: the plan's {sum(tile_counts):,} tiles pass the limit "
-                f"of {MOST_TILES:,} tiles, or of {most_accesses:,} blocks read and written. Use larger tiles."
+                f"{self.workload.name} on {self.accelerator.name}: the plan, of {sum(tile_counts):,} tiles, passes the "
+                f"limit with {excess}. Use larger memories, or larger tiles."
             ) from None
         except NoRoom as full:
-            raise InputError(
+            raise PreloadsTooLarge(
                 f"{self.accelerator.name}: the preloaded weights of {self.workload.name} leave no room in memory "
                 f"{self.places[full.place].name}. Preload fewer layers, or make the memory larger."
             ) from None

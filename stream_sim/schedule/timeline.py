@@ -50,7 +50,7 @@ class Schedule:
 
     @property
     def blocks(self) -> Table:
-        """tensor, box [axis, start or stop] padded to the highest rank, bits, is_partial."""
+        """tensor, box [axis, start or stop] padded to the highest rank, bits, is_partial, is_scratch."""
         return self._tables["blocks"]
 
     @property
@@ -78,15 +78,17 @@ class Schedule:
         rows = np.where(on_host, on_host.cumsum(), (~on_host).cumsum()) - 1
         causes = [["host_call" if host else "tile", row] for host, row in zip(on_host, rows.tolist(), strict=True)]
         events = [*causes, *(["transfer", row] for row in range(len(self.transfers))), None]
-        tiles, host_calls = self._tile_dicts(events)
+        # In the file, scratch room is a figure of its tile and no block.
+        numbers = np.where(self.blocks["is_scratch"], -1, (~self.blocks["is_scratch"]).cumsum() - 1).tolist()
+        tiles, host_calls = self._tile_dicts(events, numbers)
         return {
             "format": FORMAT,
             **self.header,
             "blocks": self._block_dicts(),
             "tiles": tiles,
             "host_calls": host_calls,
-            "transfers": self._transfer_dicts(events),
-            "residencies": self._residency_dicts(),
+            "transfers": self._transfer_dicts(events, numbers),
+            "residencies": self._residency_dicts(numbers),
         }
 
     def _block_dicts(self) -> list[dict[str, Any]]:
@@ -94,16 +96,20 @@ class Schedule:
         return [
             {"tensor": tensors[tensor]["name"], "box": box[: len(tensors[tensor]["shape"])], "bits": bits}
             | ({"partial": True} if is_partial else {})
-            for tensor, box, bits, is_partial in _rows(self.blocks)
+            for tensor, box, bits, is_partial, is_scratch in _rows(self.blocks)
+            if not is_scratch
         ]
 
-    def _tile_dicts(self, events: list[Any]) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-        touched: list[dict[str, list[int]]] = [{"reads": [], "writes": []} for _ in range(len(self.tiles))]
+    def _tile_dicts(self, events: list[Any], numbers: list[int]) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+        touched: list[dict[str, Any]] = [{"reads": [], "writes": []} for _ in range(len(self.tiles))]
         for tile, block, reads, writes, _ in _rows(self.accesses):
+            if numbers[block] < 0:
+                touched[tile]["scratch_bits"] = int(self.blocks["bits"][block])
+                continue
             if reads:
-                touched[tile]["reads"].append(block)
+                touched[tile]["reads"].append(numbers[block])
             if writes:
-                touched[tile]["writes"].append(block)
+                touched[tile]["writes"].append(numbers[block])
         points = np.diff(self.tiles["ranges"].astype(np.int64)).prod(axis=(1, 2)).tolist()
         tiles, host_calls = [], []
         for row, (index, core, ranges, start, end, _, energy_pj, cause) in enumerate(_rows(self.tiles)):
@@ -121,11 +127,11 @@ class Schedule:
             tiles.append(place | {"start": start, "end": end, "energy_pj": energy_pj} | rest)
         return tiles, host_calls
 
-    def _transfer_dicts(self, events: list[Any]) -> list[dict[str, Any]]:
+    def _transfer_dicts(self, events: list[Any], numbers: list[int]) -> list[dict[str, Any]]:
         memories = self.memory_names
         routes = [[self.header["links"][link]["name"] for link in route] for route in self.routes]
         transfers = [
-            {"block": block, "source": memories[source], "targets": [], "links": list(routes[route])}
+            {"block": numbers[block], "source": memories[source], "targets": [], "links": list(routes[route])}
             | {"start": start, "end": end, "energy_pj": energy_pj, "cause": events[cause]}
             for block, source, route, start, end, energy_pj, cause in _rows(self.transfers)
         ]
@@ -133,12 +139,13 @@ class Schedule:
             transfers[transfer]["targets"].append(memories[memory])
         return transfers
 
-    def _residency_dicts(self) -> list[dict[str, Any]]:
+    def _residency_dicts(self, numbers: list[int]) -> list[dict[str, Any]]:
         memories = self.memory_names
         return [
-            {"block": block, "memory": memories[memory], "start": start, "end": end}
+            {"block": numbers[block], "memory": memories[memory], "start": start, "end": end}
             | ({"preloaded": True} if is_preloaded else {})
             for block, memory, start, end, is_preloaded in _rows(self.residencies)
+            if numbers[block] >= 0
         ]
 
     def __repr__(self) -> str:

@@ -27,9 +27,9 @@ def read_objectives(given: str | Sequence[str]) -> tuple[str, ...]:
 
 def mapper_goals(objectives: tuple[str, ...]) -> tuple[Goal, ...]:
     """What a tile's mapper may minimise, the first objective's own first. A frugal tile can hide behind a transfer."""
-    goals: tuple[Goal, ...] = ("latency", "energy", "edp")
-    if not {"energy", "edp"} & set(objectives):
-        return ("latency",)
+    goals: list[Goal] = ["latency"]
+    goals += ["energy", "edp"] if {"energy", "edp"} & set(objectives) else []
+    goals += ["memory"] if "memory" in objectives else []
     return tuple(sorted(goals, key=lambda goal: goal != objectives[0]))
 
 

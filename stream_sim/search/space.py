@@ -4,7 +4,6 @@ import itertools
 import math
 from functools import cache
 
-from stream_sim.cost.table import TileShape
 from stream_sim.errors import InputError
 from stream_sim.loops import CHANNEL_LOOPS, SPACE_LOOPS, C, Extents
 from stream_sim.mapping.constraints import Constraints, Stacks
@@ -44,7 +43,7 @@ class Space:
             tile=choice.tile if rule.tile is None else tuple(pinned_tile.get(n, size) for n, size in enumerate(dims)),
             stationary=rule.stationary or choice.stationary,
             minimize=rule.minimize or choice.minimize,
-            dataflow=rule.dataflow if isinstance(rule.dataflow, int) else None,
+            dataflow=self._dataflow(index),
             preload=bool(rule.preload),
         )
         return self.simulator.fit(index, settled)
@@ -71,16 +70,19 @@ class Space:
         return range(parts, parts + 1)
 
     def cycles(self, index: int, core: int, extents: Extents) -> int:
+        return self.simulator.costs.estimate(index, core, extents, self._dataflow(index)).cycles
+
+    def _dataflow(self, index: int) -> int | None:
         dataflow = self.constraints.rules[index].dataflow
-        pinned = dataflow if isinstance(dataflow, int) else None
-        return self.simulator.costs.cost(index, core, TileShape(extents), "latency", pinned).cycles
+        return dataflow if isinstance(dataflow, int) else None
 
     def _usable_cores(self, index: int) -> tuple[int, ...]:
-        """The rule's cores, less those whose memories cannot hold even the smallest tile."""
+        """The rule's cores, less those whose memories cannot hold even the smallest tile or loop nest."""
         rule, usable, error = self.constraints.rules[index], [], None
         for core in rule.cores or ():
             try:
-                self.simulator.fitter.check_room(index, core)
+                self.simulator.fitter.check_room(index, self.whole(index, (core,)))
+                self.cycles(index, core, self.layers[index].dims)
                 usable.append(core)
             except InputError as no_room:
                 error = error or no_room
@@ -117,7 +119,7 @@ class Space:
         part = largest_part(layer.dims, split)
         if loop in layer.whole_loops:
             return [part[loop]]
-        step = self.simulator.costs.cost(index, core, TileShape(part), "latency", None).unrolled[loop]
+        step = self.simulator.costs.lanes(index, core, part, self._dataflow(index))[loop]
         halves = [math.ceil(part[loop] / 2**n) for n in range(part[loop].bit_length() + 1)]
         return sorted({min(step * math.ceil(n / step), part[loop]) if n >= step else n for n in halves} | {step})
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_sim.cost.table import TileShape
+from stream_sim.cost.operation import TileShape
 from stream_sim.hardware.model import Accelerator
 from stream_sim.hardware.places import Place
 from stream_sim.jit import NONE, Array

@@ -25,6 +25,7 @@ BLOCK = record(
     reader=INDEX,  # the last tile to read it
     is_constant=FLAG,
     is_partial=FLAG,
+    is_scratch=FLAG,  # room for the partial sums inside one tile
     is_output=FLAG,
 )
 ACCESS = record(block=INDEX, producer=INDEX, place=np.int16, mode=np.int16)
@@ -66,13 +67,16 @@ class Tiler:
         self._ranges = ranks[layers["end_piece"]] - ranks[layers["first_piece"]]
         self._words = int(nests.axes["end_word"].max(initial=0))
 
-    def tile(self, parts: Array, most_accesses: int, keep_ranges: bool) -> tuple[Tiling, Layout, Array]:
-        """The tiling, its layout, and the cuts of all the grids' axes."""
+    def tile(
+        self, parts: Array, scratch_bits: Array, most_accesses: int, keep_ranges: bool
+    ) -> tuple[Tiling, Layout, Array]:
+        """The tiling, its layout, and the cuts of all the grids' axes. `scratch_bits` is per shape."""
+        too_fine = TooFine(f"more than {most_accesses:,} reads and writes of blocks")
         nests, counts, layers = self.nests, parts["tile_count"], parts["layer"]
         tiles = np.empty(counts.sum(), TILE)
         box_count = counts @ self._pieces[layers] + self._pieces[-1]
         if box_count > most_accesses:
-            raise TooFine
+            raise too_fine
         layout = Layout(
             loop_ranges=np.empty((len(tiles) if keep_ranges else 0, LOOP_COUNT, 2), INDEX),
             tile_boxes=np.empty(box_count, INDEX),
@@ -83,11 +87,13 @@ class Tiler:
             grid_axes=np.empty(len(nests.axes), GRID_AXIS),
         )
         cut_count, block_count, access_count = _lay_out(nests, parts, tiles, layout, self.slots.copy())
+        scratch_count = np.count_nonzero(scratch_bits[tiles["shape_index"]]) if scratch_bits.any() else 0
+        block_count, access_count = block_count + scratch_count, access_count + scratch_count
         if max(block_count, access_count) > most_accesses:
-            raise TooFine
+            raise too_fine
         tiling = Tiling(parts, tiles, np.empty(block_count, BLOCK), np.empty(access_count, ACCESS))
         cuts = np.empty(cut_count, NUMBER)
-        block_count, access_count = _connect(nests, tiling, layout, cuts)
+        block_count, access_count = _connect(nests, tiling, layout, cuts, scratch_bits)
         return Tiling(parts, tiles, tiling.blocks[:block_count], tiling.accesses[:access_count]), layout, cuts
 
 
@@ -202,7 +208,7 @@ def _snap_to_grid(nests: Nests, layout: Layout, box: Record) -> None:
 
 
 @kernel
-def _connect(nests: Nests, tiling: Tiling, layout: Layout, cuts: Array) -> tuple[int, int]:
+def _connect(nests: Nests, tiling: Tiling, layout: Layout, cuts: Array, scratch_bits: Array) -> tuple[int, int]:
     """Makes the blocks and each tile's accesses. Returns how many there are of each."""
     block_count = 0
     for tensor in range(len(nests.tensors)):
@@ -223,6 +229,10 @@ def _connect(nests: Nests, tiling: Tiling, layout: Layout, cuts: Array) -> tuple
                     block_count = max(block_count, partial + 1)
                 _access_partial(tiling, tile, partial, tiling.accesses[access])
                 access += 1
+            elif scratch_bits[tiling.tiles[tile].shape_index] > 0:
+                bits = scratch_bits[tiling.tiles[tile].shape_index]
+                _add_scratch(nests, tiling, tile, bits, block_count, tiling.accesses[access])
+                block_count, access = block_count + 1, access + 1
             for piece in range(layer.first_piece, layer.end_piece):
                 if piece < layer.first_output or tiling.tiles[tile].ends:
                     box = layout.boxes[layout.tile_boxes[use]]
@@ -267,7 +277,7 @@ def _make_blocks(nests: Nests, layout: Layout, cuts: Array, index: int, blocks: 
 @helper
 def _reset(block: Record, tensor: int, bits: int) -> None:
     block.bits, block.tensor, block.writer, block.reader = bits, tensor, NONE, NONE
-    block.is_constant = block.is_partial = block.is_output = False
+    block.is_constant = block.is_partial = block.is_scratch = block.is_output = False
 
 
 @helper
@@ -289,6 +299,14 @@ def _access_partial(tiling: Tiling, index: int, partial: int, access: Record) ->
     block.reader = index
     if not tile.ends:
         block.writer = index
+
+
+@helper
+def _add_scratch(nests: Nests, tiling: Tiling, tile: int, bits: int, index: int, access: Record) -> None:
+    part, block = tiling.parts[tiling.tiles[tile].part], tiling.blocks[index]
+    _reset(block, nests.pieces[nests.layers[part.layer].first_output].tensor, bits)
+    block.is_partial, block.is_scratch, block.writer, block.reader = True, True, tile, tile
+    access.block, access.producer, access.place, access.mode = index, NONE, part.places[OUTPUTS], WRITE
 
 
 @helper

@@ -59,6 +59,10 @@ def _occupancy(schedule: Schedule, memory: Memory, stays_of: dict[int, list[Stay
         for stay in stays:
             change_bits[stay.start] += bits
             change_bits[stay.end] -= bits
+    for tile in schedule.tiles:
+        if tile.scratch_bits > 0 and schedule.cores[tile.core].outputs == memory.name:
+            change_bits[tile.start] += tile.scratch_bits
+            change_bits[tile.end] -= tile.scratch_bits
     used_bits = peak_bits = peak_cycle = 0
     for cycle in sorted(change_bits):
         used_bits += change_bits[cycle]

@@ -119,6 +119,7 @@ class Tile:
     reads: list[Int]
     writes: list[Int]
     cause: Cause
+    scratch_bits: Int = 0
     index: int = field(init=False, default=0)
 
     def __str__(self) -> str:

@@ -1,0 +1,75 @@
+"""stream-sim loops"""
+
+import json
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from stream_sim.api import cost_layer
+from stream_sim.cli import flags
+from stream_sim.cli.terminal import print_assumptions, print_table, say
+from stream_sim.units import format_energy
+
+if TYPE_CHECKING:
+    from stream_sim.explain.layer_cost import LayerCost
+
+
+def loops(
+    workload: flags.Workload,
+    hardware: flags.Hardware,
+    layer: Annotated[str, typer.Option(metavar="NAME", help="As `inspect` lists it.")],
+    core: Annotated[int | None, typer.Option(help="[default: the one that runs the layer soonest]")] = None,
+    mapping: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Take the tile and the core from a mapping.")
+    ] = None,
+    minimize: Annotated[
+        str | None, typer.Option(metavar="latency|energy|edp|memory", help="[default: latency]")
+    ] = None,
+    nest: Annotated[str | None, typer.Option(metavar="FILE", help="Cost a loop nest of your own.")] = None,
+    from_offchip: Annotated[
+        bool, typer.Option("--from-offchip", help="Run the layer alone, from off-chip memory.")
+    ] = False,
+    activation_bits: flags.ActivationBits = 8,
+    weight_bits: flags.WeightBits = 8,
+    dim: flags.Dims = None,
+    input_shape: flags.InputShapes = None,
+) -> None:
+    """Show a layer's loop nest on a core, its accesses, and the reasons for its utilisation."""
+    choices = {"core": core, "mapping": mapping, "minimize": minimize, "nest": nest, "from_offchip": from_offchip}
+    model = {"activation_bits": activation_bits, "weight_bits": weight_bits, **flags.shape_options(dim, input_shape)}
+    cost = cost_layer(workload, hardware, layer, **choices | model)
+    print_assumptions(cost.assumptions)
+    sizes = " ".join(f"{loop}={size}" for loop, size in cost.tile.items() if size > 1)
+    which = "the whole layer" if cost.tile_count == 1 else f"the first of {cost.tile_count:,} tiles"
+    say(f"{cost.layer} on core {cost.core} ({cost.core_type.name}), {which}: {sizes}")
+    say(
+        f"{cost.cycles:,} cycles, {cost.steps:,} steps, {format_energy(cost.energy_pj)}, utilisation {cost.utilization:.1%}"
+    )
+    for reason in cost.reasons:
+        say(f"  - {reason}")
+    say()
+    _print_loops(cost)
+    say()
+    rows = [(*key, f"{t.elements:,}", f"{t.bits:,}", f"{t.energy_pj:,.0f}") for key, t in cost.accesses.items()]
+    print_table(("memory", "operand", "flow", "elements", "bits", "pJ"), rows, left=3)
+    say()
+    say("As a file for --nest:")
+    for key, value in cost.nest.items():
+        say(f"  {key}: {json.dumps(value)}")
+
+
+def _print_loops(cost: "LayerCost") -> None:
+    """Outermost first. Beside a loop stand the memories whose tile spans it and all below."""
+    nest, rows = cost.nest, []
+    lanes = [f"{loop} x {n} on {name}" for name, loops in nest["spatial"].items() for loop, n in loops.items()]
+    lines = [f"in parallel: {', '.join(lanes) or 'nothing'}"]
+    lines += [f"for {loop} in range({trips})" for entry in nest["temporal"] for loop, trips in entry.items()]
+    for depth, level in enumerate(reversed(range(len(lines)))):
+        held = [
+            f"{operand} in {memory}" + " (twice)" * (memory in nest["double_buffered"].get(operand, ()))
+            for operand, levels in nest["levels"].items()
+            for memory, at in levels.items()
+            if at == level
+        ]
+        rows.append((" " * depth + lines[level], ", ".join(held)))
+    print_table(("loop", "held from here inward"), rows, left=2)

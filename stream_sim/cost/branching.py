@@ -1,0 +1,242 @@
+"""Branch and bound over the feeds' tiles. Each choice strikes out the later feeds' tiles that it does not nest with."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_sim.cost.choices import MOST_CHOICES, Choices
+from stream_sim.cost.counts import count_returns, energy_pj, room_bits
+from stream_sim.cost.problem import FROM_ARRAY, INNER, LOOP_COUNT, REDUCTION_MASK, TO_ARRAY, Problem
+from stream_sim.cost.timing import Clockwork, count_cycles, whole_cycles
+from stream_sim.jit import FLAG, INDEX, NONE, NUMBER, REAL, Array, Record, helper, record, routine
+
+LATENCY, ENERGY, EDP = range(3)
+_TIE = 1e-12
+_WORK_OF_TIMING = 100  # in looks at a choice
+
+BEST = record(
+    goal=INDEX,
+    spare_bits=REAL,
+    cycles=REAL,
+    energy_pj=REAL,
+    scratch_bits=REAL,
+    work_left=NUMBER,
+    is_proven=FLAG,
+    unrolling=INDEX,
+    short_memory=INDEX,  # where nothing fits: the memory that comes closest, and what it would need
+    short_bits=REAL,
+)
+_LIST = record(start=INDEX, stop=INDEX, energy_pj=REAL, cycles=REAL, reading=REAL, writing=REAL)  # with its minima
+_DEPTH = record(cursor=INDEX, energy_pj=REAL, rest_pj=REAL, cycles=REAL, scratch_bits=REAL, factors=NUMBER)
+
+
+class Tree(NamedTuple):
+    entries: Array  # indices of choices
+    lists: Array  # [depth, feed]: the entries still open
+    depths: Array
+    moves: Array  # chosen so far
+    best_moves: Array
+    best: Array  # of one record
+    port_loads: Array
+
+
+def tree_for(problem: Problem, entries: Array, moves: Array) -> Tree:
+    feeds = len(problem.feeds)
+    lists, depths = np.zeros((feeds + 1, feeds), _LIST), np.zeros(feeds + 1, _DEPTH)
+    chosen, best_moves = (np.zeros(feeds, moves.dtype) for _ in range(2))
+    return Tree(entries, lists, depths, chosen, best_moves, np.zeros(1, BEST), np.zeros(problem.task[0].port_count))
+
+
+def new_entries() -> Array:
+    return np.empty(8 * MOST_CHOICES, INDEX)
+
+
+@helper
+def _keys(goal: int, cycles: float, energy: float) -> tuple[float, float]:
+    return (cycles, energy) if goal == LATENCY else (energy, cycles) if goal == ENERGY else (energy * cycles, cycles)
+
+
+@helper
+def beats(best: Record, cycles: float, energy: float, scratch_bits: float) -> bool:
+    """Whether these figures are better than the best; or, if they are lower bounds, could be."""
+    (first, second), (best_first, best_second) = (
+        _keys(best.goal, cycles, energy),
+        _keys(best.goal, best.cycles, best.energy_pj),
+    )
+    if not best_first * (1 - _TIE) <= first <= best_first * (1 + _TIE):
+        return first < best_first
+    if not best_second * (1 - _TIE) <= second <= best_second * (1 + _TIE):
+        return second < best_second
+    return scratch_bits < best.scratch_bits
+
+
+@routine
+def sort_entries(entries: Array, start: int, stop: int, choices: Array, goal: int, other_pj: float) -> None:
+    """The most promising first, by Shell's sort."""
+    gap = 1
+    while gap < (stop - start) // 3:
+        gap = 3 * gap + 1
+    while gap:
+        for index in range(start + gap, stop):
+            entry, at = entries[index], index
+            key = _keys(goal, choices[entry].cycles, choices[entry].energy_pj + other_pj)
+            while at >= start + gap and key < _keys(
+                goal, choices[entries[at - gap]].cycles, choices[entries[at - gap]].energy_pj + other_pj
+            ):
+                entries[at] = entries[at - gap]
+                at -= gap
+            entries[at] = entry
+        gap //= 3
+
+
+@helper
+def open_list(entries: Record, start: int) -> None:
+    entries.start = entries.stop = start
+    entries.energy_pj = entries.cycles = entries.reading = entries.writing = np.inf
+
+
+@helper
+def add_to_list(tree: Tree, entries: Record, index: int, choice: Record) -> None:
+    tree.entries[entries.stop] = index
+    entries.stop += 1
+    entries.energy_pj, entries.cycles = min(entries.energy_pj, choice.energy_pj), min(entries.cycles, choice.cycles)
+    entries.reading, entries.writing = min(entries.reading, choice.reading), min(entries.writing, choice.writing)
+
+
+@routine
+def branch(problem: Problem, pool: Choices, tree: Tree, clock: Clockwork, work: int) -> bool:
+    """Searches the lists of depth 0, for about so much work once it has a nest. True if it betters the best."""
+    best, task, last = tree.best[0], problem.task[0], len(problem.feeds) - 1
+    root, is_better, stop_at = tree.depths[0], False, best.work_left - work
+    root.energy_pj, root.scratch_bits = task.points * task.ops_per_point * task.op_pj, 0.0
+    root.cycles = count_cycles(problem, tree.moves, 0, clock)
+    _open_depth(problem, tree, clock, 0)
+    for feed in range(last + 1):
+        entries = tree.lists[0, feed]
+        other_pj = root.energy_pj + root.rest_pj + tree.lists[0, 0].energy_pj - entries.energy_pj
+        sort_entries(tree.entries, entries.start, entries.stop, pool.choices, best.goal, other_pj)
+    depth = 0
+    while depth >= 0:
+        here = tree.depths[depth]
+        if here.cursor == tree.lists[depth, depth].stop:
+            depth -= 1
+            continue
+        if best.work_left < stop_at and best.cycles < np.inf:
+            best.is_proven = False
+            break
+        choice = pool.choices[tree.entries[here.cursor]]
+        here.cursor += 1
+        best.work_left -= 1
+        least_pj = here.energy_pj + choice.energy_pj + here.rest_pj
+        if not (
+            beats(best, max(here.cycles, choice.cycles), least_pj, here.scratch_bits)
+            and _take(problem, pool, tree, clock, depth, choice)
+        ):
+            continue
+        if depth < last:
+            depth += _strike_out(problem, pool, tree, clock, depth, choice)
+            continue
+        leaf, is_better = tree.depths[last + 1], True
+        best.cycles, best.energy_pj, best.scratch_bits = leaf.cycles, leaf.energy_pj, leaf.scratch_bits
+        for feed in range(last + 1):
+            tree.best_moves[feed] = tree.moves[feed]
+    return is_better
+
+
+@routine
+def _take(problem: Problem, pool: Choices, tree: Tree, clock: Clockwork, depth: int, choice: Record) -> bool:
+    """Gives a feed its tile. False if it does not fit, or cannot lead to a better nest."""
+    feed, best, here, there = problem.feeds[depth], tree.best[0], tree.depths[depth], tree.depths[depth + 1]
+    tree.moves[depth] = pool.moves[choice.index]
+    move = tree.moves[depth]
+    move.is_double, here.factors = choice.is_double, choice.factors
+    for side in range(2 if feed.is_output else 1):  # what an output's feed sends sets its outer memory's width
+        memory = int(feed.memory[side])
+        if memory != NONE and room_bits(problem, tree.moves, depth + 1, memory) > problem.memories[memory].size_bits:
+            return False
+    there.energy_pj = here.energy_pj + choice.energy_pj
+    if feed.is_output:
+        count_returns(problem, feed, tree.moves, move, True)
+        there.energy_pj = here.energy_pj + energy_pj(problem, feed, move)
+    there.scratch_bits = here.scratch_bits
+    if depth and tree.moves[0].passes > 1 and tree.depths[0].factors & ~choice.slide_factors == 0:
+        there.scratch_bits = max(here.scratch_bits, _parked_bits(problem, tree.moves[0], move))
+    there.cycles, least_pj = max(here.cycles, choice.cycles), there.energy_pj + here.rest_pj
+    if there.scratch_bits > best.spare_bits or not beats(best, there.cycles, least_pj, there.scratch_bits):
+        return False
+    best.work_left -= _WORK_OF_TIMING
+    there.cycles = count_cycles(problem, tree.moves, depth + 1, clock)
+    return beats(best, max(there.cycles, here.cycles), least_pj, there.scratch_bits)
+
+
+@routine
+def _parked_bits(problem: Problem, top: Record, move: Record) -> float:
+    """The sums that wait in the outermost memory, because this tile spans them but not their whole reduction."""
+    task, sums, in_use = problem.task[0], 1.0, 1.0
+    is_whole = True
+    for index in range(LOOP_COUNT):
+        loop, trips = problem.loops[index], move.slide_trips if index == move.slide_loop else move.trips[index]
+        if REDUCTION_MASK >> index & 1:
+            is_whole &= trips == loop.trips
+        else:
+            sums *= min(trips * loop.lanes, loop.extent)
+            in_use *= min(top.trips[index] * loop.lanes, loop.extent)
+    has_own_block = not (task.begins and task.ends)
+    return 0.0 if is_whole or sums == in_use or has_own_block else sums * problem.feeds[0].wide_bits
+
+
+@helper
+def _nest(a: int, b: int) -> bool:
+    return a & b == a or a & b == b
+
+
+@routine
+def _strike_out(problem: Problem, pool: Choices, tree: Tree, clock: Clockwork, depth: int, taken: Record) -> bool:
+    """Makes the lists of the next depth. False if they leave no hope of a better nest."""
+    best, there, feeds = tree.best[0], tree.depths[depth + 1], problem.feeds
+    start = tree.lists[depth, len(feeds) - 1].stop
+    least_pj, cycles = there.energy_pj + tree.depths[depth].rest_pj, max(there.cycles, tree.depths[depth].cycles)
+    for index in range(depth + 1, len(feeds)):
+        old, new, memory = tree.lists[depth, index], tree.lists[depth + 1, index], int(feeds[index].memory[INNER])
+        room = np.inf
+        if memory != NONE:
+            room = problem.memories[memory].size_bits - room_bits(problem, tree.moves, depth + 1, memory)
+        inside = taken.factors if feeds[index].stream == feeds[depth].stream else -1
+        open_list(new, start)
+        best.work_left -= old.stop - old.start
+        for at in range(old.start, min(old.stop, old.start + len(tree.entries) - start)):
+            choice = pool.choices[tree.entries[at]]
+            if (
+                _nest(choice.factors, taken.factors)
+                and _nest(choice.slide_factors, taken.factors)
+                and _nest(choice.factors, taken.slide_factors)
+                and _nest(choice.slide_factors, taken.slide_factors)
+                and choice.factors & ~inside == 0
+                and choice.bits <= room
+                and beats(
+                    best, max(cycles, choice.cycles), least_pj - old.energy_pj + choice.energy_pj, there.scratch_bits
+                )
+            ):
+                add_to_list(tree, new, tree.entries[at], choice)
+        if new.stop == start:
+            return False
+        start, least_pj, cycles = new.stop, least_pj - old.energy_pj + new.energy_pj, max(cycles, new.cycles)
+    there.cycles = cycles
+    _open_depth(problem, tree, clock, depth + 1)
+    return beats(best, there.cycles, least_pj, there.scratch_bits)
+
+
+@routine
+def _open_depth(problem: Problem, tree: Tree, clock: Clockwork, depth: int) -> None:
+    """Sums up the lists of a depth. `clock` must hold the ports' loads under the feeds before it."""
+    here = tree.depths[depth]
+    here.cursor, here.rest_pj = tree.lists[depth, depth].start, 0.0
+    for port in range(len(tree.port_loads)):
+        tree.port_loads[port] = clock.loads[0, port]
+    for index in range(depth, len(problem.feeds)):
+        entries, feed = tree.lists[depth, index], problem.feeds[index]
+        here.rest_pj += entries.energy_pj if index > depth else 0.0
+        for port, cycles in ((feed.port[TO_ARRAY], entries.reading), (feed.port[FROM_ARRAY], entries.writing)):
+            if port != NONE:
+                tree.port_loads[port] += cycles
+                here.cycles = max(here.cycles, whole_cycles(tree.port_loads[port]) + problem.task[0].overhead_cycles)

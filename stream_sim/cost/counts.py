@@ -1,0 +1,258 @@
+"""How many elements cross a feed, what room they take, and what energy."""
+
+import math
+
+from stream_sim.cost.problem import (
+    DRAIN,
+    FILL,
+    FROM_ARRAY,
+    INNER,
+    LOOP_COUNT,
+    OUTER,
+    REDUCTION_MASK,
+    SIDE_OF_FLOW,
+    TO_ARRAY,
+    Problem,
+)
+from stream_sim.jit import FLAG, INDEX, NONE, NUMBER, REAL, Array, Record, helper, record, routine
+
+MOVE = record(  # a feed with its tile
+    trips=(NUMBER, LOOP_COUNT),  # of each loop within one tile
+    slide_loop=INDEX,  # the loop just above, if it slides a window; else NONE
+    slide_trips=NUMBER,  # of that loop, within one run of overlapping tiles
+    is_double=FLAG,
+    # The rest follows from those.
+    held=REAL,  # elements in one instance of the inner memory
+    bursts=REAL,
+    passes=REAL,  # over each sum
+    elements=(REAL, 2),  # by side, over all instances
+    burst=(REAL, 2),  # by side: the mean elements of one instance's burst, with all lanes in use
+    full_burst=(REAL, 2),
+    returned=REAL,  # sums that come back down
+    wide_cycles=(REAL, 4),  # by flow: of one burst
+    final_cycles=(REAL, 4),  # and of one of finished outputs
+)
+
+
+@routine
+def unroll(problem: Problem, factors: Array) -> None:
+    """Takes on an unrolling, given as lanes by array dimension and loop."""
+    task = problem.task[0]
+    task.steps = task.points = task.outputs = 1.0
+    for index in range(LOOP_COUNT):
+        loop = problem.loops[index]
+        loop.lanes = 1
+        for dimension in range(len(factors)):
+            loop.lanes *= factors[dimension, index]
+        loop.trips = -(-loop.extent // loop.lanes)
+        task.steps *= loop.trips
+        task.points *= loop.extent
+        task.outputs *= 1 if REDUCTION_MASK >> index & 1 else loop.extent
+    for index in range(len(problem.feeds)):
+        for side in range(2):
+            _share_lanes(problem, factors, problem.feeds[index], side)
+
+
+@helper
+def _share_lanes(problem: Problem, factors: Array, feed: Record, side: int) -> None:
+    feed.is_complete[side] = 1
+    for loop in range(LOOP_COUNT):
+        lanes = adjacent = seen = 1
+        for dimension in range(len(factors) if problem.loops[loop].lanes > 1 else 0):
+            seen *= factors[dimension, loop]
+            lanes *= factors[dimension, loop] if feed.served[side] >> dimension & 1 else 1
+            adjacent = lanes if lanes == seen else adjacent
+        feed.lanes[side, loop], feed.adjacent[side, loop] = lanes, adjacent
+        if REDUCTION_MASK >> loop & 1 and min(seen, problem.loops[loop].extent) > adjacent and lanes < seen:
+            feed.is_complete[side] = 0
+
+
+@helper
+def _positions(feed: Record, window: int, outputs: float, taps: float) -> float:
+    """The distinct values of `stride * output + dilation * tap`."""
+    stride, dilation = feed.windows[window, 2], feed.windows[window, 3]
+    common = 1 if dilation == 1 else math.gcd(stride, dilation)
+    repeats = max(0.0, outputs - dilation / common) * max(0.0, taps - stride / common)
+    return min(outputs * taps - repeats, feed.windows[window, 4])
+
+
+@helper
+def _span(problem: Problem, feed: Record, side: int, loop: int, trips: int) -> float:
+    return float(min(trips * feed.lanes[side, loop], problem.loops[loop].extent))
+
+
+@routine
+def footprint(problem: Problem, feed: Record, side: int, move: Record) -> float:
+    """The elements of a full tile in one instance."""
+    elements = 1.0
+    for loop in range(LOOP_COUNT):
+        if (feed.loops & ~feed.window_loops) >> loop & 1:
+            elements *= _span(problem, feed, side, loop, move.trips[loop])
+    for window in range(feed.window_count):
+        loop, tap = feed.windows[window, 0], feed.windows[window, 1]
+        outputs, taps = (
+            _span(problem, feed, side, loop, move.trips[loop]),
+            _span(problem, feed, side, tap, move.trips[tap]),
+        )
+        elements *= _positions(feed, window, outputs, taps)
+    return elements
+
+
+@routine
+def _shares(problem: Problem, feed: Record, side: int, index: int, trips: int) -> tuple[tuple[int, int], ...]:
+    """How a loop falls into tiles and instances: (how many, their size) for whole tiles, and for the last."""
+    loop, lanes, adjacent = problem.loops[index], feed.lanes[side, index], feed.adjacent[side, index]
+    instances = loop.lanes // lanes
+    tiles, rest = divmod(loop.extent, loop.lanes * trips)
+    whole = (tiles * instances, lanes * trips)
+    if rest == 0:
+        return whole, (0, 0), (0, 0), (0, 0)
+    steps, active = divmod(rest, loop.lanes)  # the last step has only its first lanes active
+    rounds, active = divmod(active, adjacent * instances)
+    fuller, extra = divmod(active, adjacent)
+    least = steps * lanes + rounds * adjacent
+    return whole, (fuller, least + adjacent), (1, least + extra), (instances - fuller - 1, least)
+
+
+@helper
+def _run_trips(move: Record, loop: int) -> int:
+    return move.slide_trips if loop == move.slide_loop else move.trips[loop]
+
+
+@routine
+def measure(problem: Problem, feed: Record, move: Record) -> None:
+    """Fills in all of a move that does not depend on other feeds."""
+    move.bursts = move.passes = 1.0
+    for loop in range(LOOP_COUNT):
+        if move.trips[loop] < problem.loops[loop].trips:
+            tiles = -(-problem.loops[loop].trips // move.trips[loop])
+            move.bursts *= tiles
+            move.passes *= tiles if REDUCTION_MASK >> loop & 1 else 1
+    for side in range(2):
+        move.full_burst[side] = footprint(problem, feed, side, move)
+        _count_side(problem, feed, side, move)
+    move.held = move.full_burst[INNER]
+    for flow in range(4):
+        side = SIDE_OF_FLOW[flow]
+        per_bit = move.burst[side] * feed.cycles_per_bit[flow]
+        move.wide_cycles[flow] = per_bit * _charged_bits(feed, move, flow, feed.wide_bits)
+        is_final = problem.task[0].ends and feed.is_complete[side] == 1
+        move.final_cycles[flow] = per_bit * _charged_bits(feed, move, flow, feed.bits if is_final else feed.wide_bits)
+
+
+@routine
+def _count_side(problem: Problem, feed: Record, side: int, move: Record) -> None:
+    elements = timed = 1.0  # over all tiles: of all instances, and of one with all its lanes in use
+    for index in range(LOOP_COUNT):
+        loop = problem.loops[index]
+        if loop.extent == 1 or feed.window_loops >> index & 1:
+            continue
+        if feed.loops >> index & 1:
+            elements *= loop.extent
+            timed *= loop.trips * feed.lanes[side, index]
+            continue
+        copies = 0
+        for count, size in _shares(problem, feed, side, index, move.trips[index]):
+            copies += count if size else 0
+        elements *= copies
+        timed *= -(-loop.trips // move.trips[index])
+    for window in range(feed.window_count):
+        loop, tap = feed.windows[window, 0], feed.windows[window, 1]
+        positions, tap_shares = 0.0, _shares(problem, feed, side, tap, move.trips[tap])
+        for count, outputs in _shares(problem, feed, side, loop, _run_trips(move, loop)):
+            for tap_count, taps in tap_shares:
+                if count * tap_count:
+                    positions += count * tap_count * _positions(feed, window, outputs, taps)
+        elements *= positions
+        runs, tap_runs = (
+            -(-problem.loops[loop].trips // _run_trips(move, loop)),
+            -(-problem.loops[tap].trips // move.trips[tap]),
+        )
+        mean_outputs = problem.loops[loop].trips * feed.lanes[side, loop] / runs
+        mean_taps = problem.loops[tap].trips * feed.lanes[side, tap] / tap_runs
+        timed *= runs * tap_runs * _positions(feed, window, mean_outputs, mean_taps)
+    move.elements[side], move.burst[side] = elements, timed / move.bursts
+
+
+@helper
+def _charged_bits(feed: Record, move: Record, flow: int, bits: int) -> float:
+    """The bits that one element costs, once its burst is rounded up to whole accesses."""
+    access_bits, elements = feed.access_bits[flow], move.full_burst[SIDE_OF_FLOW[flow]]
+    return float(bits) if access_bits == 1 else math.ceil(elements * bits / access_bits) * access_bits / elements
+
+
+@helper
+def count_returns(problem: Problem, feed: Record, moves: Array, move: Record, knows_parent: bool) -> None:
+    """Sums go back down unless they start from zero. Without its parent, a move may only get a lower bound."""
+    task = problem.task[0]
+    if not feed.is_output:
+        move.returned = 0.0
+    elif feed.is_complete[OUTER]:
+        move.returned = move.elements[OUTER] - (task.outputs if task.begins else 0.0)
+    elif feed.parent == NONE:  # each instance of the outermost memory has sums of its own
+        move.returned = move.elements[OUTER] * (1 - 1 / move.passes) + (0.0 if task.begins else task.outputs)
+    elif knows_parent:
+        move.returned = move.elements[OUTER] - (moves[feed.parent].elements[INNER] - moves[feed.parent].returned)
+    else:
+        move.returned = 0.0
+
+
+@routine
+def traffic(problem: Problem, feed: Record, move: Record, flow: int) -> tuple[float, float, float]:
+    """The elements of one flow, their bits, and the bits charged for them."""
+    side, task, finished = SIDE_OF_FLOW[flow], problem.task[0], 0.0
+    if flow in (TO_ARRAY, FILL):
+        elements = move.returned if feed.is_output else move.elements[side]
+    else:
+        elements = move.elements[side] if feed.is_output else 0.0
+        finished = task.outputs if feed.is_output and task.ends and feed.is_complete[side] == 1 else 0.0
+    charged = (elements - finished) * _charged_bits(feed, move, flow, feed.wide_bits)
+    charged += finished * _charged_bits(feed, move, flow, feed.bits)
+    return elements, (elements - finished) * feed.wide_bits + finished * feed.bits, charged
+
+
+@routine
+def energy_pj(problem: Problem, feed: Record, move: Record) -> float:
+    total = 0.0
+    for flow in (TO_ARRAY, FILL, FROM_ARRAY, DRAIN):
+        if feed.pj_per_bit[flow]:
+            total += traffic(problem, feed, move, flow)[2] * feed.pj_per_bit[flow]
+    return total
+
+
+@helper
+def sends_only_finished(problem: Problem, feed: Record, move: Record, side: int) -> bool:
+    return move.passes == 1 and feed.is_complete[side] == 1 and problem.task[0].begins and problem.task[0].ends
+
+
+@routine
+def room_bits(problem: Problem, moves: Array, count: int, memory: int) -> float:
+    """What the first `count` moves need of a memory, at the least."""
+    bits = float(problem.memories[memory].resident_bits)
+    for index in range(count):
+        feed, move = problem.feeds[index], moves[index]
+        if feed.memory[INNER] == memory:
+            if feed.child < count:
+                is_narrow = sends_only_finished(problem, problem.feeds[feed.child], moves[feed.child], OUTER)
+            else:
+                is_narrow = sends_only_finished(problem, feed, move, INNER)
+            bits += move.held * (feed.bits if is_narrow else feed.wide_bits) * (2 if move.is_double else 1)
+    return bits
+
+
+@routine
+def count_residents(problem: Problem, move: Record) -> None:
+    """Books the whole tile's share of each outermost memory that the scheduler cannot see into. Spoils `move`."""
+    for index in range(len(problem.memories)):
+        problem.memories[index].resident_bits = 0
+    for loop in range(LOOP_COUNT):
+        move.trips[loop] = problem.loops[loop].trips
+    task = problem.task[0]
+    for index in range(len(problem.feeds)):
+        feed = problem.feeds[index]
+        memory = problem.memories[feed.memory[OUTER]]
+        if feed.parent == NONE and memory.is_shared and task.fits_outermost:
+            is_narrow = task.begins and task.ends and feed.is_complete[OUTER] == 1
+            memory.resident_bits += int(footprint(problem, feed, OUTER, move)) * (
+                feed.bits if is_narrow else feed.wide_bits
+            )

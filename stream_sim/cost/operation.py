@@ -1,0 +1,91 @@
+"""All that the cost of a layer's tiles depends on. Layers that differ only in name are one operation."""
+
+import math
+from typing import NamedTuple
+
+from stream_sim.loops import REDUCTION_LOOPS, Extents, Role
+from stream_sim.workload.model import Axis, Layer, Operand
+
+
+class Window(NamedTuple):
+    """An axis indexed by `stride * loop + dilation * tap`."""
+
+    loop: int
+    tap: int
+    stride: int
+    dilation: int
+    positions: int  # that the tensor has
+
+
+class Stream(NamedTuple):
+    """An operand as the array sees it."""
+
+    name: str
+    role: Role  # of the outermost memory that it lies in
+    inner_role: Role | None  # of the inner memories that it passes, if any
+    bits: int
+    loops: frozenset[int]  # those that index it
+    windows: tuple[Window, ...]
+
+
+class Operation(NamedTuple):
+    streams: tuple[Stream, ...]  # the output first
+    ops_per_point: int
+    has_filters: bool  # else its channels are G, which a dataflow's K unrolls
+
+
+class TileShape(NamedTuple):
+    extents: Extents
+    begins: bool = True  # its reduction; else it takes up partial sums
+    ends: bool = True  # its reduction; else it leaves partial sums
+
+
+def operation_of(layer: Layer) -> Operation:
+    has_filters = layer.kind in ("conv", "matmul")
+    reduces = has_filters or any(layer.dims[loop] > 1 for loop in REDUCTION_LOOPS)
+    streams = [_stream(layer, layer.outputs[0], "outputs", "outputs", "outputs" if reduces else None)]
+    for index, operand in enumerate(layer.inputs):
+        role: Role = "weights" if operand.is_constant else "inputs"
+        inner_role: Role | None = None
+        if has_filters and index < 2:
+            inner_role = "weights" if index else "inputs"
+        name = inner_role or role
+        is_taken = any(stream.name == name for stream in streams)
+        streams.append(_stream(layer, operand, f"{name} {index + 1}" if is_taken else name, role, inner_role))
+    return Operation(tuple(streams), layer.ops_per_point, has_filters)
+
+
+def _stream(layer: Layer, operand: Operand, name: str, role: Role, inner_role: Role | None) -> Stream:
+    loops = frozenset(loop for axis in operand.axes for loop, _ in axis.terms)
+    windows = tuple(window for axis in operand.axes if (window := _window(layer, axis)))
+    return Stream(name, role, inner_role, operand.bits * math.prod(axis.span for axis in operand.axes), loops, windows)
+
+
+def _window(layer: Layer, axis: Axis) -> Window | None:
+    if len(axis.terms) != 2:
+        return None
+    (loop, stride), (tap, dilation) = sorted(axis.terms, key=lambda term: term[0] in REDUCTION_LOOPS)
+    if tap not in REDUCTION_LOOPS or (stride >= layer.dims[tap] * dilation and axis.offset == 0):
+        return None  # no two points meet, as along the channels of a grouped convolution
+    return Window(loop, tap, stride, dilation, axis.size)
+
+
+def flattened(operation: Operation, groups: tuple[tuple[int, ...], ...]) -> Operation:
+    """The operation with each group of loops merged into its first."""
+    leader = {loop: group[0] for group in groups for loop in group}
+    streams = tuple(
+        stream._replace(
+            loops=frozenset(leader.get(loop, loop) for loop in stream.loops),
+            windows=tuple(w for w in stream.windows if w.loop not in leader and w.tap not in leader),
+        )
+        for stream in operation.streams
+    )
+    return operation._replace(streams=streams)
+
+
+def flattened_extents(extents: Extents, groups: tuple[tuple[int, ...], ...]) -> Extents:
+    sizes = list(extents)
+    for leader, *others in groups:
+        for loop in others:
+            sizes[leader], sizes[loop] = sizes[leader] * sizes[loop], 1
+    return tuple(sizes)

@@ -1,0 +1,172 @@
+"""An operation on a core, as arrays for the cost model.
+
+A *feed* is one step of one operand's way to the array: from an outer memory to the instances of an inner
+one, or to the PEs. A loop nest gives each feed a tile, and all costs are sums over feeds.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_sim.cost.operation import Operation, Stream, TileShape
+from stream_sim.hardware.model import FLOWS, CoreType, Memory, Port
+from stream_sim.jit import FLAG, INDEX, NONE, NUMBER, REAL, Array, record
+from stream_sim.loops import LOOPS, REDUCTION_LOOPS, Role
+
+LOOP_COUNT = len(LOOPS)
+REDUCTION_MASK = sum(1 << loop for loop in REDUCTION_LOOPS)
+INNER, OUTER = range(2)  # the sides of a feed
+TO_ARRAY, FROM_ARRAY, FILL, DRAIN = (FLOWS.index(flow) for flow in ("to_array", "from_array", "fill", "drain"))
+SIDE_OF_FLOW = tuple(OUTER if flow in (TO_ARRAY, FROM_ARRAY) else INNER for flow in range(len(FLOWS)))
+MOST_WINDOWS = 4
+
+FEED = record(
+    stream=INDEX,
+    parent=INDEX,  # the feed of its outer memory; it comes earlier
+    child=INDEX,
+    memory=(INDEX, 2),  # by side; NONE is the array
+    served=(NUMBER, 2),  # by side: the array dimensions that one instance spans, as a mask
+    bits=NUMBER,
+    wide_bits=NUMBER,  # of a partial sum
+    is_output=FLAG,
+    is_timed=FLAG,  # it can stall the array
+    may_double=FLAG,  # a second buffer could save time
+    keeps_overlap=FLAG,
+    is_systolic=FLAG,
+    loops=NUMBER,  # masks: those that index the operand, and those of its windows
+    window_loops=NUMBER,
+    window_count=INDEX,
+    windows=(NUMBER, (MOST_WINDOWS, 5)),
+    port=(INDEX, len(FLOWS)),  # by flow; NONE never stalls
+    cycles_per_bit=(REAL, len(FLOWS)),
+    access_bits=(NUMBER, len(FLOWS)),
+    pj_per_bit=(REAL, len(FLOWS)),
+    # These follow from the unrolling. By side and loop: the lanes of one instance, and those that are adjacent.
+    lanes=(NUMBER, (2, LOOP_COUNT)),
+    adjacent=(NUMBER, (2, LOOP_COUNT)),
+    is_complete=(INDEX, 2),  # by side: no other instance has a share of its sums
+)
+LOOP = record(extent=NUMBER, lanes=NUMBER, trips=NUMBER)
+MEMORY = record(size_bits=NUMBER, resident_bits=NUMBER, is_shared=FLAG)  # shared with the scheduler, see below
+TASK = record(
+    begins=FLAG,
+    ends=FLAG,
+    fits_outermost=FLAG,  # whether the mapper must see to that where the scheduler cannot
+    ops_per_point=NUMBER,
+    overhead_cycles=NUMBER,
+    skew_cycles=NUMBER,
+    shift_rows=NUMBER,
+    port_count=INDEX,  # the last is the way into a systolic array
+    all_dimensions=NUMBER,  # as a mask
+    op_pj=REAL,
+    steps=REAL,
+    points=REAL,
+    outputs=REAL,
+)
+
+
+class Problem(NamedTuple):
+    feeds: Array
+    memories: Array
+    loops: Array
+    task: Array  # of one record
+
+
+def chain_of(stream: Stream, core: CoreType) -> list[tuple[int, Role]]:
+    """The memories that a stream passes, outermost first, each with the role in which it holds it."""
+    top = core.memories.index(core.outermost(stream.role))
+    chain = [(top, stream.role)]
+    role = stream.inner_role
+    for index in range(top - 1, -1, -1) if role else ():
+        memory = core.memories[index]
+        is_inside = set(memory.shared_by) <= set(core.memories[chain[-1][0]].shared_by)
+        if role in memory.holds and memory is not core.outermost(role) and is_inside:
+            chain.append((index, role))
+    return chain
+
+
+def problem_of(operation: Operation, core: CoreType) -> tuple[Problem, list[str]]:
+    """The problem, and the names of its ports. Outer feeds come first, as the mapper settles them first."""
+    chains = [chain_of(stream, core) for stream in operation.streams]
+    order = sorted(
+        ((stream, depth) for stream, chain in enumerate(chains) for depth in range(len(chain))),
+        key=lambda at: (at[0] > 0 and at[1] == len(chains[at[0]]) - 1, min(at[1], len(chains[at[0]]) - 2), at),
+    )
+    feeds = np.zeros(len(order), FEED)
+    ports: dict[tuple[int, Port], int] = {}
+    for feed, (stream, depth) in zip(feeds, order, strict=True):
+        feed.stream = stream
+        feed.parent, feed.child = (
+            order.index((stream, d)) if (stream, d) in order else NONE for d in (depth - 1, depth + 1)
+        )
+        _describe_operand(feed, operation.streams[stream], core)
+        _describe_memories(feed, [*chains[stream], None][depth : depth + 2][::-1], core, ports)
+        is_innermost = depth == len(chains[stream]) - 2
+        feed.is_systolic = (
+            is_innermost and core.systolic is not None and core.systolic == operation.streams[stream].inner_role
+        )
+        feed.is_timed = feed.is_systolic or (feed.port != NONE).any()
+    for feed in feeds[::-1]:
+        feed.may_double = feed.child != NONE and (feed.is_timed or feeds[feed.child].may_double)
+
+    memories = np.zeros(len(core.memories), MEMORY)
+    for index, memory in enumerate(core.memories):
+        # The scheduler knows only the total size of an outermost memory, and only the blocks in it.
+        is_shared = core.instances(memory) > 1 or index in feeds["memory"][:, INNER]
+        memories[index] = (memory.size_bits, 0, is_shared)
+    task = np.zeros(1, TASK)
+    task["ops_per_point"], task["op_pj"], task["port_count"] = (
+        operation.ops_per_point,
+        core.op_energy_pj,
+        len(ports) + 1,
+    )
+    task["all_dimensions"] = (1 << len(core.array)) - 1
+    task["skew_cycles"] = sum(size - 1 for _, size in core.array) if core.systolic else 0
+    task["shift_rows"] = core.array[0][1] if core.systolic in ("inputs", "weights") else 0
+    task["overhead_cycles"] = core.tile_overhead_cycles + (0 if feeds["is_systolic"].any() else task["skew_cycles"])
+    names = [_port_name(core.memories[index], port) for index, port in ports] + ["the way into the systolic array"]
+    return Problem(feeds, memories, np.zeros(LOOP_COUNT, LOOP), task), names
+
+
+def pose(problem: Problem, shape: TileShape, fits_outermost: bool) -> None:
+    problem.loops["extent"] = shape.extents
+    problem.task["begins"], problem.task["ends"], problem.task["fits_outermost"] = (
+        shape.begins,
+        shape.ends,
+        fits_outermost,
+    )
+
+
+def _describe_operand(feed: np.record, stream: Stream, core: CoreType) -> None:
+    feed["is_output"], feed["bits"] = stream.role == "outputs", stream.bits
+    feed["wide_bits"] = max(stream.bits, core.accumulator_bits) if stream.role == "outputs" else stream.bits
+    feed["loops"] = sum(1 << loop for loop in stream.loops)
+    feed["window_loops"] = sum(1 << window.loop | 1 << window.tap for window in stream.windows)
+    feed["window_count"] = len(stream.windows)
+    for index, window in enumerate(stream.windows):
+        feed["windows"][index] = window
+
+
+def _describe_memories(
+    feed: np.record, sides: list[tuple[int, Role] | None], core: CoreType, ports: dict[tuple[int, Port], int]
+) -> None:
+    feed["memory"], feed["port"], feed["access_bits"] = NONE, NONE, 1
+    for side, holder in enumerate(sides):
+        if holder is None:
+            continue
+        index, role = holder
+        memory = core.memories[index]
+        feed["memory"][side] = index
+        feed["served"][side] = sum(1 << n for n, (name, _) in enumerate(core.array) if name in memory.shared_by)
+        feed["keeps_overlap"] |= side == INNER and memory.keeps_overlap
+        for flow, name in enumerate(FLOWS):
+            if SIDE_OF_FLOW[flow] == side and (feed["is_output"] or flow in (TO_ARRAY, FILL)):
+                feed["pj_per_bit"][flow] = memory.pj_per_bit(role, name)
+                if port := memory.port(role, name):
+                    feed["port"][flow] = ports.setdefault((index, port), len(ports))
+                    feed["cycles_per_bit"][flow], feed["access_bits"][flow] = 1 / port.bits_per_cycle, port.access_bits
+
+
+def _port_name(memory: Memory, port: Port) -> str:
+    which = f"port {memory.ports.index(port)}" if len(memory.ports) > 1 else "the port"
+    return f"{which} of {memory.name} ({port.bits_per_cycle:g} bit/cycle)"

@@ -1,0 +1,211 @@
+"""The cycles of a loop nest.
+
+Tiles change at nested boundaries between steps. A *level* is the boundaries of one feed, known by how many
+there are. Bursts that block the array lengthen the step before their boundary; those into a second buffer
+only keep their level's period from being shorter than its ports need. So we go from the steps outward, and
+keep for each outer level the length of a period that ends at one of its boundaries.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_sim.cost.problem import FILL, TO_ARRAY, Problem
+from stream_sim.jit import NONE, REAL, Array, Record, helper, routine
+
+_SLACK = 1 - 1e-12  # so that the error of a float cannot round a whole number up
+
+
+class Clockwork(NamedTuple):
+    boundaries: Array  # by level
+    periods: Array  # by level
+    loads: Array  # [level, port]: cycles within such a period; the last row is scratch
+    blocked: Array  # by feed: the boundaries at which its bursts block
+
+
+def clockwork_for(problem: Problem) -> Clockwork:
+    levels = len(problem.feeds) + 2
+    loads = np.zeros((levels + 1, problem.task[0].port_count), REAL)
+    return Clockwork(np.zeros(levels, REAL), np.zeros(levels, REAL), loads, np.zeros(levels, REAL))
+
+
+@helper
+def whole_cycles(cycles: float) -> float:
+    return np.ceil(cycles * _SLACK)
+
+
+@routine
+def count_cycles(problem: Problem, moves: Array, count: int, work: Clockwork) -> float:
+    """The cycles with the first `count` feeds; more feeds never take fewer. Row 0 of `loads` gets the ports' totals."""
+    last = _find_levels(problem, moves, count, work) - 1
+    task, ports = problem.task[0], work.loads.shape[1]
+    for level in range(last + 1):
+        for port in range(ports):
+            work.loads[level, port] = 0.0
+        if level < last:
+            work.periods[level] = _mean_period(problem, moves, count, work, level, NONE, task.ops_per_point)
+        else:
+            work.periods[level] = _ends(problem, moves, count, work, level)
+        work.periods[level] += _fill_and_drain(problem, moves, count, work, level)
+    for inner in range(last):
+        others = work.boundaries[inner] / work.boundaries[inner + 1] - 1
+        has_second_buffer = False
+        for feed in range(count):
+            has_second_buffer |= moves[feed].bursts == work.boundaries[inner] > work.blocked[feed]
+        for level in range(inner, last + 1):
+            if has_second_buffer and level < last:
+                work.periods[level] = _mean_period(problem, moves, count, work, level, inner, work.periods[level])
+            if level > inner:
+                work.periods[level] += others * work.periods[inner]
+                for port in range(ports):
+                    work.loads[level, port] += others * work.loads[inner, port]
+    cycles = work.periods[last]
+    for port in range(ports):
+        work.loads[0, port] = work.loads[last, port]
+        cycles = max(cycles, work.loads[0, port])
+    return whole_cycles(cycles) + task.overhead_cycles
+
+
+@helper
+def _find_levels(problem: Problem, moves: Array, count: int, work: Clockwork) -> int:
+    """Lists the distinct numbers of boundaries, from the steps down to 1. Returns how many there are."""
+    for index in range(count):
+        parent = problem.feeds[index].parent
+        work.blocked[index] = moves[index].bursts
+        if moves[index].is_double:
+            work.blocked[index] = 1.0 if parent == NONE else work.blocked[parent]
+    levels, boundaries = 0, problem.task[0].steps
+    while True:
+        work.boundaries[levels] = boundaries
+        levels += 1
+        if boundaries == 1:
+            return levels
+        fewer = 1.0
+        for index in range(count):
+            if fewer < moves[index].bursts < boundaries and (
+                problem.feeds[index].is_timed or problem.feeds[index].may_double
+            ):
+                fewer = moves[index].bursts
+        boundaries = fewer
+
+
+@routine
+def _mean_period(
+    problem: Problem, moves: Array, count: int, work: Clockwork, level: int, inner: int, least: float
+) -> float:
+    """Adds to a period the bursts that block at its end or, given an `inner` level, those hidden within it.
+
+    The first pass over sums loads nothing and the last stores less, so this is a mean over those phases.
+    """
+    scratch, ports, boundaries = len(work.loads) - 1, work.loads.shape[1], work.boundaries[level]
+    for port in range(ports):
+        work.loads[scratch, port] = work.loads[level, port]
+    mean, phase = 0.0, 0.0
+    while phase < 1:
+        end = 1.0
+        for index in range(count):
+            if problem.feeds[index].is_output and _is_due(problem, moves, work, index, boundaries, inner):
+                share = _end_share(moves[index])
+                end = min(end, share if share > phase else 1.0, 1 - share if 1 - share > phase else 1.0)
+        busiest = 0.0
+        for port in range(ports):
+            load = 0.0
+            for index in range(count):
+                if _is_due(problem, moves, work, index, boundaries, inner):
+                    share = _end_share(moves[index])
+                    load += _load(problem, index, moves[index], port, phase < share)
+                    load += _store(problem, index, moves[index], port, phase >= 1 - share)
+                    load += _shift(problem, index, moves[index]) if port == ports - 1 and inner != NONE else 0.0
+            busiest = max(busiest, work.loads[scratch, port] + load)
+            work.loads[level, port] += (end - phase) * load
+        mean += (end - phase) * max(least, whole_cycles(busiest) if inner == NONE else busiest)
+        phase = end
+    return mean
+
+
+@helper
+def _is_due(problem: Problem, moves: Array, work: Clockwork, index: int, boundaries: float, inner: int) -> bool:
+    if not problem.feeds[index].is_timed:
+        return False
+    if inner == NONE:
+        return work.blocked[index] >= boundaries
+    return work.blocked[index] < boundaries and moves[index].bursts == work.boundaries[inner]
+
+
+@helper
+def _end_share(move: Record) -> float:
+    """The share of a feed's boundaries, the nest's own ends apart, that begin a first pass; as many end a last."""
+    return (move.bursts / move.passes - 1) / (move.bursts - 1) if move.bursts > 1 else 1.0
+
+
+@helper
+def _load(problem: Problem, index: int, move: Record, port: int, is_first_pass: bool) -> float:
+    feed = problem.feeds[index]
+    if feed.is_output and is_first_pass and problem.task[0].begins:
+        return 0.0
+    cycles = move.wide_cycles[TO_ARRAY] if feed.port[TO_ARRAY] == port else 0.0
+    return cycles + (move.wide_cycles[FILL] if feed.port[FILL] == port else 0.0)
+
+
+@helper
+def _store(problem: Problem, index: int, move: Record, port: int, is_last_pass: bool) -> float:
+    cycles = 0.0
+    for flow in range(4):
+        if flow not in (TO_ARRAY, FILL) and problem.feeds[index].port[flow] == port:
+            cycles += move.final_cycles[flow] if is_last_pass else move.wide_cycles[flow]
+    return cycles
+
+
+@helper
+def _shift(problem: Problem, index: int, move: Record) -> float:
+    return problem.task[0].shift_rows * move.held if problem.feeds[index].is_systolic else 0.0
+
+
+@helper
+def _ends(problem: Problem, moves: Array, count: int, work: Clockwork, level: int) -> float:
+    """A step with the nest's first loads before it, and its last stores after. Each overlaps a neighbour's step."""
+    loading = storing = 0.0
+    for port in range(work.loads.shape[1]):
+        loads = stores = 0.0
+        for index in range(count):
+            loads += _load(problem, index, moves[index], port, True)
+            stores += _store(problem, index, moves[index], port, True)
+        loading, storing = max(loading, loads), max(storing, stores)
+        work.loads[level, port] = loads + stores
+    step = problem.task[0].ops_per_point
+    return max(step, whole_cycles(loading)) + max(0.0, whole_cycles(storing) - step)
+
+
+@helper
+def _fill_and_drain(problem: Problem, moves: Array, count: int, work: Clockwork, level: int) -> float:
+    for index in range(count):
+        if problem.feeds[index].is_systolic and work.blocked[index] >= work.boundaries[level]:
+            return problem.task[0].skew_cycles + _shift(problem, index, moves[index])
+    return 0.0
+
+
+@helper
+def port_cycles(problem: Problem, feed: Record, move: Record, flow: int) -> float:
+    """The cycles for which one flow holds its port, over the whole nest."""
+    last_passes = move.bursts / move.passes if feed.is_output else 0.0
+    if flow in (TO_ARRAY, FILL):
+        return (move.bursts - (last_passes if problem.task[0].begins else 0.0)) * move.wide_cycles[flow]
+    return (move.bursts - last_passes) * move.wide_cycles[flow] + last_passes * move.final_cycles[flow]
+
+
+@routine
+def least_cycles(problem: Problem, index: int, move: Record) -> float:
+    """No nest with this move is faster. It is cheaper than `count_cycles`, and needs no parent."""
+    feed, task = problem.feeds[index], problem.task[0]
+    step, blocked = task.ops_per_point, 1.0 if move.is_double else move.bursts
+    busiest = waits = 0.0
+    for flow in range(4 if feed.is_timed else 0):
+        total = port_cycles(problem, feed, move, flow)
+        busiest = max(busiest, total)
+        if not move.is_double:
+            waits = max(waits, total - blocked * step)
+        elif not (feed.is_output and task.begins and flow in (TO_ARRAY, FILL)):
+            waits = max(waits, (move.wide_cycles[flow] if flow in (TO_ARRAY, FILL) else move.final_cycles[flow]) - step)
+    if feed.is_systolic:
+        waits += blocked * (task.skew_cycles + _shift(problem, index, move))
+    return whole_cycles(max(busiest, task.steps * step + waits)) + task.overhead_cycles

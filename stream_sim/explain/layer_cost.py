@@ -1,0 +1,63 @@
+"""One tile of one layer on one core: its loop nest, its accesses, and why it is not faster."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from stream_sim.cost.loop_nest import LoopNest, loop_name
+from stream_sim.cost.model import NestCost, Traffic
+from stream_sim.cost.operation import flattened_extents
+from stream_sim.hardware.model import CoreType
+from stream_sim.loops import Extents
+
+_NOTABLE = 0.005  # as a share of the cycles
+
+
+@dataclass(frozen=True, repr=False)
+class LayerCost:
+    layer: str
+    core: int
+    core_type: CoreType
+    tile: dict[str, int]
+    tile_count: int  # of the layer, on all its cores
+    cycles: int
+    steps: int
+    energy_pj: float
+    utilization: float  # operations, over PEs times cycles
+    nest: dict[str, Any]  # shaped like the file
+    accesses: dict[tuple[str, str, str], Traffic]  # by memory, operand and flow
+    room_bits: dict[str, int]  # in one instance of each inner memory
+    reasons: list[str]
+    assumptions: list[str]
+
+    def __repr__(self) -> str:
+        return f"<LayerCost {self.layer} on core {self.core}: {self.cycles:,} cycles, {self.energy_pj:.4g} pJ>"
+
+
+def reasons_for(
+    nest: LoopNest, cost: NestCost, core: CoreType, extents: Extents, ops_per_point: int, ports: list[str]
+) -> list[str]:
+    """Where the PEs' cycles go: to idle lanes, to loops that do not divide, and to waiting."""
+    reasons, extents = [], flattened_extents(extents, nest.groups)
+    for (name, size), factors in zip(core.array, nest.factors.tolist(), strict=True):
+        if (used := math.prod(factors)) < size:
+            loops = [f"{loop_name(n, nest.groups)} = {extents[n]}" for n, lanes in enumerate(factors) if lanes > 1]
+            what = f"unrolls {' and '.join(loops)}" if loops else "has no loop of this tile to unroll"
+            reasons.append(f"{name} {what}, on {used} of its {size} lanes ({used / size:.0%}).")
+    for loop, (extent, lanes) in enumerate(zip(extents, nest.factors.prod(axis=0).tolist(), strict=True)):
+        if extent % lanes:
+            share = extent / (lanes * math.ceil(extent / lanes))
+            reasons.append(
+                f"{loop_name(loop, nest.groups)} = {extent} does not divide by its {lanes} lanes ({share:.0%})."
+            )
+    waits = cost.cycles - cost.steps * ops_per_point - core.tile_overhead_cycles
+    if waits > _NOTABLE * cost.cycles:
+        busy, port = max(zip(cost.port_cycles, ports, strict=True))
+        causes = ["bursts that no second buffer hides"] * (busy > 0) + ["its own fill and drain"] * bool(core.systolic)
+        cause = "its busiest port" if busy > 0.9 * cost.cycles else " and ".join(causes)
+        reasons.append(f"The array waits {waits:,} cycles ({waits / cost.cycles:.0%}) for {cause}.")
+        if busy:
+            reasons.append(f"The busiest port is {port}, for {busy / cost.cycles:.0%} of the cycles.")
+    if core.tile_overhead_cycles > _NOTABLE * cost.cycles:
+        reasons.append(f"Each tile has {core.tile_overhead_cycles:,} cycles of overhead.")
+    return reasons or ["Every PE works in nearly every cycle."]

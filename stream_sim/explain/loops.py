@@ -1,0 +1,177 @@
+"""Costs one layer on one core, with the mapper's loop nest or the user's."""
+
+import itertools
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple, get_args
+
+
+from stream_sim.cost.loop_nest import LoopNest, as_dict, moves_of, nest_of
+from stream_sim.cost.mapper import THOROUGH, Mapper, NoNest, Solution
+from stream_sim.cost.model import NestCost, nest_cost
+from stream_sim.cost.nest_file import read_nest
+from stream_sim.cost.operation import Operation, TileShape, flattened, flattened_extents, operation_of
+from stream_sim.cost.problem import INNER, Problem, pose, problem_of
+from stream_sim.cost.table import TooSmall
+from stream_sim.errors import InputError, did_you_mean
+from stream_sim.explain.layer_cost import LayerCost, reasons_for
+from stream_sim.hardware.model import FLOWS, FLOWS_OF, READ_FLOWS, Accelerator, CoreType, Memory, Port
+from stream_sim.loops import LOOPS, ROLES
+from stream_sim.mapping.constraints import Constraints
+from stream_sim.mapping.model import Goal
+from stream_sim.search.space import SPLIT_LOOPS, Space
+from stream_sim.tiling.nests import UNBOUNDED
+
+
+class _Tile(NamedTuple):
+    core: int
+    core_type: CoreType
+    shape: TileShape
+    count_in_layer: int
+    solution: Solution | None  # the mapper's
+
+
+def cost_of_layer(
+    constraints: Constraints, name: str, core: int | None, nest: Any, minimize: Goal | None, from_offchip: bool
+) -> LayerCost:
+    constraints = _narrowed(constraints, name, core, minimize, has_nest=nest is not None)
+    layer = constraints.workload.layers[0]
+    operation = operation_of(layer)
+    tile = _whole_layer(constraints, nest is None) if from_offchip else _first_tile(constraints)
+    core_type, extents = tile.core_type, tile.shape.extents
+    notes = list(constraints.assumptions)
+    if nest is not None:
+        loop_nest, cost, ports = _users_nest(nest, operation, tile)
+    else:
+        assert tile.solution is not None
+        groups, factors, moves = tile.solution.groups, tile.solution.factors, tile.solution.moves.copy()
+        problem, ports = _posed(operation, tile, groups)
+        loop_nest, cost = nest_of(problem, groups, factors, moves), nest_cost(problem, factors, moves)
+        if not tile.solution.is_proven:
+            notes.append("The mapper reached its limit of work, so a better loop nest may exist.")
+    operands, memories = [stream.name for stream in operation.streams], core_type.memories
+    return LayerCost(
+        layer=layer.name,
+        core=tile.core,
+        core_type=core_type,
+        tile=dict(zip(LOOPS, extents, strict=True)),
+        tile_count=tile.count_in_layer,
+        cycles=cost.cycles,
+        steps=cost.steps,
+        energy_pj=cost.energy_pj,
+        utilization=math.prod(extents) * layer.ops_per_point / (core_type.pe_count * cost.cycles),
+        nest=as_dict(loop_nest, core_type, operands),
+        accesses={(memories[m].name, operands[s], FLOWS[f]): t for (m, s, f), t in sorted(cost.traffic.items())},
+        room_bits={memory.name: bits for memory, bits in zip(memories, cost.room_bits, strict=True) if bits},
+        reasons=reasons_for(loop_nest, cost, core_type, extents, layer.ops_per_point, ports),
+        assumptions=notes,
+    )
+
+
+def _narrowed(
+    constraints: Constraints, name: str, core: int | None, minimize: Goal | None, has_nest: bool
+) -> Constraints:
+    """The constraints of one layer alone, with the options as further pins."""
+    workload, names = constraints.workload, [layer.name for layer in constraints.workload.layers]
+    if name not in names:
+        raise InputError(f'{workload.name} has no layer "{name}". {did_you_mean(str(name), names)}')
+    layer, rule = workload.layers[names.index(name)], constraints.rules[names.index(name)]
+    if not rule.cores:
+        raise InputError(f'No core of {constraints.accelerator.name} can run "{name}" ({layer.op}), so it has no cost.')
+    if core is not None and core not in rule.cores:
+        raise InputError(f'core: "{name}" cannot run on core {core!r}. Choose from {list(rule.cores)}.')
+    if minimize is not None and (has_nest or minimize not in get_args(Goal)):
+        cure = (
+            "A nest of your own leaves nothing to minimise."
+            if has_nest
+            else did_you_mean(str(minimize), get_args(Goal))
+        )
+        raise InputError(f"minimize: {minimize!r} will not do. {cure}")
+    rule = replace(rule, split=rule.split or (), minimize=minimize or rule.minimize)
+    if core is not None:
+        rule = replace(rule, cores=(core, *(other for other in rule.cores or () if rule.split and other != core)))
+    notes = (*workload.assumptions, *constraints.accelerator.assumptions)
+    return replace(
+        constraints,
+        workload=replace(workload, layers=(layer,), outputs=()),
+        rules=(rule,),
+        stacks=None,
+        assumptions=notes,
+    )
+
+
+def _first_tile(constraints: Constraints) -> _Tile:
+    """The first tile that a schedule would run."""
+    space = Space(constraints, ("latency",))
+    plan = space.settle(0, space.fastest(0, SPLIT_LOOPS))
+    priced, core = space.simulator.price_layer(0, plan), plan.cores[0]
+    return _Tile(
+        core, constraints.accelerator.cores[core], priced.shapes[0], priced.tile_count, priced.costs[0].solution
+    )
+
+
+def _whole_layer(constraints: Constraints, is_mapped: bool) -> _Tile:
+    accelerator, layer, rule = constraints.accelerator, constraints.workload.layers[0], constraints.rules[0]
+    if rule.tile or rule.split:
+        raise InputError("from_offchip runs the whole layer on one core. Take its tile and split out of the mapping.")
+    tiles, error, shape = [], None, TileShape(layer.dims)
+    for core in {accelerator.cores[core]: core for core in reversed(rule.cores or ())}.values():
+        core_type = with_offchip(accelerator.cores[core], accelerator)
+        dataflow = rule.dataflow if isinstance(rule.dataflow, int) else None
+        try:
+            goal = "latency" if rule.minimize in (None, "memory") else rule.minimize
+            best = (
+                Mapper(core_type).best(operation_of(layer), shape, goal, dataflow, math.inf, THOROUGH)
+                if is_mapped
+                else None
+            )
+            tiles.append(_Tile(core, core_type, shape, 1, best))
+        except NoNest as shortage:
+            error = TooSmall(accelerator.name, core_type, layer, shortage)
+    if error and not tiles:
+        raise error
+    return min(tiles, key=lambda tile: (tile.solution.cycles if tile.solution else 0, tile.core))
+
+
+def with_offchip(core: CoreType, accelerator: Accelerator) -> CoreType:
+    """The core with off-chip memory as its outermost, and all the ports to itself."""
+    ports = []
+    for direction in dict.fromkeys(link.direction for link in accelerator.links if link.kind == "port"):
+        width = sum(
+            link.bits_per_cycle for link in accelerator.links if (link.kind, link.direction) == ("port", direction)
+        )
+        flows = [(role, flow) for role in ROLES for flow in FLOWS_OF[role]]
+        carried = [f for f in flows if direction == "both" or (f[1] in READ_FLOWS) == (direction == "read")]
+        ports.append(Port(width, tuple(carried)))
+    offchip, dimensions = accelerator.offchip, tuple(name for name, _ in core.array)
+    memory = Memory(
+        offchip.name, UNBOUNDED, ROLES, dimensions, offchip.read_pj_per_bit, offchip.write_pj_per_bit, tuple(ports)
+    )
+    return replace(core, memories=(*core.memories, memory))
+
+
+def _posed(operation: Operation, tile: _Tile, groups: tuple[tuple[int, ...], ...]) -> tuple[Problem, list[str]]:
+    problem, ports = problem_of(flattened(operation, groups), tile.core_type)
+    pose(problem, tile.shape._replace(extents=flattened_extents(tile.shape.extents, groups)), True)
+    return problem, ports
+
+
+def _users_nest(source: Any, operation: Operation, tile: _Tile) -> tuple[LoopNest, NestCost, list[str]]:
+    core = tile.core_type
+    nest, root = read_nest(source, operation, core, tile.shape.extents)
+    problem, ports = _posed(operation, tile, nest.groups)
+    options = [nest]
+    if "double_buffered" not in root.data:
+        feeds = [(int(feed.stream), int(feed.memory[INNER])) for feed in problem.feeds if feed.may_double]
+        subsets = (subset for count in range(len(feeds) + 1) for subset in itertools.combinations(feeds, count))
+        options = [nest._replace(doubled=set(subset)) for subset in itertools.islice(subsets, 4096)]
+    costs = [(option, nest_cost(problem, nest.factors, moves_of(option, problem, core))) for option in options]
+    sizes = [memory.size_bits for memory in core.memories]
+    for memory, bits in zip(core.memories, costs[0][1].room_bits, strict=True):
+        if bits > memory.size_bits:
+            raise root["levels"].error(
+                f"this nest needs {bits:,} bits in {memory.name}, which has {memory.size_bits:,}. Hold fewer loops there."
+            )
+    fitting = [pair for pair in costs if all(map(int.__le__, pair[1].room_bits, sizes))]
+    best, cost = min(fitting, key=lambda pair: pair[1].cycles)
+    return best._replace(levels={key: 0 for key in best.doubled} | best.levels), cost, ports
