@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_sim.cost.choices import MOST_CHOICES, Choices
-from stream_sim.cost.counts import count_returns, energy_pj, room_bits
+from stream_sim.cost.counts import count_returns, room_bits, share_pj
 from stream_sim.cost.problem import FROM_ARRAY, INNER, LOOP_COUNT, REDUCTION_MASK, TO_ARRAY, Problem
 from stream_sim.cost.timing import Clockwork, count_cycles, whole_cycles
 from stream_sim.jit import FLAG, INDEX, NONE, NUMBER, REAL, Array, Record, helper, record, routine
@@ -25,9 +25,22 @@ BEST = record(
     unrolling=INDEX,
     short_memory=INDEX,  # where nothing fits: the memory that comes closest, and what it would need
     short_bits=REAL,
+    improvements=NUMBER,
 )
-_LIST = record(start=INDEX, stop=INDEX, energy_pj=REAL, cycles=REAL, reading=REAL, writing=REAL)  # with its minima
-_DEPTH = record(cursor=INDEX, energy_pj=REAL, rest_pj=REAL, cycles=REAL, scratch_bits=REAL, factors=NUMBER)
+_WAITS = {"before": REAL, "between": REAL, "after": REAL}  # of the array; those of two feeds may coincide
+_LIST = record(start=INDEX, stop=INDEX, energy_pj=REAL, cycles=REAL, reading=REAL, writing=REAL, **_WAITS)  # its minima
+_DEPTH = record(
+    cursor=INDEX,
+    followed=INDEX,
+    factors=NUMBER,
+    energy_pj=REAL,  # of the feeds before it
+    rest_pj=REAL,  # the least of those after it
+    scratch_bits=REAL,
+    cycles=REAL,  # these are lower bounds
+    nest_pj=REAL,
+    unhindered=REAL,
+    **_WAITS,
+)
 
 
 class Tree(NamedTuple):
@@ -52,7 +65,7 @@ def new_entries() -> Array:
 
 
 @helper
-def _keys(goal: int, cycles: float, energy: float) -> tuple[float, float]:
+def keys(goal: int, cycles: float, energy: float) -> tuple[float, float]:
     return (cycles, energy) if goal == LATENCY else (energy, cycles) if goal == ENERGY else (energy * cycles, cycles)
 
 
@@ -60,8 +73,8 @@ def _keys(goal: int, cycles: float, energy: float) -> tuple[float, float]:
 def beats(best: Record, cycles: float, energy: float, scratch_bits: float) -> bool:
     """Whether these figures are better than the best; or, if they are lower bounds, could be."""
     (first, second), (best_first, best_second) = (
-        _keys(best.goal, cycles, energy),
-        _keys(best.goal, best.cycles, best.energy_pj),
+        keys(best.goal, cycles, energy),
+        keys(best.goal, best.cycles, best.energy_pj),
     )
     if not best_first * (1 - _TIE) <= first <= best_first * (1 + _TIE):
         return first < best_first
@@ -71,18 +84,15 @@ def beats(best: Record, cycles: float, energy: float, scratch_bits: float) -> bo
 
 
 @routine
-def sort_entries(entries: Array, start: int, stop: int, choices: Array, goal: int, other_pj: float) -> None:
-    """The most promising first, by Shell's sort."""
+def sort_entries(entries: Array, start: int, stop: int, choices: Array) -> None:
+    """By the choices' keys, with Shell's sort."""
     gap = 1
     while gap < (stop - start) // 3:
         gap = 3 * gap + 1
     while gap:
         for index in range(start + gap, stop):
             entry, at = entries[index], index
-            key = _keys(goal, choices[entry].cycles, choices[entry].energy_pj + other_pj)
-            while at >= start + gap and key < _keys(
-                goal, choices[entries[at - gap]].cycles, choices[entries[at - gap]].energy_pj + other_pj
-            ):
+            while at >= start + gap and _precedes(choices[entry], choices[entries[at - gap]]):
                 entries[at] = entries[at - gap]
                 at -= gap
             entries[at] = entry
@@ -90,9 +100,15 @@ def sort_entries(entries: Array, start: int, stop: int, choices: Array, goal: in
 
 
 @helper
+def _precedes(a: Record, b: Record) -> bool:
+    return a.first_key < b.first_key or (a.first_key == b.first_key and a.second_key < b.second_key)
+
+
+@helper
 def open_list(entries: Record, start: int) -> None:
     entries.start = entries.stop = start
     entries.energy_pj = entries.cycles = entries.reading = entries.writing = np.inf
+    entries.before = entries.between = entries.after = np.inf
 
 
 @helper
@@ -101,46 +117,60 @@ def add_to_list(tree: Tree, entries: Record, index: int, choice: Record) -> None
     entries.stop += 1
     entries.energy_pj, entries.cycles = min(entries.energy_pj, choice.energy_pj), min(entries.cycles, choice.cycles)
     entries.reading, entries.writing = min(entries.reading, choice.reading), min(entries.writing, choice.writing)
+    entries.before, entries.after = min(entries.before, choice.before), min(entries.after, choice.after)
+    entries.between = min(entries.between, choice.between)
+
+
+@helper
+def _least_cycles(depth: Record, choice: Record) -> float:
+    waits = max(depth.before, choice.before) + max(depth.between, choice.between) + max(depth.after, choice.after)
+    return max(depth.cycles, choice.cycles, depth.unhindered + waits)
+
+
+@helper
+def _tighten(depth: Record, source: Record, choice: Record) -> None:
+    """Gives a depth the bounds of `source`, raised by a choice or by the minima of a list."""
+    depth.cycles, depth.unhindered = _least_cycles(source, choice), source.unhindered
+    depth.before, depth.after = max(source.before, choice.before), max(source.after, choice.after)
+    depth.between = max(source.between, choice.between)
 
 
 @routine
-def branch(problem: Problem, pool: Choices, tree: Tree, clock: Clockwork, work: int) -> bool:
-    """Searches the lists of depth 0, for about so much work once it has a nest. True if it betters the best."""
-    best, task, last = tree.best[0], problem.task[0], len(problem.feeds) - 1
-    root, is_better, stop_at = tree.depths[0], False, best.work_left - work
+def descend(problem: Problem, pool: Choices, tree: Tree, clock: Clockwork, width: int, work: int) -> bool:
+    """Depth first, following so many choices of each list at most, for about so much work. True if it left none out."""
+    best, task, root, last = tree.best[0], problem.task[0], tree.depths[0], len(problem.feeds) - 1
     root.energy_pj, root.scratch_bits = task.points * task.ops_per_point * task.op_pj, 0.0
-    root.cycles = count_cycles(problem, tree.moves, 0, clock)
-    _open_depth(problem, tree, clock, 0)
+    root.cycles = root.unhindered = count_cycles(problem, tree.moves, 0, clock)
+    root.before = root.between = root.after = root.nest_pj = 0.0
     for feed in range(last + 1):
-        entries = tree.lists[0, feed]
-        other_pj = root.energy_pj + root.rest_pj + tree.lists[0, 0].energy_pj - entries.energy_pj
-        sort_entries(tree.entries, entries.start, entries.stop, pool.choices, best.goal, other_pj)
-    depth = 0
+        _tighten(root, root, tree.lists[0, feed])
+    depth, is_complete, stop_at = 0 if _open_depth(problem, pool, tree, clock, 0) else -1, True, best.work_left - work
     while depth >= 0:
         here = tree.depths[depth]
         if here.cursor == tree.lists[depth, depth].stop:
             depth -= 1
             continue
-        if best.work_left < stop_at and best.cycles < np.inf:
-            best.is_proven = False
-            break
         choice = pool.choices[tree.entries[here.cursor]]
         here.cursor += 1
         best.work_left -= 1
-        least_pj = here.energy_pj + choice.energy_pj + here.rest_pj
-        if not (
-            beats(best, max(here.cycles, choice.cycles), least_pj, here.scratch_bits)
-            and _take(problem, pool, tree, clock, depth, choice)
-        ):
+        least_pj = max(here.energy_pj + choice.energy_pj + here.rest_pj, here.nest_pj, choice.nest_pj)
+        if not beats(best, _least_cycles(here, choice), least_pj, here.scratch_bits):
             continue
-        if depth < last:
-            depth += _strike_out(problem, pool, tree, clock, depth, choice)
-            continue
-        leaf, is_better = tree.depths[last + 1], True
-        best.cycles, best.energy_pj, best.scratch_bits = leaf.cycles, leaf.energy_pj, leaf.scratch_bits
-        for feed in range(last + 1):
-            tree.best_moves[feed] = tree.moves[feed]
-    return is_better
+        if best.work_left < stop_at and best.cycles < np.inf:
+            return False
+        if here.followed == width:
+            depth, is_complete = depth - 1, False
+        elif _take(problem, pool, tree, clock, depth, choice):
+            here.followed += 1
+            if depth < last:
+                depth += _strike_out(problem, pool, tree, clock, depth, choice)
+                continue
+            leaf = tree.depths[last + 1]
+            best.cycles, best.energy_pj, best.scratch_bits = leaf.cycles, leaf.energy_pj, leaf.scratch_bits
+            best.improvements += 1
+            for feed in range(last + 1):
+                tree.best_moves[feed] = tree.moves[feed]
+    return is_complete
 
 
 @routine
@@ -157,16 +187,19 @@ def _take(problem: Problem, pool: Choices, tree: Tree, clock: Clockwork, depth: 
     there.energy_pj = here.energy_pj + choice.energy_pj
     if feed.is_output:
         count_returns(problem, feed, tree.moves, move, True)
-        there.energy_pj = here.energy_pj + energy_pj(problem, feed, move)
+        there.energy_pj = here.energy_pj + share_pj(problem, feed, move)
     there.scratch_bits = here.scratch_bits
     if depth and tree.moves[0].passes > 1 and tree.depths[0].factors & ~choice.slide_factors == 0:
         there.scratch_bits = max(here.scratch_bits, _parked_bits(problem, tree.moves[0], move))
-    there.cycles, least_pj = max(here.cycles, choice.cycles), there.energy_pj + here.rest_pj
+    _tighten(there, here, choice)
+    there.nest_pj = max(here.nest_pj, choice.nest_pj)
+    least_pj = max(there.energy_pj + here.rest_pj, there.nest_pj if depth + 1 < len(problem.feeds) else 0.0)
     if there.scratch_bits > best.spare_bits or not beats(best, there.cycles, least_pj, there.scratch_bits):
         return False
     best.work_left -= _WORK_OF_TIMING
-    there.cycles = count_cycles(problem, tree.moves, depth + 1, clock)
-    return beats(best, max(there.cycles, here.cycles), least_pj, there.scratch_bits)
+    cycles = count_cycles(problem, tree.moves, depth + 1, clock)
+    there.cycles = cycles if depth + 1 == len(problem.feeds) else max(there.cycles, cycles)
+    return beats(best, there.cycles, least_pj, there.scratch_bits)
 
 
 @routine
@@ -195,7 +228,7 @@ def _strike_out(problem: Problem, pool: Choices, tree: Tree, clock: Clockwork, d
     """Makes the lists of the next depth. False if they leave no hope of a better nest."""
     best, there, feeds = tree.best[0], tree.depths[depth + 1], problem.feeds
     start = tree.lists[depth, len(feeds) - 1].stop
-    least_pj, cycles = there.energy_pj + tree.depths[depth].rest_pj, max(there.cycles, tree.depths[depth].cycles)
+    least_pj = there.energy_pj + tree.depths[depth].rest_pj
     for index in range(depth + 1, len(feeds)):
         old, new, memory = tree.lists[depth, index], tree.lists[depth + 1, index], int(feeds[index].memory[INNER])
         room = np.inf
@@ -214,23 +247,25 @@ def _strike_out(problem: Problem, pool: Choices, tree: Tree, clock: Clockwork, d
                 and choice.factors & ~inside == 0
                 and choice.bits <= room
                 and beats(
-                    best, max(cycles, choice.cycles), least_pj - old.energy_pj + choice.energy_pj, there.scratch_bits
+                    best,
+                    _least_cycles(there, choice),
+                    max(least_pj - old.energy_pj + choice.energy_pj, choice.nest_pj),
+                    there.scratch_bits,
                 )
             ):
                 add_to_list(tree, new, tree.entries[at], choice)
         if new.stop == start:
             return False
-        start, least_pj, cycles = new.stop, least_pj - old.energy_pj + new.energy_pj, max(cycles, new.cycles)
-    there.cycles = cycles
-    _open_depth(problem, tree, clock, depth + 1)
-    return beats(best, there.cycles, least_pj, there.scratch_bits)
+        start, least_pj = new.stop, least_pj - old.energy_pj + new.energy_pj
+        _tighten(there, there, new)
+    return _open_depth(problem, pool, tree, clock, depth + 1)
 
 
 @routine
-def _open_depth(problem: Problem, tree: Tree, clock: Clockwork, depth: int) -> None:
-    """Sums up the lists of a depth. `clock` must hold the ports' loads under the feeds before it."""
+def _open_depth(problem: Problem, pool: Choices, tree: Tree, clock: Clockwork, depth: int) -> bool:
+    """Sums up a depth's lists, and sorts its own if there is hope. `clock` must hold the ports' loads under the feeds before it."""
     here = tree.depths[depth]
-    here.cursor, here.rest_pj = tree.lists[depth, depth].start, 0.0
+    here.cursor, here.followed, here.rest_pj = tree.lists[depth, depth].start, 0, 0.0
     for port in range(len(tree.port_loads)):
         tree.port_loads[port] = clock.loads[0, port]
     for index in range(depth, len(problem.feeds)):
@@ -240,3 +275,15 @@ def _open_depth(problem: Problem, tree: Tree, clock: Clockwork, depth: int) -> N
             if port != NONE:
                 tree.port_loads[port] += cycles
                 here.cycles = max(here.cycles, whole_cycles(tree.port_loads[port]) + problem.task[0].overhead_cycles)
+    entries, other_pj = tree.lists[depth, depth], here.energy_pj + here.rest_pj
+    if not beats(tree.best[0], here.cycles, other_pj + entries.energy_pj, here.scratch_bits):
+        return False
+    for at in range(entries.start, entries.stop):
+        choice = pool.choices[tree.entries[at]]
+        cycles, energy = (
+            max(_least_cycles(here, choice), choice.likely_cycles),
+            max(other_pj + choice.energy_pj, choice.nest_pj),
+        )
+        choice.first_key, choice.second_key = keys(tree.best[0].goal, cycles, energy)
+    sort_entries(tree.entries, int(entries.start), int(entries.stop), pool.choices)
+    return True

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_sim.cost.counts import MOVE, count_returns, energy_pj, footprint, measure, sends_only_finished
+from stream_sim.cost.counts import MOVE, count_returns, footprint, measure, sends_only_finished, share_pj
 from stream_sim.cost.problem import FROM_ARRAY, INNER, LOOP_COUNT, TO_ARRAY, Problem
-from stream_sim.cost.timing import least_cycles, port_cycles
-from stream_sim.jit import FLAG, INDEX, NONE, NUMBER, REAL, Array, Record, record, routine
+from stream_sim.cost.timing import least_waits, port_cycles, whole_cycles
+from stream_sim.jit import FLAG, INDEX, NONE, NUMBER, REAL, Array, Record, helper, record, routine
 
 SMALL_TILE_STEPS = 100  # up to here, a tile may take any number of trips of a loop
-_MOST_SIZES, _MOST_TILES = 100, 8192  # of a loop, and of a feed
+_MOST_SIZES, MOST_TILES = 100, 8192  # of a loop, and of a feed
 MOST_CHOICES = 1 << 18
 
 CHOICE = record(
@@ -22,18 +22,27 @@ CHOICE = record(
     slide_factors=NUMBER,  # the same for its run of overlapping tiles
     energy_pj=REAL,  # lower bounds
     cycles=REAL,
+    before=REAL,  # waits of the array
+    between=REAL,
+    after=REAL,
     reading=REAL,  # cycles on the ports of its outer memory
     writing=REAL,
     bits=REAL,  # the least room
+    nest_pj=REAL,  # the least of a whole nest with it
+    likely_cycles=REAL,  # a guess at such a nest's, to sort by
+    tile=INDEX,  # its number among all tiles
+    first_key=REAL,  # to sort by
+    second_key=REAL,
     index=INDEX,  # of its move
     is_double=FLAG,
 )
-_COUNTS = record(moves=INDEX, choices=INDEX, is_cut_short=FLAG)
+_COUNTS = record(moves=INDEX, choices=INDEX, tiles=INDEX, is_cut_short=FLAG)
 
 
 class Choices(NamedTuple):
     sizes: Array  # [loop, n]: trips, ascending
     masks: Array
+    is_next: Array  # [loop, n, m]: size m holds size n, with none between them
     size_counts: Array
     digits: Array
     moves: Array
@@ -45,7 +54,8 @@ def new_choices() -> Choices:
     sizes, masks = (np.zeros((LOOP_COUNT, _MOST_SIZES + 1), NUMBER) for _ in range(2))
     size_counts, digits = (np.zeros(LOOP_COUNT, NUMBER) for _ in range(2))
     moves, choices = np.empty(MOST_CHOICES, MOVE), np.empty(MOST_CHOICES, CHOICE)
-    return Choices(sizes, masks, size_counts, digits, moves, choices, np.zeros(1, _COUNTS))
+    is_next = np.zeros((LOOP_COUNT, _MOST_SIZES + 1, _MOST_SIZES + 1), FLAG)
+    return Choices(sizes, masks, is_next, size_counts, digits, moves, choices, np.zeros(1, _COUNTS))
 
 
 @routine
@@ -61,7 +71,7 @@ def list_sizes(problem: Problem, pool: Choices) -> None:
             size = size + 1 if size * size < smooth or smooth <= SMALL_TILE_STEPS else _next_large(trips, smooth, size)
         pool.sizes[loop, count], pool.size_counts[loop] = trips, count + 1
         tiles *= count + 1
-    while tiles > _MOST_TILES:  # thin out the loop with the most sizes
+    while tiles > MOST_TILES:  # thin out the loop with the most sizes
         loop = 0
         for other in range(LOOP_COUNT):
             loop = other if pool.size_counts[other] > pool.size_counts[loop] else loop
@@ -70,6 +80,7 @@ def list_sizes(problem: Problem, pool: Choices) -> None:
         for index in range(kept):
             pool.sizes[loop, index] = pool.sizes[loop, min(2 * index, count - 1)]
         pool.size_counts[loop], tiles = kept, tiles / count * kept
+    pool.counts[0].tiles = round(tiles)
     _mask_sizes(pool)
 
 
@@ -108,13 +119,24 @@ def _mask_sizes(pool: Choices) -> None:
         for index in range(1, last + 1):
             is_told_apart = index < last
             for other in range(last):
-                is_within = pool.masks[loop, index] & ~pool.masks[loop, other] == 0
+                is_within = _holds(pool, loop, other, index)
                 is_told_apart &= not is_within or pool.sizes[loop, other] % pool.sizes[loop, index] == 0
             if not is_told_apart:
                 for other in range(index, last + 1):
                     if other == last or pool.sizes[loop, other] % pool.sizes[loop, index] == 0:
                         pool.masks[loop, other] |= 1 << min(bit, 62)
                 bit += 1
+        for inner in range(last):
+            for outer in range(inner + 1, last + 1):
+                is_next = _holds(pool, loop, outer, inner)
+                for between in range(inner + 1, outer if is_next else 0):
+                    is_next &= not (_holds(pool, loop, outer, between) and _holds(pool, loop, between, inner))
+                pool.is_next[loop, inner, outer] = is_next
+
+
+@helper
+def _holds(pool: Choices, loop: int, outer: int, inner: int) -> bool:
+    return pool.masks[loop, inner] & ~pool.masks[loop, outer] == 0
 
 
 @routine
@@ -172,7 +194,7 @@ def _add_slides(problem: Problem, pool: Choices, index: int, room: float, mask: 
         loop = feed.windows[window, 0]
         digit = pool.digits[loop]
         for longer in range(digit + 1, pool.size_counts[loop] if can_slide(problem, feed, window) else 0):
-            if pool.masks[loop, digit] & ~pool.masks[loop, longer] == 0:
+            if _holds(pool, loop, longer, digit):
                 move = pool.moves[pool.counts[0].moves]
                 for other in range(LOOP_COUNT):
                     move.trips[other] = pool.sizes[other, pool.digits[other]]
@@ -188,7 +210,9 @@ def _add(problem: Problem, pool: Choices, index: int, room: float, mask: int, sl
     measure(problem, feed, move)
     count_returns(problem, feed, pool.moves, move, False)
     bits = move.held * (feed.bits if sends_only_finished(problem, feed, move, INNER) else feed.wide_bits)
-    energy = energy_pj(problem, feed, move)
+    energy, tile = share_pj(problem, feed, move), 0
+    for loop in range(LOOP_COUNT - 1, -1, -1):
+        tile = tile * pool.size_counts[loop] + pool.digits[loop]
     for buffers in range(1, 3 if feed.may_double and move.bursts > 1 else 2):
         if bits * buffers <= room:
             choice, move.is_double = pool.choices[counts.choices], buffers == 2
@@ -198,7 +222,12 @@ def _add(problem: Problem, pool: Choices, index: int, room: float, mask: int, sl
                 counts.moves,
                 move.is_double,
             )
-            choice.energy_pj, choice.cycles, choice.bits = energy, least_cycles(problem, index, move), bits * buffers
+            choice.before, choice.between, choice.after, busiest = least_waits(problem, index, move)
+            unhindered = problem.task[0].steps * problem.task[0].ops_per_point
+            waiting = unhindered + choice.before + choice.between + choice.after
+            choice.cycles = whole_cycles(max(busiest, waiting)) + problem.task[0].overhead_cycles
+            choice.energy_pj, choice.bits, choice.tile = energy, bits * buffers, tile
+            choice.nest_pj = choice.likely_cycles = 0.0
             choice.reading = port_cycles(problem, feed, move, TO_ARRAY)
             choice.writing = port_cycles(problem, feed, move, FROM_ARRAY)
             counts.choices += 1

@@ -3,9 +3,7 @@
 import math
 
 from stream_sim.cost.problem import (
-    DRAIN,
     FILL,
-    FROM_ARRAY,
     INNER,
     LOOP_COUNT,
     OUTER,
@@ -212,12 +210,22 @@ def traffic(problem: Problem, feed: Record, move: Record, flow: int) -> tuple[fl
 
 
 @routine
-def energy_pj(problem: Problem, feed: Record, move: Record) -> float:
-    total = 0.0
-    for flow in (TO_ARRAY, FILL, FROM_ARRAY, DRAIN):
-        if feed.pj_per_bit[flow]:
+def share_pj(problem: Problem, feed: Record, move: Record) -> float:
+    """A feed's share of the energy. The array's reads of sums count with the feed above, whose tile decides them."""
+    total, task = 0.0, problem.task[0]
+    for flow in range(4):
+        if feed.pj_per_bit[flow] and not (flow == TO_ARRAY and feed.is_output and feed.child == NONE != feed.parent):
             total += traffic(problem, feed, move, flow)[2] * feed.pj_per_bit[flow]
+    if feed.is_output and feed.child != NONE and problem.feeds[feed.child].child == NONE:
+        total += (task.sum_writes - move.elements[INNER] + move.returned) * task.sum_read_pj
     return total
+
+
+@helper
+def note_sums(problem: Problem, feed: Record, move: Record) -> None:
+    """Keeps what `share_pj` needs of the sums' feed to the array."""
+    problem.task[0].sum_writes = move.elements[OUTER]
+    problem.task[0].sum_read_pj = _charged_bits(feed, move, TO_ARRAY, feed.wide_bits) * feed.pj_per_bit[TO_ARRAY]
 
 
 @helper

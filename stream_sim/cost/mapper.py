@@ -12,18 +12,18 @@ from stream_sim.cost.branching import (
     Tree,
     add_to_list,
     beats,
-    branch,
+    keys,
     new_entries,
     open_list,
     sort_entries,
     tree_for,
 )
+from stream_sim.cost.chains import Chains, new_chains
 from stream_sim.cost.choices import CHOICE, Choices, list_choices, list_sizes, new_choices
-from stream_sim.cost.counts import count_residents, count_returns, measure, room_bits, traffic, unroll
+from stream_sim.cost.counts import count_residents, count_returns, measure, note_sums, room_bits, traffic, unroll
 from stream_sim.cost.dataflows import Spreading, spreading_of
 from stream_sim.cost.operation import Operation, TileShape, flattened, flattened_extents
 from stream_sim.cost.problem import (
-    FILL,
     FROM_ARRAY,
     INNER,
     LOOP_COUNT,
@@ -33,14 +33,15 @@ from stream_sim.cost.problem import (
     pose,
     problem_of,
 )
+from stream_sim.cost.rounds import settle
 from stream_sim.cost.timing import Clockwork, clockwork_for
-from stream_sim.cost.unrollings import MOST_UNROLLINGS, Beams, beams_for, list_unrollings
+from stream_sim.cost.unrollings import MOST_UNROLLINGS, beams_for, list_unrollings
 from stream_sim.hardware.model import CoreType
 from stream_sim.jit import INDEX, NONE, Array, Record, kernel, routine
 from stream_sim.loops import Extents
 from stream_sim.mapping.model import Goal
 
-QUICK, THOROUGH = 300_000, 3_000_000  # limits of work, in looks at a choice
+QUICK, THOROUGH = 1_000_000, 3_000_000  # limits of work, in looks at a choice
 _WORK_OF_LISTING = 40
 _GOALS = {"latency": LATENCY, "energy": ENERGY, "edp": EDP, "memory": LATENCY}
 
@@ -77,8 +78,9 @@ class NoNest(Exception):
 
 class _Search(NamedTuple):
     problem: Problem
-    beams: Beams
+    unrollings: Array
     pool: Choices
+    chains: Chains
     tree: Tree
     clock: Clockwork
     bounds: Array  # of the unrollings
@@ -91,7 +93,7 @@ class Mapper:
     def __init__(self, core: CoreType) -> None:
         self._core = core
         self._beams = beams_for([size for _, size in core.array])
-        self._pool, self._entries = new_choices(), new_entries()
+        self._pool, self._chains, self._entries = new_choices(), new_chains(), new_entries()
         self._bounds, self._order = np.empty(MOST_UNROLLINGS, CHOICE), np.empty(MOST_UNROLLINGS, INDEX)
         self._searches: dict[object, _Search] = {}
 
@@ -126,9 +128,10 @@ class Mapper:
                 NONE,
                 NONE,
                 0,
+                0,
             )
-            _map(search)
-            _, _, cycles, energy_pj, scratch_bits, _, is_proven, unrolling, memory, bits = search.tree.best[0].item()
+            _map(search, list_unrollings(search.problem, self._beams) if any(spreading.free_loops) else 1)
+            _, _, cycles, energy_pj, scratch_bits, _, is_proven, unrolling, memory, bits, _ = search.tree.best[0].item()
             if unrolling != NONE:
                 moves = search.tree.best_moves.copy()
                 factors, steps = self._beams.found[unrolling].copy(), int(search.bounds[unrolling]["bits"])
@@ -148,21 +151,23 @@ class Mapper:
         if key not in self._searches:
             problem, _ = problem_of(flattened(operation, spreading.groups), self._core)
             tree, clock = tree_for(problem, self._entries, self._pool.moves), clockwork_for(problem)
-            self._searches[key] = _Search(problem, self._beams, self._pool, tree, clock, self._bounds, self._order)
+            self._searches[key] = _Search(
+                problem, self._beams.found, self._pool, self._chains, tree, clock, self._bounds, self._order
+            )
         return self._searches[key]
 
 
 @kernel
-def _map(search: _Search) -> None:
-    problem, beams, pool, tree, clock, bounds, order = search
+def _map(search: _Search, unrolling_count: int) -> None:
+    problem, unrollings, pool, chains, tree, clock, bounds, order = search
     best, count = tree.best[0], 0
-    for index in range(list_unrollings(problem, beams)):
-        unroll(problem, beams.found[index])
+    for index in range(unrolling_count):
+        unroll(problem, unrollings[index])
         if _can_fit(problem, tree.moves, best):
             _bound(problem, tree, bounds[index])
             order[count] = index
             count += 1
-    sort_entries(order, 0, count, bounds, best.goal, 0.0)
+    sort_entries(order, 0, count, bounds)
     work = best.work_left // min(max(count, 1), 4)
     for at in range(count):
         index = order[at]
@@ -171,10 +176,10 @@ def _map(search: _Search) -> None:
         if best.work_left < 0 and best.cycles < np.inf:
             best.is_proven = False
             break
-        unroll(problem, beams.found[index])
+        unroll(problem, unrollings[index])
         count_residents(problem, tree.moves[0])
         _list_all(problem, pool, tree)
-        if branch(problem, pool, tree, clock, work):
+        if settle(problem, pool, chains, tree, clock, work):
             best.unrolling = index
 
 
@@ -224,6 +229,7 @@ def _bound(problem: Problem, tree: Tree, bound: Record) -> None:
                 tree.port_loads[feed.port[flow]] += bits * feed.cycles_per_bit[flow]
                 bound.cycles = max(bound.cycles, tree.port_loads[feed.port[flow]])
     bound.cycles += task.overhead_cycles
+    bound.first_key, bound.second_key = keys(tree.best[0].goal, bound.cycles, bound.energy_pj)
 
 
 @routine
@@ -231,6 +237,10 @@ def _list_all(problem: Problem, pool: Choices, tree: Tree) -> None:
     counts, best = pool.counts[0], tree.best[0]
     counts.moves, counts.choices, counts.is_cut_short = 0, 0, False
     list_sizes(problem, pool)
+    for index in range(len(problem.feeds)):
+        if problem.feeds[index].is_output and problem.feeds[index].child == NONE:
+            _set_tile(problem, problem.feeds[index], tree.moves[index], 0)
+            note_sums(problem, problem.feeds[index], tree.moves[index])
     for feed in range(len(problem.feeds)):
         entries = tree.lists[0, feed]
         open_list(entries, counts.choices)

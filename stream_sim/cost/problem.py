@@ -62,6 +62,8 @@ TASK = record(
     steps=REAL,
     points=REAL,
     outputs=REAL,
+    sum_writes=REAL,  # by the array
+    sum_read_pj=REAL,
 )
 
 

@@ -194,18 +194,25 @@ def port_cycles(problem: Problem, feed: Record, move: Record, flow: int) -> floa
 
 
 @routine
-def least_cycles(problem: Problem, index: int, move: Record) -> float:
-    """No nest with this move is faster. It is cheaper than `count_cycles`, and needs no parent."""
+def least_waits(problem: Problem, index: int, move: Record) -> tuple[float, float, float, float]:
+    """The least that a move makes the array wait before, between and after its steps; and its busiest port's cycles."""
     feed, task = problem.feeds[index], problem.task[0]
     step, blocked = task.ops_per_point, 1.0 if move.is_double else move.bursts
-    busiest = waits = 0.0
+    before = between = after = busiest = 0.0
     for flow in range(4 if feed.is_timed else 0):
         total = port_cycles(problem, feed, move, flow)
+        if flow in (TO_ARRAY, FILL):
+            at_end = 0.0 if feed.is_output and task.begins else move.wide_cycles[flow]
+            before = max(before, whole_cycles(at_end) - step)
+        else:
+            at_end = move.final_cycles[flow]
+            after = max(after, whole_cycles(at_end) - step)
+        if blocked > 1:
+            mean = (total - at_end) / (blocked - 1)
+            between = max(between, (blocked - 1) * ((mean if feed.is_output else whole_cycles(mean)) - step))
+        else:  # all tiles but one have another's burst to hide
+            between = max(between, total - at_end - (task.steps - task.steps / move.bursts) * step)
         busiest = max(busiest, total)
-        if not move.is_double:
-            waits = max(waits, total - blocked * step)
-        elif not (feed.is_output and task.begins and flow in (TO_ARRAY, FILL)):
-            waits = max(waits, (move.wide_cycles[flow] if flow in (TO_ARRAY, FILL) else move.final_cycles[flow]) - step)
     if feed.is_systolic:
-        waits += blocked * (task.skew_cycles + _shift(problem, index, move))
-    return whole_cycles(max(busiest, task.steps * step + waits)) + task.overhead_cycles
+        between += blocked * (task.skew_cycles + _shift(problem, index, move))
+    return before, between, after, busiest

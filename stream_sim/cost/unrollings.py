@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_sim.cost.problem import INNER, LOOP_COUNT, OUTER, TO_ARRAY, Problem
-from stream_sim.jit import INDEX, NONE, NUMBER, REAL, Array, routine
+from stream_sim.jit import INDEX, NONE, NUMBER, REAL, Array, kernel, routine
 
 SMALL_ARRAY_PES = 8  # up to here every unrolling is tried
 MOST_UNROLLINGS = 2048
@@ -51,15 +51,14 @@ def copy_factors(source: Array, target: Array) -> None:
             target[dimension, loop] = source[dimension, loop]
 
 
-@routine
+@kernel
 def list_unrollings(problem: Problem, beams: Beams) -> int:
     """Adds to `found`. Returns how many it then holds."""
-    pes, is_free, found = 1, False, 1
+    pes = found = 1
     for dimension in range(len(beams.sizes)):
         pes *= beams.sizes[dimension]
-        is_free |= beams.free_loops[dimension] != 0
     is_small = pes <= SMALL_ARRAY_PES
-    for kind in range(0 if not is_free else 1 if is_small else 4):
+    for kind in range(1 if is_small else 4):
         count = 1
         copy_factors(beams.found[0], beams.parents[0])
         for dimension in range(len(beams.sizes)):

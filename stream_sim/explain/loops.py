@@ -5,7 +5,6 @@ import math
 from dataclasses import replace
 from typing import Any, NamedTuple, get_args
 
-
 from stream_sim.cost.loop_nest import LoopNest, as_dict, moves_of, nest_of
 from stream_sim.cost.mapper import THOROUGH, Mapper, NoNest, Solution
 from stream_sim.cost.model import NestCost, nest_cost
@@ -174,4 +173,4 @@ def _users_nest(source: Any, operation: Operation, tile: _Tile) -> tuple[LoopNes
             )
     fitting = [pair for pair in costs if all(map(int.__le__, pair[1].room_bits, sizes))]
     best, cost = min(fitting, key=lambda pair: pair[1].cycles)
-    return best._replace(levels={key: 0 for key in best.doubled} | best.levels), cost, ports
+    return best._replace(levels=dict.fromkeys(best.doubled, 0) | best.levels), cost, ports

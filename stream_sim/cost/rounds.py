@@ -1,0 +1,97 @@
+"""The search under one unrolling, in rounds. Each sharpens the choices' bounds, and then branches more widely."""
+
+import numpy as np
+
+from stream_sim.cost.branching import ENERGY, Tree, add_to_list, beats, descend, open_list
+from stream_sim.cost.chains import Chains, cheapest_chains, count_states
+from stream_sim.cost.choices import MOST_CHOICES, Choices
+from stream_sim.cost.problem import FROM_ARRAY, TO_ARRAY, Problem
+from stream_sim.cost.timing import Clockwork, whole_cycles
+from stream_sim.jit import Record, helper, routine
+
+_PJ, _WAITS = -2, -3  # measures to sum over feeds; any other is a port, for its cycles
+_FIRST_WORK = 6_000  # enough for most tiles on simple cores, with no sharpening
+_WIDTHS = (2, 2, 6, MOST_CHOICES)
+
+
+@routine
+def settle(problem: Problem, pool: Choices, chains: Chains, tree: Tree, clock: Clockwork, work: int) -> bool:
+    """Searches the lists of depth 0, for about so much work once it has a nest. True if it betters the best."""
+    best = tree.best[0]
+    improvements, stop_at = best.improvements, best.work_left - work
+    is_done = descend(problem, pool, tree, clock, MOST_CHOICES, _FIRST_WORK)
+    for width in _WIDTHS:
+        if not is_done:
+            is_done = not _sharpen(problem, pool, chains, tree)
+        if not is_done:
+            left = best.work_left - stop_at
+            is_done = descend(
+                problem, pool, tree, clock, width, left if width == MOST_CHOICES else max(left, work) // 4
+            )
+    best.is_proven &= is_done
+    return best.improvements > improvements
+
+
+@routine
+def _sharpen(problem: Problem, pool: Choices, chains: Chains, tree: Tree) -> bool:
+    """Raises the bounds of the choices, and drops the hopeless. False if that leaves a feed with none."""
+    states, is_timed = count_states(problem, chains), tree.best[0].goal != ENERGY
+    for measure in range(problem.task[0].port_count - 1, _WAITS - 1, -1):
+        sharers = 0
+        for feed in range(len(problem.feeds)):
+            sharers += problem.feeds[feed].port[TO_ARRAY] == measure or problem.feeds[feed].port[FROM_ARRAY] == measure
+        if measure == _PJ or (is_timed and (measure == _WAITS or (measure >= 0 and sharers > 1))):
+            if not _drop_hopeless(problem, pool, tree):
+                return False
+            if states:
+                _raise_bounds(problem, pool, chains, tree, states, measure)
+    return _drop_hopeless(problem, pool, tree)
+
+
+@routine
+def _drop_hopeless(problem: Problem, pool: Choices, tree: Tree) -> bool:
+    for feed in range(len(problem.feeds)):
+        entries = tree.lists[0, feed]
+        start, stop = entries.start, entries.stop
+        open_list(entries, start)
+        for at in range(start, stop):
+            choice = pool.choices[tree.entries[at]]
+            if choice.nest_pj < np.inf and beats(tree.best[0], choice.cycles, choice.nest_pj, 0.0):
+                add_to_list(tree, entries, tree.entries[at], choice)
+        if entries.stop == start:
+            return False
+    return True
+
+
+@helper
+def _cost(problem: Problem, feed: int, choice: Record, measure: int) -> float:
+    if measure == _PJ:
+        return choice.energy_pj
+    if measure == _WAITS:
+        return choice.before + choice.between + choice.after
+    ports = problem.feeds[feed].port
+    return choice.reading * (ports[TO_ARRAY] == measure) + choice.writing * (ports[FROM_ARRAY] == measure)
+
+
+@routine
+def _raise_bounds(problem: Problem, pool: Choices, chains: Chains, tree: Tree, states: int, measure: int) -> None:
+    task, tiles = problem.task[0], int(pool.counts[0].tiles)
+    for feed in range(len(problem.feeds)):
+        for tile in range(tiles):
+            chains.costs[feed, tile] = np.inf
+        for at in range(tree.lists[0, feed].start, tree.lists[0, feed].stop):
+            choice = pool.choices[tree.entries[at]]
+            chains.costs[feed, choice.tile] = min(
+                chains.costs[feed, choice.tile], _cost(problem, feed, choice, measure)
+            )
+    cheapest_chains(problem, pool, chains, states, tiles)
+    for feed in range(len(problem.feeds)):
+        for at in range(tree.lists[0, feed].start, tree.lists[0, feed].stop):
+            choice = pool.choices[tree.entries[at]]
+            least = _cost(problem, feed, choice, measure) + chains.others[feed, choice.tile]
+            if measure == _PJ:
+                choice.nest_pj = least + task.points * task.ops_per_point * task.op_pj
+            elif measure == _WAITS:  # waits may coincide, so their sum is no bound
+                choice.likely_cycles = least + task.steps * task.ops_per_point + task.overhead_cycles
+            else:
+                choice.cycles = max(choice.cycles, whole_cycles(least) + task.overhead_cycles)
