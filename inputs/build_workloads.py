@@ -1,4 +1,4 @@
-"""Writes the bundled networks into `inputs/workloads/`: python inputs/build_workloads.py
+"""Writes the networks in `inputs/workloads/` and `inputs/validation/`: python inputs/build_workloads.py
 
 Each weight is a ConstantOfShape node, so the files are small and yet valid models that run.
 Batch norms are merged into the convolutions, as exporters do for inference.
@@ -37,10 +37,12 @@ class Network:
         self.channels[output] = self.channels[inputs[0]]
         return output
 
-    def conv(self, name: str, x: str, channels: int, kernel: int, stride: int = 1, groups: int = 1) -> str:
+    def conv(
+        self, name: str, x: str, channels: int, kernel: int, stride: int = 1, groups: int = 1, padded: bool = True
+    ) -> str:
         weight = self.weight(f"{name}.weight", channels, self.channels[x] // groups, kernel, kernel)
         bias = self.weight(f"{name}.bias", channels)
-        y = self.node("Conv", name, x, weight, bias, group=groups, **_window(kernel, stride))
+        y = self.node("Conv", name, x, weight, bias, group=groups, **_window(kernel, stride, padded))
         self.channels[y] = channels
         return y
 
@@ -60,8 +62,8 @@ class Network:
         return helper.make_model(graph, producer_name="stream-sim", ir_version=IR_VERSION, opset_imports=opsets)
 
 
-def _window(kernel: int, stride: int) -> dict[str, list[int]]:
-    return {"kernel_shape": [kernel] * 2, "strides": [stride] * 2, "pads": [kernel // 2] * 4}
+def _window(kernel: int, stride: int, padded: bool = True) -> dict[str, list[int]]:
+    return {"kernel_shape": [kernel] * 2, "strides": [stride] * 2, "pads": [kernel // 2 if padded else 0] * 4}
 
 
 def resnet18() -> onnx.ModelProto:
@@ -110,8 +112,31 @@ def fsrcnn() -> onnx.ModelProto:
     return net.finish((1, 16, 540, 960))
 
 
+def resnet18_start() -> onnx.ModelProto:
+    """What DIANA was measured on. Unlike ResNet-18, it pools 2 × 2 and has a convolution on its first shortcut."""
+    net = Network("resnet18_start", (1, 3, 224, 224))
+    x = net.node("MaxPool", "maxpool", net.conv("conv1", "input", 64, 7, stride=2), **_window(2, 2, padded=False))
+    y = net.conv("conv3", net.conv("conv2", x, 64, 3), 64, 3)
+    x = net.node("Add", "add1", y, net.conv("shortcut", x, 64, 1))
+    net.node("Add", "add2", net.conv("conv5", net.conv("conv4", x, 64, 3), 64, 3), x)
+    return net.finish((1, 64, 56, 56))
+
+
+def alexnet_convs() -> onnx.ModelProto:
+    """What Eyeriss was measured on. The pooling layers only give each convolution its size."""
+    net = Network("alexnet_convs", (4, 3, 227, 227))
+    pool = _window(3, 2, padded=False)
+    x = net.node("MaxPool", "pool1", net.conv("conv1", "input", 96, 11, stride=4, padded=False), **pool)
+    x = net.node("MaxPool", "pool2", net.conv("conv2", x, 256, 5, groups=2), **pool)
+    x = net.conv("conv4", net.conv("conv3", x, 384, 3), 384, 3, groups=2)
+    net.conv("conv5", x, 256, 3, groups=2)
+    return net.finish((4, 256, 13, 13))
+
+
 NETWORKS = (resnet18, mobilenetv2, fsrcnn)
+VALIDATION_NETWORKS = (resnet18_start, alexnet_convs)
 
 if __name__ == "__main__":
-    for build in NETWORKS:
-        onnx.save(build(), Path(__file__).parent / "workloads" / f"{build.__name__}.onnx")
+    for folder, networks in (("workloads", NETWORKS), ("validation", VALIDATION_NETWORKS)):
+        for build in networks:
+            onnx.save(build(), Path(__file__).parent / folder / f"{build.__name__}.onnx")

@@ -10,6 +10,7 @@ from stream_sim.cli.inspect import inspect
 from stream_sim.cli.loops import loops
 from stream_sim.cli.run import run
 from stream_sim.cli.terminal import printable
+from stream_sim.cli.validate import validate
 from stream_sim.errors import InputError
 
 app = typer.Typer(
@@ -19,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, inspect, loops, check, convert):
+for command in (run, inspect, loops, check, convert, validate):
     app.command()(command)
 
 
