@@ -2,6 +2,8 @@
 
 import json
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +15,9 @@ from stream_sim.visualization.memory_usage import plot_memory_usage
 from stream_sim.visualization.schedule import plot_timeline_brokenaxes, visualize_timeline_plotly
 
 FORMAT = 1
-_PICTURES = {
-    "timeline.html": visualize_timeline_plotly,
-    "timeline.png": plot_timeline_brokenaxes,
+_PICTURES: dict[str, Callable[..., object]] = {  # dependencies would crowd a whole network's timeline
+    "timeline.html": partial(visualize_timeline_plotly, draw_dependencies=False),
+    "timeline.png": partial(plot_timeline_brokenaxes, draw_dependencies=False),
     "memory.png": plot_memory_usage,
 }
 
@@ -38,7 +40,7 @@ def write_outputs(
         with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as name:
             scratch = Path(name)
             for file, draw in _PICTURES.items() if plots else ():
-                draw(best, fig_path=scratch / file)  # type: ignore[operator]
+                draw(best, fig_path=scratch / file)
             for file, text in texts.items():
                 (scratch / file).write_text(text, encoding="utf-8")
             save_scme(hall_of_fame, scratch / "hall_of_fame.pickle")

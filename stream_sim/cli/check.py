@@ -21,8 +21,6 @@ def check(
     for violation in violations[:_MOST_SHOWN]:
         say(str(violation))
     if violations:
-        say(
-            f"FAILED: {len(violations):,} violation(s), of which the first {min(len(violations), _MOST_SHOWN)} are above."
-        )
+        say(f"FAILED: {len(violations):,} violation(s). At most {_MOST_SHOWN} are shown.")
         raise typer.Exit(1)
     say(f"OK: {len(schedule['tiles']):,} tiles and {len(schedule['transfers']):,} transfers keep every rule.")

@@ -1,7 +1,7 @@
 """stream-sim loops"""
 
 import json
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -35,16 +35,21 @@ def loops(
     input_shape: flags.InputShapes = None,
 ) -> None:
     """Show a layer's loop nest on a core, its accesses, and the reasons for its utilisation."""
-    choices = {"core": core, "mapping": mapping, "minimize": minimize, "nest": nest, "from_offchip": from_offchip}
+    choices: dict[str, Any] = {
+        "core": core,
+        "mapping": mapping,
+        "minimize": minimize,
+        "nest": nest,
+        "from_offchip": from_offchip,
+    }
     model = {"activation_bits": activation_bits, "weight_bits": weight_bits, **flags.shape_options(dim, input_shape)}
     cost = cost_layer(workload, hardware, layer, **choices | model)
     print_assumptions(cost.assumptions)
     sizes = " ".join(f"{loop}={size}" for loop, size in cost.tile.items() if size > 1)
     which = "the whole layer" if cost.tile_count == 1 else f"the first of {cost.tile_count:,} tiles"
     say(f"{cost.layer} on core {cost.core} ({cost.core_type.name}), {which}: {sizes}")
-    say(
-        f"{cost.cycles:,} cycles, {cost.steps:,} steps, {format_energy(cost.energy_pj)}, utilisation {cost.utilization:.1%}"
-    )
+    energy = format_energy(cost.energy_pj)
+    say(f"{cost.cycles:,} cycles, {cost.steps:,} steps, {energy}, utilisation {cost.utilization:.1%}")
     for reason in cost.reasons:
         say(f"  - {reason}")
     say()

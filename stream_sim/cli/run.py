@@ -85,7 +85,7 @@ def _print_front(front: "list[StreamCostModelEvaluation]") -> None:
             f"{scme.energy:.4e}",
             format_bits(scme.peak_memory_bits),
             format_bits(scme.offchip_read_bits + scme.offchip_write_bits),
-            f"{len(scme.schedule.tiles):,}",
+            f"{len(scme.schedule.tiles) - len(scme.host_ops):,}",
         )
         for index, scme in ((index, front[index]) for index in shown)
     ]

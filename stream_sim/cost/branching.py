@@ -263,7 +263,7 @@ def _strike_out(problem: Problem, pool: Choices, tree: Tree, clock: Clockwork, d
 
 @routine
 def _open_depth(problem: Problem, pool: Choices, tree: Tree, clock: Clockwork, depth: int) -> bool:
-    """Sums up a depth's lists, and sorts its own if there is hope. `clock` must hold the ports' loads under the feeds before it."""
+    """Sums up a depth's lists, and sorts its own if there is hope. `clock` must hold the earlier feeds' loads."""
     here = tree.depths[depth]
     here.cursor, here.followed, here.rest_pj = tree.lists[depth, depth].start, 0, 0.0
     for port in range(len(tree.port_loads)):

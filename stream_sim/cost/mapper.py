@@ -41,8 +41,7 @@ from stream_sim.jit import INDEX, NONE, Array, Record, kernel, routine
 from stream_sim.loops import Extents
 from stream_sim.mapping.model import Goal
 
-QUICK, THOROUGH = 1_000_000, 3_000_000  # limits of work, in looks at a choice
-_WORK_OF_LISTING = 40
+QUICK, THOROUGH = 1_000_000, 3_000_000  # limits of work for one unrolling, in looks at a choice
 _GOALS = {"latency": LATENCY, "energy": ENERGY, "edp": EDP, "memory": LATENCY}
 
 
@@ -168,14 +167,11 @@ def _map(search: _Search, unrolling_count: int) -> None:
             order[count] = index
             count += 1
     sort_entries(order, 0, count, bounds)
-    work = best.work_left // min(max(count, 1), 4)
+    work = best.work_left
     for at in range(count):
         index = order[at]
         if not beats(best, bounds[index].cycles, bounds[index].energy_pj, 0.0):
             continue
-        if best.work_left < 0 and best.cycles < np.inf:
-            best.is_proven = False
-            break
         unroll(problem, unrollings[index])
         count_residents(problem, tree.moves[0])
         _list_all(problem, pool, tree)
@@ -247,5 +243,4 @@ def _list_all(problem: Problem, pool: Choices, tree: Tree) -> None:
         list_choices(problem, pool, feed)
         for index in range(entries.start, counts.choices):
             add_to_list(tree, entries, index, pool.choices[index])
-    best.work_left -= _WORK_OF_LISTING * counts.moves
     best.is_proven &= not counts.is_cut_short

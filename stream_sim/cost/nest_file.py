@@ -82,8 +82,8 @@ def _check_cover(nest: LoopNest, extents: Extents, node: Node) -> None:
         trips, needed = math.prod(n for other, n in nest.temporal if other == loop), -(-extent // lanes)
         if trips < needed:
             raise node.error(
-                f"the tile has {loop_name(loop, nest.groups)} = {extent}, which on {lanes} lane(s) takes {needed} trips. "
-                f"These loops make {trips}. Add the rest."
+                f"the tile has {loop_name(loop, nest.groups)} = {extent}, which on {lanes} lane(s) takes "
+                f"{needed} trips. These loops make {trips}. Add the rest."
             )
 
 

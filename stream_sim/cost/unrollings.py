@@ -11,7 +11,7 @@ import numpy as np
 from stream_sim.cost.problem import INNER, LOOP_COUNT, OUTER, TO_ARRAY, Problem
 from stream_sim.jit import INDEX, NONE, NUMBER, REAL, Array, kernel, routine
 
-SMALL_ARRAY_PES = 8  # up to here every unrolling is tried
+_SMALL_ARRAY_PES, _SMALL_TILE_POINTS = 8, 256  # up to here every unrolling is tried
 MOST_UNROLLINGS = 2048
 _WIDTH = 3  # of each beam
 _BY_ENERGY, _FRUGAL = 1, 2  # a beam ranks by energy or by steps; a frugal one needs the least of shared registers
@@ -25,7 +25,7 @@ class Beams(NamedTuple):
     children: Array
     ranks: Array  # [child, first or second key]
     trial: Array
-    count: Array  # of one number: the children
+    child_count: Array  # of one number
 
 
 def beams_for(sizes: list[int]) -> Beams:
@@ -57,16 +57,19 @@ def list_unrollings(problem: Problem, beams: Beams) -> int:
     pes = found = 1
     for dimension in range(len(beams.sizes)):
         pes *= beams.sizes[dimension]
-    is_small = pes <= SMALL_ARRAY_PES
+    points = 1
+    for loop in range(LOOP_COUNT):
+        points *= problem.loops[loop].extent
+    is_small = pes <= _SMALL_ARRAY_PES and points <= _SMALL_TILE_POINTS
     for kind in range(1 if is_small else 4):
         count = 1
         copy_factors(beams.found[0], beams.parents[0])
         for dimension in range(len(beams.sizes)):
-            beams.count[0] = 0
+            beams.child_count[0] = 0
             for parent in range(count):
                 copy_factors(beams.parents[parent], beams.trial)
                 _extend(problem, beams, dimension, kind, is_small)
-            count = beams.count[0]
+            count = beams.child_count[0]
             for child in range(count):
                 copy_factors(beams.children[child], beams.parents[child])
         for parent in range(count):
@@ -128,7 +131,11 @@ def _costly_loops(problem: Problem, dimension: int) -> int:
 @routine
 def _offer(problem: Problem, beams: Beams, kind: int, is_small: bool) -> None:
     """The trial becomes a child, if there is room or it outranks the worst."""
-    count, steps, energy = beams.count[0], _steps(problem, beams.trial), _energy_without_reuse(problem, beams.trial)
+    count, steps, energy = (
+        beams.child_count[0],
+        _steps(problem, beams.trial),
+        _energy_without_reuse(problem, beams.trial),
+    )
     first, second = (energy, steps) if kind & _BY_ENERGY else (steps, energy)
     slot = count
     if count == (len(beams.children) if is_small else _WIDTH):
@@ -141,7 +148,7 @@ def _offer(problem: Problem, beams: Beams, kind: int, is_small: bool) -> None:
     if _index_of(beams.trial, beams.children, count) == NONE:
         copy_factors(beams.trial, beams.children[slot])
         beams.ranks[slot, 0], beams.ranks[slot, 1] = first, second
-        beams.count[0] = max(count, slot + 1)
+        beams.child_count[0] = max(count, slot + 1)
 
 
 @routine

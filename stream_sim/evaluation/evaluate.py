@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.evaluation.scme import Allocation, StreamCostModelEvaluation
 from stream_sim.mapping.model import Mapping, Rule
 from stream_sim.schedule.recording import record
 from stream_sim.schedule.simulator import Job, Outcome, Simulator
@@ -35,7 +35,7 @@ def evaluate_plan(simulator: Simulator, plan: Plan, assumptions: Sequence[str] =
         },
         offchip_read_bits=int(run.places[-1].read_bits),
         offchip_write_bits=int(run.places[-1].written_bits),
-        allocation={layer.name: list(choice.cores) for layer, choice in layers if choice.cores},
+        allocation=Allocation({layer.name: list(choice.cores) for layer, choice in layers if choice.cores}),
         host_ops=[layer.name for layer, choice in layers if not choice.cores],
         assumptions=list(assumptions),
         mapping=_pinned(workload, plan),

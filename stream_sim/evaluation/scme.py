@@ -1,12 +1,24 @@
 """The result: a plan with its schedule and figures."""
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from stream_sim.hardware.model import Accelerator
 from stream_sim.mapping.model import Mapping
 from stream_sim.schedule.timeline import Schedule
 from stream_sim.workload.model import Workload
+
+_MOST_SHOWN = 60
+
+
+class Allocation(dict[str, list[int]]):
+    """The cores of each layer. It prints in a few lines, however many layers there are."""
+
+    def __repr__(self) -> str:
+        entries = [f"{name!r}: {cores}" for name, cores in islice(self.items(), _MOST_SHOWN)]
+        entries += [f"... {len(self) - _MOST_SHOWN} more"] * (len(self) > _MOST_SHOWN)
+        return "{" + ",\n  ".join(", ".join(entries[start : start + 3]) for start in range(0, len(entries), 3)) + "}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,7 +36,7 @@ class StreamCostModelEvaluation:
     link_utilization: dict[str, float]  # the share of the latency in which a used link is held
     offchip_read_bits: int
     offchip_write_bits: int
-    allocation: dict[str, list[int]]  # the cores of each layer
+    allocation: Allocation
     host_ops: list[str]  # layers that no core runs, and that cost nothing here
     assumptions: list[str]
     mapping: Mapping  # pins the whole plan, so `evaluate` gives this result again

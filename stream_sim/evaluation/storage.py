@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from stream_sim.errors import InputError
-from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.evaluation.scme import Allocation, StreamCostModelEvaluation
 from stream_sim.hardware.model import Accelerator
 from stream_sim.mapping.model import Mapping
 from stream_sim.schedule.timeline import Schedule
@@ -20,8 +20,8 @@ _AS_JSON = {"workload": Workload, "accelerator": Accelerator, "mapping": Mapping
 def payload_of(scme: StreamCostModelEvaluation) -> dict[str, Any]:
     schedule = scme.schedule
     return (
-        {"format": FORMAT}
-        | vars(scme)
+        vars(scme)
+        | {"format": FORMAT, "allocation": dict(scme.allocation)}
         | {key: _dump(getattr(scme, key)) for key in _AS_JSON}
         | {
             "schedule": {
@@ -38,6 +38,7 @@ def rebuild_scme(payload: dict[str, Any]) -> StreamCostModelEvaluation:
     fields = dict(payload)
     if (version := fields.pop("format")) > FORMAT:
         raise InputError(f"this result has format {version}, from a newer stream-sim. Upgrade to open it.")
+    fields["allocation"] = Allocation(fields["allocation"])
     stored = fields["schedule"]
     fields["schedule"] = Schedule(json.loads(stored["header"]), stored["routes"], stored["packed"])
     return StreamCostModelEvaluation(**fields | {key: _load(kind, fields[key]) for key, kind in _AS_JSON.items()})

@@ -169,7 +169,8 @@ def _users_nest(source: Any, operation: Operation, tile: _Tile) -> tuple[LoopNes
     for memory, bits in zip(core.memories, costs[0][1].room_bits, strict=True):
         if bits > memory.size_bits:
             raise root["levels"].error(
-                f"this nest needs {bits:,} bits in {memory.name}, which has {memory.size_bits:,}. Hold fewer loops there."
+                f"this nest needs {bits:,} bits in {memory.name}, which has {memory.size_bits:,}. "
+                "Hold fewer loops there."
             )
     fitting = [pair for pair in costs if all(map(int.__le__, pair[1].room_bits, sizes))]
     best, cost = min(fitting, key=lambda pair: pair[1].cycles)

@@ -1,5 +1,6 @@
 """The ways over links from one place to another."""
 
+import math
 from functools import cache
 
 from stream_sim.hardware.model import Accelerator
@@ -10,7 +11,7 @@ Route = tuple[int, ...]
 
 
 class Router:
-    """Routes take the fewest hops, and among those the widest. None passes through the off-chip controller."""
+    """Offers the routes of fewest hops, and the widest. None passes through the off-chip controller."""
 
     def __init__(self, accelerator: Accelerator) -> None:
         self._links = accelerator.links
@@ -25,10 +26,11 @@ class Router:
             elif link.kind == "bus":
                 for core in link.cores:
                     self._hops[core] += [(index, other) for other in link.cores if other != core]
-        self._from = cache(self._explore)
+        self._widths = sorted({link.bits_per_cycle for link in self._links if link.kind != "port"}, reverse=True)
+        self._from, self._between = cache(self._explore), cache(self._between_cores)
 
     def routes(self, source: Place, target: Place) -> tuple[Route, ...]:
-        """The routes that a transfer may choose from, shortest first: one per port, or per first link."""
+        """The routes that a transfer may choose from, shortest first."""
         if source == target:
             return ()
         if source.capacity_bits is None:
@@ -39,37 +41,47 @@ class Router:
             ways = self._between(source.cores, target.cores)
         return tuple(sorted(ways, key=self._rank))
 
-    def _between(self, sources: tuple[int, ...], targets: tuple[int, ...]) -> list[Route]:
+    def _between_cores(self, sources: tuple[int, ...], targets: tuple[int, ...]) -> list[Route]:
         if both := [core for core in sources if core in targets]:  # two memories of one core
             return [(link,) for core in both for link, to in self._hops[core] if to == core]
         best = self._join(sources, targets)
         by_first_link: dict[int, Route] = {}
         for core in sources if best else ():
             for link, neighbour in self._hops[core]:
-                for rest in self._join((neighbour,), targets) if neighbour != self._controller else ():
+                for rest in self._shortest((neighbour,), targets) if neighbour != self._controller else ():
                     if 1 + len(rest) == len(best[0]):
                         way = (link, *rest)
                         by_first_link[link] = min(by_first_link.get(link, way), way, key=self._rank)
-        return list(by_first_link.values())
+        return [*by_first_link.values(), *best[1:]]
 
     def _join(self, sources: tuple[int, ...], targets: tuple[int, ...]) -> list[Route]:
-        """The best way from any of some cores to any of others: a list of one, or of none."""
-        reached = self._from(sources)
+        """The shortest way from any of some cores to any of others, if there is one; and then a wider, if there is."""
+        ways = self._shortest(sources, targets)
+        for width in self._widths:
+            if ways and width > self._width(ways[0]) and (wider := self._shortest(sources, targets, width)):
+                return ways + wider
+        return ways
+
+    def _shortest(self, sources: tuple[int, ...], targets: tuple[int, ...], least_width: float = 0) -> list[Route]:
+        reached = self._from(sources, least_width)
         return sorted((reached[core] for core in targets if core in reached), key=self._rank)[:1]
 
-    def _explore(self, sources: tuple[int, ...]) -> dict[int, Route]:
+    def _explore(self, sources: tuple[int, ...], least_width: float) -> dict[int, Route]:
         reached: dict[int, Route] = dict.fromkeys(sources, ())
         frontier = dict(reached)
         while frontier:
             further: dict[int, Route] = {}
             for core, way in frontier.items():
                 for link, neighbour in self._hops[core]:
-                    if neighbour not in reached:
+                    if neighbour not in reached and self._links[link].bits_per_cycle >= least_width:
                         longer = (*way, link)
                         further[neighbour] = min(further.get(neighbour, longer), longer, key=self._rank)
             reached |= further
             frontier = {core: way for core, way in further.items() if core != self._controller}
         return reached
 
+    def _width(self, route: Route) -> float:
+        return min((self._links[link].bits_per_cycle for link in route), default=math.inf)
+
     def _rank(self, route: Route) -> tuple[int, float, Route]:
-        return len(route), -min((self._links[link].bits_per_cycle for link in route), default=0), route
+        return len(route), -self._width(route), route

@@ -35,6 +35,9 @@ def resolve(mapping: Mapping, workload: Workload, accelerator: Accelerator, fusi
     for rule in mapping.rules:
         _check_core_ids(rule, accelerator)
         matched = _matches(rule.match, workload, names, f"{rule.where}.match")
+        for loop, _ in rule.tile or ():
+            if matched and all(workload.layers[index].dims[loop] == 1 for index in matched):
+                assumptions.append(f"{rule.where}.tile: {LOOPS[loop]} has no effect, as it is 1 in all these layers.")
         for key in (key for key in _KEYS if getattr(rule, key) is not None):
             winners = [givers[index].setdefault(key, rule) for index in matched]
             if matched and not any(winner is rule for winner in winners):

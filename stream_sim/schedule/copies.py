@@ -17,6 +17,7 @@ from stream_sim.tiling.tiler import REWRITE, WRITE, Tiling
 
 # A copy's stage: it has no room, then it has room, then it is filled; each rewrite is one stage more.
 PLANNED, ADMITTED, FILLED = range(3)
+_FAR_SLOWER = 4  # a link may be narrower than the port, and still relieve it
 _NEVER = 1 << 40  # as a position in the order
 
 COPY = record(
@@ -194,21 +195,23 @@ def _use(tiling: Tiling, machine: Machine, plan: Copies, work: _Work, index: int
 
 @helper
 def _fetch(tiling: Tiling, machine: Machine, plan: Copies, work: _Work, block: int, place: int) -> int:
-    """Brings a block from the copy that costs the least energy, by way of off-chip memory if need be."""
+    """Brings a block from the copy that costs least energy, unless that is far slower. Off-chip memory may relay it."""
     offchip = len(work.places) - 1
     if tiling.blocks[block].writer == NONE and _find(plan, work, block, offchip) == NONE:
         home = _add_copy(tiling, plan, work, block, offchip, FILLED)  # where it has lain all along
         if place == offchip:
             return home
-    best, unreachable, least_pj = NONE, NONE, np.inf
+    best, unreachable, best_pj, best_pace = NONE, NONE, np.inf, np.inf
     index = work.blocks[block].first_copy
     while index != NONE:
         if work.copies[index].is_alive:
             way = machine.ways[plan.copies[index].place, place]
             if way.channel == NONE:
                 unreachable = index
-            elif way.pj_per_bit < least_pj:
-                best, least_pj = index, way.pj_per_bit
+            elif way.cycles_per_bit * _FAR_SLOWER < best_pace or (
+                way.pj_per_bit < best_pj and way.cycles_per_bit <= best_pace * _FAR_SLOWER
+            ):
+                best, best_pj, best_pace = index, way.pj_per_bit, way.cycles_per_bit
         index = work.copies[index].next_of_block
     if best == NONE:
         best = _add_transfer(tiling, plan, work, unreachable, offchip)

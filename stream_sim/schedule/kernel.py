@@ -410,11 +410,20 @@ def _join_multicast(world: _World, carrier: int, last: int, index: int) -> int:
         if index == NONE:
             break
         is_waiting = copies[index].stage == ADMITTED and states[index].route == NONE
-        if is_waiting and _channel_to(world, source, index) == _channel_to(world, source, carrier):
+        if is_waiting and _offers(world.machine, _channel_to(world, source, index), states[carrier].route):
             states[index].route, states[last].next_carried, last = states[carrier].route, index, index
             copies[copies[index].source].uses_left -= 1  # never its last: this transfer still uses it
         index = copies[index].next_sibling
     return last
+
+
+@helper
+def _offers(machine: Machine, channel: int, route: int) -> bool:
+    if channel != NONE:
+        for index in range(machine.channels[channel].first_route, machine.channels[channel].end_route):
+            if machine.routes[index].first_hop == machine.routes[route].first_hop:
+                return True
+    return False
 
 
 @helper

@@ -15,7 +15,7 @@ from stream_sim.errors import InputError
 from stream_sim.schedule.simulator import Figures, Job
 from stream_sim.search.objectives import Point, point_of, with_point
 from stream_sim.search.operators import offspring
-from stream_sim.search.seeds import seeds
+from stream_sim.search.seeds import first_job, seeds
 from stream_sim.search.space import Space
 from stream_sim.tiling.plan import Plan
 
@@ -63,14 +63,13 @@ class Search:
 
     def run(self) -> Result:
         """Ctrl-C ends the search with the front found so far."""
-        simulator, starts = self._space.simulator, seeds(self._space, self._rng)
-        first = simulator.price(self._space.default_plan())
-        outcome = simulator.simulate(first)  # if this plan cannot run, its error is the user's to see
+        first, outcome = first_job(self._space)
+        starts = seeds(self._space, self._rng)
         self._most_tiles = max(_MOST_TILES, _FINER * first.tile_count)
         self._most_accesses = max(_MOST_ACCESSES, _FINER * len(outcome.tiling.accesses))
         self._deadline = time.monotonic() + (self._effort.time_limit_s or float("inf"))
         self._seen.add(first.plan)
-        population = [self._admit(first.plan, outcome.figures)]
+        population = [self._admit(first, outcome.figures)]
         pool = ThreadPoolExecutor(self._effort.jobs)
         try:
             ending = self._evolve(population, starts, pool)
@@ -111,26 +110,31 @@ class Search:
                 return
             if plan is not None and plan not in self._seen:
                 self._seen.add(plan)
-                job = self._space.simulator.price(plan)
+                try:
+                    job = self._space.simulator.price(plan)
+                except InputError:  # a tile with no loop nest
+                    continue
                 if job.tile_count <= self._most_tiles:
                     yield job
 
-    def _simulate(self, job: Job) -> tuple[Plan, Figures] | None:
+    def _simulate(self, job: Job) -> tuple[Job, Figures] | None:
         with suppress(InputError):  # too many blocks, or no room for its preloads
             if time.monotonic() <= self._deadline:
-                return job.plan, self._space.simulator.simulate(job, self._most_accesses).figures
+                return job, self._space.simulator.simulate(job, self._most_accesses).figures
         return None
 
-    def _admit(self, plan: Plan, figures: Figures) -> _Individual:
-        point = point_of(plan, figures, self._objectives)
+    def _admit(self, job: Job, figures: Figures) -> _Individual:
+        point = point_of(job, figures, self._objectives)
         self._front = with_point(self._front, point)
         self._evaluations += 1
         return _Individual(point, self._fitness(point.values))
 
     def _select(self, individuals: list[_Individual]) -> list[_Individual]:
         """The next population, best first: by front, and within a front the least crowded."""
-        # Of equals the youngest stays. That lets the search drift across plateaus, and keeps it diverse.
-        distinct = list({individual.point.values: individual for individual in individuals}.values())
+        # Of equals, the one with the fewest tiles stays, as it is quickest to simulate. Then the youngest
+        # does, which lets the search drift across plateaus.
+        by_size = sorted(individuals, key=lambda individual: -individual.point.tile_count)
+        distinct = list({individual.point.values: individual for individual in by_size}.values())
         size = self._effort.population
         if len(self._objectives) == 1 or len(distinct) == 1:  # deap's fast sort needs two of each
             return list(tools.selBest(distinct, size))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from stream_sim.errors import InputError, did_you_mean
 from stream_sim.mapping.model import Goal
-from stream_sim.schedule.simulator import Figures
+from stream_sim.schedule.simulator import Figures, Job
 from stream_sim.tiling.plan import Plan
 
 OBJECTIVES: dict[str, Callable[[Figures], float]] = {
@@ -18,6 +18,7 @@ OBJECTIVES: dict[str, Callable[[Figures], float]] = {
 
 
 def read_objectives(given: str | Sequence[str]) -> tuple[str, ...]:
+    given = given if isinstance(given, Sequence) else [given]
     names = [str(name).strip().lower() for name in (given.split(",") if isinstance(given, str) else given)]
     for name in names or [""]:
         if name not in OBJECTIVES:
@@ -36,18 +37,19 @@ def mapper_goals(objectives: tuple[str, ...]) -> tuple[Goal, ...]:
 class Point(NamedTuple):
     values: tuple[float, ...]  # per objective
     figures: Figures  # they break ties, so that what is no objective is not wasted
+    tile_count: int
     plan: Plan
 
 
-def point_of(plan: Plan, figures: Figures, objectives: tuple[str, ...]) -> Point:
+def point_of(job: Job, figures: Figures, objectives: tuple[str, ...]) -> Point:
     # Twelve digits, so that the rounding of a sum cannot pass for a gain in energy.
     figures = figures._replace(energy_pj=float(f"{figures.energy_pj:.12g}"))
-    return Point(tuple(OBJECTIVES[name](figures) for name in objectives), figures, plan)
+    return Point(tuple(OBJECTIVES[name](figures) for name in objectives), figures, job.tile_count, job.plan)
 
 
 def with_point(front: list[Point], point: Point) -> list[Point]:
     """The Pareto front with one more candidate. It never holds two points of equal values."""
     for other in front:
-        if all(map(le, other.values, point.values)) and other[:2] <= point[:2]:
+        if all(map(le, other.values, point.values)) and other[:3] <= point[:3]:
             return front
     return [*(other for other in front if not all(map(le, point.values, other.values))), point]

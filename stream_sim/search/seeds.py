@@ -7,9 +7,25 @@ from random import Random
 
 from stream_sim.errors import InputError
 from stream_sim.loops import CHANNEL_LOOPS, SPACE_LOOPS
+from stream_sim.schedule.simulator import Job, Outcome, PreloadsTooLarge
 from stream_sim.search.space import PREFETCH_DEPTHS, SPLIT_LOOPS, Space
 from stream_sim.tiling.parts import largest_part
 from stream_sim.tiling.plan import LayerPlan, Plan
+
+
+def first_job(space: Space) -> tuple[Job, Outcome]:
+    """The default plan, in smaller tiles if preloaded weights need the room. Its errors are the user's to see."""
+    plan = space.default_plan()
+    for count in (2, 4, 16, 64, 1024, None):
+        try:
+            job = space.simulator.price(plan)
+            return job, space.simulator.simulate(job)
+        except PreloadsTooLarge:
+            if count is None:
+                raise
+            layers = (in_pieces(space, index, choice, SPACE_LOOPS, count) for index, choice in enumerate(plan.layers))
+            plan = plan._replace(layers=tuple(map(space.settle, range(len(plan.layers)), layers)))
+    raise AssertionError("the last try returns or raises")
 
 
 def seeds(space: Space, rng: Random) -> Iterator[Plan | None]:

@@ -20,8 +20,8 @@ class Options:
     accelerator: Any  # a path, an example's name, a dict shaped like the file, or an Accelerator
     workload_path: Any  # a path, an example's name, an onnx.ModelProto, or a Workload
     mapping_path: Any = None  # a path, a dict shaped like the file, or a Mapping
-    activation_bits: int = 8
-    weight_bits: int = 8
+    activation_bits: int | None = None  # of float tensors; 8 by default
+    weight_bits: int | None = None
     dims: dict[str, int] | None = None
     input_shapes: dict[str, tuple[int, ...]] | None = None
     fusion: Fusion = "auto"

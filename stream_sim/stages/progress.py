@@ -29,7 +29,7 @@ class ProgressBar:
         from stream_sim.jit import on_compile
 
         if self._is_shown:
-            self._exit.enter_context(on_compile(lambda: self._say("compiling, once")))
+            self._exit.enter_context(on_compile(lambda: self.say("compiling, once")))
             if not self._in_lines:
                 self._exit.enter_context(self._bar)
         return self
@@ -43,10 +43,10 @@ class ProgressBar:
         if tenths > self._tenths or not self._in_lines:
             latency = min(point.figures.latency_cycles for point in front)
             energy = format_energy(min(point.figures.energy_pj for point in front))
-            self._say(f"{evaluations:,} plans, best {latency:,} cycles, {energy}")
+            self.say(f"{evaluations:,} plans, best {latency:,} cycles, {energy}")
         self._tenths = tenths
 
-    def _say(self, text: str) -> None:
+    def say(self, text: str) -> None:
         if self._in_lines and text != self._bar.tasks[0].description:
             self._console.print(f"{self._name}: {text}", highlight=False)
         self._bar.update(self._task, description=text)

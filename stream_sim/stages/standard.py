@@ -8,6 +8,7 @@ from stream_sim.stages.pipeline import Context, Stage
 from stream_sim.stages.progress import ProgressBar
 
 if TYPE_CHECKING:
+    from stream_sim.search.nsga2 import Result
     from stream_sim.tiling.plan import LayerPlan
 
 
@@ -63,9 +64,10 @@ class IntraCoreMappingStage(Stage):
     def run(self, context: Context) -> None:
         from stream_sim.search.objectives import mapper_goals, read_objectives
         from stream_sim.search.space import Space
+        from stream_sim.stages.compiling import compiling_ahead
 
         goals = mapper_goals(read_objectives(context.options.objectives))
-        with ProgressBar(context.options.progress, "Costing layers"):
+        with ProgressBar(context.options.progress, "Costing layers"), compiling_ahead():
             context.space = Space(context.constraints, goals)
 
 
@@ -90,21 +92,23 @@ class InterCoreMappingStage(Stage):
         effort = Effort(budget, options.nb_ga_individuals, options.time_limit, options.seed, options.threads)
         with ProgressBar(options.progress, "Searching", budget) as bar:
             result = Search(space, read_objectives(options.objectives), effort, bar.show_front).run()
-        context.evaluations = result.evaluations
-        notes = [
-            *context.constraints.assumptions,
-            *context.workload.assumptions,
-            *context.accelerator.assumptions,
-        ]
-        notes += _smaller_tiles(context, result.front[0].plan.layers)
-        if result.ending in ("interrupt", "time limit"):
-            notes.append(f"The search stopped at the {result.ending}, after {result.evaluations:,} evaluations.")
-        if budget == 1:
-            notes += _defaults(context)
-        context.assumptions[:0] = notes
-        context.hall_of_fame = [
-            evaluate_plan(space.simulator, point.plan, context.assumptions) for point in result.front
-        ]
+            context.evaluations = result.evaluations
+            context.assumptions[:0] = _assumptions(context, result)
+            bar.say(f"ended; scheduling the {len(result.front)} plan(s) of the front in full")
+            context.hall_of_fame = [evaluate_plan(space.simulator, p.plan, context.assumptions) for p in result.front]
+
+
+def _assumptions(context: Context, result: "Result") -> list[str]:
+    notes = [*context.constraints.assumptions, *context.workload.assumptions, *context.accelerator.assumptions]
+    notes += _smaller_tiles(context, result.front[0].plan.layers)
+    if any(context.space.simulator.costs.limits_tiles):
+        notes.append(
+            "An outermost memory has several instances, or is an inner one for another operand. "
+            "Each tile fits it exactly, but other blocks are counted against its total size alone."
+        )
+    if result.ending in ("interrupt", "time limit"):
+        notes.append(f"The search stopped at the {result.ending}, after {result.evaluations:,} evaluations.")
+    return notes + (_defaults(context) if context.options.most_evaluations == 1 else [])
 
 
 def _smaller_tiles(context: Context, choices: "tuple[LayerPlan, ...]") -> list[str]:

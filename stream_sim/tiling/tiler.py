@@ -87,7 +87,7 @@ class Tiler:
             grid_axes=np.empty(len(nests.axes), GRID_AXIS),
         )
         cut_count, block_count, access_count = _lay_out(nests, parts, tiles, layout, self.slots.copy())
-        scratch_count = np.count_nonzero(scratch_bits[tiles["shape_index"]]) if scratch_bits.any() else 0
+        scratch_count = int(np.count_nonzero(scratch_bits[tiles["shape_index"]])) if scratch_bits.any() else 0
         block_count, access_count = block_count + scratch_count, access_count + scratch_count
         if max(block_count, access_count) > most_accesses:
             raise too_fine

@@ -148,8 +148,6 @@ def _whole_operand(value: Value) -> Operand:
 def _axes(indices: Sequence[Index], shape: Shape, dims: Shape) -> IndexMap:
     return tuple(
         Axis(size, tuple((loop, c) for loop, c in sorted(index.terms.items()) if dims[loop] > 1), index.offset)
-        if size > 1
-        else Axis(1)
         for index, size in zip(indices, shape, strict=True)
     )
 

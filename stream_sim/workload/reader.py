@@ -19,8 +19,8 @@ DEFAULT_BITS = 8
 def read_workload(
     source: "str | os.PathLike[str] | onnx.ModelProto | Workload",
     *,
-    activation_bits: int = DEFAULT_BITS,
-    weight_bits: int = DEFAULT_BITS,
+    activation_bits: int | None = None,
+    weight_bits: int | None = None,
     dims: Mapping[str, int] | None = None,
     input_shapes: Mapping[str, tuple[int, ...]] | None = None,
 ) -> Workload:
@@ -29,11 +29,14 @@ def read_workload(
     Float tensors take `activation_bits` or `weight_bits`. `dims` sets open dimensions by their names,
     and `input_shapes` sets the shapes of inputs, open or not.
     """
-    bits = _positive("--activation-bits", activation_bits), _positive("--weight-bits", weight_bits)
+    bits = (
+        DEFAULT_BITS if activation_bits is None else _positive("--activation-bits", activation_bits),
+        DEFAULT_BITS if weight_bits is None else _positive("--weight-bits", weight_bits),
+    )
     sizes = {name: _positive(f"--dim {name}", size) for name, size in (dims or {}).items()}
     shapes = {name: _shape(f"--input-shape {name}", shape) for name, shape in (input_shapes or {}).items()}
     if isinstance(source, Workload):
-        if sizes or shapes or bits != (DEFAULT_BITS, DEFAULT_BITS):
+        if sizes or shapes or (activation_bits, weight_bits) != (None, None):
             raise InputError(
                 f"{source.name}: a Workload's shapes and widths are fixed. Set them when it is first read."
             )

@@ -93,9 +93,7 @@ def test_a_needless_read_is_caught():
     assert sum(bool(claim.surplus()) for claim in oracle.of_tiles()) == 1
 
 
-@pytest.mark.parametrize(
-    "width", [2, pytest.param(1, marks=pytest.mark.xfail(strict=True, reason="the one element is read"))]
-)
+@pytest.mark.parametrize("width", [2, 1])
 def test_a_window_wholly_in_the_padding_reads_no_input(width):
     model = model_of([1, 2, width], lambda g, x: g.add("Conv", x, g.weights([2, 2, 1]), pads=[1, 0]))
     oracle = Oracle(model, schedule_of(model, {"layers": [{"match": "Conv", "tile": {"OX": 1}}]}))

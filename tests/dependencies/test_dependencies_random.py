@@ -51,10 +51,7 @@ def has_exact_reads(probe):
         return False
     if "PRelu" in probe.ops:  # the slope matters only to negative values
         return False
-    if any(node.op_type == "Sub" and len(set(node.input)) == 1 for node in probe.nodes):
-        return False
-    # On an axis of one element, a window that lies wholly in the padding still reads that element.
-    return not any(node.op_type == "Conv" and 1 in probe.shapes[node.input[0]][2:] for node in probe.nodes)
+    return not any(node.op_type == "Sub" and len(set(node.input)) == 1 for node in probe.nodes)
 
 
 @pytest.mark.parametrize("first_seed", range(2000, 2050, 5))

@@ -75,9 +75,9 @@ def test_energy_is_operations_accesses_transfers_and_static_power():
     hardware = chip(core={"static_power": "2 mW"}, memory={"energy": "1 pJ/bit"}, static_power="1 mW")
     scme = run(ONE, hardware)
     moved = 2 * MAP_BITS + WEIGHT_BITS
-    # With no registers, each step reads 64 weights and 8 inputs. Each output is written once as a
-    # 32-bit partial sum, read again, and written at 8 bits.
-    accesses = 1024 * (64 + 8) * 8 + 4096 * (32 + 32 + 8)
+    # With no registers, the PEs keep their weights while 8 inputs stream past at each step. Each output is
+    # written once as a 32-bit partial sum, read again, and written at 8 bits.
+    accesses = WEIGHT_BITS + 1024 * 8 * 8 + 4096 * (32 + 32 + 8)
     assert scme.energy_breakdown == {
         "operations": MACS * 0.5,
         "core_accesses": accesses,
@@ -124,14 +124,14 @@ def test_partial_sums_pass_from_core_to_core_along_a_split_reduction():
     assert scme.latency == 256 + 16 + 512 + 4096 * 32 // 64 + 512 + 512
 
 
-def test_a_tile_is_cut_along_its_reduction_only_if_nothing_else_will_do():
+def test_a_tile_is_cut_along_its_reduction_only_to_keep_the_array_full():
     def cut_loops(size):
         return {loop for tile in run(ONE, chip(size=size)).schedule.as_dict()["tiles"] for loop in tile["ranges"]}
 
     assert cut_loops("8448 B") == set()
     assert "C" not in cut_loops("8447 B") != set()
-    assert "C" not in cut_loops("33 B")  # 16 inputs, 16 weights and an output
-    assert "C" in cut_loops("32 B")
+    assert "C" not in cut_loops("152 B")  # 16 inputs, 8 x 16 weights and 8 outputs
+    assert "C" in cut_loops("151 B")
 
 
 def test_a_layer_that_no_memory_holds_is_named_with_the_bits_it_needs():
@@ -166,3 +166,27 @@ def test_a_fused_producer_does_not_run_ahead_into_a_spill():
 def test_a_plan_with_too_many_tiles_is_refused():
     with pytest.raises(stream_sim.InputError, match=r"16,777,216 tiles.*limit"):
         run(chain(("a", 16, 1), side=1024), chip(), on(("a", [0], {"tile": {"K": 1, "OY": 1, "OX": 1}})))
+
+
+def test_a_slow_bus_does_not_slow_a_chip_with_a_fast_ring():
+    ring = {"ring": [0, 1, 2, 3], "bandwidth": "64 bit/cycle", "energy": "1 pJ/bit"}
+    bus = {"bus": [0, 1, 2, 3], "bandwidth": "1 bit/cycle"}
+    mapping = on(("a", [0]), ("b", [1, 2, 3], {"split": {"K": 3}}))
+    assert run(TWO, chip(4, links=[ring, bus]), mapping).latency == run(TWO, chip(4, links=[ring]), mapping).latency
+
+
+def test_a_fast_bus_multicasts_beside_slow_links():
+    ring = {"ring": [0, 1, 2, 3], "bandwidth": "1 bit/cycle"}
+    bus = {"bus": [0, 1, 2, 3], "bandwidth": "64 bit/cycle", "energy": "1 pJ/bit"}
+    scme = run(TWO, chip(4, links=[ring, bus]), on(("a", [0]), ("b", [1, 2, 3], {"split": {"K": 3}})))
+    assert scme.energy_breakdown["links"] == MAP_BITS
+
+
+def test_open_tiles_shrink_to_leave_room_for_preloads():
+    mapping = {"layers": [{"match": "Conv", "preload": True}]}
+    assert run(TWO, chip(size="8500 B"), mapping).offchip_read_bits == MAP_BITS
+
+
+def test_a_layer_past_the_limits_of_size_is_refused():
+    with pytest.raises(stream_sim.InputError, match="too large"):
+        run(chain(("a", "Relu"), channels=3_000_000_000, side=1), chip())
