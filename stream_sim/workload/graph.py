@@ -42,6 +42,10 @@ class Node:
     opset: int
     inputs: dict[int, Value]  # by position; what its subgraphs capture comes last
     outputs: dict[int, Value]
+    origin: tuple[str, ...] = ()  # the nodes of the file that it stands for; by default itself
+
+    def __post_init__(self) -> None:
+        self.origin = self.origin or (self.name,)
 
     @property
     def domain(self) -> str:
