@@ -8,6 +8,7 @@ from stream_sim.errors import InputError
 
 Workload = Annotated[str, typer.Argument(metavar="WORKLOAD", help="An ONNX file, or the name of a bundled example.")]
 Hardware = Annotated[str, typer.Option(metavar="HW", help="A YAML file, or the name of a bundled example.")]
+Strict = Annotated[bool, typer.Option("--strict", help="Make an operator that goes to the host an error.")]
 ActivationBits = Annotated[int, typer.Option(help="The width of float activations.")]
 WeightBits = Annotated[int, typer.Option(help="The width of float weights.")]
 Dims = Annotated[

@@ -12,14 +12,19 @@ from stream_sim.cli.terminal import print_assumptions, print_table, say
 def inspect(
     workload: flags.Workload,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
+    strict: flags.Strict = False,
     dim: flags.Dims = None,
     input_shape: flags.InputShapes = None,
 ) -> None:
     """List a network's layers, their loops and their MACs."""
+    from stream_sim.mapping.constraints import on_host_error
     from stream_sim.workload.reader import read_workload
     from stream_sim.workload.summary import summarize
 
-    summary = summarize(read_workload(workload, **flags.shape_options(dim, input_shape)))
+    network = read_workload(workload, **flags.shape_options(dim, input_shape))
+    if strict and (on_host := [layer for layer in network.layers if layer.kind == "host"]):
+        raise on_host_error(network, on_host)
+    summary = summarize(network)
     if as_json:
         print(json.dumps(summary, indent=1))
         return

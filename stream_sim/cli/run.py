@@ -34,6 +34,7 @@ def run(
     seed: Annotated[int, typer.Option(help="The same seed gives the same front.")] = 0,
     jobs: Annotated[int | None, typer.Option(help="Threads.  [default: one per processor, up to 4]")] = None,
     fusion: Annotated[str, typer.Option(metavar="auto|none|all", help="Which layers to fuse.")] = "auto",
+    strict: flags.Strict = False,
     activation_bits: flags.ActivationBits = 8,
     weight_bits: flags.WeightBits = 8,
     dim: flags.Dims = None,
@@ -54,7 +55,7 @@ def run(
         "weight_bits": weight_bits,
         **flags.shape_options(dim, input_shape),
     }
-    context = run_stages(workload, hardware, mapping, fusion=fusion, progress=True, **search, **model)
+    context = run_stages(workload, hardware, mapping, fusion=fusion, strict=strict, progress=True, **search, **model)
 
     from stream_sim.outputs import write_outputs
 

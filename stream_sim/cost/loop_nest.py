@@ -33,7 +33,7 @@ def moves_of(nest: LoopNest, problem: Problem, core: CoreType) -> Array:
     for index, feed in reversed(list(enumerate(problem.feeds))):
         move, key = moves[index], (feed.stream, feed.memory[INNER])
         is_memory = feed.child != NONE
-        level = max(nest.levels.get(key, 0), levels[feed.child]) if is_memory else 0
+        level = max(nest.levels[key], levels[feed.child]) if is_memory else 0
         while (is_memory or not feed.is_output) and level < len(grown) and not _indexes(feed.loops, grown[level]):
             level += 1
         levels[index], move.trips, move.is_double, move.slide_loop = level, tiles[level], key in nest.doubled, NONE

@@ -41,8 +41,15 @@ from stream_sim.jit import INDEX, NONE, Array, Record, kernel, routine
 from stream_sim.loops import Extents
 from stream_sim.mapping.model import Goal
 
-QUICK, THOROUGH = 1_000_000, 3_000_000  # limits of work for one unrolling, in looks at a choice
 _GOALS = {"latency": LATENCY, "energy": ENERGY, "edp": EDP, "memory": LATENCY}
+
+
+class Effort(NamedTuple):
+    work: int  # for one unrolling, in looks at a choice
+    beam_width: int
+
+
+QUICK, THOROUGH = Effort(1_000_000, 3), Effort(3_000_000, 10)
 
 
 class Solution(NamedTuple):
@@ -103,7 +110,7 @@ class Mapper:
         goal: Goal,
         dataflow: int | None,
         spare_bits: float | None,
-        work: int = QUICK,
+        effort: Effort = QUICK,
     ) -> Solution:
         """`spare_bits` is the room for partial sums in the outermost memory. With None, nothing there is limited."""
         core, best, shortages = self._core, None, []
@@ -122,14 +129,17 @@ class Mapper:
                 _GOALS[goal],
                 limit_bits,
                 *figures,
-                work,
+                effort.work,
                 best is None or best.is_proven,
                 NONE,
                 NONE,
                 0,
                 0,
             )
-            _map(search, list_unrollings(search.problem, self._beams) if any(spreading.free_loops) else 1)
+            _map(
+                search,
+                list_unrollings(search.problem, self._beams, effort.beam_width) if any(spreading.free_loops) else 1,
+            )
             _, _, cycles, energy_pj, scratch_bits, _, is_proven, unrolling, memory, bits, _ = search.tree.best[0].item()
             if unrolling != NONE:
                 moves = search.tree.best_moves.copy()

@@ -56,6 +56,9 @@ def read_nest(source: Any, operation: Operation, core: CoreType, extents: Extent
             nest.levels[_feed(operand, memory, operation, core, root["levels"][operand][memory])] = level
     for index, stream in enumerate(operation.streams):
         _check_levels(nest, index, root["levels"][stream.name])
+        level = 0
+        for memory_index, _ in reversed(chain_of(stream, core)[1:]):
+            level = nest.levels.setdefault((index, memory_index), level)
     for operand, memories in (file.double_buffered or {}).items():
         nest.doubled.update(_feed(operand, m, operation, core, root["double_buffered"][operand]) for m in memories)
     return nest, root

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from stream_sim.loops import REDUCTION_LOOPS, Extents, Role
 from stream_sim.workload.model import Axis, Layer, Operand
 
+_SELECTIONS = ("MaxPool", "GlobalMaxPool", "ReduceMax", "ReduceMin")  # a running maximum is no wider than its inputs
+
 
 class Window(NamedTuple):
     """An axis indexed by `stride * loop + dilation * tap`."""
@@ -26,6 +28,7 @@ class Stream(NamedTuple):
     bits: int
     loops: frozenset[int]  # those that index it
     windows: tuple[Window, ...]
+    grows: bool = False  # its partial results need the accumulator's width
 
 
 class Operation(NamedTuple):
@@ -44,6 +47,7 @@ def operation_of(layer: Layer) -> Operation:
     has_filters = layer.kind in ("conv", "matmul")
     reduces = has_filters or any(layer.dims[loop] > 1 for loop in REDUCTION_LOOPS)
     streams = [_stream(layer, layer.outputs[0], "outputs", "outputs", "outputs" if reduces else None)]
+    streams[0] = streams[0]._replace(grows=layer.op not in _SELECTIONS)
     for index, operand in enumerate(layer.inputs):
         role: Role = "weights" if operand.is_constant else "inputs"
         inner_role: Role | None = None

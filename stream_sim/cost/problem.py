@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_sim.cost.operation import Operation, Stream, TileShape
-from stream_sim.hardware.model import FLOWS, CoreType, Memory, Port
+from stream_sim.hardware.model import FLOWS, READ_FLOWS, CoreType, Memory, Port
 from stream_sim.jit import FLAG, INDEX, NONE, NUMBER, REAL, Array, record
 from stream_sim.loops import LOOPS, REDUCTION_LOOPS, Role
 
@@ -141,7 +141,7 @@ def pose(problem: Problem, shape: TileShape, fits_outermost: bool) -> None:
 
 def _describe_operand(feed: np.record, stream: Stream, core: CoreType) -> None:
     feed["is_output"], feed["bits"] = stream.role == "outputs", stream.bits
-    feed["wide_bits"] = max(stream.bits, core.accumulator_bits) if stream.role == "outputs" else stream.bits
+    feed["wide_bits"] = max(stream.bits, core.accumulator_bits) if stream.grows else stream.bits
     feed["loops"] = sum(1 << loop for loop in stream.loops)
     feed["window_loops"] = sum(1 << window.loop | 1 << window.tap for window in stream.windows)
     feed["window_count"] = len(stream.windows)
@@ -170,5 +170,8 @@ def _describe_memories(
 
 
 def _port_name(memory: Memory, port: Port) -> str:
-    which = f"port {memory.ports.index(port)}" if len(memory.ports) > 1 else "the port"
+    reads = {flow in READ_FLOWS for _, flow in port.carries}
+    which = "the port" if len(reads) > 1 else "the read port" if True in reads else "the write port"
+    if len(memory.ports) > 2 or (len(memory.ports) > 1 and len(reads) > 1):
+        which = f"port {memory.ports.index(port)}"
     return f"{which} of {memory.name} ({port.bits_per_cycle:g} bit/cycle)"

@@ -13,7 +13,6 @@ from stream_sim.jit import INDEX, NONE, NUMBER, REAL, Array, kernel, routine
 
 _SMALL_ARRAY_PES, _SMALL_TILE_POINTS = 8, 256  # up to here every unrolling is tried
 MOST_UNROLLINGS = 2048
-_WIDTH = 3  # of each beam
 _BY_ENERGY, _FRUGAL = 1, 2  # a beam ranks by energy or by steps; a frugal one needs the least of shared registers
 
 
@@ -25,7 +24,7 @@ class Beams(NamedTuple):
     children: Array
     ranks: Array  # [child, first or second key]
     trial: Array
-    child_count: Array  # of one number
+    child_counts: Array  # how many there are, and how many there may be
 
 
 def beams_for(sizes: list[int]) -> Beams:
@@ -40,7 +39,7 @@ def beams_for(sizes: list[int]) -> Beams:
         children,
         ranks,
         trial,
-        np.zeros(1, INDEX),
+        np.zeros(2, INDEX),
     )
 
 
@@ -52,7 +51,7 @@ def copy_factors(source: Array, target: Array) -> None:
 
 
 @kernel
-def list_unrollings(problem: Problem, beams: Beams) -> int:
+def list_unrollings(problem: Problem, beams: Beams, width: int) -> int:
     """Adds to `found`. Returns how many it then holds."""
     pes = found = 1
     for dimension in range(len(beams.sizes)):
@@ -61,15 +60,16 @@ def list_unrollings(problem: Problem, beams: Beams) -> int:
     for loop in range(LOOP_COUNT):
         points *= problem.loops[loop].extent
     is_small = pes <= _SMALL_ARRAY_PES and points <= _SMALL_TILE_POINTS
+    beams.child_counts[1] = len(beams.children) if is_small else width
     for kind in range(1 if is_small else 4):
         count = 1
         copy_factors(beams.found[0], beams.parents[0])
         for dimension in range(len(beams.sizes)):
-            beams.child_count[0] = 0
+            beams.child_counts[0] = 0
             for parent in range(count):
                 copy_factors(beams.parents[parent], beams.trial)
                 _extend(problem, beams, dimension, kind, is_small)
-            count = beams.child_count[0]
+            count = beams.child_counts[0]
             for child in range(count):
                 copy_factors(beams.children[child], beams.parents[child])
         for parent in range(count):
@@ -85,19 +85,19 @@ def _extend(problem: Problem, beams: Beams, dimension: int, kind: int, is_small:
     size, factors = beams.sizes[dimension], beams.trial[dimension]
     allowed = beams.free_loops[dimension] & ~(_costly_loops(problem, dimension) if kind & _FRUGAL else 0)
     ways = size if is_small else 2
-    _offer(problem, beams, kind, is_small)
+    _offer(problem, beams, kind)
     for first in range(LOOP_COUNT):
         for way in range(ways if allowed >> first & 1 else 0):
             lanes = _lanes(problem, beams.trial, first, size, way, is_small)
             if lanes < 2:
                 continue
             factors[first] = lanes
-            _offer(problem, beams, kind, is_small)
+            _offer(problem, beams, kind)
             for second in range(LOOP_COUNT if size >= 2 * lanes else 0):
                 for second_way in range(ways if second != first and allowed >> second & 1 else 0):
                     factors[second] = _lanes(problem, beams.trial, second, size // lanes, second_way, is_small)
                     if factors[second] > 1:
-                        _offer(problem, beams, kind, is_small)
+                        _offer(problem, beams, kind)
                     factors[second] = 1
             factors[first] = 1
 
@@ -129,16 +129,16 @@ def _costly_loops(problem: Problem, dimension: int) -> int:
 
 
 @routine
-def _offer(problem: Problem, beams: Beams, kind: int, is_small: bool) -> None:
+def _offer(problem: Problem, beams: Beams, kind: int) -> None:
     """The trial becomes a child, if there is room or it outranks the worst."""
     count, steps, energy = (
-        beams.child_count[0],
+        beams.child_counts[0],
         _steps(problem, beams.trial),
         _energy_without_reuse(problem, beams.trial),
     )
     first, second = (energy, steps) if kind & _BY_ENERGY else (steps, energy)
     slot = count
-    if count == (len(beams.children) if is_small else _WIDTH):
+    if count == beams.child_counts[1]:
         slot = 0
         for child in range(count):
             if (beams.ranks[child, 0], beams.ranks[child, 1]) > (beams.ranks[slot, 0], beams.ranks[slot, 1]):
@@ -148,7 +148,7 @@ def _offer(problem: Problem, beams: Beams, kind: int, is_small: bool) -> None:
     if _index_of(beams.trial, beams.children, count) == NONE:
         copy_factors(beams.trial, beams.children[slot])
         beams.ranks[slot, 0], beams.ranks[slot, 1] = first, second
-        beams.child_count[0] = max(count, slot + 1)
+        beams.child_counts[0] = max(count, slot + 1)
 
 
 @routine

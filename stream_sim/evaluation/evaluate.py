@@ -11,7 +11,9 @@ from stream_sim.tiling.plan import Plan
 from stream_sim.workload.model import Workload
 
 
-def evaluate_plan(simulator: Simulator, plan: Plan, assumptions: Sequence[str] = ()) -> StreamCostModelEvaluation:
+def evaluate_plan(
+    simulator: Simulator, plan: Plan, rules: Sequence[Rule], assumptions: Sequence[str]
+) -> StreamCostModelEvaluation:
     workload, accelerator = simulator.workload, simulator.accelerator
     job = simulator.price(plan)
     outcome = simulator.simulate(job, keep_ranges=True)
@@ -38,7 +40,7 @@ def evaluate_plan(simulator: Simulator, plan: Plan, assumptions: Sequence[str] =
         allocation=Allocation({layer.name: list(choice.cores) for layer, choice in layers if choice.cores}),
         host_ops=[layer.name for layer, choice in layers if not choice.cores],
         assumptions=list(assumptions),
-        mapping=_pinned(workload, plan),
+        mapping=_pinned(workload, plan, rules),
         schedule=record(simulator, job, outcome),
     )
 
@@ -69,7 +71,7 @@ def _energy_breakdown(simulator: Simulator, job: Job, outcome: Outcome) -> dict[
     }
 
 
-def _pinned(workload: Workload, plan: Plan) -> Mapping:
+def _pinned(workload: Workload, plan: Plan, given: Sequence[Rule]) -> Mapping:
     rules = tuple(
         Rule(
             match=layer.name,
@@ -80,8 +82,10 @@ def _pinned(workload: Workload, plan: Plan) -> Mapping:
             minimize=choice.minimize,
             dataflow="best" if choice.dataflow is None else choice.dataflow,
             preload=choice.preload,
+            weight_bits=rule.weight_bits,
+            activation_bits=rule.activation_bits,
         )
-        for layer, choice in zip(workload.layers, plan.layers, strict=True)
+        for layer, choice, rule in zip(workload.layers, plan.layers, given, strict=True)
         if choice.cores
     )
     stacks = tuple(tuple(workload.layers[index].name for index in stack) for stack in plan.stacks if len(stack) > 1)

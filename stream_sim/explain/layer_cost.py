@@ -42,8 +42,12 @@ def reasons_for(
     for (name, size), factors in zip(core.array, nest.factors.tolist(), strict=True):
         if (used := math.prod(factors)) < size:
             loops = [f"{loop_name(n, nest.groups)} = {extents[n]}" for n, lanes in enumerate(factors) if lanes > 1]
-            what = f"unrolls {' and '.join(loops)}" if loops else "has no loop of this tile to unroll"
-            reasons.append(f"{name} {what}, on {used} of its {size} lanes ({used / size:.0%}).")
+            if loops:
+                reasons.append(
+                    f"{name} unrolls {' and '.join(loops)}, on {used} of its {size} lanes ({used / size:.0%})."
+                )
+            else:
+                reasons.append(f"{name} unrolls nothing in this tile, so {size - 1} of its {size} lanes are idle.")
     for loop, (extent, lanes) in enumerate(zip(extents, nest.factors.prod(axis=0).tolist(), strict=True)):
         if extent % lanes:
             share = extent / (lanes * math.ceil(extent / lanes))

@@ -15,7 +15,7 @@ from stream_sim.cost.table import TooSmall
 from stream_sim.errors import InputError, did_you_mean
 from stream_sim.explain.layer_cost import LayerCost, reasons_for
 from stream_sim.hardware.model import FLOWS, FLOWS_OF, READ_FLOWS, Accelerator, CoreType, Memory, Port
-from stream_sim.loops import LOOPS, ROLES
+from stream_sim.loops import LOOPS, ROLES, G, K
 from stream_sim.mapping.constraints import Constraints
 from stream_sim.mapping.model import Goal
 from stream_sim.search.space import SPLIT_LOOPS, Space
@@ -41,6 +41,8 @@ def cost_of_layer(
     notes = list(constraints.assumptions)
     if nest is not None:
         loop_nest, cost, ports = _users_nest(nest, operation, tile)
+        if not _follows_a_dataflow(loop_nest, core_type, operation):
+            notes.append(f"This unrolling is none of the dataflows of {core_type.name}, so no schedule would use it.")
     else:
         assert tile.solution is not None
         groups, factors, moves = tile.solution.groups, tile.solution.factors, tile.solution.moves.copy()
@@ -48,6 +50,10 @@ def cost_of_layer(
         loop_nest, cost = nest_of(problem, groups, factors, moves), nest_cost(problem, factors, moves)
         if not tile.solution.is_proven:
             notes.append("The mapper reached its limit of work, so a better loop nest may exist.")
+        if not core_type.dataflows or not all(u.loops for dataflow in core_type.dataflows for u in dataflow):
+            notes.append("The core leaves the unrolling free. Only the most promising are tried.")
+        if constraints.rules[0].minimize is None:
+            notes.append("The mapper minimises cycles at any cost in energy. To weigh both, minimize edp.")
     operands, memories = [stream.name for stream in operation.streams], core_type.memories
     return LayerCost(
         layer=layer.name,
@@ -73,12 +79,16 @@ def _narrowed(
     """The constraints of one layer alone, with the options as further pins."""
     workload, names = constraints.workload, [layer.name for layer in constraints.workload.layers]
     if name not in names:
+        if owner := next((layer.name for layer in workload.layers if name in layer.origin), None):
+            raise InputError(f'{workload.name}: "{name}" is part of the layer "{owner}". Name that layer.')
         raise InputError(f'{workload.name} has no layer "{name}". {did_you_mean(str(name), names)}')
     layer, rule = workload.layers[names.index(name)], constraints.rules[names.index(name)]
     if not rule.cores:
         raise InputError(f'No core of {constraints.accelerator.name} can run "{name}" ({layer.op}), so it has no cost.')
     if core is not None and core not in rule.cores:
-        raise InputError(f'core: "{name}" cannot run on core {core!r}. Choose from {list(rule.cores)}.')
+        raise InputError(
+            f'core: "{name}" may not run on core {core!r}. The hardware and the mapping allow {list(rule.cores)}.'
+        )
     if minimize is not None and (has_nest or minimize not in get_args(Goal)):
         cure = (
             "A nest of your own leaves nothing to minimise."
@@ -111,7 +121,7 @@ def _first_tile(constraints: Constraints) -> _Tile:
 
 def _whole_layer(constraints: Constraints, is_mapped: bool) -> _Tile:
     accelerator, layer, rule = constraints.accelerator, constraints.workload.layers[0], constraints.rules[0]
-    if rule.tile or rule.split:
+    if rule.tile or rule.tiles or rule.split:
         raise InputError("from_offchip runs the whole layer on one core. Take its tile and split out of the mapping.")
     tiles, error, shape = [], None, TileShape(layer.dims)
     for core in {accelerator.cores[core]: core for core in reversed(rule.cores or ())}.values():
@@ -174,4 +184,16 @@ def _users_nest(source: Any, operation: Operation, tile: _Tile) -> tuple[LoopNes
             )
     fitting = [pair for pair in costs if all(map(int.__le__, pair[1].room_bits, sizes))]
     best, cost = min(fitting, key=lambda pair: pair[1].cycles)
-    return best._replace(levels=dict.fromkeys(best.doubled, 0) | best.levels), cost, ports
+    return best, cost, ports
+
+
+def _follows_a_dataflow(nest: LoopNest, core: CoreType, operation: Operation) -> bool:
+    aliases = set() if operation.has_filters else {G, K}
+    for dataflow in core.dataflows:
+        allowed = {
+            u.dimension: set(u.loops or range(len(LOOPS))) | (aliases if K in u.loops else set()) for u in dataflow
+        }
+        rows = zip(core.array, nest.factors, strict=True)
+        if all(set((row > 1).nonzero()[0].tolist()) <= allowed.get(name, set()) for (name, _), row in rows):
+            return True
+    return not core.dataflows

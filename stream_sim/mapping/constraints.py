@@ -9,13 +9,14 @@ from typing import Any, Literal
 from stream_sim.errors import InputError, did_you_mean
 from stream_sim.hardware.model import Accelerator
 from stream_sim.loops import LOOPS, G, K
-from stream_sim.mapping.model import Mapping, Rule
+from stream_sim.mapping.model import Mapping, Rule, Sizes
+from stream_sim.mapping.widths import with_widths
 from stream_sim.workload.model import Layer, Workload
 
 Fusion = Literal["auto", "none", "all"]
 Stacks = tuple[tuple[int, ...], ...]
 
-_KEYS = [field.name for field in fields(Rule) if field.name not in ("match", "where")]
+_KEYS = [field.name for field in fields(Rule) if field.name not in ("match", "lenient", "where")]
 
 
 @dataclass(frozen=True)
@@ -29,29 +30,50 @@ class Constraints:
 
 
 def resolve(mapping: Mapping, workload: Workload, accelerator: Accelerator, fusion: Fusion = "auto") -> Constraints:
+    """The constraints' workload has the widths that the mapping sets."""
     givers: list[dict[str, Rule]] = [{} for _ in workload.layers]  # the first rule to give each key
     names = {layer.name: index for index, layer in enumerate(workload.layers)}
-    assumptions = []
+    assumptions = list(mapping.notes)
     for rule in mapping.rules:
         _check_core_ids(rule, accelerator)
-        matched = _matches(rule.match, workload, names, f"{rule.where}.match")
-        for loop, _ in rule.tile or ():
-            if matched and all(workload.layers[index].dims[loop] == 1 for index in matched):
-                assumptions.append(f"{rule.where}.tile: {LOOPS[loop]} has no effect, as it is 1 in all these layers.")
-        for key in (key for key in _KEYS if getattr(rule, key) is not None):
-            winners = [givers[index].setdefault(key, rule) for index in matched]
-            if matched and not any(winner is rule for winner in winners):
-                assumptions.append(f"{rule.where}.{key} has no effect: earlier rules give it for all its layers.")
+        assumptions += _apply(rule, workload, names, givers)
+    on_chip = [given if able_cores(x, accelerator) else {} for x, given in zip(workload.layers, givers, strict=True)]
+    workload = with_widths(workload, on_chip)
     rules = tuple(_layer_rule(layer, given, accelerator) for layer, given in zip(workload.layers, givers, strict=True))
-    if on_host := [
-        f"{layer.name} ({layer.op})" for layer, r in zip(workload.layers, rules, strict=True) if not r.cores
-    ]:
-        assumptions.insert(
-            0,
-            f"INCOMPLETE: no core can run {', '.join(on_host)}. The host does, at no cost in time or energy.",
-        )
+    if on_host := [f"{x.name} ({x.op})" for x, rule in zip(workload.layers, rules, strict=True) if not rule.cores]:
+        note = f"INCOMPLETE: no core can run {', '.join(on_host)}. The host does, at no cost in time or energy."
+        assumptions.insert(0, note)
     stacks = _stacks(mapping, workload, names, fusion)
     return Constraints(workload, accelerator, rules, stacks, mapping.prefetch, tuple(assumptions))
+
+
+def _apply(rule: Rule, workload: Workload, names: dict[str, int], givers: list[dict[str, Rule]]) -> list[str]:
+    """Lets a rule give what no earlier one has. Returns notes on what has no effect."""
+    try:
+        matched = _matches(rule.match, workload, names, f"{rule.where}.match")
+    except InputError:
+        if not rule.lenient:
+            raise
+        return [f'{rule.where}: "{rule.match}" matches no layer, and has no effect.']
+    notes = [
+        f"{rule.where}.tile: {LOOPS[loop]} has no effect, as it is 1 in all these layers."
+        for loop, _ in rule.tile or ()
+        if matched and all(workload.layers[index].dims[loop] == 1 for index in matched)
+    ]
+    for key in (key for key in _KEYS if getattr(rule, key) is not None):
+        rival = {"tile": "tiles", "tiles": "tile"}.get(key)
+        winners = [givers[index].setdefault(key, rule) for index in matched if rival not in givers[index]]
+        if matched and not rule.lenient and not any(winner is rule for winner in winners):
+            notes.append(f"{rule.where}.{key} has no effect: earlier rules give it for all its layers.")
+    return notes
+
+
+def on_host_error(workload: Workload, layers: list[Layer]) -> InputError:
+    listed = ", ".join(f"{layer.name} ({layer.op})" for layer in layers[:20]) + ", ..." * (len(layers) > 20)
+    return InputError(
+        f"{workload.name}: no core can run {listed}, and strict forbids the host. "
+        "Add a core that runs them, describe them with stream_sim.register_operator, or leave strict out."
+    )
 
 
 def able_cores(layer: Layer, accelerator: Accelerator) -> tuple[int, ...]:
@@ -98,7 +120,7 @@ def _layer_rule(layer: Layer, given: dict[str, Rule], accelerator: Accelerator) 
     if not able and not ("cores" in given and given["cores"].match == layer.name):
         return Rule(layer.name, cores=())
     values: dict[str, Any] = {key: getattr(giver, key) for key, giver in given.items()}
-    rule = Rule(layer.name, **values, where=where("tile") if "tile" in given else "mapping")
+    rule = Rule(layer.name, **values, where=next((where(key) for key in ("tile", "tiles") if key in given), "mapping"))
     cores = tuple(core for core in rule.cores or able if core in able)
     if not cores:
         cure = f"Cores {list(able)} can." if able else "No core can: leave it to the host."
@@ -110,6 +132,10 @@ def _layer_rule(layer: Layer, given: dict[str, Rule], accelerator: Accelerator) 
                 f'{where("dataflow")}: no core allowed for "{layer.name}" has a dataflow {rule.dataflow}. '
                 "Count a core type's dataflows from 0."
             )
+    if rule.tiles:
+        rule = replace(rule, tiles=_capped(layer, rule.tiles, math.inf))
+    if rule.split and given["split"].lenient:
+        rule = replace(rule, split=_capped(layer, rule.split, len(cores)))
     if rule.split:
         rule = replace(rule, split=tuple((loop, parts) for loop, parts in rule.split if parts > 1))
         _check_split(layer, rule, cores, where("split"))
@@ -117,6 +143,17 @@ def _layer_rule(layer: Layer, given: dict[str, Rule], accelerator: Accelerator) 
         if loop in layer.whole_loops and size < layer.dims[loop]:
             raise InputError(f"{where('tile')}: {_stays_whole(layer, loop)}")
     return replace(rule, cores=cores)
+
+
+def _capped(layer: Layer, counts: Sizes, most: float) -> Sizes:
+    """Counts per loop as far as a layer can meet them, and `most` in all."""
+    capped: dict[int, int] = {}
+    for loop, count in counts:
+        loop = G if loop == K and layer.dims[K] == 1 and layer.kind not in ("conv", "matmul") else loop
+        if loop not in layer.whole_loops:
+            before = capped.pop(loop, 1)
+            capped[loop] = int(min(before * count, layer.dims[loop], most / math.prod(capped.values())))
+    return tuple(capped.items())
 
 
 def _check_split(layer: Layer, rule: Rule, cores: tuple[int, ...], where: str) -> None:

@@ -51,6 +51,8 @@ def _rule(entry: RuleEntry, node: Node) -> Rule:
         minimize=entry.minimize,
         dataflow=entry.dataflow,
         preload=entry.preload,
+        weight_bits=entry.weight_bits,
+        activation_bits=entry.activation_bits,
         where=node.where,
     )
 

@@ -10,6 +10,7 @@ from stream_sim.yaml_schema import Distinct, Flag, Loop, Name, Schema, by_shape,
 _MOST = 2**31 - 1
 
 Index = Annotated[int, whole(0, _MOST)]
+Bits = Annotated[int, whole(1, 64)]
 PerLoop = Annotated[dict[Loop, Annotated[int, whole(1, _MOST)]], entries(1)]
 Split = Annotated[str | dict[str, int], by_shape("parts per loop, as in {OY: 2}", {dict: PerLoop}, "none")]
 Tile = Annotated[str | dict[str, int], by_shape("a size per loop, as in {OY: 1}", {dict: PerLoop}, "whole")]
@@ -31,6 +32,8 @@ class RuleEntry(Schema):
     minimize: Annotated[Goal, one_of(*get_args(Goal))] | None = None
     dataflow: Annotated[int | Literal["best"], whole(0, _MOST, "best")] | None = None
     preload: Flag | None = None
+    weight_bits: Bits | None = None
+    activation_bits: Bits | None = None
 
 
 class MappingFile(Schema):

@@ -37,6 +37,8 @@ def _rule(rule: Rule) -> str:
         "minimize": rule.minimize,
         "dataflow": rule.dataflow,
         "preload": None if rule.preload is None else str(rule.preload).lower(),
+        "weight_bits": rule.weight_bits,
+        "activation_bits": rule.activation_bits,
     }
     return _dict((key, value) for key, value in values.items() if value is not None)
 

@@ -36,11 +36,10 @@ class Space:
         cores, split = choice.cores, choice.split if rule.split is None else rule.split
         if rule.split is not None and len(cores) == len(self.cores[index]):
             cores = self.cores[index]  # in the order that the rule lists them
-        pinned_tile = dict(rule.tile or ())
         settled = LayerPlan(
             cores=cores,
             split=split,
-            tile=choice.tile if rule.tile is None else tuple(pinned_tile.get(n, size) for n, size in enumerate(dims)),
+            tile=rule.tile_of(largest_part(dims, split)) or choice.tile,
             stationary=rule.stationary or choice.stationary,
             minimize=rule.minimize or choice.minimize,
             dataflow=self._dataflow(index),

@@ -24,6 +24,7 @@ class Options:
     weight_bits: int | None = None
     dims: dict[str, int] | None = None
     input_shapes: dict[str, tuple[int, ...]] | None = None
+    strict: bool = False  # makes an operator on the host an error
     fusion: Fusion = "auto"
     objectives: str | Sequence[str] = ("latency", "energy")
     seed: int = 0

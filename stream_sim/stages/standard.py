@@ -48,11 +48,15 @@ class GenerateCNWorkloadHybridStage(Stage):
     gives = ("constraints",)
 
     def run(self, context: Context) -> None:
-        from stream_sim.mapping.constraints import resolve
+        from stream_sim.mapping.constraints import on_host_error, resolve
         from stream_sim.mapping.reader import read_mapping
 
         mapping = read_mapping(context.options.mapping_path)
         context.constraints = resolve(mapping, context.workload, context.accelerator, context.options.fusion)
+        context.workload = workload = context.constraints.workload
+        on_host = [x for x, rule in zip(workload.layers, context.constraints.rules, strict=True) if not rule.cores]
+        if on_host and context.options.strict:
+            raise on_host_error(workload, on_host)
 
 
 class IntraCoreMappingStage(Stage):
@@ -95,7 +99,10 @@ class InterCoreMappingStage(Stage):
             context.evaluations = result.evaluations
             context.assumptions[:0] = _assumptions(context, result)
             bar.say(f"ended; scheduling the {len(result.front)} plan(s) of the front in full")
-            context.hall_of_fame = [evaluate_plan(space.simulator, p.plan, context.assumptions) for p in result.front]
+            context.hall_of_fame = [
+                evaluate_plan(space.simulator, p.plan, space.constraints.rules, context.assumptions)
+                for p in result.front
+            ]
 
 
 def _assumptions(context: Context, result: "Result") -> list[str]:
@@ -116,11 +123,8 @@ def _smaller_tiles(context: Context, choices: "tuple[LayerPlan, ...]") -> list[s
 
     notes = []
     for layer, rule, choice in zip(context.workload.layers, context.constraints.rules, choices, strict=True):
-        asked, part = dict(rule.tile or ()), largest_part(layer.dims, choice.split)
-        cut = [
-            f"{LOOPS[n]}: {size}" for n, size in enumerate(choice.tile) if size < min(asked.get(n, size + 1), part[n])
-        ]
-        if cut and rule.tile is not None:
+        asked = rule.tile_of(largest_part(layer.dims, choice.split)) or ()
+        if cut := [f"{LOOPS[n]}: {choice.tile[n]}" for n, size in enumerate(asked) if choice.tile[n] < size]:
             notes.append(f'{rule.where}: this tile of "{layer.name}" cannot run, and is cut to {{{", ".join(cut)}}}.')
     return notes
 
@@ -132,7 +136,7 @@ def _defaults(context: Context) -> list[str]:
         "each layer goes to the cores that compute it soonest": any(
             len(context.space.cores[i]) > context.space.part_counts(i)[0] for i in context.space.on_chip
         ),
-        "tiles are as large as fits": any(rule.tile is None for rule in rules),
+        "tiles are as large as fits": any(rule.tile is None and rule.tiles is None for rule in rules),
         "no layers are fused": constraints.stacks is None,
         "prefetching has no limit": constraints.prefetch is None,
         f"the mapper minimises {context.space.goals[0]}": any(rule.minimize is None for rule in rules),

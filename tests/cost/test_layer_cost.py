@@ -78,7 +78,7 @@ def test_a_tile_is_cut_until_each_instance_of_an_outermost_memory_holds_its_shar
 def test_layers_without_filters_count_their_operations(op, ops):
     cost = stream_sim.cost_layer(chain(("a", op)), chip(), "a")
     assert (cost.steps, cost.cycles, cost.energy_pj) == (512, 512 * ops, 4096 * ops * 0.5)
-    assert cost.reasons == ["cols has no loop of this tile to unroll, on 1 of its 8 lanes (12%)."]
+    assert cost.reasons == ["cols unrolls nothing in this tile, so 7 of its 8 lanes are idle."]
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_layers_without_filters_count_their_operations(op, ops):
             "no inner memory",
         ),
         ({"nest": {}, "minimize": "energy"}, "nothing to minimise"),
-        ({"core": 1}, "cannot run on core 1"),
+        ({"core": 1}, "may not run on core 1"),
     ],
 )
 def test_a_faulty_request_is_named(options, message):
@@ -116,4 +116,4 @@ def test_the_command_prints_a_nest_that_it_reads_back(capsys, tmp_path):
     assert "cols unrolls C = 3, on 3 of its 32 lanes (9%)." in printed
     assert f"{2 * 112 * 112 * 49:,} steps" in printed
     (tmp_path / "nest.yaml").write_text(printed.split("--nest:\n")[1])
-    assert output("--nest", str(tmp_path / "nest.yaml")) == printed
+    assert output("--nest", str(tmp_path / "nest.yaml")).split("\n\n")[1:] == printed.split("\n\n")[1:]

@@ -1,0 +1,37 @@
+"""The bit widths that a mapping sets per layer."""
+
+from dataclasses import replace
+
+from stream_sim.errors import InputError
+from stream_sim.mapping.model import Rule
+from stream_sim.workload.model import Operand, Workload
+
+
+def with_widths(workload: Workload, givers: list[dict[str, Rule]]) -> Workload:
+    """`givers` has, for each layer and key, the rule that gives it. A width belongs to a tensor, for all its readers."""
+    widths: dict[str, int] = {}
+    for layer, given in zip(workload.layers, givers, strict=True):
+        weights = [s.tensor for operand in layer.inputs for s in operand.sources if s.tensor.kind == "constant"]
+        outputs = [operand.sources[0].tensor for operand in layer.outputs]
+        for key, tensors in (("weight_bits", weights), ("activation_bits", outputs)):
+            for tensor in tensors if key in given else ():
+                bits = getattr(given[key], key)
+                if widths.setdefault(tensor.name, bits) != bits:
+                    raise InputError(
+                        f'{given[key].where}.{key}: "{layer.name}" shares "{tensor.name}" with a layer that '
+                        f"gives it {widths[tensor.name]} bits. Give both the same width."
+                    )
+    if not widths:
+        return workload
+    tensors_by_name = {name: replace(t, bits=widths.get(name, t.bits)) for name, t in workload.tensors.items()}
+
+    def retyped(operands: tuple[Operand, ...]) -> tuple[Operand, ...]:
+        return tuple(
+            replace(operand, sources=tuple(replace(s, tensor=tensors_by_name[s.tensor.name]) for s in operand.sources))
+            for operand in operands
+        )
+
+    layers = tuple(replace(x, inputs=retyped(x.inputs), outputs=retyped(x.outputs)) for x in workload.layers)
+    note = f"The mapping sets the width of {len(widths)} tensor(s), whatever their type."
+    notes = tuple(dict.fromkeys((*workload.assumptions, note)))
+    return replace(workload, layers=layers, outputs=retyped(workload.outputs), assumptions=notes)
