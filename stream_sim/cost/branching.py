@@ -136,8 +136,11 @@ def _tighten(depth: Record, source: Record, choice: Record) -> None:
 
 
 @routine
-def descend(problem: Problem, pool: Choices, tree: Tree, clock: Clockwork, width: int, work: int) -> bool:
-    """Depth first, following so many choices of each list at most, for about so much work. True if it left none out."""
+def descend(problem: Problem, pool: Choices, tree: Tree, clock: Clockwork, width: int, wide: int, work: int) -> bool:
+    """Depth first, for about so much work. True if it left no choice out.
+
+    It follows at most `width` choices of each list, but all of those of the feed `wide`.
+    """
     best, task, root, last = tree.best[0], problem.task[0], tree.depths[0], len(problem.feeds) - 1
     root.energy_pj, root.scratch_bits = task.points * task.ops_per_point * task.op_pj, 0.0
     root.cycles = root.unhindered = count_cycles(problem, tree.moves, 0, clock)
@@ -158,7 +161,7 @@ def descend(problem: Problem, pool: Choices, tree: Tree, clock: Clockwork, width
             continue
         if best.work_left < stop_at and best.cycles < np.inf:
             return False
-        if here.followed == width:
+        if here.followed == width and depth != wide:
             depth, is_complete = depth - 1, False
         elif _take(problem, pool, tree, clock, depth, choice):
             here.followed += 1

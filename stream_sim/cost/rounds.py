@@ -7,27 +7,28 @@ from stream_sim.cost.chains import Chains, cheapest_chains, count_states
 from stream_sim.cost.choices import MOST_CHOICES, Choices
 from stream_sim.cost.problem import FROM_ARRAY, TO_ARRAY, Problem
 from stream_sim.cost.timing import Clockwork, whole_cycles
-from stream_sim.jit import Record, helper, routine
+from stream_sim.jit import NONE, Record, helper, routine
 
 _PJ, _WAITS = -2, -3  # measures to sum over feeds; any other is a port, for its cycles
 _FIRST_WORK = 6_000  # enough for most tiles on simple cores, with no sharpening
-_WIDTHS = (2, 2, 6, MOST_CHOICES)
+_WIDTHS = (2, 3, 6, MOST_CHOICES)
 
 
 @routine
 def settle(problem: Problem, pool: Choices, chains: Chains, tree: Tree, clock: Clockwork, work: int) -> bool:
-    """Searches the lists of depth 0, for about so much work once it has a nest. True if it betters the best."""
+    """Searches the lists of depth 0, in passes that each take a share of `work` at most. True if it betters the best."""
     best = tree.best[0]
-    improvements, stop_at = best.improvements, best.work_left - work
-    is_done = descend(problem, pool, tree, clock, MOST_CHOICES, _FIRST_WORK)
-    for width in _WIDTHS:
+    improvements, feeds = best.improvements, len(problem.feeds)
+    is_done = descend(problem, pool, tree, clock, MOST_CHOICES, NONE, _FIRST_WORK)
+    sharpened_at = NONE
+    # Narrow passes find a good nest soon. If a full pass then takes too long, each feed in turn gets a wide one.
+    for turn in range(len(_WIDTHS) + feeds + 1):
+        if not is_done and sharpened_at != best.improvements:
+            sharpened_at, is_done = best.improvements, not _sharpen(problem, pool, chains, tree)
         if not is_done:
-            is_done = not _sharpen(problem, pool, chains, tree)
-        if not is_done:
-            left = best.work_left - stop_at
-            is_done = descend(
-                problem, pool, tree, clock, width, left if width == MOST_CHOICES else max(left, work) // 4
-            )
+            wide = turn - len(_WIDTHS)
+            width = _WIDTHS[turn] if wide < 0 else 1 if wide < feeds else MOST_CHOICES
+            is_done = descend(problem, pool, tree, clock, width, wide, work // (2 if width == MOST_CHOICES else 4))
     best.is_proven &= is_done
     return best.improvements > improvements
 

@@ -13,7 +13,9 @@ from stream_sim.jit import INDEX, NONE, NUMBER, REAL, Array, kernel, routine
 
 _SMALL_ARRAY_PES, _SMALL_TILE_POINTS = 8, 256  # up to here every unrolling is tried
 MOST_UNROLLINGS = 2048
-_BY_ENERGY, _FRUGAL = 1, 2  # a beam ranks by energy or by steps; a frugal one needs the least of shared registers
+# A beam ranks by energy or by steps. A frugal one needs the least of shared registers. The plain one puts a
+# single loop on each dimension, and is wider, since the ranks say little about reuse in time.
+_BY_ENERGY, _FRUGAL, _PLAIN = 1, 2, 4
 
 
 class Beams(NamedTuple):
@@ -60,8 +62,8 @@ def list_unrollings(problem: Problem, beams: Beams, width: int) -> int:
     for loop in range(LOOP_COUNT):
         points *= problem.loops[loop].extent
     is_small = pes <= _SMALL_ARRAY_PES and points <= _SMALL_TILE_POINTS
-    beams.child_counts[1] = len(beams.children) if is_small else width
-    for kind in range(1 if is_small else 4):
+    for kind in range(1 if is_small else _PLAIN + 1):
+        beams.child_counts[1] = len(beams.children) if is_small else width * width // 3 if kind == _PLAIN else width
         count = 1
         copy_factors(beams.found[0], beams.parents[0])
         for dimension in range(len(beams.sizes)):
@@ -93,7 +95,7 @@ def _extend(problem: Problem, beams: Beams, dimension: int, kind: int, is_small:
                 continue
             factors[first] = lanes
             _offer(problem, beams, kind)
-            for second in range(LOOP_COUNT if size >= 2 * lanes else 0):
+            for second in range(LOOP_COUNT if size >= 2 * lanes and kind != _PLAIN else 0):
                 for second_way in range(ways if second != first and allowed >> second & 1 else 0):
                     factors[second] = _lanes(problem, beams.trial, second, size // lanes, second_way, is_small)
                     if factors[second] > 1:

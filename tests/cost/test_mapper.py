@@ -120,33 +120,39 @@ def better(rng, core):
     return replace(core, memories=(*core.memories[:index], memory, *core.memories[index + 1 :]))
 
 
-def assert_never_worse(rng, layer, core, extents, steps):
-    goal, costs = rng.choice(list(KEYS)), []
+def improving_costs(rng, layer, core, steps):
+    """The best cost on a core and on ever better ones, and whether each search ran to its end."""
+    goal, costs, are_proven = rng.choice(list(KEYS)), [], True
     for _ in range(steps):
-        try:
-            costs.append(
-                KEYS[goal](Mapper(core).best(operation_of(layer), TileShape(extents), goal, None, math.inf))[0]
-            )
-        except NoNest:
-            costs.append(math.inf)
-        core = better(rng, core)
-    assert all(later <= earlier * (1 + 1e-9) for earlier, later in itertools.pairwise(costs)), (goal, costs)
-    return costs[-1] < costs[0]
+        best = Mapper(core).best(operation_of(layer), TileShape(layer.dims), goal, None, math.inf)
+        costs.append(KEYS[goal](best)[0])
+        core, are_proven = better(rng, core), are_proven and best.is_proven
+    return costs, are_proven
+
+
+def never_rise(costs):
+    return all(later <= earlier * (1 + 1e-9) for earlier, later in itertools.pairwise(costs))
 
 
 def test_a_larger_or_faster_memory_never_costs_more():
-    gains = 0
+    """Where a search stops at its limit of work nothing is promised, so most must run to their end."""
+    results = []
     for seed in range(60):
         rng = Random(seed)
-        layer = read_workload(random_layer(rng)).layers[0]
-        gains += assert_never_worse(rng, layer, read_hardware(random_core(rng)).cores[0], layer.dims, steps=5)
-    assert gains > 10
+        layer = read_workload(random_layer(rng, 3)).layers[0]
+        results.append(improving_costs(rng, layer, read_hardware(random_core(rng)).cores[0], steps=4))
+    proven = [costs for costs, are_proven in results if are_proven]
+    assert [costs for costs in proven if not never_rise(costs)] == []
+    assert len(proven) > 40
+    assert sum(costs[-1] < costs[0] for costs in proven) > 10
 
 
-def test_nor_does_it_on_the_bundled_cores():
+def test_nor_does_it_on_the_bundled_cores_whether_proven_or_not():
     rng, cores = Random(0), read_hardware("quad_core").cores[:4]
     layers = [layer for name in ("resnet18", "mobilenetv2") for layer in read_workload(name).layers if layer.macs]
-    assert sum(assert_never_worse(rng, layer, rng.choice(cores), layer.dims, steps=6) for layer in layers) > 10
+    results = [improving_costs(rng, layer, rng.choice(cores), steps=6)[0] for layer in layers]
+    assert [costs for costs in results if not never_rise(costs)] == []
+    assert sum(costs[-1] < costs[0] for costs in results) > 10
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -12,13 +12,6 @@ from zigzag_mappings import FLOWS, OPERANDS, nest_of, read_cases, with_unrolling
 from stream_sim.explain.layer_cost import LayerCost
 
 FIGURE_OF_GOAL = {"latency": "cycles", "energy": "energy_pj"}
-LOSSES = {
-    ("eyeriss_like resnet18 /conv1/Conv", "latency"): "the search reaches its limit of work",
-    (
-        "eyeriss_like.free mobilenetv2 /features/features.8/conv/conv.1/conv.1.0/Conv",
-        "energy",
-    ): "ZigZag's unrolling is not among those tried",
-}
 UPWARD = {"to_array": "from_array", "fill": "drain"}  # the flow of sums that each downward one answers
 
 
@@ -183,16 +176,5 @@ def gain(cases):
 
 @pytest.mark.parametrize("goal", FIGURE_OF_GOAL)
 def test_our_mapper_is_at_least_as_good(cases, gain, goal):
-    gains = {name: gain(name, goal) for name in cases if (name, goal) not in LOSSES}
+    gains = {name: gain(name, goal) for name in cases}
     assert {name: ratio for name, ratio in gains.items() if ratio < 1} == {}
-
-
-@pytest.mark.parametrize(
-    ("name", "goal"),
-    [
-        pytest.param(*key, marks=pytest.mark.xfail(reason=why, raises=AssertionError, strict=True))
-        for key, why in LOSSES.items()
-    ],
-)
-def test_our_mapper_is_at_least_as_good_where_it_is_known_to_lose(gain, name, goal):
-    assert gain(name, goal) >= 1
