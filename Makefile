@@ -17,7 +17,9 @@ lint: .venv/.installed-dev
 
 benchmarks: .venv/.installed
 	$(BIN)/python benchmarks/evaluation_speed.py
+	$(BIN)/python benchmarks/mapper_speed.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/search_profile.py
 	$(BIN)/python benchmarks/demo_time.py
 
 $(BIN)/python:

@@ -12,7 +12,7 @@ from stream_sim.workload.model import Workload
 
 
 def time_fused(workload: Workload, tile: dict[str, int], seconds: float = 2.0) -> tuple[int, float]:
-    """All layers fused on `quad_core`, dealt out over its cores in turn: the tiles, and CPU seconds from plan to figures."""
+    """All layers fused on `quad_core`, on its cores in turn: the tiles, and CPU seconds from plan to figures."""
     accelerator = read_hardware("quad_core")
     matrix_layers = [layer.name for layer in workload.layers if layer.macs]
     rules: list[Any] = [{"match": name, "cores": [index % 4]} for index, name in enumerate(matrix_layers)]
