@@ -31,6 +31,11 @@ class Layer:
     def has_filters(self):
         return self.op in ("Conv", "MatMul")
 
+    @property
+    def operations(self):
+        """At each point of the loops."""
+        return 2 if self.op == "LpPool" else 1
+
 
 def random_layer(rng, size=4):
     """A model of one layer, named "layer", in which no loop is longer than twice `size`."""
