@@ -77,9 +77,9 @@ class Repeat(NamedTuple):
     first_line: int
 
 
-def load(source: Path | Mapping[str, Any], label: str) -> Node:
+def load(source: Path | Mapping[str, Any] | list[Any], label: str, *, or_list: bool = False) -> Node:
     """Reads a file, or a dict of the same shape. Errors begin with `label`."""
-    root, repeats = load_with_repeats(source, label)
+    root, repeats = load_with_repeats(source, label, or_list=or_list)
     refuse_repeats(repeats)
     return root
 
@@ -90,19 +90,22 @@ def refuse_repeats(repeats: list[Repeat]) -> None:
         raise InputError(f'{where}: "{key}" is given twice, first on line {first_line}. Keep one.')
 
 
-def load_with_repeats(source: Path | Mapping[str, Any], label: str) -> tuple[Node, list[Repeat]]:
+def load_with_repeats(
+    source: Path | Mapping[str, Any] | list[Any], label: str, *, or_list: bool = False
+) -> tuple[Node, list[Repeat]]:
     """As `load`, but of a repeated key the last value counts."""
     if not isinstance(source, Path):
         return Node(_from_python(source, Node(None, label), iter(range(MAX_VALUES))), label), []
-    root, repeats = _parse(_text_of(source, label), label)
+    root, repeats = _parse(read_text(source, label), label)
     if root.data is None:
         raise InputError(f"{label}: the file is empty, or holds only comments.")
-    if not isinstance(root.data, dict):
+    if not isinstance(root.data, (dict, list) if or_list else dict):
         raise root.error(f"expected lines of the form `key: value`, not {describe(root.data)}.")
     return root, repeats
 
 
-def _text_of(path: Path, label: str) -> str:
+def read_text(path: Path, label: str, fallback_encoding: str | None = None) -> str:
+    """The text of any input file, with plain line ends and spaces."""
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_FILE_BYTES + 1)
@@ -113,8 +116,10 @@ def _text_of(path: Path, label: str) -> str:
     try:
         text = raw.decode(json.detect_encoding(raw))  # YAML tells UTF-8, -16 and -32 apart as JSON does
     except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{label}:{line}: this is not UTF-8 text. Save the file as YAML in UTF-8.") from None
+        if fallback_encoding is None:
+            line = raw.count(b"\n", 0, error.start) + 1
+            raise InputError(f"{label}:{line}: this is not UTF-8 text. Save the file as YAML in UTF-8.") from None
+        text = raw.decode(fallback_encoding, "replace")
     # No-break spaces come with text pasted from a web page, and no error could show them.
     return re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
 

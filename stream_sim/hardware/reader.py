@@ -13,6 +13,7 @@ from stream_sim.hardware.core_types import build_core_type
 from stream_sim.hardware.interconnect import build_links
 from stream_sim.hardware.model import Accelerator, CoreType, OffchipMemory
 from stream_sim.hardware.peers.reader import is_peer_file, read_peer_file
+from stream_sim.hardware.peers.scalesim import scalesim_hardware
 from stream_sim.hardware.schema import MAX_CORES, HardwareFile
 from stream_sim.hardware.sharing import build_shared_memories
 from stream_sim.units import frequency_hz
@@ -20,7 +21,7 @@ from stream_sim.yaml_file import Node, Repeat
 
 
 def read_hardware(source: str | os.PathLike[str] | dict[str, Any] | Accelerator) -> Accelerator:
-    """From a path, the name of a bundled example, or a dict of the file's shape. It may be Stream's or ZigZag's."""
+    """From a path, the name of a bundled example, or a dict of the file's shape. It may be a peer's file."""
     if isinstance(source, Accelerator):
         return source
     if isinstance(source, dict):
@@ -28,7 +29,15 @@ def read_hardware(source: str | os.PathLike[str] | dict[str, Any] | Accelerator)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"hardware: expected a path, a name, a dict or an Accelerator, not {type(source).__name__}.")
     path = locate(source, "hardware")
+    if path.suffix.lower() in (".cfg", ".ini"):
+        return _from_scalesim(path, os.fspath(source))
     return _any_format(*yaml_file.load_with_repeats(path, os.fspath(source)), path.parent, path.stem)
+
+
+def _from_scalesim(path: Path, label: str) -> Accelerator:
+    keys, notes = scalesim_hardware(yaml_file.read_text(path, label, "cp1252"), label)
+    accelerator = _accelerator(yaml_file.load(keys, label), path.stem)
+    return replace(accelerator, assumptions=notes + accelerator.assumptions)
 
 
 def _any_format(root: Node, repeats: list[Repeat], folder: Path | None, default_name: str) -> Accelerator:

@@ -9,19 +9,29 @@ from stream_sim.errors import InputError
 from stream_sim.loops import LOOPS
 from stream_sim.mapping.model import Mapping, Rule, Sizes
 from stream_sim.mapping.schema import MappingFile, RuleEntry
+from stream_sim.mapping.stream_mapping import is_stream_mapping, stream_mapping
+from stream_sim.workload.model import Workload
 from stream_sim.yaml_file import Node
 
 
-def read_mapping(source: str | os.PathLike[str] | dict[str, Any] | Mapping | None) -> Mapping:
-    """From a path, or a dict of the file's shape. None leaves everything open."""
+def read_mapping(
+    source: str | os.PathLike[str] | dict[str, Any] | list[Any] | Mapping | None, workload: Workload | None = None
+) -> Mapping:
+    """From a path, or a dict of the file's shape. None leaves everything open.
+
+    The tilings in a mapping of Stream need the `workload`.
+    """
     if source is None or isinstance(source, Mapping):
         return source or Mapping()
-    if isinstance(source, dict):
-        root = yaml_file.load(source, "mapping")
+    if isinstance(source, dict | list):
+        root, repeats = yaml_file.load_with_repeats(source, "mapping")
     elif isinstance(source, str | os.PathLike):
-        root = yaml_file.load(Path(source), os.fspath(source))
+        root, repeats = yaml_file.load_with_repeats(Path(source), os.fspath(source), or_list=True)
     else:
         raise InputError(f"mapping: expected a path, a dict or a Mapping, not {type(source).__name__}.")
+    if is_stream_mapping(root):
+        return stream_mapping(root, repeats, workload)
+    yaml_file.refuse_repeats(repeats)
     file = root.validate(MappingFile)
     return Mapping(
         stacks=file.stacks if isinstance(file.stacks, str) else _stacks(file.stacks, root["stacks"]),

@@ -1,10 +1,11 @@
 """`MainStage` runs stages one after the other, each adding to one context."""
 
 from collections.abc import Sequence
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from stream_sim.errors import InputError, did_you_mean
+from stream_sim.stages import stream_names
 from stream_sim.stages.options import Options
 
 if TYPE_CHECKING:
@@ -55,21 +56,37 @@ class MainStage:
         _check_order(self._stages)
         own = [keyword for stage in self._stages for keyword in stage.keywords]
         known = {option.name: option for option in fields(Options)}
+        taken = [*known, *own, *stream_names.KEYWORDS]
         for keyword in keywords:
-            if keyword not in known and keyword not in own:
-                raise InputError(f'No stage takes the keyword "{keyword}". {did_you_mean(keyword, [*known, *own], 99)}')
+            if keyword not in taken:
+                raise InputError(
+                    f'No stage takes the keyword "{keyword}". {did_you_mean(keyword, taken, len(known) + len(own))}'
+                )
         for name, option in known.items():
             if option.default is MISSING and name not in keywords:
                 raise InputError(f"MainStage needs the keyword {name}: a path, or the name of a bundled example.")
-        self._options = Options(**{key: value for key, value in keywords.items() if key in known})
+        self._stream = stream_names.translate({key: value for key, value in keywords.items() if key not in own})
+        self._options = Options(
+            **self._stream.defaults | {key: value for key, value in keywords.items() if key in known}
+        )
         self._keywords = {key: value for key, value in keywords.items() if key in own}
 
     def run(self) -> "tuple[list[StreamCostModelEvaluation], Context]":
         """The hall of fame, best in the first objective first, and the context of the run."""
-        context = Context(self._options, dict(self._keywords))
+        context = Context(self._options, dict(self._keywords), list(self._stream.notes))
         for stage in self._stages:
+            if "constraints" in stage.gives and "workload" in stage.needs:
+                self._settle_mapping(context)
             stage().run(context)
+        self._stream.plot(context.hall_of_fame)
         return context.hall_of_fame, context
+
+    def _settle_mapping(self, context: Context) -> None:
+        """Stream's mappings and options become a mapping of ours, once the layers are known."""
+        from stream_sim.mapping.reader import read_mapping
+
+        mapping = read_mapping(context.options.mapping_path, context.workload)
+        context.options = replace(context.options, mapping_path=self._stream.constrain(mapping, context.options.fusion))
 
 
 def _check_order(stages: list[type[Stage]]) -> None:

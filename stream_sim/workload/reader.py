@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from stream_sim.errors import InputError
 from stream_sim.examples import locate
@@ -17,14 +18,14 @@ DEFAULT_BITS = 8
 
 
 def read_workload(
-    source: "str | os.PathLike[str] | onnx.ModelProto | Workload",
+    source: "str | os.PathLike[str] | onnx.ModelProto | Mapping[str, Any] | list[Any] | Workload",
     *,
     activation_bits: int | None = None,
     weight_bits: int | None = None,
     dims: Mapping[str, int] | None = None,
     input_shapes: Mapping[str, tuple[int, ...]] | None = None,
 ) -> Workload:
-    """Reads a network. Its weights need not be there.
+    """Reads a network: ONNX, whose weights need not be there, a list of layers, or a file of ZigZag or SCALE-Sim.
 
     Float tensors take `activation_bits` or `weight_bits`. `dims` sets open dimensions by their names,
     and `input_shapes` sets the shapes of inputs, open or not.
@@ -41,27 +42,42 @@ def read_workload(
                 f"{source.name}: a Workload's shapes and widths are fixed. Set them when it is first read."
             )
         return source
-    found = locate(source, "workloads") if isinstance(source, str | os.PathLike) else source
+    if isinstance(source, str | os.PathLike):
+        return _read(locate(source, "workloads"), str(source), bits, sizes, shapes)
+    return _read(source, "workload", bits, sizes, shapes)
 
+
+def _read(
+    found: object, place: str, bits: tuple[int, int], sizes: dict[str, int], shapes: dict[str, tuple[int, ...]]
+) -> Workload:
     # Late, so that a wrong option or path is reported at once.
     import onnx
 
+    from stream_sim.workload.formats.reader import TEXT_SUFFIXES, read_layers
     from stream_sim.workload.onnx_file import convert, load_model
 
-    if isinstance(found, Path):
-        name, place = found.stem, str(source)
+    notes: list[str] = []
+    model: Path | onnx.ModelProto
+    if isinstance(found, Path) and found.suffix.lower() not in TEXT_SUFFIXES:
+        model, name = found, found.stem
     elif isinstance(found, onnx.ModelProto):
-        name = place = found.graph.name or "model"
+        model, name = found, found.graph.name or "model"
+        place = name
+    elif isinstance(found, Path | Mapping | list):
+        layers, notes = read_layers(found, place, sizes, shapes)
+        if isinstance(layers, Workload):
+            return layers
+        model, name, shapes = layers, layers.graph.name, {}
     else:
         raise InputError(
-            f"A {type(source).__name__} is no workload. "
-            "Give a path, the name of a bundled example, an onnx.ModelProto or a Workload."
+            f"A {type(found).__name__} is no workload. "
+            "Give a path, the name of a bundled example, an onnx.ModelProto, a dict of layers or a Workload."
         )
     try:
-        model = load_model(found) if isinstance(found, Path) else found
-        return convert(model, name, *bits, sizes, shapes)
+        workload = convert(load_model(model) if isinstance(model, Path) else model, name, *bits, sizes, shapes)
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
+    return replace(workload, assumptions=(*workload.assumptions, *notes))
 
 
 def _positive(option: str, number: object) -> int:

@@ -1,0 +1,64 @@
+"""The keys of a list of layers. Each `op` takes its own."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from stream_sim.yaml_schema import Name, Schema, by_shape, entries, whole
+
+MAX_SIZE = 2**31 - 1
+MAX_ELEMENTS = 2**48  # of one tensor, so that its bits fit in 64-bit sums
+
+Size = Annotated[int, whole(1, MAX_SIZE)]
+Sizes = Annotated[list[Size], entries(1, 6)]
+Count = Annotated[int, whole(0, MAX_SIZE)]
+AxisIndex = Annotated[int, whole(0, 5)]
+PerAxis = Annotated[int | list[int], by_shape("a size, or one per axis", {str: Size, list: Sizes})]
+_Pads = Annotated[int | list[int], by_shape("a size", {str: Count, list: Annotated[list[Count], entries(2, 2)]})]
+Padding = Annotated[
+    int | str | list[int | list[int]],
+    by_shape("a size", {str: Annotated[int | str, whole(0, MAX_SIZE, "same")], list: list[_Pads]}),
+]
+_Names = Annotated[list[Name], BeforeValidator(lambda value: [value] if isinstance(value, str) else value), entries(1)]
+
+
+class Entry(Schema):
+    op: Name = Field(examples=["conv"])
+    name: Name | None = None
+    reads: _Names | None = None
+    input: Sizes | None = None
+
+
+class WindowEntry(Entry):
+    kernel: PerAxis | None = None
+    stride: PerAxis | None = None
+    dilation: PerAxis = 1
+    padding: Padding = 0
+
+
+class ConvEntry(WindowEntry):
+    channels: Size = Field(examples=[64])
+    kernel: PerAxis = Field(examples=[3])
+    groups: Size = 1
+
+
+class MatmulEntry(Entry):
+    columns: Size | None = None
+
+
+class AxisEntry(Entry):
+    axis: AxisIndex | None = None
+
+
+class ReshapeEntry(Entry):
+    shape: Sizes = Field(examples=["[1, 128, 12, 64]"])
+
+
+class TransposeEntry(Entry):
+    order: Annotated[list[AxisIndex], entries(1)] | None = None
+
+
+class LayerListFile(Schema):
+    name: Name | None = None
+    input: Sizes | None = None
+    layers: Annotated[list[Any], entries(1)] = Field(examples=["[{op: conv, channels: 64, kernel: 3}]"])

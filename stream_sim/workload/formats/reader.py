@@ -1,0 +1,46 @@
+"""Tells the workloads that are not ONNX apart, by suffix and then by content."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from stream_sim import yaml_file
+from stream_sim.errors import InputError
+from stream_sim.workload.formats.layer_list import layer_list_model
+from stream_sim.workload.formats.scalesim import topology_model
+from stream_sim.workload.formats.zigzag import zigzag_workload
+from stream_sim.workload.model import Workload
+from stream_sim.workload.views import Shape
+
+_CSV_SUFFIXES = (".csv", ".tsv", ".txt")
+TEXT_SUFFIXES = (".yaml", ".yml", ".json", *_CSV_SUFFIXES)
+
+
+def read_layers(
+    source: Path | Mapping[str, Any] | list[Any], label: str, dims: Mapping[str, int], shapes: Mapping[str, Shape]
+) -> tuple[onnx.ModelProto | Workload, list[str]]:
+    """A model for the ONNX reader or a finished workload, and what was assumed. Errors begin with `label`."""
+    if dims:
+        raise InputError(f"{label}: --dim {next(iter(dims))}: only an ONNX model has open dimensions. Leave it out.")
+    name = source.stem if isinstance(source, Path) else label
+    if isinstance(source, Path) and source.suffix.lower() in _CSV_SUFFIXES:
+        _refuse_shapes(label, shapes)
+        # Spreadsheets on Windows write their own code page.
+        model, notes = topology_model(yaml_file.read_text(source, label, "cp1252"), label)
+    else:
+        root = yaml_file.load(source, label, or_list=True)
+        if isinstance(root.data, list):
+            if isinstance(root[0].data, dict) and "op" in root[0].data:
+                raise root.error('a list of layers needs the key "layers" above it.')
+            _refuse_shapes(label, shapes)
+            return zigzag_workload(root, name), []
+        model, notes = layer_list_model(root, shapes), []
+    model.graph.name = model.graph.name or name
+    return model, notes
+
+
+def _refuse_shapes(label: str, shapes: Mapping[str, Shape]) -> None:
+    if shapes:
+        raise InputError(f"{label}: --input-shape: this file states the sizes of every layer. Change them there.")
