@@ -3,7 +3,7 @@
 import heapq
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -32,6 +32,11 @@ class Value:
     data: np.ndarray | None = None  # only of small constants
     view: View = field(init=False, repr=False)
 
+    def take_over(self, other: "Value") -> None:
+        """Becomes what `other` is, under its own name."""
+        self.shape, self.element_type = other.shape, other.element_type
+        self.is_constant, self.data = other.is_constant, other.data
+
 
 @dataclass(eq=False)
 class Node:
@@ -43,6 +48,7 @@ class Node:
     inputs: dict[int, Value]  # by position; what its subgraphs capture comes last
     outputs: dict[int, Value]
     origin: tuple[str, ...] = ()  # the nodes of the file that it stands for; by default itself
+    is_free: bool = False  # only in a rewrite: it is dropped before lowering, and its first input read instead
 
     def __post_init__(self) -> None:
         self.origin = self.origin or (self.name,)
@@ -90,11 +96,12 @@ class Graph:
     sources: dict[str, Value]  # what is read but no node makes: inputs and initializers
     outputs: list[Value]
     dead: list[Node]
+    opsets: Mapping[str, int]  # by domain
 
     def drop_constants(self) -> None:
         """Leaves only run-time work. A node that is read just for its shape is dead too."""
         working = [node for node in self.nodes if not node.is_constant]
-        self.nodes, dead = _split_dead(working, self.outputs)
+        self.nodes, dead = split_dead(working, self.outputs)
         self.dead += dead
 
     def readers(self) -> dict[Value, list[Node]]:
@@ -115,23 +122,23 @@ def listing(names: Iterable[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
-def build_graph(model: onnx.ModelProto) -> Graph:
-    opsets = {domain_name(entry.domain): entry.version for entry in model.opset_import}
-    values: dict[str, Value] = {}
+def build_graph(graph: onnx.GraphProto, opsets: Mapping[str, int], outer: Mapping[str, Value]) -> Graph:
+    """`outer` holds the values that a subgraph is given. They are none of its sources."""
+    values = dict(outer)
 
     def link(names: Iterable[str]) -> dict[int, Value]:
         return {i: values.setdefault(name, Value(name)) for i, name in enumerate(names) if name}
 
     nodes = [
         Node(name, proto, opsets.get(domain_name(proto.domain), 1), link(_reads(proto)), link(proto.output))
-        for name, proto in zip(_unique_names(model.graph.node), model.graph.node, strict=True)
+        for name, proto in zip(_unique_names(graph.node), graph.node, strict=True)
     ]
-    outputs = list(dict.fromkeys(link(output.name for output in model.graph.output).values()))
-    _check_written_once(nodes, model.graph)
-    live, dead = _split_dead(nodes, outputs)
-    made = {value for node in live for value in node.outputs.values()}
+    outputs = list(dict.fromkeys(link(output.name for output in graph.output).values()))
+    _check_written_once(nodes, graph)
+    live, dead = split_dead(nodes, outputs)
+    made = {value for node in live for value in node.outputs.values()} | set(outer.values())
     read = [*(value for node in live for value in node.inputs.values()), *outputs]
-    return Graph(_sorted(live), {v.name: v for v in read if v not in made}, outputs, dead)
+    return Graph(_sorted(live), {v.name: v for v in read if v not in made}, outputs, dead, opsets)
 
 
 def _unique_names(nodes: Sequence[onnx.NodeProto]) -> Iterator[str]:
@@ -169,7 +176,7 @@ def _check_written_once(nodes: list[Node], graph: onnx.GraphProto) -> None:
             written.add(value.name)
 
 
-def _split_dead(nodes: list[Node], outputs: list[Value]) -> tuple[list[Node], list[Node]]:
+def split_dead(nodes: list[Node], outputs: list[Value]) -> tuple[list[Node], list[Node]]:
     """The nodes that `outputs` need, cleared of the outputs that nothing uses; and the others."""
     producer = {value: node for node in nodes for value in node.outputs.values()}
     needed, live, pending = set(outputs), set(), list(outputs)

@@ -12,8 +12,13 @@ from stream_sim.workload.views import Shape
 Declared = tuple[int | str, ...]
 """A shape as a file has it: per axis a size, the name of an open size, or "" for one with no name."""
 
-_TAKE_PARAMETERS = {"Conv", "ConvTranspose", "Gemm", "BatchNormalization", "PRelu"}
-_REARRANGE = {"Identity", "Cast", "Transpose", "Reshape", "Squeeze", "Unsqueeze"}
+_PARAMETERS = {  # the positions of the inputs that are no data
+    **dict.fromkeys(("Conv", "ConvTranspose", "Gemm", "BatchNormalization", "PRelu"), range(1, 5)),
+    **dict.fromkeys(("ConvInteger", "QLinearConv", "com.microsoft.MatMulNBits", "com.microsoft.QGemm"), range(1, 9)),
+    **dict.fromkeys(("com.microsoft.Attention", "com.microsoft.FusedConv", "com.microsoft.FusedGemm"), range(1, 3)),
+    **dict.fromkeys(("GRU", "LSTM", "RNN"), range(1, 4)),
+}
+_REARRANGE = {"Identity", "Cast", "Transpose", "Reshape", "Squeeze", "Unsqueeze", "DequantizeLinear"}
 _NOT_A_BATCH = re.compile(r"seq|len|time|step|token|frame|height|width|channel|^[hwtl]$", re.IGNORECASE)
 
 
@@ -145,7 +150,7 @@ def _weights_among(inputs: list[Value], graph: Graph) -> list[Value]:
         return found
 
     def is_parameter(node: Node, value: Value) -> bool:
-        return node.op in _TAKE_PARAMETERS and node.inputs.get(0) is not value
+        return all(i in _PARAMETERS.get(node.op, ()) for i, read in node.inputs.items() if read is value)
 
     uses = {value: users(value) for value in inputs}
     candidates = [value for value in inputs if uses[value] and all(is_parameter(*u) for u in uses[value])]

@@ -1,9 +1,11 @@
-"""Reads an ONNX model, and leaves its external weights where they are."""
+"""Reads an ONNX model, and leaves its weights where they are."""
 
+import mmap
 from collections.abc import Mapping
 from pathlib import Path
 
 import onnx
+import onnx.inliner
 from google.protobuf.message import DecodeError
 
 from stream_sim.errors import InputError
@@ -11,7 +13,10 @@ from stream_sim.workload.graph import build_graph, domain_name
 from stream_sim.workload.graph_inputs import settle_inputs
 from stream_sim.workload.lowering import Lowering
 from stream_sim.workload.model import Workload
-from stream_sim.workload.shapes import infer_shapes
+from stream_sim.workload.operators import OPERATORS
+from stream_sim.workload.rewrite.expansion import REWRITES
+from stream_sim.workload.rewrite.walk import simplify
+from stream_sim.workload.rewrite.weightless import LARGE, without_weights
 from stream_sim.workload.views import Shape
 
 OLDEST_OPSET = 7
@@ -21,18 +26,25 @@ _GET_IT_AGAIN = "Export or download the .onnx file again."
 
 
 def load_model(path: Path) -> onnx.ModelProto:
+    """The model in a file, without the elements of its large tensors."""
     try:
-        content = path.read_bytes()
+        return onnx.ModelProto.FromString(_read(path))
     except OSError as error:
         raise InputError(f"cannot read the file: {error.strerror}. Check its permissions.") from None
+    except (DecodeError, UnicodeDecodeError, RecursionError):
+        raise InputError(f"this is not an ONNX model, or it is cut short. {_GET_IT_AGAIN}") from None
+
+
+def _read(path: Path) -> bytes:
+    if path.stat().st_size >= LARGE:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+            return without_weights(mapped, 0, len(mapped))
+    content = path.read_bytes()
     if not content:
         raise InputError(f"the file is empty. {_GET_IT_AGAIN}")
     if content.startswith(b"version https://git-lfs"):
         raise InputError('this is a Git LFS pointer, not the model. Fetch it with "git lfs pull".')
-    try:
-        return onnx.ModelProto.FromString(content)
-    except (DecodeError, UnicodeDecodeError):
-        raise InputError(f"this is not an ONNX model, or it is cut short. {_GET_IT_AGAIN}") from None
+    return content
 
 
 def convert(
@@ -46,10 +58,23 @@ def convert(
     """The workload of a model, which is left as it was."""
     _check_complete(model)
     assumptions: list[str] = []
-    graph = build_graph(model)
+    model = _without_functions(model)
+    graph = build_graph(model.graph, {domain_name(entry.domain): entry.version for entry in model.opset_import}, {})
     sizes = settle_inputs(graph, model.graph, dims, input_shapes, assumptions)
-    infer_shapes(graph, model.graph, sizes)
+    assumptions += simplify(graph, model.graph, sizes)
     return Lowering(graph, activation_bits, weight_bits).run(name, assumptions)
+
+
+def _without_functions(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The model with each call of a local function replaced by the function's nodes, unless we know it."""
+    if not model.functions:
+        return model
+    known = [(f.domain, f.name) for f in model.functions if f"{f.domain}.{f.name}" in OPERATORS.keys() | REWRITES]
+    try:
+        return onnx.inliner.inline_selected_functions(model, known, exclude=True)
+    except (onnx.checker.ValidationError, RuntimeError, ValueError) as error:
+        reason = str(error).strip().partition("\n")[0].rstrip(".")
+        raise InputError(f"its local functions cannot be inlined: {reason}. {_GET_IT_AGAIN}") from None
 
 
 def _check_complete(model: onnx.ModelProto) -> None:

@@ -1,7 +1,7 @@
 """Infers every shape in one walk of the graph, without weights and without stored shapes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import onnx
 from onnx import helper, numpy_helper
@@ -16,29 +16,39 @@ from stream_sim.workload.operators.rule import TensorType
 _ONNX_ERRORS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError, RuntimeError)
 
 
-def infer_shapes(graph: Graph, proto: onnx.GraphProto, sizes: Mapping[str, int] | None) -> None:
-    """Fills in every value but the graph's inputs. Stored shapes, with their named dimensions at
-    `sizes`, are the last resort; if `sizes` is None they are stale."""
-    infos = (*proto.value_info, *proto.output)
-    stored = {info.name: found for info in infos if (found := _tensor_type(info.type, sizes or {}))}
-    _read_initializers(graph, proto, stored)
-    trusting = []
-    for node in graph.nodes:
-        if not constants.read_literal(node) and _infer_node(node, {} if sizes is None else stored):
-            trusting.append(node)
-    if trusting:
-        _check_stored(graph, stored, trusting[0])
+class Shapes:
+    """Fills in the initializers at once, and then node by node. The file's stored shapes, with their
+    named dimensions at `sizes`, serve only where inference fails; if `sizes` is None they are stale."""
 
+    def __init__(self, graph: Graph, proto: onnx.GraphProto, sizes: Mapping[str, int] | None) -> None:
+        infos = (*proto.value_info, *proto.output)
+        stored = {info.name: found for info in infos if (found := _tensor_type(info.type, sizes or {}))}
+        _read_initializers(graph, proto, stored)
+        self._graph, self._stored = graph, {} if sizes is None else stored
+        self._trusting: Node | None = None
 
-def _check_stored(graph: Graph, stored: dict[str, TensorType], trusting: Node) -> None:
-    """One stored shape that is wrong casts doubt on those that we had to take on trust."""
-    for value in (value for node in graph.nodes for value in node.outputs.values()):
-        if value.name in stored and stored[value.name].shape != value.shape:
-            raise trusting.error(
-                f'only the file tells its output shape, but the shapes there are stale: "{value.name}" '
-                f"is stored as {stored[value.name].shape} and is {value.shape}",
-                "Export the model at the sizes that you want.",
-            )
+    def infer(self, node: Node, estimate: Callable[[], dict[int, TensorType]], refusal: str | None = None) -> None:
+        """`estimate` is the last resort. `refusal` says why an operator that we know is not modelled here."""
+
+        def fallback(positions: list[int]) -> dict[int, TensorType]:
+            types = {i: self._stored[name] for i in positions if (name := node.outputs[i].name) in self._stored}
+            if types:
+                self._trusting = self._trusting or node
+            return types if len(types) == len(positions) else estimate() | types
+
+        infer_node(node, fallback, refusal)
+
+    def check_stored(self) -> None:
+        """One stored shape that is wrong casts doubt on those that we had to take on trust."""
+        if not self._trusting:
+            return
+        for value in (value for node in self._graph.nodes for value in node.outputs.values()):
+            if value.name in self._stored and self._stored[value.name].shape != value.shape:
+                raise self._trusting.error(
+                    f'only the file tells its output shape, but the shapes there are stale: "{value.name}" '
+                    f"is stored as {self._stored[value.name].shape} and is {value.shape}",
+                    "Export the model at the sizes that you want.",
+                )
 
 
 def _tensor_type(type_proto: onnx.TypeProto, sizes: Mapping[str, int]) -> TensorType | None:
@@ -69,23 +79,32 @@ def _read_initializers(graph: Graph, proto: onnx.GraphProto, stored: dict[str, T
             raise InputError(f'initializer "{name}" has the shape {value.shape}. {EXPORT_AGAIN}')
 
 
-def _infer_node(node: Node, stored: dict[str, TensorType]) -> bool:
-    """Fills in a node's outputs. Says whether that took a stored shape."""
+def infer_node(
+    node: Node, fallback: Callable[[list[int]], dict[int, TensorType]] | None = None, refusal: str | None = None
+) -> None:
+    """Fills in a node's outputs. `fallback` is asked for those, by position, that cannot be inferred."""
+    if constants.read_literal(node):
+        return
     types = _output_types(node)
     is_constant = constants.gives_constants(node)
     is_small = all(math.prod(found.shape) <= constants.MOST_ELEMENTS for found in types.values())
     results = constants.evaluate(node) if is_constant and is_small else {}
+    if fallback and (unknown := [i for i in node.outputs if i not in results and i not in types]):
+        types = fallback(unknown) | types
     for position, value in node.outputs.items():
         value.is_constant = is_constant
         if position in results:
             constants.set_data(value, results[position])
-        elif found := types.get(position) or stored.get(value.name):
-            value.shape, value.element_type = found
+        elif position in types:
+            value.shape, value.element_type = types[position]
         else:
-            raise _unknown_shape(node, value)
+            raise _unknown_shape(node, value, refusal)
         if 0 in value.shape and not is_constant:
             raise node.mismatch(f'its output "{value.name}" of shape {value.shape} is empty')
-    return any(position not in results and position not in types for position in node.outputs)
+
+
+def has_schema(node: Node) -> bool:
+    return _schema(node) is not None
 
 
 def _schema(node: Node) -> onnx.defs.OpSchema | None:
@@ -98,6 +117,8 @@ def _schema(node: Node) -> onnx.defs.OpSchema | None:
 def _output_types(node: Node) -> dict[int, TensorType]:
     """The outputs that the operator's own rule, or else ONNX, can tell in full."""
     schema, rule = _schema(node), OPERATORS.get(node.op)
+    if rule and rule.infer and rule.attributes is None:  # a user's, which need not be what ONNX means by the name
+        return dict(enumerate(rule.infer(node)))
     if rule and not schema and not node.domain:
         raise node.error(f"opset {node.opset} has no such operator")
     try:
@@ -133,11 +154,11 @@ def _ask_onnx(node: Node, schema: onnx.defs.OpSchema) -> dict[int, TensorType]:
     return {i: found for i, found in types.items() if found}
 
 
-def _unknown_shape(node: Node, output: Value) -> InputError:
+def _unknown_shape(node: Node, output: Value, refusal: str | None) -> InputError:
     problem = f'the shape of its output "{output.name}" is unknown'
-    if _schema(node) is None:
+    if refusal or not has_schema(node):
         return node.error(
-            f"this operator is not supported, and {problem}",
+            f"{refusal or 'this operator is not supported'}, and {problem}",
             "Export the model with standard ONNX operators, or with that shape stored in the file.",
         )
     for position, value in node.inputs.items():

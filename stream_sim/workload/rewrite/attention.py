@@ -1,0 +1,238 @@
+"""Attention as two matmuls and a softmax. Its operands are (batch, heads, positions, features) throughout."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from onnx import TensorProto
+
+from stream_sim.workload.graph import Value
+from stream_sim.workload.rewrite.builder import Builder, Results, Rewrite
+from stream_sim.workload.rewrite.quantised import dequantise
+from stream_sim.workload.rewrite.rotary import angles, merge_heads, rotate, split_heads
+
+_HIDDEN = -10_000.0  # added to a score that the softmax is to ignore
+
+
+def _attend(b: Builder, q: Value, k: Value, v: Value, masks: Sequence[Value | None], band: Value | None) -> Value:
+    (batch, heads, length, size), groups = q.shape, k.shape[1]
+    if heads % groups:
+        raise b.node.mismatch(f"its {heads} query heads do not divide among {groups} key heads")
+
+    def grouped(x: Value) -> Value:
+        """Heads that share their keys get an axis of their own, so that the keys are not repeated."""
+        first, own, *rest = (1, 1, 1, 1, *x.shape)[-4:]
+        return x if heads == groups else b.reshape(x, first, min(own, groups), -1, *rest)
+
+    scores = b.op("MatMul", grouped(q), grouped(b.swap_last(k)), part="scores")
+    scores = b.scale(scores, b.node.attribute("scale") or size**-0.5)
+    if cap := b.node.attribute("softcap"):
+        scores = b.scale(b.op("Tanh", b.scale(scores, 1 / cap)), cap)
+    for mask in filter(None, masks):
+        if mask.element_type == TensorProto.BOOL:
+            scores = b.op("Where", grouped(mask), scores, _number(b, _HIDDEN, scores), part="mask")
+        else:
+            scores = b.add(scores, grouped(b.cast(mask, scores.element_type)), "mask")
+    if band:
+        b.assume("Causal and sliding masks cost nothing, and the scores that they hide are computed all the same")
+        scores = b.free("Add", scores, b.cast(band, scores.element_type))
+    context = b.op("MatMul", b.op("Softmax", scores, part="softmax", axis=-1), grouped(v), part="context")
+    return b.reshape(context, batch, heads, length, -1)
+
+
+def _number(b: Builder, number: float, like: Value) -> Value:
+    return b.cast(b.constant(np.array(number, np.float32)), like.element_type)
+
+
+def _band(b: Builder, q: Value, k: Value, past: int, back: int = -1, ahead: int = -1) -> Value | None:
+    """The mask that lets query `i` see `back` keys before key `past + i` and `ahead` after it; -1 is all."""
+    if back < 0 and ahead < 0:
+        return None
+    queries, keys = q.shape[2], k.shape[2]
+    hidden = b.op("Expand", np.array(_HIDDEN, np.float32), [queries, keys])
+    late = b.op("Trilu", hidden, np.array(past + ahead + 1 if ahead >= 0 else keys), upper=1)
+    return b.add(late, b.op("Trilu", hidden, np.array(past - back - 1), upper=0) if back >= 0 else None, "band")
+
+
+def _causal(b: Builder, q: Value, k: Value) -> Value | None:
+    return _band(b, q, k, k.shape[2] - q.shape[2], ahead=0) if b.node.attribute("unidirectional") else None
+
+
+def _extend(b: Builder, past: Value | None, new: Value) -> Value:
+    return b.concat([past, new], 2) if past else new
+
+
+def _padding(b: Builder, mask: Value | None, q: Value, k: Value) -> Value | None:
+    """Which keys count, from either the length of each sequence or a flag per key."""
+    if not mask:
+        return None
+    batch, keys = q.shape[0], k.shape[2]
+    if mask.shape == (batch,):
+        return b.op("Less", np.arange(keys, dtype=np.int32), b.reshape(mask, batch, 1, 1, 1), part="padding")
+    if len(mask.shape) in (2, 3) and mask.shape[-1] in (1, keys):
+        return b.cast(b.reshape(mask, mask.shape[0], 1, -1, mask.shape[-1]), TensorProto.BOOL)
+    b.refuse(f"its mask of shape {mask.shape} is not modelled")
+    return None
+
+
+def _standard(
+    b: Builder,
+    query: Value,
+    key: Value,
+    value: Value,
+    mask: Value | None,
+    past_key: Value | None,
+    past_value: Value | None,
+    lengths: Value | None,
+) -> Results:
+    attribute = b.node.attribute
+    q = split_heads(b, query, attribute("q_num_heads"))
+    k = _extend(b, past_key, split_heads(b, key, attribute("kv_num_heads")))
+    v = _extend(b, past_value, split_heads(b, value, attribute("kv_num_heads")))
+    past = past_key.shape[2] if past_key else 0
+    if lengths:
+        b.assume("The KV cache is taken to be full")
+        past = k.shape[2] - q.shape[2]
+    if mask and mask.shape[-1] not in (1, k.shape[2]):
+        b.refuse("its mask is shorter than its keys")
+        mask = None
+    ahead = 0 if attribute("is_causal") else attribute("right_window_size", -1)
+    y = _attend(b, q, k, v, [mask], _band(b, q, k, past, attribute("left_window_size", -1), ahead))
+    return [y if len(query.shape) == 4 else merge_heads(b, y), k, v]
+
+
+def _projecting(
+    b: Builder, x: Value, w: Value, bias: Value | None, mask: Value | None, past: Value | None, extra: Value | None
+) -> Results:
+    """Attention with its three projections, whose weights lie side by side."""
+    if b.node.attribute("do_rotary") or b.node.attribute("past_present_share_buffer"):
+        b.refuse("it rotates its heads or shares its cache's buffer")
+    widths = b.node.attribute("qkv_hidden_sizes") or [w.shape[1] // 3] * 3
+    biases: Results = b.split(bias, 0, widths) if bias else [None] * 3
+    q, k, v = (
+        split_heads(b, b.add(b.op("MatMul", x, weights, part=part), own), b.node.attribute("num_heads"))
+        for part, weights, own in zip(("query", "key", "value"), b.split(w, 1, widths), biases, strict=True)
+    )
+    if past:
+        k, v = _extend(b, b.pick(past, 0), k), _extend(b, b.pick(past, 1), v)
+    y = merge_heads(b, _attend(b, q, k, v, [_padding(b, mask, q, k), extra], _causal(b, q, k)))
+    if b.node.attribute("past_present_share_buffer"):
+        return [y, past]
+    return [y, b.stack([k, v]) if 1 in b.node.outputs else None]
+
+
+def _quantised(
+    b: Builder,
+    x: Value,
+    w: Value,
+    bias: Value,
+    x_scale: Value,
+    w_scale: Value,
+    mask: Value | None,
+    x_zero: Value | None,
+    w_zero: Value | None,
+    past: Value | None,
+) -> Results:
+    return _projecting(b, dequantise(b, x, x_scale, x_zero), dequantise(b, w, w_scale, w_zero), bias, mask, past, None)
+
+
+def _unpack(b: Builder, packed: Value) -> list[Value]:
+    """The operands in (batch, positions, heads, operands, features)."""
+    parts = b.split(packed, 3, [1] * packed.shape[3])
+    return [b.reshape(part, *packed.shape[:2], -1) for part in parts]
+
+
+def _multi_head(
+    b: Builder,
+    query: Value,
+    key: Value | None,
+    value: Value | None,
+    bias: Value | None,
+    mask: Value | None,
+    extra: Value | None,
+    past_key: Value | None,
+    past_value: Value | None,
+) -> Results:
+    given = filter(None, (query, key, value))
+    operands = [part for x in given for part in (_unpack(b, x) if len(x.shape) == 5 else [x])]
+    if bias:  # Keys and values that come split into heads have had theirs.
+        width = operands[0].shape[2]
+        biases = b.split(bias, 0, [width, width, bias.shape[0] - 2 * width])
+        operands = [b.add(x, own) if len(x.shape) == 3 else x for x, own in zip(operands, biases, strict=True)]
+    q, k, v = (split_heads(b, x, b.node.attribute("num_heads")) for x in operands)
+    if 8 not in b.node.inputs:
+        k, v = _extend(b, past_key, k), _extend(b, past_value, v)
+    elif past_key and past_value:  # written in place, at an offset that is an input
+        k, v = past_key, past_value
+    return [merge_heads(b, _attend(b, q, k, v, [_padding(b, mask, q, k), extra], _causal(b, q, k))), k, v]
+
+
+def _cached(b: Builder, cache: Value | None, total: Value, new: int) -> int:
+    """How many positions of a cache are in use. It may be a buffer with room for more."""
+    room = cache.shape[2] if cache else 0
+    if total.data is None:
+        if cache:
+            b.assume("The KV cache is taken to be full")
+        return room
+    if not 0 <= total.data.item() - new <= room:
+        raise b.node.mismatch(f"{room} cached and {new} new positions do not make its total of {total.data.item()}")
+    return int(total.data.item()) - new
+
+
+def _grouped_query(
+    b: Builder,
+    query: Value,
+    key: Value | None,
+    value: Value | None,
+    past_key: Value | None,
+    past_value: Value | None,
+    _lengths: Value,
+    total: Value,
+    cos: Value,
+    sin: Value,
+    positions: Value | None,
+    extra: Value | None,
+) -> Results:
+    attribute, new = b.node.attribute, query.shape[1]
+    heads, groups = attribute("num_heads"), attribute("kv_num_heads")
+    if attribute("smooth_softmax", 0) > 0 or attribute("qk_output"):
+        b.refuse("it smooths its softmax or returns its scores")
+    if key and value:
+        q, k, v = split_heads(b, query, heads), split_heads(b, key, groups), split_heads(b, value, groups)
+    else:
+        q, k, v = b.split(split_heads(b, query, heads + 2 * groups), 1, [heads, groups, groups])
+    past = _cached(b, past_key, total, new)
+    if attribute("do_rotary"):
+        tables = angles(b, (cos, sin), positions or past, new)
+        q, k = (rotate(b, x, *tables, bool(attribute("rotary_interleaved"))) for x in (q, k))
+
+    def update(cache: Value | None, fresh: Value) -> tuple[Value, Value]:
+        used = _extend(b, b.slice(cache, 2, 0, past) if cache and past else None, fresh)
+        if cache and cache.shape[2] > past + new:
+            return used, b.concat([used, b.slice(cache, 2, past + new, cache.shape[2])], 2)
+        return used, used
+
+    (k, present_key), (v, present_value) = update(past_key, k), update(past_value, v)
+    window = attribute("local_window_size", -1)
+    band = _band(b, q, k, past, window - 1 if window > 0 else -1, 0 if attribute("causal", 1) else -1)
+    y = _attend(b, q, k, v, [extra and b.slice(extra, 3, 0, past + new)], band)
+    return [merge_heads(b, y), present_key, present_value]
+
+
+_RUNTIME = ("mask_filter_value", "num_heads", "scale", "unidirectional")
+_PROJECTING = (*_RUNTIME, "do_rotary", "past_present_share_buffer", "qkv_hidden_sizes", "rotary_embedding_dim")
+_STANDARD = (
+    *("is_causal", "kv_num_heads", "left_window_size", "q_num_heads", "qk_matmul_output_mode"),
+    *("right_window_size", "scale", "softcap", "softmax_precision"),
+)
+_GROUPED = (
+    *("causal", "do_rotary", "kv_num_heads", "local_window_size", "num_heads", "qk_output"),
+    *("rotary_interleaved", "scale", "smooth_softmax", "softcap"),
+)
+
+RULES = {
+    "Attention": Rewrite(_standard, _STANDARD),
+    "com.microsoft.Attention": Rewrite(_projecting, _PROJECTING),
+    "com.microsoft.GroupQueryAttention": Rewrite(_grouped_query, _GROUPED),
+    "com.microsoft.MultiHeadAttention": Rewrite(_multi_head, _RUNTIME),
+    "com.microsoft.QAttention": Rewrite(_quantised, _PROJECTING),
+}
