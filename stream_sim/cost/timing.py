@@ -21,12 +21,13 @@ class Clockwork(NamedTuple):
     periods: Array  # by level
     loads: Array  # [level, port]: cycles within such a period; the last row is scratch
     blocked: Array  # by feed: the boundaries at which its bursts block
+    closing: Array  # by feed: the boundaries of the innermost tile around it that spans the whole reduction
 
 
 def clockwork_for(problem: Problem) -> Clockwork:
     levels = len(problem.feeds) + 2
     loads = np.zeros((levels + 1, problem.task[0].port_count), REAL)
-    return Clockwork(np.zeros(levels, REAL), np.zeros(levels, REAL), loads, np.zeros(levels, REAL))
+    return Clockwork(np.zeros(levels, REAL), np.zeros(levels, REAL), loads, *(np.zeros(levels, REAL) for _ in range(2)))
 
 
 @helper
@@ -39,14 +40,17 @@ def count_cycles(problem: Problem, moves: Array, count: int, work: Clockwork) ->
     """The cycles with the first `count` feeds; more feeds never take fewer. Row 0 of `loads` gets the ports' totals."""
     last = _find_levels(problem, moves, count, work) - 1
     task, ports = problem.task[0], work.loads.shape[1]
+    step = float(task.ops_per_point)
     for level in range(last + 1):
         for port in range(ports):
             work.loads[level, port] = 0.0
+        skew, shift = _pauses(problem, moves, count, work, level)
         if level < last:
-            work.periods[level] = _mean_period(problem, moves, count, work, level, NONE, task.ops_per_point)
+            work.periods[level] = _mean_period(problem, moves, count, work, level, NONE, step + skew + shift)
         else:
-            work.periods[level] = _ends(problem, moves, count, work, level)
-        work.periods[level] += _fill_and_drain(problem, moves, count, work, level)
+            loading, storing = _ends(problem, moves, count, work, level)
+            # The first loads and the last stores each overlap one step of a neighbouring tile.
+            work.periods[level] = max(step + shift, loading) + max(skew, storing - step)
     for inner in range(last):
         others = work.boundaries[inner] / work.boundaries[inner + 1] - 1
         has_second_buffer = False
@@ -72,6 +76,9 @@ def _find_levels(problem: Problem, moves: Array, count: int, work: Clockwork) ->
     for index in range(count):
         parent = problem.feeds[index].parent
         work.blocked[index] = moves[index].bursts
+        work.closing[index] = (
+            moves[index].bursts if moves[index].passes == 1 else 1.0 if parent == NONE else work.closing[parent]
+        )
         if moves[index].is_double:
             work.blocked[index] = 1.0 if parent == NONE else work.blocked[parent]
     levels, boundaries = 0, problem.task[0].steps
@@ -105,14 +112,14 @@ def _mean_period(
         end = 1.0
         for index in range(count):
             if problem.feeds[index].is_output and _is_due(problem, moves, work, index, boundaries, inner):
-                share = _end_share(moves[index])
+                share = _end_share(moves[index], work.closing[index], boundaries)
                 end = min(end, share if share > phase else 1.0, 1 - share if 1 - share > phase else 1.0)
         busiest = 0.0
         for port in range(ports):
             load = 0.0
             for index in range(count):
                 if _is_due(problem, moves, work, index, boundaries, inner):
-                    share = _end_share(moves[index])
+                    share = _end_share(moves[index], work.closing[index], boundaries)
                     load += _load(problem, index, moves[index], port, phase < share)
                     load += _store(problem, index, moves[index], port, phase >= 1 - share)
                     load += _shift(problem, index, moves[index]) if port == ports - 1 and inner != NONE else 0.0
@@ -133,9 +140,9 @@ def _is_due(problem: Problem, moves: Array, work: Clockwork, index: int, boundar
 
 
 @helper
-def _end_share(move: Record) -> float:
-    """The share of a feed's boundaries, the nest's own ends apart, that begin a first pass; as many end a last."""
-    return (move.bursts / move.passes - 1) / (move.bursts - 1) if move.bursts > 1 else 1.0
+def _end_share(move: Record, closing: float, boundaries: float) -> float:
+    """The share of a level's boundaries at which a feed begins a first pass over its sums; at as many it ends a last."""
+    return 1.0 if boundaries <= closing else (move.bursts / move.passes - closing) / (move.bursts - closing)
 
 
 @helper
@@ -162,8 +169,8 @@ def _shift(problem: Problem, index: int, move: Record) -> float:
 
 
 @helper
-def _ends(problem: Problem, moves: Array, count: int, work: Clockwork, level: int) -> float:
-    """A step with the nest's first loads before it, and its last stores after. Each overlaps a neighbour's step."""
+def _ends(problem: Problem, moves: Array, count: int, work: Clockwork, level: int) -> tuple[float, float]:
+    """The cycles of the nest's first loads, and of its last stores."""
     loading = storing = 0.0
     for port in range(work.loads.shape[1]):
         loads = stores = 0.0
@@ -172,16 +179,16 @@ def _ends(problem: Problem, moves: Array, count: int, work: Clockwork, level: in
             stores += _store(problem, index, moves[index], port, True)
         loading, storing = max(loading, loads), max(storing, stores)
         work.loads[level, port] = loads + stores
-    step = problem.task[0].ops_per_point
-    return max(step, whole_cycles(loading)) + max(0.0, whole_cycles(storing) - step)
+    return whole_cycles(loading), whole_cycles(storing)
 
 
 @helper
-def _fill_and_drain(problem: Problem, moves: Array, count: int, work: Clockwork, level: int) -> float:
+def _pauses(problem: Problem, moves: Array, count: int, work: Clockwork, level: int) -> tuple[float, float]:
+    """At a level's boundaries: the cycles for a systolic array to drain and fill, and to shift a tile in."""
     for index in range(count):
         if problem.feeds[index].is_systolic and work.blocked[index] >= work.boundaries[level]:
-            return problem.task[0].skew_cycles + _shift(problem, index, moves[index])
-    return 0.0
+            return float(problem.task[0].skew_cycles), _shift(problem, index, moves[index])
+    return 0.0, 0.0
 
 
 @helper
@@ -214,5 +221,7 @@ def least_waits(problem: Problem, index: int, move: Record) -> tuple[float, floa
             between = max(between, total - at_end - (task.steps - task.steps / move.bursts) * step)
         busiest = max(busiest, total)
     if feed.is_systolic:
-        between += blocked * (task.skew_cycles + _shift(problem, index, move))
+        shift = _shift(problem, index, move)
+        before, after = max(before, shift), max(after, task.skew_cycles)
+        between = max(between, (blocked - 1) * (task.skew_cycles + shift))
     return before, between, after, busiest
