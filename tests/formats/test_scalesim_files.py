@@ -80,6 +80,8 @@ def test_matrix_products_go_by_their_titles(file):
         (HEADER + "a, 8, 8, 3, 3, 1,280, 4, 1,", "a comma in a number"),
         (HEADER + "a, 8, 8, 3, 3, 1.280, 4, 1,", '"1.280" is not a size'),
         (HEADER + "a, 2, 8, 3, 3, 4, 4, 1,", "does not fit"),
+        (TOPOLOGY + "Total, 25, 20, 6, 4, 9, 8, 3,", "looks like a total"),
+        ("Layer,M,N,K\na,1,2,3\nb,M,N,K", 'row "b", column "M": "M" is not a size'),
         (HEADER, "no row describes a layer"),
         ("a, 8, 8, 3, 3, 4, 4, 1,", "no line is the header"),
     ],

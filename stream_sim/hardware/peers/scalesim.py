@@ -30,7 +30,8 @@ _ALWAYS = (
     f"register, {_SRAM_2_MIB_PJ_PER_BIT} pJ/bit x sqrt(size / 2 MiB) in an SRAM, and {_OFFCHIP_PJ_PER_BIT} pJ/bit "
     "off-chip. To set your own, edit what `stream-sim convert` writes.",
     "As in SCALE-Sim, a word is one byte, and so is a partial sum.",
-    "All of an SRAM can hold the running tile, where SCALE-Sim keeps half of it for prefetching.",
+    "A layer that does not fit the SRAMs is cut into tiles, each with its own folds. "
+    "It can then take several times as long as in SCALE-Sim, which streams it through them.",
 )
 
 

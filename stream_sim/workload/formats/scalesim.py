@@ -14,7 +14,7 @@ from stream_sim.workload.formats.layer_schema import MAX_SIZE
 from stream_sim.workload.formats.onnx_builder import OnnxBuilder
 from stream_sim.workload.graph import listing
 
-# SCALE-Sim's columns after the name, in its order, and how a title may spell each, in lower-case letters alone.
+# SCALE-Sim's columns after the name, in its order, and how a title may spell each, in lower case and without spaces.
 _CONV = {
     "IFMAP Height": "(ifmap|input)h(eight)?",
     "IFMAP Width": "(ifmap|input)w(idth)?",
@@ -42,7 +42,10 @@ def topology_model(text: str, label: str) -> tuple[onnx.ModelProto, list[str]]:
     topology, header = _Topology(label), None
     for line, cells in _rows(text, label):
         filled = [cell for cell in cells if cell]
-        if found := _header(cells):
+        # A later header begins as the first does. Otherwise "fc, M, N, K" is a row with letters for sizes.
+        if (found := _header(cells)) and (
+            header is None or cells[0] == header.titles[0] or _position(cells, _NAME) >= 0
+        ):
             header = found
             topology.note_header(header, line)
         elif not filled:
@@ -82,17 +85,17 @@ def _split(text: str, separator: str, label: str) -> Iterator[tuple[int, list[st
 
 
 def _header(cells: list[str]) -> _Header | None:
-    words = [re.sub("[^a-z]", "", cell.lower()) for cell in cells]
-
-    def position(pattern: str) -> int:
-        return next((index for index, word in enumerate(words) if re.fullmatch(pattern, word)), -1)
-
     for columns in (_CONV, _GEMM):
-        sizes = {column: position(pattern) for column, pattern in columns.items()}
+        sizes = {column: _position(cells, pattern) for column, pattern in columns.items()}
         if -1 not in sizes.values():
-            name = position(_NAME)
+            name = _position(cells, _NAME)
             return _Header(cells, name if name >= 0 else min(sizes.values()) - 1, sizes)
     return None
+
+
+def _position(titles: list[str], pattern: str) -> int:
+    words = (re.sub("[^a-z0-9]", "", title.lower()) for title in titles)
+    return next((index for index, word in enumerate(words) if re.fullmatch(pattern, word)), -1)
 
 
 class _Topology:
@@ -119,6 +122,8 @@ class _Topology:
         given = cells[header.name] if header.name >= 0 else ""
         name = given or f"line{line}"
         where = f'{self._label}:{line}: row "{name}"'
+        if re.fullmatch(r"(grand |sub-?)?totals?:?|sum:?", name, re.IGNORECASE):
+            raise InputError(f"{where} looks like a total, which would count as a layer. Remove it, or rename it.")
         sizes = [_size(cells[index], f'{where}, column "{header.titles[index]}"') for index in header.sizes.values()]
         while name in self.names:
             name = f"{name}_{line}"
