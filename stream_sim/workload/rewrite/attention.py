@@ -178,40 +178,37 @@ def _cached(b: Builder, cache: Value | None, total: Value, new: int) -> int:
     return int(total.data.item()) - new
 
 
-def _grouped_query(
-    b: Builder,
-    query: Value,
-    key: Value | None,
-    value: Value | None,
-    past_key: Value | None,
-    past_value: Value | None,
-    _lengths: Value,
-    total: Value,
-    cos: Value,
-    sin: Value,
-    positions: Value | None,
-    extra: Value | None,
-) -> Results:
-    attribute, new = b.node.attribute, query.shape[1]
+def _update(b: Builder, cache: Value | None, past: int, new: Value) -> tuple[Value, Value]:
+    """The positions that are in use once `new` follows the first `past`, and the whole cache after that."""
+    used = _extend(b, b.slice(cache, 2, 0, past) if cache and past else None, new)
+    if cache and cache.shape[2] > used.shape[2]:
+        return used, b.concat([used, b.slice(cache, 2, used.shape[2], cache.shape[2])], 2)
+    return used, used
+
+
+def _head_norm(b: Builder, x: Value, gain: Value | None, side: str) -> Value:
+    epsilon = b.node.attribute(f"{side}_norm_epsilon") or b.node.attribute("qk_norm_epsilon", 1e-6)
+    return b.op("RMSNormalization", x, gain, part=f"{side}_norm", epsilon=epsilon) if gain else x
+
+
+def _grouped_query(b: Builder, query: Value, key: Value | None, value: Value | None, *_: Value | None) -> Results:
+    attribute, inputs, new = b.node.attribute, b.node.inputs, query.shape[1]
+    past_key, past_value, positions, extra, q_gain, k_gain = map(inputs.get, (3, 4, 9, 10, 14, 15))
+    for position in sorted(inputs.keys() - {*range(11), 14, 15}):
+        b.refuse(f'its input "{inputs[position].name}" is not modelled')
+    if attribute("smooth_softmax", 0) > 0:
+        b.refuse("it smooths its softmax")
     heads, groups = attribute("num_heads"), attribute("kv_num_heads")
-    if attribute("smooth_softmax", 0) > 0 or attribute("qk_output"):
-        b.refuse("it smooths its softmax or returns its scores")
     if key and value:
         q, k, v = split_heads(b, query, heads), split_heads(b, key, groups), split_heads(b, value, groups)
     else:
         q, k, v = b.split(split_heads(b, query, heads + 2 * groups), 1, [heads, groups, groups])
-    past = _cached(b, past_key, total, new)
+    q, k = _head_norm(b, q, q_gain, "q"), _head_norm(b, k, k_gain, "k")
+    past = _cached(b, past_key, inputs[6], new)
     if attribute("do_rotary"):
-        tables = angles(b, (cos, sin), positions or past, new)
+        tables = angles(b, (inputs[7], inputs[8]), positions or past, new)
         q, k = (rotate(b, x, *tables, bool(attribute("rotary_interleaved"))) for x in (q, k))
-
-    def update(cache: Value | None, fresh: Value) -> tuple[Value, Value]:
-        used = _extend(b, b.slice(cache, 2, 0, past) if cache and past else None, fresh)
-        if cache and cache.shape[2] > past + new:
-            return used, b.concat([used, b.slice(cache, 2, past + new, cache.shape[2])], 2)
-        return used, used
-
-    (k, present_key), (v, present_value) = update(past_key, k), update(past_value, v)
+    (k, present_key), (v, present_value) = _update(b, past_key, past, k), _update(b, past_value, past, v)
     window = attribute("local_window_size", -1)
     band = _band(b, q, k, past, window - 1 if window > 0 else -1, 0 if attribute("causal", 1) else -1)
     y = _attend(b, q, k, v, [extra and b.slice(extra, 3, 0, past + new)], band)
@@ -227,12 +224,14 @@ _STANDARD = (
 _GROUPED = (
     *("causal", "do_rotary", "kv_num_heads", "local_window_size", "num_heads", "qk_output"),
     *("rotary_interleaved", "scale", "smooth_softmax", "softcap"),
+    *("k_norm_epsilon", "q_norm_epsilon", "qk_norm_epsilon"),
 )
+_PLAIN_CACHE = (("k_quant_type", "NONE"), ("v_quant_type", "NONE"), ("sliding_window_cache", 0))
 
 RULES = {
     "Attention": Rewrite(_standard, _STANDARD),
     "com.microsoft.Attention": Rewrite(_projecting, _PROJECTING),
-    "com.microsoft.GroupQueryAttention": Rewrite(_grouped_query, _GROUPED),
+    "com.microsoft.GroupQueryAttention": Rewrite(_grouped_query, _GROUPED, _PLAIN_CACHE),
     "com.microsoft.MultiHeadAttention": Rewrite(_multi_head, _RUNTIME),
     "com.microsoft.QAttention": Rewrite(_quantised, _PROJECTING),
 }

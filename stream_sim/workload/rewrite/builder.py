@@ -165,3 +165,4 @@ class Rewrite:
 
     expand: Callable[..., Value | Results]
     attributes: tuple[str, ...] = ()
+    defaults: tuple[tuple[str, object], ...] = ()  # attributes modelled at one value, which some tools write out

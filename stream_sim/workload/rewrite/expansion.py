@@ -58,9 +58,9 @@ def _arity(rewrite: Rewrite) -> tuple[int, bool]:
 def _run(b: Builder, rewrite: Rewrite) -> dict[int, Value]:
     node, (count, is_variadic) = b.node, _arity(rewrite)
     count = max(count, len(node.proto.input)) if is_variadic else count
-    for attribute in node.proto.attribute:
-        if attribute.name not in rewrite.attributes:
-            b.refuse(f'its attribute "{attribute.name}" is not modelled')
+    for name in (attribute.name for attribute in node.proto.attribute):
+        if name not in rewrite.attributes and node.attribute(name) not in ([], dict(rewrite.defaults).get(name)):
+            b.refuse(f'its attribute "{name}" is not modelled')
     for position, value in node.inputs.items():
         if position >= count:
             b.refuse(f'its input "{value.name}" is not modelled')

@@ -179,9 +179,13 @@ RULES = {
     "com.microsoft.GatherBlockQuantized": Rewrite(
         _gather_blocks, ("bits", "block_size", "gather_axis", "quantize_axis")
     ),
-    "com.microsoft.MatMulBnb4": Rewrite(_matmul_bnb4, ("K", "N", "block_size", "quant_type", "transB")),
+    "com.microsoft.MatMulBnb4": Rewrite(
+        _matmul_bnb4, ("K", "N", "block_size", "quant_type", "training_mode", "transB")
+    ),
     "com.microsoft.MatMulIntegerToFloat": Rewrite(_matmul_to_float),
-    "com.microsoft.MatMulNBits": Rewrite(_matmul_n_bits, ("K", "N", "accuracy_level", "bits", "block_size")),
+    "com.microsoft.MatMulNBits": Rewrite(
+        _matmul_n_bits, ("K", "N", "accuracy_level", "bits", "block_size", "weight_prepacked")
+    ),
     "com.microsoft.NhwcMaxPool": Rewrite(_max_pool, _MAX_POOL),
     "com.microsoft.QGemm": Rewrite(_gemm, ("alpha", "transA", "transB")),
     "com.microsoft.QLinearAdd": _linear("Add", 2),

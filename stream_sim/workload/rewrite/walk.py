@@ -1,6 +1,7 @@
 """The one walk of a graph, which rewrites each node or else infers its shapes."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import onnx
 
@@ -46,8 +47,12 @@ class Walk:
             return expand(node, self._scope)
         except Refused as refused:
             self._scope.assume(f"This variant of {node.op} is left to the host, since {refused}", node)
-            self._shapes.infer(node, refused.types.copy, str(refused))
+            self._shapes.infer(node, partial(self._guess, node, refused), str(refused))
             return [node]
+
+    def _guess(self, node: Node, refused: Refused) -> dict[int, TensorType]:
+        self._scope.assume("A variant on the host is taken to give the shapes that its operator usually does", node)
+        return refused.types
 
     def _bound(self, node: Node) -> dict[int, TensorType]:
         types = bounds.largest(node, lambda name, inputs: self._body(node, name, inputs, Scope({}, set())).outputs)
