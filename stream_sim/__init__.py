@@ -1,6 +1,19 @@
 """Finds and explains the best ways to run a neural network on a multi-core accelerator."""
 
+from typing import TYPE_CHECKING, Any
+
 from stream_sim.api import cost_layer, evaluate, explore
 from stream_sim.errors import InputError
 
-__all__ = ["InputError", "cost_layer", "evaluate", "explore"]
+if TYPE_CHECKING:
+    from stream_sim.workload.operators import register_operator
+
+__all__ = ["InputError", "cost_layer", "evaluate", "explore", "register_operator"]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "register_operator":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from stream_sim.workload.operators import register_operator  # late, since it imports onnx
+
+    return register_operator

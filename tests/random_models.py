@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-OPSET = 22
+OPSET = 23
 IR_VERSION = 10
 MOST_ELEMENTS = 1500
 MOST_AXES = 5
@@ -44,11 +44,12 @@ class Graph:
         self.inputs = []
         self.constants = {}
         self.shapes = {}
+        self.others = {}  # the types of results that are no floats, which no further operator draws
 
     def copy(self):
         other = Graph(self.rng)
         other.nodes, other.inputs = list(self.nodes), list(self.inputs)
-        other.constants, other.shapes = dict(self.constants), dict(self.shapes)
+        other.constants, other.shapes, other.others = dict(self.constants), dict(self.shapes), dict(self.others)
         return other
 
     def chance(self, probability=0.5):
@@ -96,26 +97,34 @@ class Graph:
             return self.rng.choice(known)
         return self.input(shape) if shape and self.chance(0.4) else self.weights(shape)
 
-    def add(self, op, *inputs, outputs=1, **attributes):
-        """Appends a node, and returns its first output."""
+    def add(self, op, *inputs, outputs=1, result_like=None, **attributes):
+        """Appends a node, and returns its first output. `result_like` is for where ONNX infers no shape."""
         name = f"{op.lower()}{len(self.nodes)}"
         results = [f"{name}_{index}" for index in range(outputs)]
         node = helper.make_node(op, inputs, results, name, **attributes)
         types = {x: self._type(x) for x in inputs if x}
         inferred = onnx.shape_inference.infer_node_outputs(onnx.defs.get_schema(op, OPSET), node, types, self.constants)
+        if result_like:
+            inferred = {results[0]: self._type(result_like)}
         for result in results:
             shape = tuple(dim.dim_value for dim in inferred[result].tensor_type.shape.dim)
             require(1 <= len(shape) <= MOST_AXES and min(shape) > 0 and math.prod(shape) <= MOST_ELEMENTS)
-            self.shapes[result] = shape
+            if inferred[result].tensor_type.elem_type == TensorProto.FLOAT:
+                self.shapes[result] = shape
+            else:
+                self.others[result] = inferred[result]
         self.nodes.append(node)
         return results[0]
 
     def model(self, outputs):
         values = [[helper.make_value_info(x, self._type(x)) for x in side] for side in (self.inputs, outputs)]
-        graph = helper.make_graph(self.nodes, "random", *values, list(self.constants.values()))
+        inner = [helper.make_value_info(x, self._type(x)) for x in self.shapes if x.startswith("groupnorm")]
+        graph = helper.make_graph(self.nodes, "random", *values, list(self.constants.values()), value_info=inner)
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
 
     def _type(self, x):
+        if x in self.others:
+            return self.others[x]
         if x in self.constants:
             return helper.make_tensor_type_proto(self.constants[x].data_type, self.constants[x].dims)
         return helper.make_tensor_type_proto(TensorProto.FLOAT, self.shapes[x])
@@ -141,7 +150,7 @@ def random_model(rng: random.Random, nodes: int = 8, operators=OPERATORS) -> onn
     outputs = []
     for node in graph.nodes:
         unused = [x for x in node.output if x not in used]
-        outputs += [x for x in node.output if graph.chance(0.8 if x in unused else 0.08)]
+        outputs += [x for x in node.output if x in graph.shapes and graph.chance(0.8 if x in unused else 0.08)]
         if len(unused) == len(node.output) and not set(unused) & set(outputs):
             outputs.append(rng.choice(unused))
     return graph.model(outputs)
@@ -331,7 +340,7 @@ def slice_(g, x):
 
 @operator(2)
 def pad(g, x):
-    mode = g.rng.choice(["constant"] * 6 + ["edge", "reflect"])
+    mode = g.rng.choice(["constant"] * 3 + ["edge", "reflect", "wrap"])
     amounts = [0, 0, 0, 0, 1, 1, 2] + [-1] * (mode == "constant")
     pads = [min(g.rng.choice(amounts), size // 2) for size in g.shapes[x] * 2]
     require(all(size > 2 for size, amount in zip(g.shapes[x] * 2, pads, strict=True) if amount < 0))
@@ -384,9 +393,141 @@ def identity(g, x):
     g.add(g.rng.choice(["Dropout", "Identity"]), x)
 
 
+@operator(3)
+def conv_transpose(g, x):
+    require(len(g.shapes[x]) > 2)
+    _, channels, *sizes = g.shapes[x]
+    kernel, strides, dilations = ([g.rng.choice(of) for _ in sizes] for of in ([1, 2, 3, 4], [1, 2, 2, 3], [1, 1, 2]))
+    require(math.prod(strides) <= 9)
+    window = {"strides": strides, "dilations": dilations}
+    if g.chance(0.2):
+        require(all(s <= k for s, k in zip(strides, kernel, strict=True)))  # or runtimes disagree
+        window["auto_pad"] = g.rng.choice(["SAME_UPPER", "SAME_LOWER"])
+    else:
+        window["pads"] = [g.rng.randrange(k) * g.chance() for k in kernel * 2]
+        window["output_padding"] = [g.rng.randrange(stride) for stride in strides]
+    groups, filters = _divisor(g, channels), g.rng.randint(1, 2)
+    bias = [g.weights([groups * filters])] * g.chance()
+    g.add("ConvTranspose", x, g.weights([channels, filters, *kernel]), *bias, group=groups, **window)
+
+
+@operator(2)
+def norm(g, x):
+    shape, axis = g.shapes[x], g.axis(x)
+    op = g.rng.choice(["Layer", "RMS", "Instance", "Group", "Lp"]) + "Normalization"
+    if op == "LpNormalization":
+        g.add(op, x, axis=axis, p=g.rng.choice([1, 2]))
+    elif op in ("LayerNormalization", "RMSNormalization"):
+        require(math.prod(shape[axis:]) > 2)  # fewer elements always give the same
+        g.add(op, x, g.partner(shape[axis:]), axis=axis)
+    else:
+        require(math.prod(shape[2:]) > 2)
+        groups = {"num_groups": _divisor(g, shape[1])} if op == "GroupNormalization" else {}
+        g.add(op, x, g.weights(shape[1:2]), g.weights(shape[1:2]), **groups, result_like=x)
+
+
+@operator(1.5)
+def written_out(g, x):
+    """A layer norm, a softmax or a GELU in small operators."""
+    axes, one = g.constant([g.axis(x)]), g.constant(1, "f4")
+    if g.chance(0.4):
+        centred = g.add("Sub", x, g.add("ReduceMean", x, axes))
+        variance = g.add("ReduceMean", g.add("Mul", centred, centred), axes)
+        g.add("Div", centred, g.add("Sqrt", g.add("Add", g.add("Abs", variance), one)))
+    elif g.chance():
+        powers = g.add("Exp", g.add("Sub", x, g.add("ReduceMax", x, axes)))
+        g.add("Div", powers, g.add("ReduceSum", powers, axes))
+    else:
+        g.add("Mul", x, g.add("Add", g.add("Erf", g.add("Div", x, g.constant(2**0.5, "f4"))), one))
+
+
+@operator(2.5)
+def resize(g, x):
+    require(len(g.shapes[x]) == 4)
+    mode = g.rng.choice(["nearest", "nearest", "linear", "cubic"])
+    how = {
+        "coordinate_transformation_mode": g.rng.choice(["half_pixel", "asymmetric", "align_corners"]),
+        "nearest_mode": g.rng.choice(["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]),
+    }
+    if g.chance():
+        target = [g.constant([1, 1, *g.rng.choices([0.5, 1, 1.5, 2, 2, 3], k=2)], "f4")]
+    else:
+        target = ["", g.constant([*g.shapes[x][:2], g.rng.randint(2, 12), g.rng.randint(2, 12)])]
+    before = g.shapes[x]
+    # ONNX Runtime copies its input if the shape stays, whatever the scales.
+    require(g.shapes[g.add("Resize", x, "", *target, mode=mode, **how)] != before)
+
+
+@operator(2)
+def blocks(g, x):
+    require(len(g.shapes[x]) == 4)
+    _, channels, height, width = g.shapes[x]
+    if channels % 4 == 0:
+        g.add("DepthToSpace", x, blocksize=2, mode=g.rng.choice(["DCR", "CRD"]))
+    else:
+        require(height % 2 == width % 2 == 0)
+        g.add("SpaceToDepth", x, blocksize=2)
+
+
 @operator(1)
-def host(g, x):
+def tile(g, x):
+    g.add("Tile", x, g.constant([g.rng.choice([1, 1, 2, 3]) for _ in g.shapes[x]]))
+
+
+def _indices(g, size, shape):
+    """Evenly spaced or at random, and counted from either end."""
+    count = math.prod(shape)
+    regular = g.chance() and count <= size
+    flat = range(size - count, size) if regular else [g.rng.randrange(-size, size) for _ in range(count)]
+    return np.reshape(flat, shape)
+
+
+@operator(2)
+def gather(g, x):
+    shape, axis = g.shapes[x], g.axis(x)
+    counts = [g.rng.randint(1, 3) for _ in range(g.rng.randint(0, 2))]
+    kind = g.rng.choice(["Gather", "Gather", "GatherElements", "GatherND", "computed"])
+    if kind == "Gather":
+        g.add(kind, x, g.constant(_indices(g, shape[axis], counts)), axis=axis)
+    elif kind == "GatherElements":
+        g.add(kind, x, g.constant(_indices(g, shape[axis], [g.rng.randint(1, size) for size in shape])), axis=axis)
+    elif kind == "GatherND":
+        columns = [_indices(g, size, counts) for size in shape[: g.rng.randint(1, len(shape))]]
+        g.add(kind, x, g.constant(np.stack(columns, axis=-1)))
+    else:
+        require(shape[axis] > 1 and counts)
+        flags = g.add("Cast", g.input(counts), to=TensorProto.BOOL)
+        g.add("Gather", g.add("Softsign", x), g.add("Cast", flags, to=TensorProto.INT64), axis=axis)
+
+
+@operator(1)
+def scatter(g, x):
+    shape = g.shapes[x]
+    box = [g.rng.randint(1, size) for size in shape[: g.rng.randint(1, min(2, len(shape)))]]
+    corner = [g.rng.randint(0, size - length) for size, length in zip(shape, box, strict=False)]
+    indices = np.moveaxis(np.indices(box), 0, -1) + corner
+    g.add("ScatterND", x, g.constant(indices), g.partner([*box, *shape[len(box) :]]))
+
+
+@operator(1)
+def where(g, x):
+    condition = g.add(g.rng.choice(["Greater", "LessOrEqual"]), x, g.constant(0, "f4"))
+    g.add("Where", condition, x, g.partner(_broadcastable(g, g.shapes[x])))
+
+
+@operator(0.7)
+def arg_max(g, x):
+    g.add("Neg", g.add("Cast", g.add("ArgMax", x, axis=g.axis(x)), to=TensorProto.FLOAT))
+
+
+@operator(1)
+def triangle(g, x):
     if len(g.shapes[x]) > 1 and g.chance():
         g.add("Trilu", x)
     else:
         g.add("CumSum", x, g.constant(g.axis(x)))
+
+
+@operator(1.5)
+def host(g, x):
+    g.add("Hardmax", x, axis=g.axis(x))

@@ -1,6 +1,7 @@
 """A schedule: every tile, transfer and stay of a block in a memory."""
 
 import io
+import math
 import zlib
 from functools import cached_property
 from typing import Any
@@ -110,7 +111,7 @@ class Schedule:
                 touched[tile]["reads"].append(numbers[block])
             if writes:
                 touched[tile]["writes"].append(numbers[block])
-        points = np.diff(self.tiles["ranges"].astype(np.int64)).prod(axis=(1, 2)).tolist()
+        macs = self._tile_macs()
         tiles, host_calls = [], []
         for row, (index, core, ranges, start, end, _, energy_pj, cause) in enumerate(_rows(self.tiles)):
             layer, rest = self.header["layers"][index], touched[row] | {"cause": events[cause]}
@@ -122,10 +123,21 @@ class Schedule:
                 "layer": layer["name"],
                 "core": core,
                 "ranges": cut,
-                "macs": points[row] if layer["macs"] else 0,
+                "macs": macs[row],
             }
             tiles.append(place | {"start": start, "end": end, "energy_pj": energy_pj} | rest)
         return tiles, host_calls
+
+    def _tile_macs(self) -> list[int]:
+        """Each layer's MACs, shared out by points. Only a transposed convolution has fewer MACs than points."""
+        layers, macs = self.header["layers"], []
+        totals, done = [math.prod(layer["dims"].values()) for layer in layers], [0] * len(layers)
+        points = np.diff(self.tiles["ranges"].astype(np.int64)).prod(axis=(1, 2)).tolist()
+        for index, count in zip(self.tiles["layer"].tolist(), points, strict=True):
+            before, after = (layers[index]["macs"] * n // totals[index] for n in (done[index], done[index] + count))
+            macs.append(after - before)
+            done[index] += count
+        return macs
 
     def _transfer_dicts(self, events: list[Any], numbers: list[int]) -> list[dict[str, Any]]:
         memories = self.memory_names

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import onnx
@@ -12,9 +13,10 @@ from stream_sim.errors import InputError
 from stream_sim.loops import LOOPS, G, K
 from stream_sim.workload.folding import Folder
 from stream_sim.workload.graph import EXPORT_AGAIN, Graph, Node, Unsupported, Value, listing
+from stream_sim.workload.idioms import contract_idioms
 from stream_sim.workload.model import Axis, IndexMap, Layer, Operand, Tensor, Workload
 from stream_sim.workload.operators import layout, rule_for
-from stream_sim.workload.operators.nest import Index, Nest
+from stream_sim.workload.operators.nest import Index, Nest, Phase
 from stream_sim.workload.views import Shape, View, whole
 
 # Operators whose work a reader of the totals would miss if it vanished without a word.
@@ -29,17 +31,22 @@ class Lowering:
         self._activation_bits, self._weight_bits = activation_bits, weight_bits
         self._layers: list[Layer] = []
         self._on_host: dict[str, list[str]] = defaultdict(list)  # node names by reason
+        self._assumed: dict[str, list[str]] = defaultdict(list)  # layer names by assumption
         self._has_unmoved_parameters = False
+        self._folded: set[Node] = set()
+        self._scales: dict[Node, list[Node]] = defaultdict(list)  # by the matmul that takes them in
+        self._names = {node.name for node in graph.nodes}
+        self._products = {node.origin[0] for node in graph.nodes if node.op.startswith(_HEAVY)}
 
     def run(self, name: str, assumptions: list[str]) -> Workload:
         graph = self._graph
         constant_nodes = [node for node in graph.nodes if node.is_constant]
         self._store_sources(constant_nodes)
         graph.drop_constants()
-        folder, folded = Folder(graph), set()
+        contract_idioms(graph)
+        folder = Folder(graph)
         for node in graph.nodes:
-            if node not in folded:
-                folded.update(self._lower(node, folder))
+            self._lower(node, folder)
         if not self._layers:
             raise InputError("the model computes nothing from its inputs. Give one with at least one layer.")
         outputs = tuple(_whole_operand(value) for value in graph.outputs if not value.is_constant)
@@ -60,42 +67,75 @@ class Lowering:
             if node.op == "Expand" and 0 not in node.outputs[0].shape:  # nobody would store the copies
                 node.outputs[0].view = layout.expand(node)[0]
 
-    def _lower(self, node: Node, folder: Folder) -> list[Node]:
-        """Adds a node's layer or views. Returns the later nodes that it took in."""
+    def _lower(self, node: Node, folder: Folder) -> None:
+        """Gives a node's outputs their views, and adds the layers that it needs."""
+        if node not in self._folded and (product := folder.scaled_product(node)):
+            self._scales[product].append(node)
+            self._folded.add(node)
+        if node in self._folded:
+            node.outputs[0].view = next(value.view for value in node.inputs.values() if not value.is_constant)
+            return
         try:
             lowered = rule_for(node).lower(node)
         except Unsupported as reason:
             self._add_host_layer(node, str(reason))
-            return []
-        if not isinstance(lowered, Nest):
+            return
+        if isinstance(lowered, dict):
             for position, value in node.outputs.items():
                 value.view = lowered[position]
-            return []
-        epilogue = folder.epilogue(node.outputs[0], _channel_axis(lowered))
-        self._add_layer(node, lowered, epilogue)
-        return epilogue
+        else:
+            self._add_work(node, lowered, folder)
 
-    def _add_layer(self, node: Node, nest: Nest, epilogue: list[Node]) -> None:
+    def _add_work(self, node: Node, work: Nest | list[Phase], folder: Folder) -> None:
+        nest, result = work if isinstance(work, Nest) else work[0].nest, node.outputs[0]
+        epilogue = folder.epilogue(result, _channel_axis(nest))
+        self._folded.update(epilogue.nodes)
+        folded = [*self._scales[node], *epilogue.nodes]
+        # A product's MACs are those of the layers that name it, so no other product may.
+        others = (name for member in folded for name in member.origin)
+        origin = (*node.origin, *(n for n in others if not (n in self._products and node.op.startswith(_HEAVY))))
+        tensor = replace(self._tensor(epilogue.final, "activation"), name=epilogue.stored.name, shape=result.shape)
+        if isinstance(work, Nest):
+            result.view = self._add_layer(node.name, node.op, origin, work, tensor)
+        else:
+            result.view = self._add_phases(node, origin, work, tensor)
+        unread = {value.name for value in node.inputs.values()} - {read.value.name for read in nest.reads}
+        is_norm = node.op.endswith("Normalization")
+        self._has_unmoved_parameters |= bool(folded or is_norm or (unread and nest.kind != "reduce"))
+
+    def _add_phases(self, node: Node, origin: tuple[str, ...], phases: list[Phase], output: Tensor) -> View:
+        """Each phase writes a tensor of its own, which is named as the slice of `output` that it is."""
+        parts = []
+        for number, (nest, starts, strides) in enumerate(phases):
+            name = f"{node.name}/phase{number}" if len(phases) > 1 else node.name
+            while len(phases) > 1 and name in self._names:
+                name += "_"
+            slices = ",".join(f"{start}::{stride}" for start, stride in zip(starts, strides, strict=True))
+            tensor = replace(output, name=f"{output.name}[{slices.replace('0::1,0::1', ':,:', 1)}]", shape=nest.shape)
+            parts.append(self._add_layer(name, node.op, origin, nest, tensor).spread(output.shape, starts, strides))
+        return View.joined(parts)
+
+    def _add_layer(self, name: str, op: str, origin: tuple[str, ...], nest: Nest, output: Tensor) -> View:
         dims = tuple(nest.sizes.get(loop, 1) for loop in range(len(LOOPS)))
-        result = [node, *epilogue][-1].outputs[0]
-        axes = _axes(nest.writes, result.shape, dims)
+        axes = _axes(nest.writes, output.shape, dims)
         # Both loops of a grouped convolution name one axis, and G is what a reader calls it.
-        loops = tuple(axis.terms[0][0] if axis.terms else None for axis in axes)
-        result.view = View.of(self._tensor(result, "activation"), loops)
+        view = View.of(output, tuple(axis.terms[0][0] if axis.terms else None for axis in axes))
         layer = Layer(
-            name=node.name,
-            op=node.op,
+            name=name,
+            op=op,
             kind=nest.kind,
             dims=dims,
             inputs=tuple(Operand(_axes(at, v.shape, dims), v.view.sources) for v, at in nest.reads),
-            outputs=(Operand(axes, result.view.sources),),
-            origin=tuple(member.name for member in (node, *epilogue)),
+            outputs=(Operand(axes, view.sources),),
+            origin=tuple(dict.fromkeys(origin)),
             ops_per_point=nest.ops_per_point,
             whole_loops=frozenset(loop for loop in nest.whole_loops if dims[loop] > 1),
+            counted_macs=nest.counted_macs,
         )
         self._layers.append(layer)
-        unread = set(node.inputs.values()) - {read.value for read in nest.reads}
-        self._has_unmoved_parameters |= bool(epilogue or (unread and nest.kind != "reduce"))
+        if nest.assumption:
+            self._assumed[nest.assumption].append(name)
+        return view
 
     def _add_host_layer(self, node: Node, reason: str) -> None:
         for value in node.outputs.values():
@@ -103,7 +143,7 @@ class Lowering:
         inputs = tuple(_whole_operand(v) for v in dict.fromkeys(node.inputs.values()) if 0 not in v.shape)
         outputs = tuple(_whole_operand(value) for value in node.outputs.values())
         dims = (1,) * len(LOOPS)
-        self._layers.append(Layer(node.name, node.op, "host", dims, inputs, outputs, (node.name,)))
+        self._layers.append(Layer(node.name, node.op, "host", dims, inputs, outputs, node.origin))
         self._on_host[f"{node.op} runs on the host, since {reason}"].append(node.name)
 
     def _tensor(self, value: Value, kind: Literal["input", "constant", "activation"]) -> Tensor:
@@ -123,6 +163,9 @@ class Lowering:
                 "Biases, batch norms and activations that fold into a layer take no time or energy. "
                 "Their parameters are not moved, nor are scalar constants."
             )
+        notes += [f"{assumption}: {listing(names)}." for assumption, names in self._assumed.items()]
+        if updated := [value.name for value in self._graph.outputs if _extends_an_input(value)]:
+            notes.append(f"Outputs that extend an input are updated in place: {listing(updated)}.")
         if heavy := [node.name for node in constant_nodes if node.domain or node.op.startswith(_HEAVY)]:
             notes.append(f"Nodes that read only constants are computed ahead of time: {listing(heavy)}.")
         if dead := [node.name for node in self._graph.dead]:
@@ -141,6 +184,10 @@ def _own_bits(value: Value) -> int | None:
     return int(digits[0]) if digits else 8
 
 
+def _extends_an_input(value: Value) -> bool:
+    return not value.is_constant and {"input", "activation"} <= {s.tensor.kind for s in value.view.sources}
+
+
 def _whole_operand(value: Value) -> Operand:
     return Operand(whole(value.shape), value.view.sources)
 
@@ -153,5 +200,7 @@ def _axes(indices: Sequence[Index], shape: Shape, dims: Shape) -> IndexMap:
 
 
 def _channel_axis(nest: Nest) -> int | None:
+    if nest.channel_axis is not None:
+        return nest.channel_axis
     loop = K if nest.kind == "matmul" or K in nest.sizes else G
     return next((axis for axis, index in enumerate(nest.writes) if loop in index.terms), None)

@@ -88,9 +88,12 @@ class Layer:
     origin: tuple[str, ...] = ()  # the ONNX nodes, its own first and then those folded into it
     ops_per_point: int = 1  # operations at each point of the loop nest; a MAC is one
     whole_loops: frozenset[int] = frozenset()  # loops that a tile may not cut, as softmax's axis
+    counted_macs: int | None = None  # if not every point counts, as at the rim of a transposed convolution
 
     @property
     def macs(self) -> int:
+        if self.counted_macs is not None:
+            return self.counted_macs
         return math.prod(self.dims) if self.kind in ("conv", "matmul") else 0
 
     @property

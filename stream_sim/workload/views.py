@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from stream_sim.loops import OX, OY, OZ, G, K
 from stream_sim.workload.model import Axis, IndexMap, Source, Tensor
 
 Shape = tuple[int, ...]
@@ -23,25 +24,80 @@ class View:
     def of(cls, tensor: Tensor, loops: tuple[int | None, ...] | None = None) -> "View":
         return cls(tensor.shape, (Source(tensor),), loops or (None,) * len(tensor.shape))
 
+    @classmethod
+    def joined(cls, parts: Sequence["View"]) -> "View":
+        """The union of views of one shape, each of which is padding where another has elements."""
+        loops = max((part.loops for part in parts), key=lambda loops: sum(loop is not None for loop in loops))
+        return cls(parts[0].shape, tuple(source for part in parts for source in part.sources), loops)
+
+    @classmethod
+    def concatenated(cls, parts: Sequence["View"], axis: int) -> "View":
+        parts = [part for part in parts if 0 not in part.shape]
+        shape = _with(parts[0].shape, axis, sum(part.shape[axis] for part in parts))
+        offsets, placed = [0] * len(shape), []
+        for part in parts:
+            placed.append(part.shifted(shape, offsets))
+            offsets[axis] -= part.shape[axis]
+        return cls.joined(placed)
+
     def through(self, shape: Shape, index_map: IndexMap) -> "View":
         """The view of `shape` whose indices `index_map` turns into ours."""
         index_map = tuple(_without_unit_terms(axis, shape) for axis in index_map)
         sources = [Source(s.tensor, _prepend(index_map, s.view, shape)) for s in self.sources]
         # A slice may miss parts of a concat. One that sees only padding still needs a source.
         reached = [source for source in sources if _is_reached(source, shape)] or sources[:1]
-        loops: list[int | None] = [None] * len(shape)
-        for axis, loop in zip(index_map, self.loops, strict=True):
-            if len(axis.terms) == 1 and loops[axis.terms[0][0]] is None:
-                loops[axis.terms[0][0]] = loop
-        return View(shape, tuple(reached), tuple(loops))
+        return View(shape, tuple(reached), _loops_through(index_map, self.loops, len(shape)))
 
     def shifted(self, shape: Shape, offsets: Sequence[int]) -> "View":
         """The view whose index `i` is our `i + offset`, as in a split, a pad or a concat."""
         return self.through(shape, tuple(Axis(n, ((i, 1),), offsets[i]) for i, n in enumerate(self.shape)))
 
+    def sliced(self, axis: int, indices: Sequence[int]) -> "View":
+        """The view of some evenly spaced indices along one axis."""
+        step = indices[1] - indices[0] if len(indices) > 1 else 0
+        axes = list(identity(self.shape))
+        axes[axis] = Axis(self.shape[axis], ((axis, step),) if step else (), indices[0] if indices else 0)
+        return self.through(_with(self.shape, axis, len(indices)), tuple(axes))
+
+    def transposed(self, order: Sequence[int]) -> "View":
+        axes = tuple(Axis(size, ((order.index(axis), 1),)) for axis, size in enumerate(self.shape))
+        return self.through(tuple(self.shape[axis] for axis in order), axes)
+
+    def spread(self, shape: Shape, starts: Shape, strides: Shape) -> "View":
+        """The view whose index `start + i * stride` is our `i`, with padding in between."""
+        gapped = [axis for axis, stride in enumerate(strides) if stride > 1]
+        # Each stride gets an axis for the remainder, along which only index 0 is not padding.
+        thin = self.through((*self.shape, *[1] * len(gapped)), identity(self.shape))
+        padded = thin.shifted((*self.shape, *(strides[axis] for axis in gapped)), [0] * len(thin.shape))
+        quotients = (Axis(size, ((i, 1),), -starts[i], strides[i]) for i, size in enumerate(self.shape))
+        remainders = (Axis(strides[i], ((i, 1),), -starts[i], wraps=True) for i in gapped)
+        return padded.through(shape, (*quotients, *remainders))
+
     def reshaped(self, shape: Shape) -> "View":
         base = self.before_reshape or self
         return replace(base.through(shape, reshape_map(shape, base.shape)), before_reshape=base)
+
+
+def identity(shape: Shape) -> IndexMap:
+    return tuple(Axis(size, ((axis, 1),)) for axis, size in enumerate(shape))
+
+
+def _with(shape: Shape, axis: int, size: int) -> Shape:
+    return (*shape[:axis], size, *shape[axis + 1 :])
+
+
+def _loops_through(index_map: IndexMap, old: Sequence[int | None], rank: int) -> tuple[int | None, ...]:
+    """The loops that name the axes of a view, given those that name the axes behind it."""
+    loops: list[int | None] = [None] * rank
+    for axis, loop in zip(index_map, old, strict=True):
+        sources = [source for source, _ in sorted(axis.terms, key=lambda term: -term[1])]
+        if len(sources) == 1:
+            is_flattened_image = loop == OX and loops[sources[0]] in (OY, OZ)  # its pixels become rows
+            if loops[sources[0]] is None or is_flattened_image:
+                loops[sources[0]] = loop
+        elif len(sources) == 2 and loop in (G, K):  # channels split into heads
+            loops[sources[0]], loops[sources[1]] = G, K
+    return tuple(loops)
 
 
 def whole(shape: Shape) -> IndexMap:
@@ -112,8 +168,8 @@ def _is_reached(source: Source, shape: Shape) -> bool:
 def _prepend(index_map: IndexMap, view: tuple[IndexMap, ...], shape: Shape) -> tuple[IndexMap, ...]:
     while view and (merged := _merge(index_map, view[0], shape)) is not None:
         index_map, view = merged, view[1:]
-    identity = tuple(Axis(size, ((i, 1),) if size > 1 else ()) for i, size in enumerate(shape))
-    return view if index_map == identity else (index_map, *view)
+    is_identity = index_map == tuple(_without_unit_terms(axis, shape) for axis in identity(shape))
+    return view if is_identity else (index_map, *view)
 
 
 def _merge(outer: IndexMap, inner: IndexMap, shape: Shape) -> IndexMap | None:
@@ -127,10 +183,26 @@ def _merge(outer: IndexMap, inner: IndexMap, shape: Shape) -> IndexMap | None:
         if len(sources) == 1 and axis == Axis(sources[0].size, ((axis.terms[0][0], 1),)):
             merged.append(sources[0])
         elif all(map(_is_affine, sources)):
-            merged.append(_substitute(axis, outer))
+            merged.append(_simplified(_substitute(axis, outer), shape))
         else:
             return None
     return tuple(merged)
+
+
+def _simplified(axis: Axis, shape: Shape) -> Axis:
+    """An axis without the division or remainder that only undoes an earlier merging of axes."""
+    if axis.span > 1:
+        return axis
+    box = [(0, size) for size in shape]
+    if axis.wraps:
+        terms = tuple((i, c) for i, c in axis.terms if c % (axis.divisor * axis.size))
+        axis = replace(axis, terms=terms, wraps=_clips(replace(axis, terms=terms, wraps=False), shape))
+    fine = tuple((i, c) for i, c in axis.terms if c % axis.divisor)
+    start, stop = _reach(replace(axis, terms=fine, wraps=False), box)
+    if stop - start > 1:
+        return axis
+    coarse = tuple((i, c // axis.divisor) for i, c in axis.terms if not c % axis.divisor)
+    return replace(axis, terms=coarse, offset=start, divisor=1)
 
 
 def _is_affine(axis: Axis) -> bool:

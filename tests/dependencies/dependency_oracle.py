@@ -12,12 +12,24 @@ import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
 REDUCTIONS = ("C", "FZ", "FY", "FX")
-PRODUCTS = {"Conv", "Gemm", "MatMul"}
-VIEWS = {"Concat", "Split", "Slice", "Pad", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Expand"}
+PRODUCTS = {"Conv", "ConvTranspose", "Gemm", "MatMul"}
+VIEWS = {
+    *("Concat", "Split", "Slice", "Pad", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Expand"),
+    *("Tile", "ScatterND"),
+}
 
 
 def region(box):
-    return tuple(slice(start, stop) for start, stop in box)
+    return tuple(slice(*span) for span in box)
+
+
+def in_model(name, box):
+    """A box of a stored tensor as part of the model's. A phase's name says which slice it is: `y[:,:,1::2]`."""
+    name, _, slices = name.rstrip("]").partition("[")
+    if not slices:
+        return name, box
+    combs = [(0, 1) if text == ":" else map(int, text.split("::")) for text in slices.split(",")]
+    return name, [(first + a * step, first + b * step, step) for (a, b), (first, step) in zip(box, combs, strict=True)]
 
 
 def shape_of(value):
@@ -43,21 +55,28 @@ class Probe:
         inner = {"", *self.fixed, *(name for node in self.nodes for name in node.output)}
         names = sorted({name for node in self.nodes for name in node.input} - inner)
         self.sources = {name: self.rng.uniform(-1, 1, self.shapes[name]).astype("f4") for name in names}
+        self.flags = {v.name for v in graph.value_info if v.type.tensor_type.elem_type == TensorProto.BOOL} & {*names}
         # ONNX Runtime's LRN keeps a running sum, so a huge value leaves rounding errors outside its window.
         self.running_sum = "LRN" in self.ops
         self.large, self.tolerance = (8, 1e-3) if self.running_sum else (1000, 1e-6)
         self.all_terms = None
-        nodes, inputs = list(self.nodes), [_float(name, self.shapes[name]) for name in names]
+        nodes, inputs = list(self.nodes), [self._declared(name) for name in names]
         if self.product:
             self.all_terms = np.ones(self.shapes[self.product.input[1]], "f4")
             inputs.append(_float("terms", self.all_terms.shape))
             masking = helper.make_node("Mul", [self.product.input[1], "terms"], ["masked"])
             nodes.insert(nodes.index(self.product), masking)
             self.product.input[1] = "masked"
-        outputs = [_float(target, self.shapes[target])]
+        nodes.append(helper.make_node("Cast", [target], ["as floats"], to=TensorProto.FLOAT))
+        outputs = [_float("as floats", self.shapes[target])]
         self.session = _session(model, helper.make_graph(nodes, "probe", inputs, outputs, self.fixed.values()))
 
+    def _declared(self, name):
+        element_type = TensorProto.BOOL if name in self.flags else TensorProto.FLOAT
+        return helper.make_tensor_value_info(name, element_type, self.shapes[name])
+
     def run(self, values, terms=None):
+        values = values | {name: values[name] > 0 for name in self.flags}
         if self.product:
             values = values | {"terms": self.all_terms if terms is None else terms}
         return self.session.run(None, values)[0]
@@ -152,7 +171,7 @@ def _fix_parameters(graph, nodes, layer):
                 continue
             value = numpy_helper.to_array(constants[name])
             data = node.op_type in VIEWS or (node.op_type in PRODUCTS and position < 2)
-            declared = layer and node.name == layer["name"] and name in layer["inputs"]
+            declared = layer and node.name == layer["name"].partition("/")[0] and name in layer["inputs"]
             vector = value.size == max(value.shape, default=1)
             if value.dtype != np.float32 or (vector and not data and not declared):
                 node.input[position] = f"{name}.fixed"
@@ -219,11 +238,24 @@ class Oracle:
         self.model = onnx.shape_inference.infer_shapes(model, strict_mode=True)
         self.schedule = schedule
         self.layers = {layer["name"]: layer for layer in schedule["layers"]}
-        self.stored = {name for layer in schedule["layers"] for name in layer["outputs"]}
-        self.probes = {
-            name: Probe(self.model, name, self.stored, layer)
-            for layer in schedule["layers"]
-            for name in layer["outputs"]
+        writers = {name.partition("[")[0]: layer for layer in schedule["layers"] for name in layer["outputs"]}
+        self.stored, self.gaps = set(writers), self._gaps()
+        self.probes = {name: Probe(self.model, name, self.stored, layer) for name, layer in writers.items()}
+
+    def _gaps(self):
+        """For each tensor that is stored in phases, the slices that no phase holds: they can only be constant."""
+        held = defaultdict(set)
+        for tensor in self.schedule["tensors"]:
+            name, box = in_model(tensor["name"], [(0, 1)] * len(tensor["shape"]))
+            if name != tensor["name"]:
+                held[name, tuple(step for _, _, step in box)].add(tuple(start for start, _, _ in box))
+        return {
+            name: [
+                [(start, None, step) for start, step in zip(starts, steps, strict=True)]
+                for starts in np.ndindex(steps)
+                if starts not in phases
+            ]
+            for (name, steps), phases in held.items()
         }
 
     def broken(self):
@@ -231,7 +263,10 @@ class Oracle:
         return [claim for claim in self.claims() if not claim.holds()]
 
     def claims(self):
-        return [*self.of_tiles(), *self.of_steps(), *self.of_host_calls(), *self.of_outputs()]
+        return [*self.of_tiles(), *self.of_steps(), *self.of_host_calls(), *self.of_outputs(), *self.of_gaps()]
+
+    def of_gaps(self):
+        return [Claim(f"gaps of {name}", self.probes[name], gaps, {}) for name, gaps in self.gaps.items() if gaps]
 
     def of_tiles(self):
         """A claim for each tile, or for the chain of tiles along a cut reduction."""
@@ -242,8 +277,8 @@ class Oracle:
         """A claim for each tile along the cut reduction of a product, about the terms that it adds."""
         for chain in self._chains():
             layer = self.layers[chain[0]["layer"]]
-            probe = self.probes[layer["outputs"][0]]
-            if len(chain) == 1 or not probe.product:
+            probe = self.probes[layer["outputs"][0].partition("[")[0]]
+            if len(chain) == 1 or not probe.product or layer["op"] == "ConvTranspose":  # its taps are renumbered
                 continue
             for tile in chain:
                 ranges = {
@@ -261,14 +296,16 @@ class Oracle:
         """A claim for each output of the model: what ends off-chip is enough to make it."""
         graph = self.model.graph
         kept = {value.name: [[]] for value in (*graph.input, *graph.initializer)}  # whole, from the start
-        kept |= {t["name"]: t["output_boxes"] for t in self.schedule["tensors"] if t["kind"] == "activation"}
+        for tensor in self.schedule["tensors"]:
+            for name, box in (in_model(tensor["name"], box) for box in tensor["output_boxes"]):
+                kept.setdefault(name, []).append(box)
         for output in graph.output:
             name, whole = output.name, [[0, size] for size in shape_of(output)]
             # The copy lets the probe start from the output itself, if that is stored.
             copy = onnx.ModelProto.FromString(self.model.SerializeToString())
             copy.graph.node.append(helper.make_node("Identity", [name], ["result"]))
             copy.graph.value_info.append(_float("result", shape_of(output)))
-            yield Claim(f"output {name}", Probe(copy, "result", self.stored), [whole], kept)
+            yield Claim(f"output {name}", Probe(copy, "result", self.stored), [whole], self._with_gaps(kept))
 
     def _chains(self):
         """The tiles, grouped by the partial sums that they share."""
@@ -282,14 +319,18 @@ class Oracle:
         written = self._boxes(writers, "writes")
         assert written, f"{who} writes nothing"
         for name, boxes in written.items():
-            yield Claim(who, self.probes[name], boxes, self._boxes(readers, "reads"), terms)
+            yield Claim(who, self.probes[name], boxes, self._with_gaps(self._boxes(readers, "reads")), terms)
+
+    def _with_gaps(self, reads):
+        return reads | {name: reads.get(name, []) + gaps for name, gaps in self.gaps.items()}
 
     def _boxes(self, events, key):
         boxes = {}
         for event in events:
             for block in (self.schedule["blocks"][index] for index in event[key]):
                 if not block.get("partial"):
-                    boxes.setdefault(block["tensor"], []).append(block["box"])
+                    name, box = in_model(block["tensor"], block["box"])
+                    boxes.setdefault(name, []).append(box)
         return boxes
 
 

@@ -3,7 +3,8 @@
 import math
 
 import stream_sim
-from stream_sim.errors import InputError
+from stream_sim.loops import LOOPS
+from stream_sim.workload.reader import read_workload
 
 CORES = 4
 MOST_TILES = 48  # of one layer, unless a tight memory forces more
@@ -32,27 +33,18 @@ def schedule_of(model, mapping=None, memory_bytes=2**20):
 
 def random_mapping(rng, model):
     """Tile sizes on any loops, and splits over cores, for each layer that runs on the chip."""
-    layers = [layer for layer in schedule_of(model)["layers"] if layer["cores"]]
-    rules = [_random_rule(rng, layer, _cuttable(model, layer)) for layer in layers]
+    layers = [layer for layer in read_workload(model).layers if layer.kind != "host"]
+    rules = [_random_rule(rng, layer, _cuttable(layer)) for layer in layers]
     return {"stacks": rng.choice(["all", "none"]), "layers": rules}
 
 
-def _cuttable(model, layer):
+def _cuttable(layer):
     """The size of each loop that a mapping may cut."""
-    sizes = {loop: size for loop, size in layer["dims"].items() if size > 1}
-    if layer["op"] in ("Softmax", "LogSoftmax", "LRN"):
-        for loop in list(sizes):
-            try:
-                schedule_of(model, {"layers": [{"match": layer["name"], "tile": {loop: 1}}]})
-            except InputError as error:
-                if f"needs all of {loop}" not in str(error):
-                    raise
-                del sizes[loop]
-    return sizes
+    return {LOOPS[loop]: size for loop, size in enumerate(layer.dims) if size > 1 and loop not in layer.whole_loops}
 
 
 def _random_rule(rng, layer, sizes):
-    rule = {"match": layer["name"], "cores": [rng.randrange(CORES)]}
+    rule = {"match": layer.name, "cores": [rng.randrange(CORES)]}
     tile = {}
     for loop in rng.sample(list(sizes), len(sizes)):
         cut = tile | {loop: rng.choice([1, rng.randint(1, sizes[loop] - 1)])}

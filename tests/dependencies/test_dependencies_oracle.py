@@ -31,7 +31,7 @@ LAYERS = {
     "minimum": (lambda g, x: g.add("ReduceMin", x, g.constant([1])), {"C": 1, "OY": 1}),
     "lrn": (lambda g, x: g.add("LRN", x, size=3, alpha=0.5), {"G": 1, "OY": 1}),
     "product behind views": (shuffled_product, {"C": 4, "K": 2, "OX": 1}),
-    "host": (lambda g, x: g.add("Trilu", conv(g, x)), {"OY": 1}),
+    "host": (lambda g, x: g.add("Hardmax", conv(g, x)), {"OY": 1}),
 }
 
 

@@ -68,6 +68,34 @@ def test_a_matmul_takes_a_bias_along_its_columns():
     assert origins(read(nodes, {"x": (2, 7, 4)}, CONSTANTS)) == ["m y"]
 
 
+def test_an_epilogue_folds_with_its_channels_last():
+    nodes = [node("Transpose", "c", "t", perm=[0, 2, 3, 1]), node("Add", "t,v", "a"), node("Relu", "a", "r")]
+    nodes += [node("Transpose", "r", "u", perm=[0, 3, 1, 2]), node("Conv", "u,w", "y")]
+    workload = after_conv(*nodes)
+    assert origins(workload) == ["c a r", "y"]
+    assert workload.layers[1].inputs[0].sources[0].view == ()
+
+
+def test_a_transpose_moves_the_axis_along_which_constants_fold():
+    nodes = node("Transpose", "c", "t", perm=[0, 2, 3, 1]), node("Add", "t,channel", "y")
+    assert origins(after_conv(*nodes)) == ["c", "y"]
+
+
+def test_a_scalar_scale_folds_into_the_matmul_that_reads_it():
+    nodes = [node("Mul", "k,x", "s"), node("Transpose", "s", "t"), node("MatMul", "x,t", "y")]
+    assert origins(read(nodes, {"x": (3, 4)}, CONSTANTS)) == ["y s"]
+    assert origins(read(nodes, {"x": (3, 4)}, CONSTANTS, ["s", "y"])) == ["s", "y"]
+    nodes[0] = node("Div", "k,x", "s")
+    assert origins(read(nodes, {"x": (3, 4)}, CONSTANTS)) == ["s", "y"]
+
+
+def test_an_activation_folds_into_each_phase_of_a_transposed_convolution():
+    nodes = [node("ConvTranspose", "x,w", "t", strides=[2, 2]), node("Relu", "t", "y")]
+    workload = read(nodes, {"x": (1, 4, 3, 3)}, {"w": (4, 2, 2, 2)})
+    assert origins(workload) == ["t y"] * 4
+    assert (workload.layers[1].name, workload.layers[1].output.name) == ("t/phase1", "y[:,:,0::2,1::2]")
+
+
 def test_nothing_folds_into_the_host():
-    nodes = [node("ConvTranspose", "x,w", "t"), node("Relu", "t", "y")]
+    nodes = [node("Hardmax", "x", "t"), node("Relu", "t", "y")]
     assert origins(read(nodes, {"x": (1, 4, 4, 4)}, CONSTANTS)) == ["t", "y"]

@@ -3,22 +3,17 @@
 import json
 import math
 import runpy
+from collections import Counter
 from pathlib import Path
 
 import onnx
 import pytest
 
-from stream_sim.errors import InputError
+import stream_sim
 from stream_sim.examples import bundled
 from stream_sim.loops import REDUCTION_LOOPS, G, K
+from stream_sim.schedule.checker import check_schedule
 from stream_sim.workload.reader import read_workload
-
-WITH_HOST_OPS = {
-    *("bert_base_dynamo", "bert_base_ts", "einsum_attention_ts", "llama_decode_dynamo", "lstm_ts"),
-    *("minilm_fp32", "pixelshuffle_sr_dynamo", "resnet18_qdq", "unet_ts", "vit_base_dynamo"),
-    *("whisper_tiny_encoder_ts", "yolo_like_ts", "conv_transpose", "quantized_conv"),
-}
-REFUSED = {"minilm_ort_fused", "resnet18_ort_fused", "resnet18_qoperator"}
 
 
 def host_ops(workload):
@@ -35,7 +30,9 @@ def check_form(workload):
         written |= {operand.sources[0].tensor.name for operand in layer.outputs}
         for axis in (axis for operand in layer.inputs + layer.outputs for axis in operand.axes):
             assert (axis.divisor, axis.wraps) == (1, False)
-            assert all(layer.dims[loop] > 1 and axis.size > 1 for loop, _ in axis.terms)
+            assert all(layer.dims[loop] > 1 for loop, _ in axis.terms)
+            # Only a window may move along an axis of one element: there it runs into the padding.
+            assert axis.size > 1 or not axis.terms or layer.kind in ("conv", "pool")
         if layer.kind != "host":
             axes = layer.outputs[0].axes
             assert all([c for _, c in a.terms] in ([], [1]) or a.terms == ((G, layer.dims[K]), (K, 1)) for a in axes)
@@ -44,33 +41,54 @@ def check_form(workload):
             assert math.prod(layer.dims[loop] for loop in kept) == math.prod(layer.output.shape)
 
 
-def test_real_exports_have_exact_macs_or_name_what_is_missing(shared):
+def exports(shared):
+    """Each real export, and what was counted in it."""
     paths = sorted((shared / "models").glob("*.onnx"))
     assert len(paths) == 25
     for path in paths:
         expected = json.loads(path.with_suffix(".json").read_text())
-        if path.stem in REFUSED:
-            with pytest.raises(InputError, match=r'node ".+" \(com.microsoft.\w+\): this operator is not'):
-                read_workload(path, dims=expected["dims"])
-            continue
-        workload = read_workload(path, dims=expected["dims"])
+        yield read_workload(path, dims=expected["dims"]), expected
+
+
+def check_runs(workload):
+    assert check_schedule(stream_sim.evaluate(workload, "quad_core").schedule.as_dict()) == [], workload.name
+
+
+def test_real_exports_have_exact_macs(shared):
+    for workload, expected in exports(shared):
         check_form(workload)
-        on_host, layers = host_ops(workload), {layer.name: layer for layer in workload.layers}
-        assert bool(on_host) == (path.stem in WITH_HOST_OPS), path.stem
-        counted = {name: node for name, node in expected["nodes"].items() if not node.get("constant")}
-        for name, node in counted.items():
-            assert list(layers[name].output.shape) == node["output_shape"], (path.stem, name)
-            assert name in on_host or layers[name].macs == node["macs"], (path.stem, name)
-        missing = sum(node["macs"] for name, node in counted.items() if name in on_host)
-        assert workload.total_macs + missing == expected["total_macs"], path.stem
+        assert not host_ops(workload), workload.name
+        assert workload.total_macs == expected["total_macs"], workload.name
+        macs, layers = Counter(), {layer.name: layer for layer in workload.layers}
+        for layer in workload.layers:
+            macs.update(dict.fromkeys(layer.origin, layer.macs))
+        for name, node in expected["nodes"].items():
+            assert node.get("constant") or macs[name] == node["macs"], (workload.name, name)
+            if node["op"] in ("Conv", "Gemm", "MatMul") and not node.get("constant"):
+                assert list(layers[name].output.shape) == node["output_shape"], (workload.name, name)
+
+
+def test_real_exports_run_and_keep_the_rules(shared):
+    for workload, _ in exports(shared):
+        check_runs(workload)
+
+
+def test_either_exporter_gives_the_same_layers(shared):
+    def layers(name):
+        path = shared / "models" / f"{name}.onnx"
+        workload = read_workload(path, dims=json.loads(path.with_suffix(".json").read_text())["dims"])
+        return Counter((x.op, x.dims, x.ops_per_point, x.whole_loops, len(x.inputs)) for x in workload.layers)
+
+    assert layers("bert_base_ts") == layers("bert_base_dynamo")
 
 
 def test_often_miscounted_operators(shared):
     for name, expected in json.loads((shared / "operators" / "expected.json").read_text()).items():
         workload = read_workload(shared / "operators" / f"{name}.onnx", dims=expected["dims"])
         check_form(workload)
-        assert bool(host_ops(workload)) == (name in WITH_HOST_OPS), name
-        assert name in WITH_HOST_OPS or workload.total_macs == expected["total_macs"], name
+        assert not host_ops(workload), name
+        assert workload.total_macs == expected["total_macs"], name
+        check_runs(workload)
 
 
 def test_scheduling_cases_read(shared):

@@ -176,10 +176,10 @@ def test_standalone_batch_norm_reads_a_scale_and_a_bias():
 @pytest.mark.parametrize(
     ("variant", "shape", "constants", "outputs"),
     [
-        (node("ConvTranspose", "x,w", "y"), (1, 2, 4), {"w": (2, 2, 3)}, "y"),
+        (node("Hardmax", "x", "y"), (1, 2, 4), {}, "y"),
         (node("Conv", "x,w", "y"), (1, 1, 2, 2, 2, 2), {"w": (1, 1, 1, 1, 1, 1)}, "y"),
         (node("MaxPool", "x", "y,i", kernel_shape=[2]), (1, 2, 4), {}, "yi"),
-        (node("Pad", "x,p", "y", mode="reflect"), (4,), {"p": [1, 1]}, "y"),
+        (node("Pad", "x,p", "y", mode="reflect"), (4,), {"p": [-1, 1]}, "y"),
         (node("Dropout", "x,,t", "y"), (4,), {"t": True}, "y"),
         (node("Relu", "x", "y"), (2,) * 7, {}, "y"),
         (node("BatchNormalization", "x,s,s,s,s", "y,m,v", training_mode=1), (2, 3), {"s": (3,)}, "y"),
@@ -202,6 +202,7 @@ def test_an_operator_of_another_domain_is_not_mistaken_for_ours():
 def test_control_flow_reads_what_its_branches_capture():
     result = helper.make_tensor_value_info("n", TensorProto.FLOAT, (4,))
     branch = helper.make_graph([node("Neg", "r", "n")], "branch", [], [result])
-    nodes = [node("Relu", "x", "r"), node("If", "c", "y", then_branch=branch, else_branch=branch)]
-    _, choice = read(nodes, {"x": (4,)}, {"c": True}).layers
-    assert (choice.kind, tensor_names(choice)) == ("host", ["c", "r"])
+    choice = node("If", "c", "y", then_branch=branch, else_branch=branch)
+    nodes = [node("Relu", "x", "r"), node("Cast", "flag", "c", to=TensorProto.BOOL), choice]
+    _, layer = read(nodes, {"x": (4,), "flag": ()}).layers
+    assert (layer.kind, tensor_names(layer)) == ("host", ["flag", "r"])

@@ -156,7 +156,6 @@ def test_errors_in_sizes(shape, options, expected):
         ([node("Relu", "x", "y"), node("Tanh", "x", "y", "again")], {}, 'node "again" (Tanh): it writes "y"'),
         ([node("Add", "x,b", "a"), node("Relu", "a", "b"), node("Relu", "b", "y")], {}, "a -> b -> a"),
         ([node("Magic", "x", "y", domain="acme")], {}, 'node "y" (acme.Magic): this operator is not supported'),
-        ([node("NonZero", "x", "y")], {}, "until the model runs"),
         ([node("Identity", "x", "y")], {}, "computes nothing"),
     ],
 )

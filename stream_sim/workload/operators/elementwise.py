@@ -10,7 +10,8 @@ from stream_sim.workload.views import Shape
 _OPS_PER_POINT = {
     1: "Abs Acos Acosh Add And Asin Asinh Atan Atanh BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor "
     "Ceil Cos Cosh Div Equal Erf Exp Floor Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual Log Mod Mul "
-    "Neg Not Or Pow Reciprocal Relu Round Sigmoid Sign Sin Sinh Sqrt Sub Tan Tanh ThresholdedRelu Where Xor",
+    "Neg Not Or Pow Reciprocal Relu Round Sigmoid Sign Sin Sinh Sqrt Sub Tan Tanh ThresholdedRelu Trilu "
+    "Where Xor",
     2: "Clip LeakyRelu PRelu Swish",
     3: "Elu HardSigmoid Shrink Softplus Softsign",
     4: "Celu HardSwish Selu",
@@ -64,6 +65,7 @@ def _batch_norm(node: Node) -> Nest:
 
 RULES = {
     **dict.fromkeys([*_OPS, "Max", "Mean", "Min", "Sum"], Rule(_elementwise, _COEFFICIENTS, pointwise=_inputs)),
+    "Trilu": Rule(_elementwise, ("upper",)),
     "BatchNormalization": Rule(
         _batch_norm, ("epsilon", "momentum", "spatial", "training_mode"), pointwise=_batch_norm_inputs
     ),

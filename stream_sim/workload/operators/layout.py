@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 
 from stream_sim.workload.graph import Node, Unsupported, Value
 from stream_sim.workload.model import Axis
@@ -42,13 +43,16 @@ def _reshape(node: Node) -> dict[int, View]:
     return {0: data.reshaped(shape)}
 
 
+def _order(node: Node) -> list[int]:
+    return node.attribute("perm") or list(reversed(range(len(node.inputs[0].shape))))
+
+
 def _transpose(node: Node) -> dict[int, View]:
     data = _data(node)
-    order = node.attribute("perm") or list(reversed(range(len(data.shape))))
+    order = _order(node)
     if sorted(order) != list(range(len(data.shape))):
         raise node.mismatch(f"{order} is no order of the axes of {data.shape}")
-    axes = tuple(Axis(size, ((order.index(axis), 1),)) for axis, size in enumerate(data.shape))
-    return {0: data.through(node.outputs[0].shape, axes)}
+    return {0: data.transposed(order)}
 
 
 def expand(node: Node) -> dict[int, View]:
@@ -57,15 +61,36 @@ def expand(node: Node) -> dict[int, View]:
     return {0: data.through(shape, tuple(Axis(n, ((i, 1),) if n > 1 else ()) for i, n in aligned))}
 
 
+def _tile(node: Node) -> dict[int, View]:
+    data, shape = _data(node), node.outputs[0].shape
+    axes = (Axis(n, ((i, 1),), wraps=shape[i] > n) if n > 1 else Axis(1) for i, n in enumerate(data.shape))
+    return {0: data.through(shape, tuple(axes))}
+
+
+def _depth_to_space(node: Node) -> dict[int, View]:
+    data, block, shape = _data(node), node.attribute("blocksize"), node.outputs[0].shape
+    batch, channels, height, width = data.shape
+    if channels % block**2:
+        raise node.mismatch(f"{channels} channels do not divide into blocks of {block} by {block}")
+    if node.attribute("mode", "DCR") == "DCR":
+        blocks = data.reshaped((batch, block, block, shape[1], height, width)).transposed((0, 3, 4, 1, 5, 2))
+    else:
+        blocks = data.reshaped((batch, shape[1], block, block, height, width)).transposed((0, 1, 4, 2, 5, 3))
+    return {0: blocks.reshaped(shape)}
+
+
+def _space_to_depth(node: Node) -> dict[int, View]:
+    data, block, shape = _data(node), node.attribute("blocksize"), node.outputs[0].shape
+    if math.prod(shape) != math.prod(data.shape):
+        raise node.mismatch(f"{data.shape[2:]} does not divide into blocks of {block} by {block}")
+    blocks = data.reshaped((*data.shape[:2], shape[2], block, shape[3], block))
+    order = (0, 3, 5, 1, 2, 4) if node.attribute("mode", "DCR") == "DCR" else (0, 1, 3, 5, 2, 4)
+    return {0: blocks.transposed(order).reshaped(shape)}
+
+
 def _concat(node: Node) -> dict[int, View]:
-    shape = node.outputs[0].shape
-    axis, offsets, parts = node.attribute("axis"), [0] * len(shape), []
-    for value in node.inputs.values():
-        if 0 not in value.shape:
-            parts.append(value.view.shifted(shape, offsets))
-            offsets[axis] -= value.shape[axis]
-    loops = max((part.loops for part in parts), key=lambda loops: sum(loop is not None for loop in loops))
-    return {0: View(shape, tuple(source for part in parts for source in part.sources), loops)}
+    parts = [value.view for value in node.inputs.values()]
+    return {0: View.concatenated(parts, node.attribute("axis") % len(node.outputs[0].shape))}
 
 
 def _split(node: Node) -> dict[int, View]:
@@ -93,17 +118,54 @@ def _slice(node: Node) -> dict[int, View]:
 
 def _pad(node: Node) -> dict[int, View]:
     data, pads, mode = _data(node), node.integers("pads", 1) or [], node.attribute("mode", "constant")
-    if mode != "constant" and max(pads, default=0) > 0:
-        raise Unsupported(f'its mode is "{mode}"')
+    axes = [axis % len(data.shape) for axis in node.integers("axes", 3) or range(len(data.shape))]
     offsets = [0] * len(data.shape)
-    for axis, before in zip(node.integers("axes", 3) or range(len(offsets)), pads, strict=False):
-        offsets[axis] = -before
+    for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
+        if mode == "constant" or max(before, after) <= 0:
+            offsets[axis] = -before
+        else:
+            data = _with_margins(data, axis, before, after, mode)
     return {0: data.shifted(node.outputs[0].shape, offsets)}
 
 
+def _with_margins(data: View, axis: int, before: int, after: int, mode: str) -> View:
+    """A view padded along one axis with its own elements."""
+    size = data.shape[axis]
+    if min(before, after) < 0 or (mode != "edge" and max(before, after) > size - (mode == "reflect")):
+        raise Unsupported("it both crops and pads an axis, or pads it by more than its length")
+    margins: dict[str, tuple[Sequence[int], Sequence[int]]] = {
+        "edge": ([0] * before, [size - 1] * after),
+        "reflect": (range(before, 0, -1), range(size - 2, size - 2 - after, -1)),
+        "wrap": (range(size - before, size), range(after)),
+    }
+    if mode not in margins:
+        raise Unsupported(f'its mode is "{mode}"')
+    first, last = (data.sliced(axis, margin) for margin in margins[mode])
+    return View.concatenated([first, data, last], axis)
+
+
+def only_rearranges(node: Node) -> bool:
+    """Whether a node is a view that has each element of its input just once."""
+    if node.op not in ("Expand", "Flatten", "Reshape", "Squeeze", "Transpose", "Unsqueeze"):
+        return False
+    data, *arguments = node.inputs.values()
+    return all(v.is_constant for v in arguments) and math.prod(data.shape) == math.prod(node.outputs[0].shape)
+
+
+def axis_after(node: Node, axis: int | None) -> int | None:
+    """Where a node that only rearranges puts an axis, if it leaves that whole."""
+    old, new = node.inputs[0].shape, node.outputs[0].shape
+    if axis is None:
+        return None
+    if node.op == "Transpose":
+        return _order(node).index(axis) if axis in _order(node) else None
+    return next((i for i, n in enumerate(new) if (n, math.prod(new[:i])) == (old[axis], math.prod(old[:axis]))), None)
+
+
 RULES = {
-    "Cast": Rule(_identity, ("round_mode", "saturate", "to")),
+    "Cast": Rule(_identity, ("round_mode", "saturate", "to"), pointwise=_unchanged),
     "Concat": Rule(_concat, ("axis",)),
+    "DepthToSpace": Rule(_depth_to_space, ("blocksize", "mode")),
     "Dropout": Rule(_dropout, ("ratio", "seed"), pointwise=_unchanged),
     "Expand": Rule(expand),
     "Flatten": Rule(_reshape, ("axis",)),
@@ -111,8 +173,10 @@ RULES = {
     "Pad": Rule(_pad, ("mode", "pads", "value")),
     "Reshape": Rule(_reshape, ("allowzero",)),
     "Slice": Rule(_slice, ("axes", "ends", "starts")),
+    "SpaceToDepth": Rule(_space_to_depth, ("blocksize", "mode")),
     "Split": Rule(_split, ("axis", "num_outputs", "split")),
     "Squeeze": Rule(_reshape, ("axes",)),
+    "Tile": Rule(_tile),
     "Transpose": Rule(_transpose, ("perm",)),
     "Unsqueeze": Rule(_reshape, ("axes",)),
 }

@@ -2,7 +2,15 @@
 
 from stream_sim.loops import OX, OY, OZ, B, C, G, K
 from stream_sim.workload.graph import Node, Value
-from stream_sim.workload.operators.nest import Nest, Read, along, assign_loops, broadcast, loop_sizes
+from stream_sim.workload.operators.nest import (
+    Nest,
+    Read,
+    along,
+    along_unless_broadcast,
+    assign_loops,
+    broadcast,
+    loop_sizes,
+)
 from stream_sim.workload.operators.rule import Rule
 from stream_sim.workload.views import Shape
 
@@ -32,8 +40,8 @@ def _matmul(node: Node) -> Nest:
     rows, columns = [row] * (len(left.shape) > 1), [column] * (len(right.shape) > 1)
     batch = _batch_loops(shape[: len(shape) - len(rows + columns)], *(left, right)[::order])
     reads = [
-        Read(left, along(*[*batch, *rows, C][-len(left.shape) :])),
-        Read(right, along(*[*batch, C, *columns][-len(right.shape) :])),
+        Read(left, along_unless_broadcast(left, [*batch, *rows, C][-len(left.shape) :])),
+        Read(right, along_unless_broadcast(right, [*batch, C, *columns][-len(right.shape) :])),
     ]
     loops = [*batch, *rows, *columns]
     return Nest("matmul", loop_sizes(loops, shape) | {C: left.shape[-1]}, reads[::order], along(*loops))

@@ -1,12 +1,13 @@
 """An operator as a loop nest over ONNX values, and how its axes get their loops."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from stream_sim.loops import OX, OY, OZ, B, G, K, Kind
 from stream_sim.workload.graph import Node, Unsupported, Value
-from stream_sim.workload.views import Shape
+from stream_sim.workload.views import Shape, View
 
 _BY_RANK = {1: (G,), 2: (B, G), 3: (B, G, OX), 4: (B, G, OY, OX), 5: (B, G, OZ, OY, OX)}
 
@@ -33,11 +34,38 @@ class Nest:
     writes: Sequence[Index]
     ops_per_point: int = 1
     whole_loops: frozenset[int] = frozenset()
+    counted_macs: int | None = None  # see `Layer`
+    channel_axis: int | None = None  # of the output, if it is not that of K or G
+    assumption: str = ""
+
+    @property
+    def shape(self) -> Shape:
+        """That of the output."""
+        return tuple(math.prod(self.sizes.get(loop, 1) for loop in index.terms) for index in self.writes)
+
+
+class Phase(NamedTuple):
+    """A nest that computes, along each axis, every `stride`th output from `start`."""
+
+    nest: Nest
+    starts: Shape
+    strides: Shape
+
+
+def viewed(value: Value, view: View) -> Value:
+    """A value as an operator sees it through a view of its own."""
+    seen = Value(value.name, view.shape, value.element_type, value.is_constant)
+    seen.view = view
+    return seen
 
 
 def along(*loops: int | None) -> list[Index]:
     """The indices of axes that each follow one loop, or none."""
     return [Index({} if loop is None else {loop: 1}) for loop in loops]
+
+
+def along_unless_broadcast(value: Value, loops: Sequence[int | None]) -> list[Index]:
+    return along(*(loop if size > 1 else None for loop, size in zip(loops, value.shape, strict=True)))
 
 
 def loop_sizes(loops: Sequence[int | None], shape: Shape) -> dict[int, int]:
@@ -49,7 +77,7 @@ def broadcast(node: Node, value: Value, loops: Sequence[int | None], shape: Shap
     lead = len(shape) - len(value.shape)
     if lead < 0 or any(size not in (1, full) for size, full in zip(value.shape, shape[lead:], strict=True)):
         raise node.mismatch(f'"{value.name}" of shape {value.shape} does not broadcast to {shape}')
-    return Read(value, along(*loops[lead:]))
+    return Read(value, along_unless_broadcast(value, loops[lead:]))
 
 
 def assign_loops(shape: Shape, wishes: Iterable[tuple[int, int | None]], choices: Sequence[int]) -> list[int | None]:
@@ -63,11 +91,12 @@ def assign_loops(shape: Shape, wishes: Iterable[tuple[int, int | None]], choices
     return loops
 
 
-def inherit_loops(shape: Shape, inputs: Iterable[Value]) -> list[int | None]:
-    """Names axes as the inputs' producers did, so that fused layers are cut alike; or else by rank."""
+def inherit_loops(shape: Shape, inputs: Iterable[Value], usual: Sequence[int] | None = None) -> list[int | None]:
+    """Names axes as the inputs' producers did, so that fused layers are cut alike; else as `usual`, or by rank."""
     wishes = []
     for value in sorted(inputs, key=lambda value: value.shape != shape):
         named = list(enumerate(value.view.loops, start=len(shape) - len(value.shape)))
         has_heads = G in value.view.loops
         wishes += [(axis, G if loop == K and not has_heads else loop) for axis, loop in named]
-    return assign_loops(shape, [*wishes, *enumerate(_BY_RANK.get(len(shape), ()))], (B, G, OZ, OY, OX, K))
+    wishes += enumerate(usual or _BY_RANK.get(len(shape), ()))
+    return assign_loops(shape, wishes, (B, G, OZ, OY, OX, K))

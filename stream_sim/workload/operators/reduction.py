@@ -1,4 +1,4 @@
-"""Operators that combine the elements along some axes: reductions and softmax."""
+"""Operators that combine the elements along some axes."""
 
 from collections.abc import Iterable
 
@@ -13,10 +13,9 @@ _OPS_PER_POINT = {
     **dict.fromkeys(("ReduceSum", "ReduceMean", "ReduceLogSum", "ReduceSumSquare", "ReduceL2"), 1),
     **dict.fromkeys(("ReduceL1", "ReduceLogSumExp"), 2),
 }
-_SOFTMAX_OPS = 5  # maximum, subtract, exponent, sum, divide
 
 
-def _checked(node: Node, axes: Iterable[int]) -> set[int]:
+def checked_axes(node: Node, axes: Iterable[int]) -> set[int]:
     rank = len(node.inputs[0].shape)
     for axis in axes:
         if not -rank <= axis < rank:
@@ -27,7 +26,7 @@ def _checked(node: Node, axes: Iterable[int]) -> set[int]:
 def _reduce(node: Node) -> Nest:
     data, is_arg = node.inputs[0], node.op.startswith("Arg")
     default = range(0 if node.attribute("noop_with_empty_axes") else len(data.shape))
-    axes = _checked(node, [node.attribute("axis", 0)] if is_arg else node.integers("axes", 1) or default)
+    axes = checked_axes(node, [node.attribute("axis", 0)] if is_arg else node.integers("axes", 1) or default)
     named = inherit_loops(data.shape, [data])
     reduced = assign_loops(
         tuple(size if axis in axes else 1 for axis, size in enumerate(data.shape)),
@@ -44,18 +43,6 @@ def _reduce(node: Node) -> Nest:
     return Nest("reduce", loop_sizes(loops, data.shape), reads, along(*kept), _OPS_PER_POINT[node.op], whole)
 
 
-def _softmax(node: Node) -> Nest:
-    data, flattens = node.inputs[0], node.opset < 13
-    (axis,) = _checked(node, [node.attribute("axis", 1 if flattens else -1)])
-    loops = inherit_loops(data.shape, [data])
-    whole = frozenset(loop for loop in loops[axis : None if flattens else axis + 1] if loop is not None)
-    indices = along(*loops)
-    return Nest("reduce", loop_sizes(loops, data.shape), [Read(data, indices)], indices, _SOFTMAX_OPS, whole)
-
-
 _REDUCE = Rule(_reduce, ("axes", "axis", "keepdims", "noop_with_empty_axes", "select_last_index"))
 
-RULES = {
-    **dict.fromkeys(_OPS_PER_POINT, _REDUCE),
-    **dict.fromkeys(("Softmax", "LogSoftmax"), Rule(_softmax, ("axis",))),
-}
+RULES = dict.fromkeys(_OPS_PER_POINT, _REDUCE)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from stream_sim.workload.graph import Node, Value
-from stream_sim.workload.operators.nest import Nest
+from stream_sim.workload.operators.nest import Nest, Phase
 from stream_sim.workload.views import Shape, View
 
 
@@ -16,10 +16,11 @@ class TensorType(NamedTuple):
 
 @dataclass(frozen=True)
 class Rule:
-    """`lower` turns a node into a loop nest, or into a view per output. It may raise `Unsupported`."""
+    """`lower` turns a node into a loop nest, phases, or a view per output. It may raise `Unsupported`."""
 
-    lower: Callable[[Node], Nest | dict[int, View]]
-    attributes: tuple[str, ...] = ()  # those that it accounts for; any other sends the node to the host
+    lower: Callable[[Node], Nest | list[Phase] | dict[int, View]]
+    # Those that it accounts for; any other sends the node to the host. A user's rule has None, and sees them all.
+    attributes: tuple[str, ...] | None = ()
     infer: Callable[[Node], list[TensorType]] | None = None  # in place of ONNX's shape inference
     # Only for an operator that works element by element, and so may fold into its producer: its
     # inputs, each with a shape that broadcasts to the output's.

@@ -53,7 +53,7 @@ def _slides(node: Node, kernel: Shape) -> list[Slide]:
     return slides
 
 
-def _spatial(slides: list[Slide]) -> tuple[dict[int, int], list[Index], list[Index], list[Index]]:
+def spatial(slides: list[Slide]) -> tuple[dict[int, int], list[Index], list[Index], list[Index]]:
     """The sizes of the spatial loops, and the spatial indices of the input, kernel and output."""
     if len(slides) > 3:
         raise Unsupported("it has more than three spatial axes")
@@ -82,7 +82,7 @@ def _conv_types(node: Node) -> list[TensorType]:
 
 def _conv(node: Node) -> Nest:
     data, weights, groups = node.inputs[0], node.inputs[1], node.attribute("group", 1)
-    sizes, window, taps, positions = _spatial(_slides(node, weights.shape[2:]))
+    sizes, window, taps, positions = spatial(_slides(node, weights.shape[2:]))
     sizes |= {B: data.shape[0], G: groups, K: weights.shape[0] // groups, C: weights.shape[1]}
     channel = Index({G: sizes[K], K: 1})
     reads = [
@@ -107,7 +107,7 @@ def _pool_types(node: Node) -> list[TensorType]:
 
 def _pool(node: Node) -> Nest:
     data = node.inputs[0]
-    sizes, window, _, positions = _spatial(_pool_slides(node))
+    sizes, window, _, positions = spatial(_pool_slides(node))
     sizes |= {B: data.shape[0], G: data.shape[1]}
     ops = 2 if "Lp" in node.op else 1
     return Nest("pool", sizes, [Read(data, [*along(B, G), *window])], [*along(B, G), *positions], ops)
@@ -117,19 +117,19 @@ def _lrn(node: Node) -> Nest:
     data, size = node.inputs[0], node.attribute("size")
     if size < 1 or len(data.shape) < 2:
         raise node.error(f"it cannot sum {size} channels of an input of shape {data.shape}")
-    sizes, window, _, positions = _spatial([Slide(length, kernel=1) for length in data.shape[2:]])
+    sizes, window, _, positions = spatial([Slide(length, kernel=1) for length in data.shape[2:]])
     sizes |= {B: data.shape[0], G: data.shape[1], C: size}
     read = Read(data, [*along(B), Index({G: 1, C: 1}, -((size - 1) // 2)), *window])
     # The sum scales the element at the window's centre, so one tile must see both.
     return Nest("pool", sizes, [read], [*along(B, G), *positions], 2, frozenset({C}))
 
 
-_WINDOW = ("auto_pad", "dilations", "kernel_shape", "pads", "strides")
+WINDOW_ATTRIBUTES = ("auto_pad", "dilations", "kernel_shape", "pads", "strides")
 _POOLS = ("MaxPool", "AveragePool", "LpPool")
-_POOL = Rule(_pool, (*_WINDOW, "ceil_mode", "count_include_pad", "p", "storage_order"), _pool_types)
+_POOL = Rule(_pool, (*WINDOW_ATTRIBUTES, "ceil_mode", "count_include_pad", "p", "storage_order"), _pool_types)
 
 RULES = {
-    "Conv": Rule(_conv, (*_WINDOW, "group"), _conv_types),
+    "Conv": Rule(_conv, (*WINDOW_ATTRIBUTES, "group"), _conv_types),
     "LRN": Rule(_lrn, ("alpha", "beta", "bias", "size")),
     **{prefix + op: _POOL for op in _POOLS for prefix in ("", "Global")},
 }
