@@ -4,7 +4,6 @@ The schedule is static, so all instances of a memory keep time with the first, w
 Where the page leaves a choice, the toy makes these:
 - The first tiles arrive before the first step, and the nest is over when the last has left.
 - The two ports of a burst each do their part when they can, and the burst is over when both have.
-- Ports go on working while a systolic array drains and fills.
 - A systolic array shifts in each element that its PEs hold, one after the other. Into a double buffer it does so
   while the present tile is in use.
 """

@@ -97,7 +97,7 @@ class Walk:
 
     def __init__(self, model, hardware, nest, all_lanes=False):
         self.layer, self.core, self.nest = layer_of(model), core_of(hardware), nest
-        self.accumulator = int(number(self.core["accumulator"]))
+        self.accumulator = ELEMENT_BITS if self.layer.op == "MaxPool" else int(number(self.core["accumulator"]))
         self.features = set()
         self.temporal = [(loop, trips) for entry in nest["temporal"] for loop, trips in entry.items()]
         self.spatial = [
@@ -199,11 +199,7 @@ class Walk:
         loop = self.temporal[level.span][0]
         spread = {name for instance in level.lanes for _, name, lane in instance if lane}
         for window in self._windows():
-            if (
-                loop in (window.output, window.tap)
-                and window.dilation == 1
-                and not spread & {window.output, window.tap}
-            ):
+            if loop == window.output and window.dilation == 1 and not spread & {window.output, window.tap}:
                 return level.span + len(list(takewhile(lambda entry: entry[0] == loop, self.temporal[level.span :])))
         return level.span
 
