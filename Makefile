@@ -20,6 +20,7 @@ benchmarks: .venv/.installed
 	$(BIN)/python benchmarks/mapper_speed.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/search_profile.py
+	$(BIN)/python benchmarks/import_time.py
 	$(BIN)/python benchmarks/demo_time.py
 
 $(BIN)/python:

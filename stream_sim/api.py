@@ -31,7 +31,7 @@ def explore(workload: Any, hardware: Any, mapping: Any = None, **options: Any) -
     """Searches all that the mapping leaves open. Returns the Pareto front, best in the first objective first.
 
     Each input is a path, the name of a bundled example, or an object. The options are those of
-    `MainStage`: `objectives`, `seed`, `evaluations`, `time_limit`, `jobs`, `fusion`, `activation_bits`,
+    `MainStage`: `objectives`, `seed`, `evaluations`, `time_limit`, `jobs`, `fusion`, `strict`, `activation_bits`,
     `weight_bits`, `dims`, `input_shapes` and `progress`.
     """
     return run_stages(workload, hardware, mapping, **options).hall_of_fame
@@ -67,8 +67,8 @@ def cost_layer(
     from stream_sim.mapping.reader import read_mapping
     from stream_sim.workload.reader import read_workload
 
-    accelerator = read_hardware(hardware)
-    constraints = resolve(read_mapping(mapping), read_workload(workload, **reading), accelerator)
+    accelerator, network = read_hardware(hardware), read_workload(workload, **reading)
+    constraints = resolve(read_mapping(mapping, network), network, accelerator)
 
     from stream_sim.explain.loops import cost_of_layer
 

@@ -6,8 +6,9 @@ from typing import Literal
 
 from stream_sim.errors import InputError
 
-Folder = Literal["workloads", "hardware"]
-_SUFFIX = {"workloads": ".onnx", "hardware": ".yaml"}
+Folder = Literal["workloads", "hardware", "mappings"]
+_SUFFIX = {"workloads": ".onnx", "hardware": ".yaml", "mappings": ".yaml"}
+TRANSFORMERS = ("bert", "llama_prefill", "llama_decode")  # workloads that are built to size, and have no file
 
 
 def bundled(folder: Folder) -> dict[str, Path]:
@@ -26,6 +27,5 @@ def locate(given: str | os.PathLike[str], folder: Folder) -> Path:
     if str(given) in examples:
         return examples[str(given)]
     problem = "this is a folder, not a file" if path.is_dir() else "no such file"
-    raise InputError(
-        f"{given}: {problem}. Give the path of a {_SUFFIX[folder]} file, or a bundled example: {', '.join(examples)}."
-    )
+    names = [*examples, *(TRANSFORMERS if folder == "workloads" else ())]
+    raise InputError(f"{given}: {problem}. Give the path of a file, or a bundled example: {', '.join(names)}.")

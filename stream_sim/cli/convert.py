@@ -13,7 +13,7 @@ def convert(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A hardware file, or the name of a bundled chip.")],
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")] = None,
 ) -> None:
-    """Write a hardware file of Stream or ZigZag in our own format."""
+    """Write a hardware file of Stream, ZigZag or SCALE-Sim in our own format."""
     from stream_sim.files import atomic_path
     from stream_sim.hardware.reader import read_hardware
     from stream_sim.hardware.writer import hardware_text

@@ -6,13 +6,16 @@ import typer
 
 from stream_sim.errors import InputError
 
-Workload = Annotated[str, typer.Argument(metavar="WORKLOAD", help="An ONNX file, or the name of a bundled example.")]
-Hardware = Annotated[str, typer.Option(metavar="HW", help="A YAML file, or the name of a bundled example.")]
+Workload = Annotated[
+    str, typer.Argument(metavar="WORKLOAD", help="An ONNX file, a list of layers (YAML or CSV), or a bundled example.")
+]
+Hardware = Annotated[str, typer.Option(metavar="HW", help="A YAML file, SCALE-Sim's .cfg, or a bundled example.")]
 Strict = Annotated[bool, typer.Option("--strict", help="Make an operator that goes to the host an error.")]
-ActivationBits = Annotated[int, typer.Option(help="The width of float activations.")]
-WeightBits = Annotated[int, typer.Option(help="The width of float weights.")]
+ActivationBits = Annotated[int | None, typer.Option(help="The width of float activations.  [default: 8]")]
+WeightBits = Annotated[int | None, typer.Option(help="The width of float weights.  [default: 8]")]
 Dims = Annotated[
-    list[str] | None, typer.Option(metavar="NAME=N", help="The size of an open dimension. May be repeated.")
+    list[str] | None,
+    typer.Option(metavar="NAME=N", help="An open dimension, or a size of a bundled transformer. May be repeated."),
 ]
 InputShapes = Annotated[
     list[str] | None, typer.Option(metavar="NAME=1,3,224,224", help="The shape of an input. May be repeated.")

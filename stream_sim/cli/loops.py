@@ -29,8 +29,8 @@ def loops(
     from_offchip: Annotated[
         bool, typer.Option("--from-offchip", help="Run the layer alone, from off-chip memory.")
     ] = False,
-    activation_bits: flags.ActivationBits = 8,
-    weight_bits: flags.WeightBits = 8,
+    activation_bits: flags.ActivationBits = None,
+    weight_bits: flags.WeightBits = None,
     dim: flags.Dims = None,
     input_shape: flags.InputShapes = None,
 ) -> None:

@@ -35,8 +35,8 @@ def run(
     jobs: Annotated[int | None, typer.Option(help="Threads.  [default: one per processor, up to 4]")] = None,
     fusion: Annotated[str, typer.Option(metavar="auto|none|all", help="Which layers to fuse.")] = "auto",
     strict: flags.Strict = False,
-    activation_bits: flags.ActivationBits = 8,
-    weight_bits: flags.WeightBits = 8,
+    activation_bits: flags.ActivationBits = None,
+    weight_bits: flags.WeightBits = None,
     dim: flags.Dims = None,
     input_shape: flags.InputShapes = None,
 ) -> None:
@@ -60,7 +60,7 @@ def run(
     from stream_sim.outputs import write_outputs
 
     again = ["stream-sim", "run", Path(workload).name, "--hardware", Path(hardware).name]
-    again += [f"--activation-bits={activation_bits}", f"--weight-bits={weight_bits}"]
+    again += [f"--{kind}-bits={n}" for kind, n in (("activation", activation_bits), ("weight", weight_bits)) if n]
     again += [f"--dim={text}" for text in dim or ()] + [f"--input-shape={text}" for text in input_shape or ()]
     front = context.hall_of_fame
     written = write_outputs(folder, front, context.evaluations, shlex.join(again), plots=not no_plots)

@@ -1,11 +1,11 @@
 """Reads a mapping file. Whether it suits a workload and a chip is judged later."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 from stream_sim import yaml_file
 from stream_sim.errors import InputError
+from stream_sim.examples import locate
 from stream_sim.loops import LOOPS
 from stream_sim.mapping.model import Mapping, Rule, Sizes
 from stream_sim.mapping.schema import MappingFile, RuleEntry
@@ -17,7 +17,7 @@ from stream_sim.yaml_file import Node
 def read_mapping(
     source: str | os.PathLike[str] | dict[str, Any] | list[Any] | Mapping | None, workload: Workload | None = None
 ) -> Mapping:
-    """From a path, or a dict of the file's shape. None leaves everything open.
+    """From a path, a bundled example's name, or a dict of the file's shape. None leaves everything open.
 
     The tilings in a mapping of Stream need the `workload`.
     """
@@ -26,7 +26,7 @@ def read_mapping(
     if isinstance(source, dict | list):
         root, repeats = yaml_file.load_with_repeats(source, "mapping")
     elif isinstance(source, str | os.PathLike):
-        root, repeats = yaml_file.load_with_repeats(Path(source), os.fspath(source), or_list=True)
+        root, repeats = yaml_file.load_with_repeats(locate(source, "mappings"), os.fspath(source), or_list=True)
     else:
         raise InputError(f"mapping: expected a path, a dict or a Mapping, not {type(source).__name__}.")
     if is_stream_mapping(root):

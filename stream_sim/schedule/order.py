@@ -29,8 +29,8 @@ _TILE = record(
     is_running=FLAG,
 )
 _PART = record(last_asker=INDEX, earlier_asker=INDEX, gate=INDEX)  # tiles that needed one of this part
-_STACK = record(steps=NUMBER, first_bucket=NUMBER)
-_CORE = record(ready=INDEX, is_busy=FLAG, is_listed=FLAG)
+_STACK = record(steps=NUMBER, first_bucket=NUMBER, layer=INDEX, is_fused=FLAG)
+_CORE = record(last=INDEX, gate=INDEX, ready=INDEX, is_busy=FLAG, is_listed=FLAG)
 
 
 class _Work(NamedTuple):
@@ -61,6 +61,8 @@ def order_tiles(tiling: Tiling, cycles: Array, stack_of_layer: Array, machine: M
 @kernel
 def _order(tiling: Tiling, cycles: Array, stack_of_layer: Array, ways: Array, work: _Work, order: Array) -> None:
     _find_roots(tiling, stack_of_layer, work)
+    for core in range(len(work.cores)):
+        work.cores[core].last = work.cores[core].gate = NONE
     priority = 0
     for bucket in range(len(work.tiles)):
         root = work.tiles[bucket].first_root
@@ -77,6 +79,8 @@ def _find_roots(tiling: Tiling, stack_of_layer: Array, work: _Work) -> None:
         part, state = tiling.parts[index], work.parts[index]
         state.last_asker = state.earlier_asker = state.gate = NONE
         stack = work.stacks[stack_of_layer[part.layer]]
+        stack.is_fused |= stack.steps > 0 and stack.layer != part.layer
+        stack.layer = part.layer
         stack.steps = max(stack.steps, part.tile_count)
     for index in range(1, len(work.stacks)):
         work.stacks[index].first_bucket = work.stacks[index - 1].first_bucket + work.stacks[index - 1].steps
@@ -108,6 +112,7 @@ def _prioritise(tiling: Tiling, work: _Work, index: int, priority: int) -> int:
         if state.cursor == tile.end_access:
             state.priority = priority
             priority += 1
+            _follow_fused_stack(tiling, work, index)
             index = state.parent
             continue
         producer = tiling.accesses[state.cursor].producer
@@ -117,6 +122,21 @@ def _prioritise(tiling: Tiling, work: _Work, index: int, priority: int) -> int:
             work.tiles[producer].gate = _gate(tiling, work, producer, index)
             index = producer
     return priority
+
+
+@helper
+def _follow_fused_stack(tiling: Tiling, work: _Work, index: int) -> None:
+    """A core finishes its share of a fused stack first. A later tile in a gap would push out what is in flight."""
+    core, state = work.cores[tiling.tiles[index].core], work.tiles[index]
+    if (
+        core.last != NONE
+        and work.tiles[core.last].stack != state.stack
+        and work.stacks[work.tiles[core.last].stack].is_fused
+    ):
+        core.gate = core.last
+    core.last = index
+    if state.gate == NONE:
+        state.gate = core.gate
 
 
 @helper

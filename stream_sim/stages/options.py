@@ -10,7 +10,7 @@ from typing import Any, get_args
 from stream_sim.errors import InputError
 from stream_sim.mapping.constraints import Fusion
 
-DEFAULT_EVALUATIONS = 20_000
+DEFAULT_EVALUATIONS = 10_000
 _LEAST = {"seed": 0, "evaluations": 1, "nb_ga_individuals": 2, "nb_ga_generations": 0, "jobs": 1}
 _MOST_JOBS = 1024
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stream_sim.errors import InputError
-from stream_sim.examples import locate
+from stream_sim.examples import TRANSFORMERS, locate
 from stream_sim.workload.model import Workload
 
 if TYPE_CHECKING:
@@ -30,25 +30,35 @@ def read_workload(
     Float tensors take `activation_bits` or `weight_bits`. `dims` sets open dimensions by their names,
     and `input_shapes` sets the shapes of inputs, open or not.
     """
-    bits = (
-        DEFAULT_BITS if activation_bits is None else _positive("--activation-bits", activation_bits),
-        DEFAULT_BITS if weight_bits is None else _positive("--weight-bits", weight_bits),
+    widths = (
+        None if activation_bits is None else _positive("--activation-bits", activation_bits),
+        None if weight_bits is None else _positive("--weight-bits", weight_bits),
     )
     sizes = {name: _positive(f"--dim {name}", size) for name, size in (dims or {}).items()}
     shapes = {name: _shape(f"--input-shape {name}", shape) for name, shape in (input_shapes or {}).items()}
     if isinstance(source, Workload):
-        if sizes or shapes or (activation_bits, weight_bits) != (None, None):
+        if sizes or shapes or widths != (None, None):
             raise InputError(
                 f"{source.name}: a Workload's shapes and widths are fixed. Set them when it is first read."
             )
         return source
+    if isinstance(source, str) and source in TRANSFORMERS and not Path(source).is_file():
+        from stream_sim.workload.transformers import build_transformer
+
+        model, note = build_transformer(source, sizes)
+        workload = _read(model, source, widths, {}, shapes)
+        return replace(workload, assumptions=(*workload.assumptions, note))
     if isinstance(source, str | os.PathLike):
-        return _read(locate(source, "workloads"), str(source), bits, sizes, shapes)
-    return _read(source, "workload", bits, sizes, shapes)
+        return _read(locate(source, "workloads"), str(source), widths, sizes, shapes)
+    return _read(source, "workload", widths, sizes, shapes)
 
 
 def _read(
-    found: object, place: str, bits: tuple[int, int], sizes: dict[str, int], shapes: dict[str, tuple[int, ...]]
+    found: object,
+    place: str,
+    widths: tuple[int | None, int | None],
+    sizes: dict[str, int],
+    shapes: dict[str, tuple[int, ...]],
 ) -> Workload:
     # Late, so that a wrong option or path is reported at once.
     import onnx
@@ -66,6 +76,8 @@ def _read(
     elif isinstance(found, Path | Mapping | list):
         layers, notes = read_layers(found, place, sizes, shapes)
         if isinstance(layers, Workload):
+            if widths != (None, None):
+                raise InputError(f"{place}: this file gives its own bit widths. Change them there, or in a mapping.")
             return layers
         model, name, shapes = layers, layers.graph.name, {}
     else:
@@ -73,6 +85,7 @@ def _read(
             f"A {type(found).__name__} is no workload. "
             "Give a path, the name of a bundled example, an onnx.ModelProto, a dict of layers or a Workload."
         )
+    bits = widths[0] or DEFAULT_BITS, widths[1] or DEFAULT_BITS
     try:
         workload = convert(load_model(model) if isinstance(model, Path) else model, name, *bits, sizes, shapes)
     except InputError as error:

@@ -61,7 +61,10 @@ def test_a_network_equals_the_same_one_in_our_format():
 
 def test_tensors_have_the_files_widths():
     narrow = {"operand_precision": {"I": 4, "W": 2, "O": 16, "O_final": 6}}
-    workload = read_workload([conv(0, (3, 8), 8, **narrow), conv(1, (8, 2), 8, reads={"I": 0})], weight_bits=16)
+    layers = [conv(0, (3, 8), 8, **narrow), conv(1, (8, 2), 8, reads={"I": 0})]
+    with pytest.raises(InputError, match="gives its own bit widths"):
+        read_workload(layers, weight_bits=16)
+    workload = read_workload(layers)
     assert [[operand.bits for operand in x.inputs + x.outputs] for x in workload.layers] == [[4, 2, 6], [6, 8, 8]]
     assert "not its own, in: Layer1." in workload.assumptions[-1]
     result = stream_sim.evaluate(workload, "single_core")

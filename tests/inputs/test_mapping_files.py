@@ -18,7 +18,8 @@ stacks:
 prefetch: 0
 layers:
   - {match: conv1, cores: [3, 0, 1, 2], split: {OY: 2, K: 2}, tile: whole, dataflow: 0, preload: false}
-  - {match: "*", split: none, tile: {OY: 1}, stationary: weights, minimize: edp, dataflow: best}
+  - {match: "*", split: none, tile: {OY: 1}, stationary: weights, minimize: edp, dataflow: best, \
+weight_bits: 4, activation_bits: 16}
 """
 
 
@@ -26,8 +27,8 @@ def test_reads_and_writes_every_key(tmp_path):
     path = tmp_path / "map.yaml"
     path.write_text(TEXT)
     rules = (
-        Rule("conv1", (3, 0, 1, 2), ((OY, 2), (K, 2)), (), None, None, 0, False, f"{path}:6: layers[0]"),
-        Rule("*", None, (), ((OY, 1),), "weights", "edp", "best", None, f"{path}:7: layers[1]"),
+        Rule("conv1", (3, 0, 1, 2), ((OY, 2), (K, 2)), (), dataflow=0, preload=False, where=f"{path}:6: layers[0]"),
+        Rule("*", None, (), ((OY, 1),), None, "weights", "edp", "best", None, 4, 16, where=f"{path}:7: layers[1]"),
     )
     mapping = read_mapping(path)
     assert mapping == Mapping((("conv1", "1e3"),), rules, 0, f"{path}:2: stacks")
@@ -41,7 +42,7 @@ def test_other_sources(tmp_path):
     assert read_mapping({"layers": [{"match": 7, "cores": range(2)}]}).rules == (
         Rule("7", (0, 1), where="mapping: layers[0]"),
     )
-    with pytest.raises(InputError, match=r"gone\.yaml: cannot be read"):
+    with pytest.raises(InputError, match=r"gone\.yaml: no such file"):
         read_mapping(tmp_path / "gone.yaml")
 
 

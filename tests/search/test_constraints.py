@@ -54,3 +54,21 @@ def test_fusion_may_not_contradict_the_mapping():
     with pytest.raises(stream_sim.InputError, match="contradicts"):
         stream_sim.evaluate(MODEL, chip(), {"stacks": "none"}, fusion="all")
     assert stream_sim.evaluate(MODEL, chip(), fusion="all").mapping.stacks == (("a", "b[0]", "soft", "c"),)
+
+
+def test_the_mapping_sets_widths_per_layer_and_its_result_keeps_them():
+    model = chain(("a", 16, 1), ("b", 16, 1))
+    mapping = {"layers": [{"match": "a", "weight_bits": 2}, {"match": "b", "activation_bits": 16}]}
+    scme = stream_sim.evaluate(model, chip(), mapping)
+    assert (scme.offchip_read_bits, scme.offchip_write_bits) == (4096 * 8 + 256 * 2 + 256 * 8, 4096 * 16)
+    assert stream_sim.evaluate(model, chip(), scme.mapping).schedule.as_dict() == scme.schedule.as_dict()
+
+
+def test_strict_makes_the_host_an_error():
+    with pytest.raises(stream_sim.InputError, match=r"no core can run soft \(Softmax\), and strict"):
+        stream_sim.evaluate(MODEL, chip(core={"runs": ["conv"]}), strict=True)
+
+
+def test_a_tile_along_a_loop_that_the_layers_lack_is_reported():
+    scme = stream_sim.evaluate(MODEL, chip(), rule("soft", tile={"K": 8}))
+    assert any("K has no effect" in note for note in scme.assumptions)

@@ -1,0 +1,21 @@
+"""Reading a decoder without weights: at 7 billion parameters, and with an eighth and eight times its blocks."""
+
+import resource
+import sys
+import time
+
+from stream_sim.workload.reader import read_workload
+from stream_sim.workload.transformers import build_transformer
+
+SIZES = {"hidden": 4096, "heads": 32, "kv_heads": 32, "ffn": 11008}
+
+read_workload("llama_decode", dims={"layers": 1})  # loads the libraries
+for layers in (4, 32, 256):
+    model, _ = build_transformer("llama_decode", SIZES | {"layers": layers})
+    start = time.process_time()
+    read_workload(model)
+    seconds, nodes = time.process_time() - start, len(model.graph.node)
+    peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print(
+        f"{nodes:7,} nodes  {seconds:6.2f} s  {1e6 * seconds / nodes:4.0f} us a node  process peak {peak_bytes / 1e6:.0f} MB"
+    )
