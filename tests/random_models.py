@@ -433,7 +433,7 @@ def written_out(g, x):
     if g.chance(0.4):
         centred = g.add("Sub", x, g.add("ReduceMean", x, axes))
         variance = g.add("ReduceMean", g.add("Mul", centred, centred), axes)
-        g.add("Div", centred, g.add("Sqrt", g.add("Add", g.add("Abs", variance), one)))
+        g.add("Div", centred, g.add("Sqrt", g.add("Add", variance, one)))
     elif g.chance():
         powers = g.add("Exp", g.add("Sub", x, g.add("ReduceMax", x, axes)))
         g.add("Div", powers, g.add("ReduceSum", powers, axes))

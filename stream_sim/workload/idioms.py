@@ -17,7 +17,9 @@ _MOST_NODES = 20
 _REDUCTIONS = {"GlobalAveragePool", "ReduceL1", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceSum", "ReduceSumSquare"}
 _ARITHMETIC = {"Abs", "Add", "Cast", "Clip", "Div", "Expand", "Identity", "Max", "Mul", "Neg", "Pow", "Sub"}
 _FUNCTIONS = {"Erf", "Exp", "Log", "Reciprocal", "Sqrt", "Tanh"}
-_MEMBERS = _REDUCTIONS | _ARITHMETIC | _FUNCTIONS
+_MEMBERS = _REDUCTIONS | _ARITHMETIC | _FUNCTIONS | {"BatchNormalization", "Squeeze"}
+# Keras reshapes its tokens into channels, and gives a batch norm their statistics.
+_KERAS_LAYER_NORM = ["BatchNormalization", "Div", "ReduceMean", "ReduceSumSquare", "Squeeze", "Sub"]
 _GELU_CONSTANTS = {"Erf": (math.sqrt(2), math.sqrt(0.5)), "Tanh": (0.044715, 0.044715 * math.sqrt(2 / math.pi))}
 
 
@@ -98,7 +100,7 @@ class _Finder:
 
     def _take(self, node: Node, data: Value, region: set[Node]) -> bool:
         """Adds a node to a region, with all that lies between `data` and it. Says whether that is allowed."""
-        if node.op not in _MEMBERS or len(region) == _MOST_NODES or len(node.outputs[0].shape) != len(data.shape):
+        if node.op not in _MEMBERS or len(region) == _MOST_NODES or node.outputs.keys() != {0}:
             return False
         if not all(is_parameter(value) for value in node.inputs.values() if value.is_constant):
             return False
@@ -125,6 +127,10 @@ def _recognized(data: Value, nodes: list[Node]) -> Node | None:
 
 def _norm_type(nodes: list[Node], reductions: list[str]) -> str | None:
     ops = {node.op for node in nodes}
+    if sorted(node.op for node in nodes) == _KERAS_LAYER_NORM:
+        return "LayerNormalization"
+    if "BatchNormalization" in ops or len({len(node.outputs[0].shape) for node in nodes}) > 1:
+        return None
     powers = {_scalar(node.inputs[1]) for node in nodes if node.op == "Pow"}
     divides = bool(ops & {"Div", "Reciprocal"}) or -0.5 in powers
     has_root = "Sqrt" in ops or bool(powers & {0.5, -0.5})
@@ -143,7 +149,7 @@ def _norm_type(nodes: list[Node], reductions: list[str]) -> str | None:
 
 
 def _is_gelu(nodes: list[Node]) -> bool:
-    functions = [node.op for node in nodes if node.op in _FUNCTIONS]
+    functions = [node.op for node in nodes if node.op not in _ARITHMETIC]
     scalars = [_scalar(value) for node in nodes for value in node.inputs.values() if value.is_constant]
     if len(functions) != 1 or nodes[-1].op != "Mul" or len(_variables(nodes[-1])) != 2 or None in scalars:
         return False

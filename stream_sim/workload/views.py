@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from stream_sim.loops import OX, OY, OZ, G, K
+from stream_sim.loops import OX, OY, OZ, B, G, K
 from stream_sim.workload.model import Axis, IndexMap, Source, Tensor
 
 Shape = tuple[int, ...]
@@ -92,8 +92,8 @@ def _loops_through(index_map: IndexMap, old: Sequence[int | None], rank: int) ->
     for axis, loop in zip(index_map, old, strict=True):
         sources = [source for source, _ in sorted(axis.terms, key=lambda term: -term[1])]
         if len(sources) == 1:
-            is_flattened_image = loop == OX and loops[sources[0]] in (OY, OZ)  # its pixels become rows
-            if loops[sources[0]] is None or is_flattened_image:
+            are_rows = loop == OX and loops[sources[0]] in (B, OZ, OY)  # as the pixels of a flattened image
+            if loops[sources[0]] is None or are_rows:
                 loops[sources[0]] = loop
         elif len(sources) == 2 and loop in (G, K):  # channels split into heads
             loops[sources[0]], loops[sources[1]] = G, K

@@ -54,7 +54,8 @@ class Probe:
         self.fixed = _fix_parameters(graph, self.nodes, layer)
         inner = {"", *self.fixed, *(name for node in self.nodes for name in node.output)}
         names = sorted({name for node in self.nodes for name in node.input} - inner)
-        self.sources = {name: self.rng.uniform(-1, 1, self.shapes[name]).astype("f4") for name in names}
+        least = 0.1 if "Sqrt" in self.ops else -1
+        self.sources = {name: self.rng.uniform(least, 1, self.shapes[name]).astype("f4") for name in names}
         self.flags = {v.name for v in graph.value_info if v.type.tensor_type.elem_type == TensorProto.BOOL} & {*names}
         # ONNX Runtime's LRN keeps a running sum, so a huge value leaves rounding errors outside its window.
         self.running_sum = "LRN" in self.ops

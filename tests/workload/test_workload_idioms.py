@@ -74,6 +74,17 @@ def test_a_group_norm_by_way_of_an_instance_norm():
     assert form(found) == form(whole)
 
 
+def test_a_layer_norm_by_way_of_a_batch_norm():
+    nodes = [node("MatMul", "x,w", "p"), node("Reshape", "p,channels", "c"), node("ReduceMean", "c,axes", "m")]
+    nodes += [node("Squeeze", "m,axes", "mean"), node("Sub", "c,m", "d")]
+    nodes += [node("ReduceSumSquare", "d,axes", "q", keepdims=0), node("Div", "q,six", "variance")]
+    nodes += [node("BatchNormalization", "c,unit,unit,mean,variance", "n"), node("Reshape", "n,tokens", "t")]
+    nodes += [node("Mul", "t,gain", "s"), node("Add", "s,gain", "y")]
+    constants = {"w": (6, 6), "channels": [1, 8, 6, 1], "axes": [0, 2, 3], "tokens": [2, 4, 6]}
+    _, layer = read(nodes, {"x": (2, 4, 6)}, constants | {"six": np.float32(6), "unit": (8,), "gain": (6,)}).layers
+    assert (layer.op, loops(layer), whole_loops(layer)) == ("LayerNormalization", {"OX": 8, "G": 6}, {"G"})
+
+
 def test_an_instance_norm_written_out():
     (found,) = layers(TORCH_LAYER_NORM.replace("last", "space").replace("gain", "column"), (2, 4, 5, 6))
     (whole,) = layers("y = InstanceNormalization x,channels,channels", (2, 4, 5, 6))

@@ -117,6 +117,11 @@ def test_ceil_mode_counts_the_windows_that_a_runtime_does(opset, size, kernel, s
     assert read_workload(small).layers[0].output.shape == expected.shape
 
 
+def test_a_window_larger_than_its_input_ends_with_it():
+    pool = node("AveragePool", "x", "y", kernel_shape=[1280, 1280], strides=[1280, 1280], ceil_mode=1)
+    assert loops(read([pool], {"x": (1, 8, 7, 5)}).layers[0]) == {"G": 8, "FY": 7, "FX": 5}
+
+
 def test_lrn_reads_neighbouring_channels():
     (layer,) = read([node("LRN", "x", "y", size=4)], {"x": (1, 6, 1, 1)}).layers
     sums = run_nest(layer, {"x": 10.0 ** np.arange(6).reshape(1, 6, 1, 1)})

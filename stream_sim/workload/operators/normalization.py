@@ -54,8 +54,8 @@ def _layer_norm(node: Node) -> Nest:
     nest, shape = _over(node, _from_axis(node, -1)), node.inputs[0].shape
     loops = [next(iter(index.terms), None) for index in nest.writes]
     reads = [*nest.reads, *(broadcast(node, value, loops, shape) for value in _operands(node))]
-    axes = node.attribute("axes") or _from_axis(node, -1)
-    return replace(nest, reads=reads, channel_axis=axes[0] % len(shape) if len(axes) == 1 else None)
+    axes = [axis for axis, loop in enumerate(loops) if loop in nest.whole_loops]
+    return replace(nest, reads=reads, channel_axis=axes[0] if len(axes) == 1 else None)
 
 
 def _instance_norm(node: Node) -> Nest:

@@ -36,7 +36,7 @@ def _slides(node: Node, kernel: Shape) -> list[Slide]:
     slides = []
     for axis, (size, stride) in enumerate(zip(space, strides, strict=True)):
         reach, before = (kernel[axis] - 1) * dilations[axis] + 1, pads[axis]
-        room = before + size + pads[rank + axis] - reach
+        taps, room = kernel[axis], before + size + pads[rank + axis] - reach
         if auto_pad.startswith("SAME"):
             positions = -(-size // stride)
             padding = max(0, (positions - 1) * stride + reach - size)
@@ -45,11 +45,13 @@ def _slides(node: Node, kernel: Shape) -> list[Slide]:
             positions = -(-room // stride) + 1
             # Runtimes drop a last window that starts in the padding, whatever the opset.
             positions -= (positions - 1) * stride >= before + size
+            # The window may be far larger than the padded input, and ends where that does.
+            taps = min(taps, -(-(room + reach) // dilations[axis]))
         else:
             positions = room // stride + 1
         if positions < 1:
             raise node.mismatch(f"its kernel {kernel} does not fit in an input of {space}")
-        slides.append(Slide(positions, kernel[axis], stride, dilations[axis], before))
+        slides.append(Slide(positions, taps, stride, dilations[axis], before))
     return slides
 
 
