@@ -56,9 +56,8 @@ def _core_type(rng):
         "op_energy": "0.5 pJ",
         "accumulator": f"{rng.choice([16, 32])} bit",
         "tile_overhead": f"{rng.choice([0, 3])} cycles",
-        "dataflows": rng.sample(DATAFLOWS, rng.randint(1, 2)),
         "memories": [register] * rng.randint(0, 1) + memories,
-    }
+    } | ({"dataflows": rng.sample(DATAFLOWS, rng.randint(1, 2))} if rng.random() < 0.9 else {})
 
 
 def random_mapping(rng, workload, accelerator):
