@@ -12,6 +12,13 @@ from stream_sim.workload.graph import Node, Value
 MOST_ELEMENTS = 1024
 """The size up to which a constant's value is read or computed."""
 
+MOST_INDICES = 1 << 16
+"""The same for computed indices. To assign to a slice, TorchScript lists every position in it."""
+
+
+def is_worth_computing(shape: tuple[int, ...], element_type: int) -> bool:
+    return math.prod(shape) <= (MOST_INDICES if element_type == onnx.TensorProto.INT64 else MOST_ELEMENTS)
+
 
 def set_constant(value: Value, tensor: onnx.TensorProto | onnx.SparseTensorProto) -> None:
     value.is_constant, value.shape = True, tuple(tensor.dims)

@@ -52,7 +52,9 @@ def settle_inputs(
         value.shape, value.element_type = shape, types[name].tensor_type.elem_type
         if 0 in shape:
             raise InputError(f'input "{name}" of shape {shape} is empty. Add {_shape_flag(name, shape)}.')
-    if weights := _weights_among([graph.sources[name] for name in used], graph):
+    named = [] if initialized else _pytorch_parameters(list(declared))
+    by_use = _weights_among([graph.sources[name] for name in used], graph)
+    if weights := dict.fromkeys([*by_use, *(graph.sources[name] for name in named if name in used)]):
         for value in weights:
             value.is_constant = True
         names = listing(value.name for value in weights)
@@ -136,6 +138,21 @@ def _dim_flag(name: str) -> str:
 
 def _shape_flag(name: str, shape: Declared) -> str:
     return f"--input-shape {name}={','.join(str(d) if d and isinstance(d, int) else 'N' for d in shape)}"
+
+
+def _pytorch_parameters(names: list[str]) -> list[str]:
+    """The inputs that stand for weights in PyTorch's export without them, where they follow the data.
+
+    Their use cannot tell: a MatMul or an Add may as well read two inputs of data.
+    """
+
+    def is_telling(name: str) -> bool:
+        # Unnamed data is numbered by its position, and what the exporter derives from weights beyond that.
+        derived = re.fullmatch(r"onnx::\w+_(\d+)", name)
+        return int(derived[1]) >= len(names) if derived else "." in name and name.endswith(("weight", "bias"))
+
+    first = next((position for position, name in enumerate(names) if is_telling(name)), 0)
+    return [name for name in names[first:] if is_telling(name) or "." in name] if first else []
 
 
 def _weights_among(inputs: list[Value], graph: Graph) -> list[Value]:

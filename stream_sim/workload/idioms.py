@@ -100,13 +100,23 @@ class _Finder:
 
     def _take(self, node: Node, data: Value, region: set[Node]) -> bool:
         """Adds a node to a region, with all that lies between `data` and it. Says whether that is allowed."""
-        if node.op not in _MEMBERS or len(region) == _MOST_NODES or node.outputs.keys() != {0}:
+        if len(region) == _MOST_NODES or node.outputs.keys() != {0}:
+            return False
+        if node.op not in _MEMBERS and not self._restores_axes(node):
             return False
         if not all(is_parameter(value) for value in node.inputs.values() if value.is_constant):
             return False
         region.add(node)
         earlier = [self._producer.get(value) for value in _variables(node) if value is not data]
         return all(other and (other in region or self._take(other, data, region)) for other in earlier)
+
+    def _restores_axes(self, node: Node) -> bool:
+        """Whether a Reshape puts back the axes that a reduction dropped, as one exporter does for a variance."""
+        reduction = self._producer.get(node.inputs[0]) if node.op == "Reshape" else None
+        if not reduction or reduction.op not in _REDUCTIONS:
+            return False
+        axes, shape = _reduced_axes(reduction), reduction.inputs[0].shape
+        return node.outputs[0].shape == tuple(1 if axis in axes else size for axis, size in enumerate(shape))
 
 
 def _recognized(data: Value, nodes: list[Node]) -> Node | None:
@@ -129,7 +139,8 @@ def _norm_type(nodes: list[Node], reductions: list[str]) -> str | None:
     ops = {node.op for node in nodes}
     if sorted(node.op for node in nodes) == _KERAS_LAYER_NORM:
         return "LayerNormalization"
-    if "BatchNormalization" in ops or len({len(node.outputs[0].shape) for node in nodes}) > 1:
+    read = [value for node in nodes if node.op != "Reshape" for value in _variables(node)]
+    if "BatchNormalization" in ops or len({len(value.shape) for value in (*read, nodes[-1].outputs[0])}) > 1:
         return None
     powers = {_scalar(node.inputs[1]) for node in nodes if node.op == "Pow"}
     divides = bool(ops & {"Div", "Reciprocal"}) or -0.5 in powers

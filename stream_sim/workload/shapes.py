@@ -1,6 +1,5 @@
 """Infers every shape in one walk of the graph, without weights and without stored shapes."""
 
-import math
 from collections.abc import Callable, Mapping
 
 import onnx
@@ -87,7 +86,7 @@ def infer_node(
         return
     types = _output_types(node)
     is_constant = constants.gives_constants(node)
-    is_small = all(math.prod(found.shape) <= constants.MOST_ELEMENTS for found in types.values())
+    is_small = all(constants.is_worth_computing(*found) for found in types.values())
     results = constants.evaluate(node) if is_constant and is_small else {}
     if fallback and (unknown := [i for i in node.outputs if i not in results and i not in types]):
         types = fallback(unknown) | types

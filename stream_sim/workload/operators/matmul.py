@@ -39,6 +39,10 @@ def _matmul(node: Node) -> Nest:
     row, column = (OX, K)[::order]
     rows, columns = [row] * (len(left.shape) > 1), [column] * (len(right.shape) > 1)
     batch = _batch_loops(shape[: len(shape) - len(rows + columns)], *(left, right)[::order])
+    if row == OX and len(right.shape) == 2 and OX in left.view.loops[:-2]:
+        # nn.MultiheadAttention puts its tokens before the batch. They stay on OX, as in the layers around it.
+        tokens = left.view.loops.index(OX)
+        rows, batch[tokens] = [batch[tokens] or B], OX
     reads = [
         Read(left, along_unless_broadcast(left, [*batch, *rows, C][-len(left.shape) :])),
         Read(right, along_unless_broadcast(right, [*batch, C, *columns][-len(right.shape) :])),
