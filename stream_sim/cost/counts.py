@@ -26,6 +26,8 @@ MOVE = record(  # a feed with its tile
     elements=(REAL, 2),  # by side, over all instances
     burst=(REAL, 2),  # by side: the mean elements of one instance's burst, with all lanes in use
     full_burst=(REAL, 2),
+    runs=REAL,  # of overlapping tiles; without sliding, each tile is one
+    opening=REAL,  # the first burst of a run, over the mean
     returned=REAL,  # sums that come back down
     wide_cycles=(REAL, 4),  # by flow: of one burst
     final_cycles=(REAL, 4),  # and of one of finished outputs
@@ -130,12 +132,26 @@ def measure(problem: Problem, feed: Record, move: Record) -> None:
         move.full_burst[side] = footprint(problem, feed, side, move)
         _count_side(problem, feed, side, move)
     move.held = move.full_burst[INNER]
+    _measure_runs(problem, feed, move)
     for flow in range(4):
         side = SIDE_OF_FLOW[flow]
         per_bit = move.burst[side] * feed.cycles_per_bit[flow]
         move.wide_cycles[flow] = per_bit * _charged_bits(feed, move, flow, feed.wide_bits)
         is_final = problem.task[0].ends and feed.is_complete[side] == 1
         move.final_cycles[flow] = per_bit * _charged_bits(feed, move, flow, feed.bits if is_final else feed.wide_bits)
+
+
+@helper
+def _measure_runs(problem: Problem, feed: Record, move: Record) -> None:
+    move.runs, move.opening = move.bursts, 1.0
+    for window in range(feed.window_count):
+        loop, tap = feed.windows[window, 0], feed.windows[window, 1]
+        if loop == move.slide_loop:
+            trips, taps = problem.loops[loop].trips, _span(problem, feed, INNER, tap, move.trips[tap])
+            tiles, runs = -(-trips // move.trips[loop]), -(-trips // move.slide_trips)
+            outputs = trips * feed.lanes[INNER, loop]
+            share = _positions(feed, window, outputs / tiles, taps) / _positions(feed, window, outputs / runs, taps)
+            move.runs, move.opening = move.bursts // tiles * runs, share * tiles / runs
 
 
 @routine

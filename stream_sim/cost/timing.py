@@ -25,7 +25,7 @@ class Clockwork(NamedTuple):
 
 
 def clockwork_for(problem: Problem) -> Clockwork:
-    levels = len(problem.feeds) + 2
+    levels = 2 * len(problem.feeds) + 2
     loads = np.zeros((levels + 1, problem.task[0].port_count), REAL)
     return Clockwork(np.zeros(levels, REAL), np.zeros(levels, REAL), loads, *(np.zeros(levels, REAL) for _ in range(2)))
 
@@ -89,10 +89,9 @@ def _find_levels(problem: Problem, moves: Array, count: int, work: Clockwork) ->
             return levels
         fewer = 1.0
         for index in range(count):
-            if fewer < moves[index].bursts < boundaries and (
-                problem.feeds[index].is_timed or problem.feeds[index].may_double
-            ):
-                fewer = moves[index].bursts
+            if problem.feeds[index].is_timed or problem.feeds[index].may_double:
+                for number in (moves[index].bursts, moves[index].runs):
+                    fewer = number if fewer < number < boundaries else fewer
         boundaries = fewer
 
 
@@ -120,12 +119,12 @@ def _mean_period(
             for index in range(count):
                 if _is_due(problem, moves, work, index, boundaries, inner):
                     share = _end_share(moves[index], work.closing[index], boundaries)
-                    load += _load(problem, index, moves[index], port, phase < share)
+                    load += _load(problem, index, moves[index], port, phase < share) * _size(moves[index], boundaries)
                     load += _store(problem, index, moves[index], port, phase >= 1 - share)
                     load += _shift(problem, index, moves[index]) if port == ports - 1 and inner != NONE else 0.0
             busiest = max(busiest, work.loads[scratch, port] + load)
             work.loads[level, port] += (end - phase) * load
-        mean += (end - phase) * max(least, whole_cycles(busiest) if inner == NONE else busiest)
+        mean += (end - phase) * max(least, whole_cycles(busiest))
         phase = end
     return mean
 
@@ -143,6 +142,14 @@ def _is_due(problem: Problem, moves: Array, work: Clockwork, index: int, boundar
 def _end_share(move: Record, closing: float, boundaries: float) -> float:
     """The share of a level's boundaries at which a feed begins a first pass over its sums; at as many it ends a last."""
     return 1.0 if boundaries <= closing else (move.bursts / move.passes - closing) / (move.bursts - closing)
+
+
+@helper
+def _size(move: Record, boundaries: float) -> float:
+    """A burst at a level's boundaries, over the mean: a sliding window takes a whole tile, and then what is new."""
+    if boundaries <= move.runs:
+        return move.opening
+    return (move.bursts - move.runs * move.opening) / (move.bursts - move.runs)
 
 
 @helper
@@ -175,7 +182,7 @@ def _ends(problem: Problem, moves: Array, count: int, work: Clockwork, level: in
     for port in range(work.loads.shape[1]):
         loads = stores = 0.0
         for index in range(count):
-            loads += _load(problem, index, moves[index], port, True)
+            loads += _load(problem, index, moves[index], port, True) * moves[index].opening
             stores += _store(problem, index, moves[index], port, True)
         loading, storing = max(loading, loads), max(storing, stores)
         work.loads[level, port] = loads + stores
@@ -209,16 +216,16 @@ def least_waits(problem: Problem, index: int, move: Record) -> tuple[float, floa
     for flow in range(4 if feed.is_timed else 0):
         total = port_cycles(problem, feed, move, flow)
         if flow in (TO_ARRAY, FILL):
-            at_end = 0.0 if feed.is_output and task.begins else move.wide_cycles[flow]
+            at_end = 0.0 if feed.is_output and task.begins else move.wide_cycles[flow] * move.opening
             before = max(before, whole_cycles(at_end) - step)
         else:
             at_end = move.final_cycles[flow]
             after = max(after, whole_cycles(at_end) - step)
-        if blocked > 1:
-            mean = (total - at_end) / (blocked - 1)
-            between = max(between, (blocked - 1) * ((mean if feed.is_output else whole_cycles(mean)) - step))
-        else:  # all tiles but one have another's burst to hide
-            between = max(between, total - at_end - (task.steps - task.steps / move.bursts) * step)
+        if move.bursts > 1:  # each other burst has one step to hide in, or with a second buffer one tile
+            mean = (total - at_end) / (move.bursts - 1)
+            is_even = not feed.is_output and move.runs == move.bursts
+            hidden = task.steps / move.bursts * step if move.is_double else step
+            between = max(between, (move.bursts - 1) * ((whole_cycles(mean) if is_even else mean) - hidden))
         busiest = max(busiest, total)
     if feed.is_systolic:
         shift = _shift(problem, index, move)
