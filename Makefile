@@ -15,13 +15,14 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmarks: .venv/.installed
+benchmarks: .venv/.installed-dev
 	$(BIN)/python benchmarks/evaluation_speed.py
 	$(BIN)/python benchmarks/mapper_speed.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/search_profile.py
 	$(BIN)/python benchmarks/import_time.py
 	$(BIN)/python benchmarks/demo_time.py
+	$(BIN)/python benchmarks/cycle_accuracy.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11 ...")'

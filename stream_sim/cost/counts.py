@@ -78,7 +78,12 @@ def _positions(feed: Record, window: int, outputs: float, taps: float) -> float:
 
 @helper
 def _span(problem: Problem, feed: Record, side: int, loop: int, trips: int) -> float:
-    return float(min(trips * feed.lanes[side, loop], problem.loops[loop].extent))
+    """The most of a loop that one instance has in a tile."""
+    extent, lanes = problem.loops[loop].extent, problem.loops[loop].lanes
+    if trips * lanes <= extent:
+        return float(trips * feed.lanes[side, loop])
+    _, fuller, next_fullest, _ = _shares(problem, feed, side, loop, trips)
+    return float(fuller[1] if fuller[0] else next_fullest[1])
 
 
 @routine

@@ -61,16 +61,24 @@ def operation_of(layer: Layer) -> Operation:
 
 def _stream(layer: Layer, operand: Operand, name: str, role: Role, inner_role: Role | None) -> Stream:
     loops = frozenset(loop for axis in operand.axes for loop, _ in axis.terms)
-    windows = tuple(window for axis in operand.axes if (window := _window(layer, axis)))
+    windows = tuple(
+        window for axis in operand.axes if operand is not layer.outputs[0] and (window := _window(layer, axis))
+    )
     return Stream(name, role, inner_role, operand.bits * math.prod(axis.span for axis in operand.axes), loops, windows)
 
 
 def _window(layer: Layer, axis: Axis) -> Window | None:
-    if len(axis.terms) != 2:
+    terms = list(axis.terms)
+    if len(terms) == 1 and 1 in layer.dims:  # a window of one tap or one position may still reach into padding
+        terms.insert(terms[0][0] not in REDUCTION_LOOPS, (layer.dims.index(1), 1))
+    elif len(terms) == 2 and sum(loop in REDUCTION_LOOPS for loop, _ in terms) == 1:
+        terms.sort(key=lambda term: term[0] in REDUCTION_LOOPS)
+    else:
         return None
-    (loop, stride), (tap, dilation) = sorted(axis.terms, key=lambda term: term[0] in REDUCTION_LOOPS)
-    if tap not in REDUCTION_LOOPS or (stride >= layer.dims[tap] * dilation and axis.offset == 0):
-        return None  # no two points meet, as along the channels of a grouped convolution
+    (loop, stride), (tap, dilation) = terms
+    points = layer.dims[loop] * layer.dims[tap]
+    if points <= axis.size and (len(axis.terms) == 1 or stride >= layer.dims[tap] * dilation):
+        return None  # each point has a position of its own, as along the channels of a grouped convolution
     return Window(loop, tap, stride, dilation, axis.size)
 
 

@@ -36,7 +36,7 @@ def cost_of_layer(
     constraints = _narrowed(constraints, name, core, minimize, has_nest=nest is not None)
     layer = constraints.workload.layers[0]
     operation = operation_of(layer)
-    tile = _whole_layer(constraints, nest is None) if from_offchip else _first_tile(constraints)
+    tile = _whole_layer(constraints, nest is None) if from_offchip else _first_tile(constraints, nest is None)
     core_type, extents = tile.core_type, tile.shape.extents
     notes = list(constraints.assumptions)
     if nest is not None:
@@ -109,14 +109,22 @@ def _narrowed(
     )
 
 
-def _first_tile(constraints: Constraints) -> _Tile:
+def _first_tile(constraints: Constraints, is_mapped: bool) -> _Tile:
     """The first tile that a schedule would run."""
-    space = Space(constraints, ("latency",))
+    accelerator = constraints.accelerator
+    if not is_mapped:  # the user's nest may fit inner memories where none of the mapper's does
+        accelerator = replace(accelerator, cores=tuple(map(_with_endless_inner_memories, accelerator.cores)))
+    space = Space(replace(constraints, accelerator=accelerator), ("latency",))
     plan = space.settle(0, space.fastest(0, SPLIT_LOOPS))
     priced, core = space.simulator.price_layer(0, plan), plan.cores[0]
     return _Tile(
         core, constraints.accelerator.cores[core], priced.shapes[0], priced.tile_count, priced.costs[0].solution
     )
+
+
+def _with_endless_inner_memories(core: CoreType) -> CoreType:
+    outermost = [core.outermost(role) for role in ROLES]
+    return replace(core, memories=tuple(m if m in outermost else replace(m, size_bits=2**50) for m in core.memories))
 
 
 def _whole_layer(constraints: Constraints, is_mapped: bool) -> _Tile:

@@ -192,28 +192,29 @@ class Walk:
             axes[window.output] = positions[: window.length]
         return set(product(*axes.values()))
 
-    def _sliding_span(self, operand, level):
-        """The loops up to here slide the tile of `level`, which keeps what it has while no loop above moves on."""
-        if operand != "inputs" or not level.memory.get("keeps_overlap") or level.span == len(self.temporal):
-            return level.span
-        loop = self.temporal[level.span][0]
-        spread = {name for instance in level.lanes for _, name, lane in instance if lane}
-        for window in self._windows():
-            if loop == window.output and window.dilation == 1 and not spread & {window.output, window.tap}:
-                return level.span + len(list(takewhile(lambda entry: entry[0] == loop, self.temporal[level.span :])))
-        return level.span
+    def _sliding(self, operand, level):
+        """The window that slides the tile of `level`, if any, and the span of loops over which it does."""
+        if operand == "inputs" and level.memory.get("keeps_overlap"):
+            spread = {loop for instance in level.lanes for _, loop, _ in instance}
+            for window in self._windows():
+                run = list(takewhile(window.output.__eq__, (loop for loop, _ in self.temporal[level.span :])))
+                if run and window.dilation == 1 and not spread & {window.output, window.tap}:
+                    return window, level.span + len(run)
+        return None, level.span
 
     def _fetch(self, operand, inner, outer):
-        span = self._sliding_span(operand, inner)
+        window, span = self._sliding(operand, inner)
         for _, tiles in groupby(inner.tiles, key=lambda tile: self.steps[tile.first][0][span:]):
-            kept = {}
+            brought, passed = defaultdict(set), set()
             for tile in tiles:
                 for level, flow in (inner, "fill"), (outer, "to_array"):
                     for instance, work in self._work(level, tile):
                         needed = self._elements(operand, work)
-                        new = len(needed - kept.get((flow, instance), set()))
-                        kept[flow, instance] = needed
                         level.largest = max(level.largest, len(needed))
+                        if window:  # the slide so far brings what one tile that spans it would hold
+                            passed.update(work[window.output])
+                        so_far = self._elements(operand, work | {window.output: passed}) if window else needed
+                        new, brought[flow, instance] = len(so_far - brought[flow, instance]), so_far
                         tile.arriving.append(Burst(level.memory, instance, operand, flow, new, new * ELEMENT_BITS))
                         if new < len(needed):
                             self.features.add("sliding")
@@ -225,7 +226,8 @@ class Walk:
         held = [defaultdict(Counter) for _ in chain]  # by depth, instance and element
 
         def burst(level, instance, flow, sums):
-            bits = sum(ELEMENT_BITS if count == terms else self.accumulator for count in sums)
+            is_split = any(not indexes(loop, "outputs") for _, loop, _ in instance)
+            bits = sum(ELEMENT_BITS if count == terms and not is_split else self.accumulator for count in sums)
             level.holds_partial_sums |= any(count < terms for count in sums)
             return Burst(level.memory, instance, "outputs", flow, len(sums), bits)
 

@@ -15,8 +15,7 @@ from stream_sim.workload.views import Shape, View, whole
 from stream_sim.yaml_file import Node
 
 _OWN_WIDTHS = (
-    "Tensors have the widths in the file. "
-    'Partial sums have the width of the hardware\'s accumulator, not that of "O".'
+    'Tensors have the widths in the file. Partial sums have the width of the hardware\'s accumulator, not that of "O".'
 )
 _PADDED = "The file gives no padding, so windows that overhang the layer they read are centred on it: {}."
 _RESHAPED = "These read another layer's output in a different shape, which is taken as a reshape: {}."
