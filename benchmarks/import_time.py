@@ -16,6 +16,4 @@ for layers in (4, 32, 256):
     read_workload(model)
     seconds, nodes = time.process_time() - start, len(model.graph.node)
     peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(
-        f"{nodes:7,} nodes  {seconds:6.2f} s  {1e6 * seconds / nodes:4.0f} us a node  process peak {peak_bytes / 1e6:.0f} MB"
-    )
+    print(f"{nodes:7,} nodes  {seconds:6.2f} s  {1e6 * seconds / nodes:4.0f} us a node  peak {peak_bytes / 1e6:.0f} MB")

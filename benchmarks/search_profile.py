@@ -22,6 +22,4 @@ Mapper.best = timed_best
 start = time.process_time()
 stream_sim.explore("resnet18", "quad_core", jobs=1)
 total = time.process_time() - start
-print(
-    f"The search takes {total:.1f} s. Mapping {len(seconds):,} tiles takes {sum(seconds):.1f} s: {sum(seconds) / total:.0%}."
-)
+print(f"Of {total:.1f} s, mapping {len(seconds):,} tiles takes {sum(seconds):.1f} s: {sum(seconds) / total:.0%}.")

@@ -16,7 +16,7 @@ _WIDTHS = (2, 3, 6, MOST_CHOICES)
 
 @routine
 def settle(problem: Problem, pool: Choices, chains: Chains, tree: Tree, clock: Clockwork, work: int) -> bool:
-    """Searches the lists of depth 0, in passes that each take a share of `work` at most. True if it betters the best."""
+    """Searches the lists of depth 0, in passes that each take a share of `work`. True if it betters the best."""
     best = tree.best[0]
     improvements, feeds = best.improvements, len(problem.feeds)
     is_done = descend(problem, pool, tree, clock, MOST_CHOICES, NONE, _FIRST_WORK)

@@ -140,7 +140,7 @@ def _is_due(problem: Problem, moves: Array, work: Clockwork, index: int, boundar
 
 @helper
 def _end_share(move: Record, closing: float, boundaries: float) -> float:
-    """The share of a level's boundaries at which a feed begins a first pass over its sums; at as many it ends a last."""
+    """The share of a level's boundaries that begin a first pass over a feed's sums; as many end a last."""
     return 1.0 if boundaries <= closing else (move.bursts / move.passes - closing) / (move.bursts - closing)
 
 

@@ -8,7 +8,7 @@ from stream_sim.workload.model import Operand, Workload
 
 
 def with_widths(workload: Workload, givers: list[dict[str, Rule]]) -> Workload:
-    """`givers` has, for each layer and key, the rule that gives it. A width belongs to a tensor, for all its readers."""
+    """`givers` has, for each layer and key, the rule that gives it. A tensor's width holds for all its readers."""
     widths: dict[str, int] = {}
     for layer, given in zip(workload.layers, givers, strict=True):
         weights = [s.tensor for operand in layer.inputs for s in operand.sources if s.tensor.kind == "constant"]
