@@ -43,7 +43,7 @@ core_types:
         name: sram_2MB
         size: 2 MiB
         holds: [inputs, weights, outputs]
-        read_bandwidth: 4096 bit/cycle  # no two channels share an input
+        read_bandwidth: 8192 bit/cycle  # the first windows of a row, of all 16 channels, and their filters
         write_bandwidth: 1024 bit/cycle
         read_energy: 0.203 pJ/bit
         write_energy: 0.185 pJ/bit

@@ -140,10 +140,18 @@ def measure(problem: Problem, feed: Record, move: Record) -> None:
     _measure_runs(problem, feed, move)
     for flow in range(4):
         side = SIDE_OF_FLOW[flow]
-        per_bit = move.burst[side] * feed.cycles_per_bit[flow]
-        move.wide_cycles[flow] = per_bit * _charged_bits(feed, move, flow, feed.wide_bits)
         is_final = problem.task[0].ends and feed.is_complete[side] == 1
-        move.final_cycles[flow] = per_bit * _charged_bits(feed, move, flow, feed.bits if is_final else feed.wide_bits)
+        move.wide_cycles[flow] = _burst_cycles(feed, move, flow, feed.wide_bits)
+        move.final_cycles[flow] = _burst_cycles(feed, move, flow, feed.bits if is_final else feed.wide_bits)
+
+
+@helper
+def _burst_cycles(feed: Record, move: Record, flow: int, bits: int) -> float:
+    mean, full = move.burst[SIDE_OF_FLOW[flow]], move.full_burst[SIDE_OF_FLOW[flow]]
+    charged = max(mean, full) * _charged_bits(feed, move, flow, bits)
+    if mean < full:  # bursts of unlike size: each may waste nearly an access
+        charged = min(charged, mean * bits + feed.access_bits[flow] - 1)
+    return charged * feed.cycles_per_bit[flow]
 
 
 @helper

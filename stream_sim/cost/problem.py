@@ -58,6 +58,7 @@ TASK = record(
     shift_rows=NUMBER,
     port_count=INDEX,  # the last is the way into a systolic array
     all_dimensions=NUMBER,  # as a mask
+    sum_ports=NUMBER,  # those that carry outputs, as a mask
     op_pj=REAL,
     steps=REAL,
     points=REAL,
@@ -121,6 +122,9 @@ def problem_of(operation: Operation, core: CoreType) -> tuple[Problem, list[str]
         operation.ops_per_point,
         core.op_energy_pj,
         len(ports) + 1,
+    )
+    task["sum_ports"] = sum(
+        {1 << min(int(port), 62) for port in feeds["port"][feeds["is_output"]].flat if port != NONE}
     )
     task["all_dimensions"] = (1 << len(core.array)) - 1
     task["skew_cycles"] = sum(size - 1 for _, size in core.array) if core.systolic else 0

@@ -122,11 +122,18 @@ def _mean_period(
                     load += _load(problem, index, moves[index], port, phase < share) * _size(moves[index], boundaries)
                     load += _store(problem, index, moves[index], port, phase >= 1 - share)
                     load += _shift(problem, index, moves[index]) if port == ports - 1 and inner != NONE else 0.0
-            busiest = max(busiest, work.loads[scratch, port] + load)
+            total = work.loads[scratch, port] + load
+            # Where sums pass, the inner load is a mean over their phases, which must not be rounded up.
+            busiest = max(busiest, whole_cycles(load), total if _carries_sums(problem, port) else whole_cycles(total))
             work.loads[level, port] += (end - phase) * load
-        mean += (end - phase) * max(least, whole_cycles(busiest))
+        mean += (end - phase) * max(least, busiest)
         phase = end
     return mean
+
+
+@helper
+def _carries_sums(problem: Problem, port: int) -> bool:
+    return problem.task[0].sum_ports >> min(port, 62) & 1 == 1
 
 
 @helper

@@ -126,7 +126,9 @@ def improving_costs(rng, layer, core, steps):
     for _ in range(steps):
         best = Mapper(core).best(operation_of(layer), TileShape(layer.dims), goal, None, math.inf)
         costs.append(KEYS[goal](best)[0])
-        core, are_proven = better(rng, core), are_proven and best.is_proven
+        are_proven &= best.is_proven
+        for _ in core.memories:
+            core = better(rng, core)
     return costs, are_proven
 
 
@@ -137,7 +139,7 @@ def never_rise(costs):
 def test_a_larger_or_faster_memory_never_costs_more():
     """Where a search stops at its limit of work nothing is promised, so most must run to their end."""
     results = []
-    for seed in range(60):
+    for seed in range(80):
         rng = Random(seed)
         layer = read_workload(random_layer(rng, 3)).layers[0]
         results.append(improving_costs(rng, layer, read_hardware(random_core(rng)).cores[0], steps=4))
