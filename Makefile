@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint benchmarks
 
 demo: .venv/.installed
-	$(BIN)/stream-sim run resnet18 --hardware quad_core
+	$(BIN)/stream-sim run resnet18 --hardware quad_core --evaluations 3000
 
 test: lint
 	$(BIN)/pytest -n 2

@@ -9,6 +9,7 @@ import time
 seconds = []
 with tempfile.TemporaryDirectory() as scratch:
     command = [sys.executable, "-m", "stream_sim.cli", "run", "resnet18", "--hardware", "quad_core"]
+    command += ["--evaluations", "3000"]  # as in the Makefile
     for _ in range(2):
         start = time.perf_counter()
         environment = os.environ | {"NUMBA_CACHE_DIR": scratch}
