@@ -1,10 +1,24 @@
-"""What the schemas of YAML files are made of. Each validator raises a ValueError that is worded for the user."""
+"""What the schemas of YAML files are made of.
+
+Each validator raises a ValueError that is worded for the user, and tells JSON Schema what it takes.
+"""
 
 import re
+from collections.abc import Callable
 from fractions import Fraction
-from typing import Annotated, Any, TypeVar
+from inspect import signature
+from typing import Annotated, Any, Literal, TypeVar, Union
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, PlainValidator, TypeAdapter, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    PlainValidator,
+    TypeAdapter,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
 
 from stream_sim.errors import did_you_mean
 from stream_sim.loops import LOOPS
@@ -26,6 +40,8 @@ class _UnderKeyError(ValueError):
 
 class Schema(BaseModel):
     """Keys with values. Unknown, missing and empty keys are refused."""
+
+    model_config = {"extra": "forbid"}
 
     @model_validator(mode="before")
     @classmethod
@@ -61,6 +77,22 @@ def text_of(value: Any, expected: str) -> str:
     return value
 
 
+def scalar(validate: Callable[..., Any], **json_schema: Any) -> PlainValidator:
+    """`json_schema` describes the value as an editor sees it, for which 8 is a number and not text."""
+    return PlainValidator(validate, json_schema_input_type=Annotated[Any, WithJsonSchema(json_schema)])
+
+
+def quantity(read: Callable[..., float], example: str) -> PlainValidator:
+    """A number with a unit. If `read` takes a clock in Hz too, that is the validation's context."""
+    is_clocked = "clock_hz" in signature(read).parameters
+
+    def validate(value: Any, info: ValidationInfo) -> float:
+        text = text_of(value, f"a number with a unit, such as {example}")
+        return read(text, info.context) if is_clocked else read(text)
+
+    return scalar(validate, type="string", pattern=r"\d.*[^\d\s.]", examples=[example])
+
+
 def whole(least: int, most: int, *words: str) -> PlainValidator:
     """A whole number, or one of `words`."""
     expected = " or ".join([f"a whole number from {least} to {most:,}", *(f'"{word}"' for word in words)])
@@ -74,7 +106,8 @@ def whole(least: int, most: int, *words: str) -> PlainValidator:
             raise unexpected(value, expected)
         return int(Fraction(value))
 
-    return PlainValidator(validate)
+    numbers = {"type": "integer", "minimum": least, "maximum": most}
+    return scalar(validate, anyOf=[numbers, {"enum": list(words)}]) if words else scalar(validate, **numbers)
 
 
 def one_of(*words: str) -> PlainValidator:
@@ -83,7 +116,7 @@ def one_of(*words: str) -> PlainValidator:
             raise unexpected(value, "one of " + ", ".join(words))
         return value
 
-    return PlainValidator(validate)
+    return scalar(validate, enum=list(words))
 
 
 def by_shape(expected: str, forms: dict[type, Any], *words: str) -> PlainValidator:
@@ -91,15 +124,16 @@ def by_shape(expected: str, forms: dict[type, Any], *words: str) -> PlainValidat
     expected = " or ".join([*(f'"{word}"' for word in words), expected])
     adapters = {shape: TypeAdapter(form) for shape, form in forms.items()}
 
-    def validate(value: Any) -> Any:
+    def validate(value: Any, info: ValidationInfo) -> Any:
         if value in words:
             return value
         for shape, adapter in adapters.items():
             if isinstance(value, shape):
-                return adapter.validate_python(value)
+                return adapter.validate_python(value, context=info.context)
         raise unexpected(value, expected)
 
-    return PlainValidator(validate)
+    taken = (*forms.values(), *(Literal[word] for word in words))
+    return PlainValidator(validate, json_schema_input_type=Union[taken])  # noqa: UP007
 
 
 def entries(least: int, most: int = MAX_VALUES) -> AfterValidator:
@@ -121,6 +155,14 @@ def _distinct(values: list[Any]) -> list[Any]:
     return values
 
 
+class _OrBare:
+    """To JSON Schema: a list, or its one entry."""
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+        listed = handler(schema)
+        return {"anyOf": [listed, listed["items"]]}
+
+
 def _as_list(value: Any) -> Any:
     if isinstance(value, str) and "," in value:
         raise ValueError(f"a list needs brackets. Write [{value}].")
@@ -134,8 +176,9 @@ def _flag(value: Any) -> bool:
     return flags[value.lower()]
 
 
-Name = Annotated[str, PlainValidator(lambda value: text_of(value, "a name"))]
-Flag = Annotated[bool, PlainValidator(_flag)]
+Name = Annotated[str, scalar(lambda value: text_of(value, "a name"), type=["string", "number", "boolean"])]
+Flag = Annotated[bool, scalar(_flag, enum=[True, False, "yes", "no", "on", "off"])]
 Loop = Annotated[str, one_of(*LOOPS)]
-Distinct = Annotated[list[T], BeforeValidator(_as_list), AfterValidator(_distinct)]
-"""A list without repeats. A single entry needs no brackets."""
+Listed = Annotated[list[T], BeforeValidator(_as_list), _OrBare()]
+"""A list. A single entry needs no brackets."""
+Distinct = Annotated[Listed[T], AfterValidator(_distinct)]

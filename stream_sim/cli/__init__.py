@@ -1,6 +1,8 @@
 """The command line. Exit status 0 is success, 1 a failed check, and 2 a fault in the input."""
 
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -14,22 +16,40 @@ from stream_sim.cli.loops import loops
 from stream_sim.cli.optimize import optimize
 from stream_sim.cli.quantize import quantize
 from stream_sim.cli.run import run
+from stream_sim.cli.schemas import schemas
 from stream_sim.cli.sweep import sweep
 from stream_sim.cli.terminal import printable
 from stream_sim.cli.validate import validate
 from stream_sim.cli.visualize import visualize
 from stream_sim.errors import InputError
 
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print("stream-sim", version("stream-sim"))
+        raise typer.Exit
+
+
+def _before_any_command(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Finds and explains the best ways to run a neural network on a multi-core accelerator."""
+
+
 app = typer.Typer(
-    help="Finds and explains the best ways to run a neural network on a multi-core accelerator.",
+    callback=_before_any_command,
     no_args_is_help=True,
-    add_completion=False,
+    context_settings={"max_content_width": 120},
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, analyze, visualize, inspect, loops, check, optimize, quantize, sweep, compare, convert, validate):
+for command in (run, analyze, visualize, inspect, loops, check, optimize, quantize, sweep, compare):
     app.command()(command)
 app.command(cls=WithOptionalValues)(dataflow)
+for command in (convert, validate, schemas):
+    app.command()(command)
 
 
 def main(arguments: list[str] | None = None) -> None:

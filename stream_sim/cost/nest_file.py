@@ -22,7 +22,7 @@ _Counts = dict[Name, Annotated[int, whole(1, 2**40)]]
 _MOST_LOOPS = 64
 
 
-class _NestFile(Schema):
+class NestFile(Schema):
     spatial: dict[Name, _Counts] = Field(default_factory=dict)
     temporal: Annotated[list[_Counts], entries(0, _MOST_LOOPS)] = Field(default_factory=list)
     levels: dict[Name, dict[Name, Annotated[int, whole(0, _MOST_LOOPS)]]] = Field(default_factory=dict)
@@ -32,7 +32,7 @@ class _NestFile(Schema):
 def read_nest(source: Any, operation: Operation, core: CoreType, extents: Extents) -> tuple[LoopNest, Node]:
     """`source` is a path or a dict. Returns the nest, and the place to blame if it does not fit."""
     root = load(Path(source), str(source)) if isinstance(source, str | os.PathLike) else load(source, "nest")
-    file = root.validate(_NestFile)
+    file = root.validate(NestFile)
     groups: dict[int, tuple[int, ...]] = {}  # of each loop named so far
     dimensions = dict(core.array)
     factors = np.ones((len(dimensions), len(LOOPS)), NUMBER)

@@ -1,12 +1,11 @@
 """The keys of a hardware file. Quantities are in bits, cycles and pJ once read; None is "not given"."""
 
 import re
-from collections.abc import Callable
 from fractions import Fraction
 from functools import cache
 from typing import Annotated, Any, get_args
 
-from pydantic import AfterValidator, Field, PlainValidator, TypeAdapter, ValidationInfo, model_validator
+from pydantic import AfterValidator, Field, TypeAdapter, model_validator
 
 from stream_sim import units
 from stream_sim.errors import did_you_mean
@@ -21,6 +20,8 @@ from stream_sim.yaml_schema import (
     by_shape,
     entries,
     one_of,
+    quantity,
+    scalar,
     text_of,
     unexpected,
     whole,
@@ -36,19 +37,6 @@ TOPOLOGIES = ("between", "bus", "ring", "mesh")
 OFFCHIP = "offchip"  # the name of an off-chip memory that is given none
 NUMBER = re.compile(r"[+-]?\.?\d[\d_.]*([eE][+-]?\d+)?")
 _FUSED_ACTIVATIONS = ("Silu", "Swish", "Gelu")  # which exporters write as several nodes
-
-
-def _quantity(read: Callable[[str], float]) -> PlainValidator:
-    return PlainValidator(lambda value: read(text_of(value, "a number with a unit")))
-
-
-def _clocked(read: Callable[[str, float], float]) -> PlainValidator:
-    """The validation's context is the clock in Hz."""
-
-    def validate(value: Any, info: ValidationInfo[float]) -> float:
-        return read(text_of(value, "a number with a unit"), info.context)
-
-    return PlainValidator(validate)
 
 
 @cache
@@ -108,19 +96,19 @@ def _host_op_energy(text: str) -> float:
     return units.energy_pj(text)
 
 
-Bits = Annotated[int, _quantity(units.size_bits)]
-OperandWidth = Annotated[int, _quantity(_operand_width)]
-OpEnergy = Annotated[float, _quantity(units.energy_pj)]
-PjPerBit = Annotated[float, _quantity(units.pj_per_bit)]
-Bandwidth = Annotated[float, _clocked(units.bits_per_cycle)]
-Cycles = Annotated[int, _clocked(units.cycles)]
-Power = Annotated[float, _clocked(units.pj_per_cycle)]
+Bits = Annotated[int, quantity(units.size_bits, "64 KiB")]
+OperandWidth = Annotated[int, quantity(_operand_width, "8 bit")]
+OpEnergy = Annotated[float, quantity(units.energy_pj, "0.2 pJ")]
+PjPerBit = Annotated[float, quantity(units.pj_per_bit, "0.1 pJ/bit")]
+Bandwidth = Annotated[float, quantity(units.bits_per_cycle, "64 bit/cycle")]
+Cycles = Annotated[int, quantity(units.cycles, "10 cycles")]
+Power = Annotated[float, quantity(units.pj_per_cycle, "5 mW")]
 PeCount = Annotated[int, whole(1, MAX_PES)]
 CoreCount = Annotated[int, whole(1, MAX_CORES)]
 CoreId = Annotated[int, whole(0, MAX_CORES - 1)]
 Cores = Annotated[Distinct[CoreId], entries(1)]
 _CORE_ID = TypeAdapter[int](CoreId)
-End = Annotated[int | str, PlainValidator(_end)]
+End = Annotated[int | str, scalar(_end, type=["integer", "string"])]
 CoreGroups = Annotated[
     list[Annotated[Any, by_shape("a core id, or a list of them", {str: CoreId, list: Cores})]], entries(1, MAX_CORES)
 ]
@@ -203,7 +191,7 @@ class MemoryEntry(Accessed):
 class WidthEntry(Schema):
     activations: OperandWidth = Field(examples=["8 bit"])
     weights: OperandWidth | None = None
-    speed: Annotated[float, PlainValidator(_speed)] = 1
+    speed: Annotated[float, scalar(_speed, type=["number", "string"])] = 1
     along: Name | None = None
     op_energy: OpEnergy | None = None
 
@@ -224,7 +212,7 @@ class CoreTypeEntry(Schema):
     systolic: _Role | None = None
     tile_overhead: Cycles | None = None
     static_power: Power | None = None
-    area: Annotated[float, _quantity(units.area_mm2)] | None = None
+    area: Annotated[float, quantity(units.area_mm2, "1.5 mm2")] | None = None
 
 
 class CoresEntry(Schema):
@@ -293,7 +281,7 @@ class OffchipEntry(StoreEntry):
     name: Name = OFFCHIP
     size: Bits | None = None
     burst: Bits | None = None
-    efficiency: Annotated[float, PlainValidator(_efficiency)] | None = None
+    efficiency: Annotated[float, scalar(_efficiency, type="number", exclusiveMinimum=0, maximum=1)] | None = None
     layout: Annotated[Layout, one_of(*get_args(Layout))] | None = None
     weight_bandwidth: Bandwidth | None = None
     ports: Annotated[int, whole(1, MAX_PORTS)] | None = None
@@ -313,13 +301,8 @@ class ListedOffchipEntry(OffchipEntry):
     name: Name = Field(examples=["dram"])
 
 
-_OFFCHIP_LIST = TypeAdapter[Any](Annotated[list[ListedOffchipEntry], entries(1, MAX_OFFCHIP)])
-
-
-def _one_or_a_list(value: Any, info: ValidationInfo[float]) -> list[OffchipEntry]:
-    if isinstance(value, list):
-        return _OFFCHIP_LIST.validate_python(value, context=info.context)
-    return [OffchipEntry.model_validate(value, context=info.context)]
+_OffchipList = Annotated[list[ListedOffchipEntry], entries(1, MAX_OFFCHIP)]
+_OneOffchip = Annotated[OffchipEntry, AfterValidator(lambda entry: [entry])]
 
 
 class BufferEntry(StoreEntry):
@@ -338,9 +321,9 @@ class BufferEntry(StoreEntry):
 
 
 class HostEntry(Schema):
-    throughput: Annotated[float, _clocked(units.ops_per_cycle)] = Field(examples=["20 GOP/s"])
+    throughput: Annotated[float, quantity(units.ops_per_cycle, "20 GOP/s")] = Field(examples=["20 GOP/s"])
     latency: Cycles | None = None
-    op_energy: Annotated[float, _quantity(_host_op_energy)] | None = None
+    op_energy: Annotated[float, quantity(_host_op_energy, "5 pJ")] | None = None
 
 
 class SharedMemoryEntry(Schema):
@@ -350,10 +333,10 @@ class SharedMemoryEntry(Schema):
 
 class HardwareFile(Schema):
     name: Name | None = None
-    clock: Annotated[float, _quantity(units.frequency_hz)] = Field(examples=["1 GHz"])
-    offchip: Annotated[list[OffchipEntry], PlainValidator(_one_or_a_list)] = Field(
-        examples=["{bandwidth: 64 bit/cycle, energy: 16 pJ/bit}"]
-    )
+    clock: Annotated[float, quantity(units.frequency_hz, "1 GHz")] = Field(examples=["1 GHz"])
+    offchip: Annotated[
+        list[OffchipEntry], by_shape("keys with values, or a list", {dict: _OneOffchip, list: _OffchipList})
+    ] = Field(examples=["{bandwidth: 64 bit/cycle, energy: 16 pJ/bit}"])
     core_types: Annotated[dict[str, CoreTypeEntry], entries(1, MAX_CORES)]
     cores: Annotated[
         list[Annotated[str | CoresEntry, by_shape("a core type", {str: Name, dict: CoresEntry})]], entries(1)

@@ -4,7 +4,7 @@ import math
 import re
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BeforeValidator, Field, PlainValidator
+from pydantic import Field, PlainValidator
 
 from stream_sim.hardware.peers.notes import Notes
 from stream_sim.loops import LOOPS, C, G
@@ -12,7 +12,7 @@ from stream_sim.mapping.model import Mapping, Rule, Sizes
 from stream_sim.mapping.schema import Index
 from stream_sim.workload.model import Layer, Workload
 from stream_sim.yaml_file import Node, Repeat
-from stream_sim.yaml_schema import Name, Schema, entries, text_of, unexpected
+from stream_sim.yaml_schema import Listed, Name, Schema, entries, text_of, unexpected
 
 _DEFAULT = "default"
 _OUR_OPS = {"Silu": "Swish"}
@@ -43,7 +43,7 @@ def _cut(word: str) -> PlainValidator:
     return PlainValidator(validate)
 
 
-_Cores = Annotated[list[Index], BeforeValidator(lambda ids: [ids] if isinstance(ids, str) else ids), entries(1)]
+_Cores = Annotated[Listed[Index], entries(1)]
 
 
 class Entry(Schema):

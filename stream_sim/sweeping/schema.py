@@ -7,7 +7,20 @@ from pydantic import Field, PlainValidator
 
 from stream_sim import units
 from stream_sim.mapping.constraints import Fusion
-from stream_sim.yaml_schema import Distinct, Flag, Name, Schema, by_shape, entries, one_of, text_of, unexpected, whole
+from stream_sim.yaml_schema import (
+    Distinct,
+    Flag,
+    Name,
+    Schema,
+    by_shape,
+    entries,
+    one_of,
+    quantity,
+    scalar,
+    text_of,
+    unexpected,
+    whole,
+)
 
 MAX_POINTS = 100_000
 MAX_VALUES_OF_A_PATH = 1000
@@ -24,13 +37,13 @@ def _number(expected: str, least: float, most: float) -> PlainValidator:
             raise unexpected(value, expected)
         return number
 
-    return PlainValidator(validate)
+    return scalar(validate, type="number", minimum=least, maximum=most)
 
 
 _Count = Annotated[int, whole(1, _MOST)]
 _Seed = Annotated[int, whole(0, _MOST)]
 _Bits = Annotated[int, whole(1, 64)]
-_Area = Annotated[float, PlainValidator(lambda value: units.area_mm2(text_of(value, "an area, such as 20 mm2")))]
+_Area = Annotated[float, quantity(units.area_mm2, "20 mm2")]
 _Source = Annotated[Any, by_shape("a file, a bundled example, or a file's keys", {str: Name, dict: dict[str, Any]})]
 
 

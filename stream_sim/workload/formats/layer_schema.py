@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from stream_sim.yaml_schema import Name, Schema, by_shape, entries, whole
+from stream_sim.yaml_schema import Listed, Name, Schema, by_shape, entries, whole
 
 MAX_SIZE = 2**31 - 1
 MAX_ELEMENTS = 2**48  # of one tensor, so that its bits fit in 64-bit sums
@@ -19,7 +19,7 @@ Padding = Annotated[
     int | str | list[int | list[int]],
     by_shape("a size", {str: Annotated[int | str, whole(0, MAX_SIZE, "same")], list: list[_Pads]}),
 ]
-_Names = Annotated[list[Name], BeforeValidator(lambda value: [value] if isinstance(value, str) else value), entries(1)]
+_Names = Annotated[Listed[Name], entries(1)]
 
 
 class Entry(Schema):
