@@ -1,23 +1,28 @@
 """The user's model with its weights, in a form that takes quantisers of 4 to 16 bits."""
 
+import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import onnx
 import onnx.version_converter
+from google.protobuf.message import DecodeError
 from onnx import TensorProto, helper
-from onnx.external_data_helper import ExternalDataInfo, load_external_data_for_model, uses_external_data
+from onnx.external_data_helper import ExternalDataInfo, load_external_data_for_tensor
 
 from stream_sim.errors import InputError
 from stream_sim.examples import TRANSFORMERS, locate
+from stream_sim.workload.external import external_tensors
 from stream_sim.workload.formats.reader import TEXT_SUFFIXES
 from stream_sim.workload.graph import domain_name, listing, unique_names
 from stream_sim.workload.imported import ImportedGraph
+from stream_sim.workload.limits import MAX_ONNX_BYTES
 from stream_sim.workload.onnx_file import without_functions
 
 OPSET = 21  # the first with 4-bit and 16-bit quantisers
 _MOST_BYTES = 2**31 - 2**26  # a protobuf holds 2 GiB
+MAX_COMPUTED = 2**30  # elements of one tensor, in a model that is run
 _NEEDS_WEIGHTS = "Modes 1 to 3 need the trained weights. Export the model with them, or give --mode 0."
 _QUANTISED = ("Quantize", "Dequantize", "QLinear", "Integer", "QGemm", "QAttention", "QEmbed", "NBits", "Bnb4")
 
@@ -36,6 +41,11 @@ def load_float_model(source: Any, graph: ImportedGraph, label: str) -> onnx.Mode
     _check_weights(model, graph, label)
     if half := next((t for t in graph.tensors if t.dtype in ("float16", "bfloat16") and t.shape[1:]), None):
         raise InputError(f'{label}: "{half.name}" is {half.dtype}. Export the model in float32, or give --mode 0.')
+    if large := next((t for t in graph.tensors if math.prod(t.shape) > MAX_COMPUTED), None):
+        raise InputError(
+            f'{label}: "{large.name}" of shape {large.shape} is too large to compute. '
+            f"The limit is {MAX_COMPUTED:,} elements. Use a smaller input, or give --mode 0."
+        )
     model = without_functions(model)
     for node, name in zip(model.graph.node, list(unique_names(model.graph.node)), strict=True):
         node.name = name  # names made from positions would change as quantisers come in
@@ -63,22 +73,48 @@ def _with_weights(source: Any, label: str) -> onnx.ModelProto:
         path = locate(source, "workloads") if is_file else None
         if path is None or path.suffix.lower() in TEXT_SUFFIXES:
             raise InputError(f"{label}: this workload has no weights. {_NEEDS_WEIGHTS}")
-        model, folder = onnx.load(path, format="protobuf", load_external_data=False), path.parent
-    apart = [tensor for tensor in model.graph.initializer if uses_external_data(tensor)]
-    try:
-        if sum(ExternalDataInfo(tensor).length or 0 for tensor in apart) > _MOST_BYTES:
-            raise InputError(f"{label}: its weights take 2 GiB or more, which one file cannot hold. Give --mode 0.")
-        if folder is not None:
-            load_external_data_for_model(model, str(folder))  # it refuses a path that leads out of the folder
-    except InputError:
-        raise
-    except (OSError, ValueError, onnx.checker.ValidationError):
-        files = {entry.value for tensor in apart for entry in tensor.external_data if entry.key == "location"}
-        raise InputError(
-            f"{label}: its weights are absent: {listing(sorted(files))} is missing, cut short, a link, or outside the "
-            f"model's folder. {_NEEDS_WEIGHTS}"
-        ) from None
+        try:
+            model, folder = onnx.load(path, format="protobuf", load_external_data=False), path.parent
+        except DecodeError:  # in the weights, which the reader of workloads skips
+            raise InputError(f"{label}: its weights are damaged. Export or download the .onnx file again.") from None
+    _load_external(model, folder, label)
     return model
+
+
+def _load_external(model: onnx.ModelProto, folder: Path | None, label: str) -> None:
+    """Leaves no tensor external, or ONNX Runtime would look for its file from the working directory."""
+    apart = [(tensor, _location(tensor)) for tensor in external_tensors(model)]
+    if not apart:
+        return
+    absent = f"{label}: its weights are absent"
+    if folder is None:
+        names = listing(tensor.name for tensor, _ in apart)
+        raise InputError(f"{absent}: {names}. Load the model with its external data, or give its path.")
+    total = model.ByteSize()
+    for tensor, location in apart:
+        try:
+            file = _inside(folder, location)
+            info = ExternalDataInfo(tensor)
+            total += min(info.length or MAX_ONNX_BYTES, file.stat().st_size - (info.offset or 0))
+            if total <= _MOST_BYTES:
+                load_external_data_for_tensor(tensor, str(folder))
+        except (OSError, ValueError, RuntimeError, onnx.checker.ValidationError):
+            raise InputError(
+                f"{absent}: {location} is missing, cut short, a link, or outside the model's folder. {_NEEDS_WEIGHTS}"
+            ) from None
+        tensor.data_location = TensorProto.DEFAULT
+        del tensor.external_data[:]
+    if total > _MOST_BYTES:
+        raise InputError(f"{label}: its weights take 2 GiB or more, which one file cannot hold. Give --mode 0.")
+
+
+def _location(tensor: TensorProto) -> str:
+    return {entry.key: entry.value for entry in tensor.external_data}.get("location", "")
+
+
+def _inside(folder: Path, location: str) -> Path:
+    """Raises ValueError for a file elsewhere. Older versions of ONNX would follow a link out of the folder."""
+    return folder / (folder / location).resolve().relative_to(folder.resolve())
 
 
 def _check_weights(model: onnx.ModelProto, graph: ImportedGraph, label: str) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -14,7 +15,7 @@ import onnx
 from onnx import helper
 
 from stream_sim.errors import InputError
-from stream_sim.quantization.float_model import producers_of, upstream
+from stream_sim.quantization.float_model import MAX_COMPUTED, producers_of, upstream
 from stream_sim.workload.graph_inputs import declared_shape
 from stream_sim.workload.imported import ImportedGraph
 from stream_sim.workload.onnx_file import load_model
@@ -24,6 +25,11 @@ Samples = Callable[[], Iterator[Sample]]
 """Each call begins again."""
 RANDOM_SAMPLES = 8
 _SUFFIXES = (".npy", ".npz")
+# Of a damaged header, which is Python's text, and of an archive that is damaged, encrypted or packed some other way.
+_UNREADABLE = (
+    *(OSError, ValueError, EOFError, SyntaxError, tokenize.TokenError),
+    *(zipfile.BadZipFile, zlib.error, RuntimeError),
+)
 
 
 class Input(NamedTuple):
@@ -41,10 +47,18 @@ class _Stack(NamedTuple):
 def inputs_of(model: onnx.ModelProto) -> dict[str, Input]:
     inputs, weights = {}, {tensor.name for tensor in model.graph.initializer}
     for info in (info for info in model.graph.input if info.name not in weights):
+        if not _is_tensor(info):
+            raise InputError(
+                f'The model\'s input "{info.name}" is no tensor of a known type. Export it without that one.'
+            )
         shape = declared_shape(info.type)
         sizes = None if shape is None else tuple(size if isinstance(size, int) else None for size in shape)
         inputs[info.name] = Input(helper.tensor_dtype_to_np_dtype(info.type.tensor_type.elem_type), sizes)
     return inputs
+
+
+def _is_tensor(info: onnx.ValueInfoProto) -> bool:
+    return info.type.tensor_type.elem_type in helper.get_all_tensor_dtypes()
 
 
 def shapes_from_data(source: Any, data: Any) -> tuple[dict[str, tuple[int, ...]] | None, list[str]]:
@@ -54,7 +68,8 @@ def shapes_from_data(source: Any, data: Any) -> tuple[dict[str, tuple[int, ...]]
         model = load_model(Path(source)) if is_onnx else source
     except InputError:  # the reader words it
         return None, []
-    inputs = inputs_of(model) if isinstance(model, onnx.ModelProto) else {}
+    has_types = isinstance(model, onnx.ModelProto) and all(map(_is_tensor, model.graph.input))
+    inputs = inputs_of(model) if has_types else {}
     if all(given.shape is not None and None not in given.shape[1:] for given in inputs.values()):
         return None, []
     shapes = Data(data, inputs).first_shapes
@@ -102,7 +117,7 @@ class Data:
                     yield from self._samples(self._by_input(stacks, _label(part)), _label(part))
             except InputError:
                 raise
-            except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            except _UNREADABLE as error:
                 cause = getattr(error, "strerror", None) or "it is cut short, or not NumPy's arrays of numbers"
                 raise InputError(f"{_label(part)}: cannot be read: {cause}. Save it with numpy.savez.") from None
 
@@ -187,22 +202,33 @@ def _opened(part: Any) -> Iterator[dict[str, _Stack]]:
         if isinstance(part, Mapping):
             yield {name: _in_memory(np.asarray(array)) for name, array in part.items()}
         elif part.suffix.lower() == ".npy":
-            yield {"one with no name": _streamed(stack.enter_context(part.open("rb")))}
+            yield {"one with no name": _streamed(stack.enter_context(part.open("rb")), part.stat().st_size, str(part))}
         else:
             archive = stack.enter_context(zipfile.ZipFile(part))
-            members = {
-                name.removesuffix(".npy"): stack.enter_context(archive.open(name)) for name in archive.namelist()
+            members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+            yield {
+                name: _streamed(stack.enter_context(archive.open(member)), member.file_size, f'{part}: "{name}"')
+                for name, member in members.items()
             }
-            yield {name: _streamed(member) for name, member in members.items()}
 
 
-def _streamed(file: IO[bytes]) -> _Stack:
+def _streamed(file: IO[bytes], size: int, where: str) -> _Stack:
     """numpy.load would read an archive's whole array."""
     is_first = np.lib.format.read_magic(file) == (1, 0)
     read_header = np.lib.format.read_array_header_1_0 if is_first else np.lib.format.read_array_header_2_0
     shape, is_fortran, dtype = read_header(file)
-    stack = _Stack(shape, lambda count: np.frombuffer(file.read(count * dtype.itemsize), dtype, count))
-    return _in_memory(stack.take(math.prod(shape)).reshape(shape, order="F")) if is_fortran else stack
+    if min(shape, default=0) < 0 or math.prod(shape) * dtype.itemsize > size:
+        raise EOFError
+
+    def take(count: int) -> np.ndarray:
+        if count > MAX_COMPUTED:
+            raise InputError(
+                f"{where}: {count:,} elements would be read at once, past the limit of {MAX_COMPUTED:,}. "
+                "Save smaller samples, in C order."
+            )
+        return np.frombuffer(file.read(count * dtype.itemsize), dtype, count)
+
+    return _in_memory(take(math.prod(shape)).reshape(shape, order="F")) if is_fortran else _Stack(shape, take)
 
 
 def _in_memory(array: np.ndarray) -> _Stack:

@@ -11,6 +11,9 @@ from typing import NamedTuple
 
 from stream_sim.errors import InputError
 
+MAX_MEASURED_BYTES = 2**28
+MAX_TIME = 1e18  # in any unit, so that sums stay finite
+
 _US_PER_UNIT = {"ns": 1e-3, "us": 1.0, "μs": 1.0, "ms": 1e3, "s": 1e6}
 _NAME = re.compile(r"(layer|node|operator)([ _]?name)?|name")
 _TIME = re.compile(r"(?:.*[\s_(\[/])?(ns|us|μs|ms|s|cycles)[)\]]?")
@@ -25,7 +28,11 @@ class Measurements(NamedTuple):
 
 def read_measurements(path: Path, clock_hz: float) -> Measurements:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        with path.open("rb") as file:
+            raw = file.read(MAX_MEASURED_BYTES + 1)
+        if len(raw) > MAX_MEASURED_BYTES:
+            raise InputError(f"{path}: this is larger than {MAX_MEASURED_BYTES >> 20} MiB. Measure fewer runs.")
+        text = raw.decode(json.detect_encoding(raw))  # a spreadsheet's "Unicode text" is UTF-16
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Give the path of the measured times.") from None
     except UnicodeDecodeError:
@@ -51,14 +58,14 @@ def _profile(path: Path, text: str) -> tuple[list[tuple[str, float]], list[str]]
         ]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
         raise InputError(f"{path}: this file is cut short, or is not a profile. {cure}") from None
-    if not samples or not all(0 <= time_us < math.inf for _, time_us in samples):
+    if not samples or not all(0 <= time_us <= MAX_TIME for _, time_us in samples):
         raise InputError(f"{path}: this profile has no valid times of nodes. {cure}")
     return samples, ["The times are those of ONNX Runtime's kernels, on whatever device it used."]
 
 
 def _table(path: Path, text: str, clock_hz: float) -> tuple[list[tuple[str, float]], list[str]]:
     for delimiter in ",;\t":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
         try:
             rows = [(f"{path}:{reader.line_num}", [cell.strip() for cell in row]) for row in reader]
         except csv.Error as error:
@@ -70,7 +77,8 @@ def _table(path: Path, text: str, clock_hz: float) -> tuple[list[tuple[str, floa
                 body = [(where, row) for where, row in rows[number + 1 :] if any(row) and row != header]
                 if not body:
                     raise InputError(f"{where}: no row follows the header. Add one for each layer.")
-                samples = [_sample(where, row, len(header), name, time, delimiter) for where, row in body]
+                width = max(index for index, title in enumerate(header, 1) if title)  # none hides the 024 of 1,024
+                samples = [_sample(where, row, width, name, time, delimiter) for where, row in body]
                 notes = [f"Cycles are taken to be those of the simulated clock, {clock_hz / 1e6:g} MHz."]
                 return [(name, scale * time) for name, time in samples], notes * (unit == "cycles")
     raise InputError(
@@ -111,7 +119,7 @@ def _sample(where: str, row: list[str], width: int, name: int, time: int, delimi
         value = float(text.replace(",", ".") if "." not in text else text)
     except ValueError:
         value = math.nan
-    if not 0 <= value < math.inf:
+    if not 0 <= value <= MAX_TIME:
         raise InputError(
             f'{where}: "{text}" is not a time. Write a number such as 1234.5, with its unit in the header.'
         )

@@ -6,6 +6,7 @@ from dataclasses import replace
 from stream_sim.errors import InputError
 from stream_sim.loops import OX, OY, OZ, B, G, K
 from stream_sim.workload.graph import listing
+from stream_sim.workload.limits import within_limits
 from stream_sim.workload.model import Axis, IndexMap, Layer, Operand, Source, Tensor, Workload
 from stream_sim.workload.views import Shape, View, identity
 
@@ -22,13 +23,14 @@ def batched(workload: Workload, batch: int) -> Workload:
     notes = [f"A batch of {batch:,} inputs shares one copy of the weights. Latency and energy are those of the batch."]
     if moved := [old.name for old, new in zip(workload.layers, layers, strict=True) if old.dims != new.dims]:
         notes.append(f"B counts the samples alone, and the layer's own B is another loop, in: {listing(moved)}.")
-    return replace(
+    grown = replace(
         workload,
         layers=tuple(map(samples.layer, layers)),
         outputs=tuple(samples.operand(output, 1, Axis(batch, span=batch)) for output in workload.outputs),
         assumptions=(*workload.assumptions, *notes),
         batch=workload.batch * batch,
     )
+    return within_limits(grown, f"{workload.name}: --batch {batch}")
 
 
 def _intact_axes(workload: Workload) -> dict[str, set[int]]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from stream_sim.errors import InputError, did_you_mean
 from stream_sim.examples import TRANSFORMERS, locate
+from stream_sim.workload.limits import within_limits
 from stream_sim.workload.model import Workload
 from stream_sim.workload.reader import positive, read_workload
 
@@ -60,7 +61,8 @@ def _read_several(
     ]
     if len({workload.batch for workload in workloads}) > 1:
         raise InputError("These workloads have different batches. Give them without one, and set batch for all.")
-    return merged(workloads)
+    together = merged(workloads)
+    return within_limits(together, together.name)
 
 
 def _among(given: Mapping[str, Any], names: list[str]) -> dict[str, Any]:

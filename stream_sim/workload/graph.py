@@ -68,9 +68,18 @@ class Node:
     def attribute(self, name: str, default: Any = None) -> Any:
         for attribute in self.proto.attribute:
             if attribute.name == name:
+                if attribute.ref_attr_name or not attribute.type:
+                    raise self.error(f'its attribute "{name}" has no value')
                 value = onnx.helper.get_attribute_value(attribute)
                 return value.decode(errors="replace") if isinstance(value, bytes) else value
         return default
+
+    def typed(self, name: str, kind: type, default: Any = None) -> Any:
+        """An attribute that ONNX's checker has not seen."""
+        value = self.attribute(name, default)
+        if value is not default and not isinstance(value, kind):
+            raise self.error(f'its attribute "{name}" is no {kind.__name__}')
+        return value
 
     def integers(self, name: str, position: int) -> list[int] | None:
         """A list that older opsets give as an attribute, and newer ones as an input."""
@@ -86,6 +95,10 @@ class Node:
 
     def mismatch(self, problem: str) -> InputError:
         return self.error(problem, "Check the sizes of the model's inputs (--dim, --input-shape).")
+
+    def unsuited(self) -> InputError:
+        shapes = ", ".join(f"{value.name} {value.shape}" for value in self.inputs.values())
+        return self.mismatch(f"its attributes and its inputs {shapes} do not suit this operator")
 
 
 @dataclass(eq=False)
@@ -155,12 +168,15 @@ def unique_names(nodes: Sequence[onnx.NodeProto]) -> Iterator[str]:
 def node_reads(node: onnx.NodeProto) -> list[str]:
     """A node's inputs, and then the outer values that its subgraphs use."""
     captured: dict[str, None] = {}
-    for attribute in node.attribute:
-        for body in [attribute.g] if attribute.HasField("g") else attribute.graphs:
-            local = _declared(body) | {name for inner in body.node for name in inner.output}
-            used = [name for inner in body.node for name in node_reads(inner)] + [o.name for o in body.output]
-            captured |= dict.fromkeys(name for name in used if name not in local)
+    for body in subgraphs(node):
+        local = _declared(body) | {name for inner in body.node for name in inner.output}
+        used = [name for inner in body.node for name in node_reads(inner)] + [o.name for o in body.output]
+        captured |= dict.fromkeys(name for name in used if name not in local)
     return [*node.input, *captured]
+
+
+def subgraphs(node: onnx.NodeProto) -> list[onnx.GraphProto]:
+    return [body for each in node.attribute for body in ([each.g] if each.HasField("g") else each.graphs)]
 
 
 def _declared(graph: onnx.GraphProto) -> set[str]:
@@ -208,13 +224,15 @@ def _sorted(nodes: list[Node]) -> list[Node]:
             if not awaited[i]:
                 heapq.heappush(ready, i)
     if len(order) < len(nodes):
-        names = " -> ".join(nodes[i].name for i in _cycle(awaited))
+        cycle = [nodes[i].name for i in _cycle(awaited)]
+        names = " -> ".join(cycle if len(cycle) < 12 else [*cycle[:5], "...", *cycle[-5:]])
         raise InputError(f"these nodes form a cycle, so none can run first: {names}. {EXPORT_AGAIN}")
     return order
 
 
 def _cycle(awaited: list[set[int]]) -> list[int]:
-    path = [next(i for i, earlier in enumerate(awaited) if earlier)]
-    while path[-1] not in path[:-1]:
-        path.append(min(awaited[path[-1]]))
-    return path[path.index(path[-1]) :][::-1]
+    node, path = next(i for i, earlier in enumerate(awaited) if earlier), dict[int, int]()
+    while node not in path:
+        path[node] = len(path)
+        node = min(awaited[node])
+    return [*path, node][path[node] :][::-1]

@@ -7,6 +7,7 @@ import onnx
 
 from stream_sim.errors import InputError, did_you_mean
 from stream_sim.workload.graph import Graph, Node, Value, listing
+from stream_sim.workload.limits import SMALLER, shape_fault
 from stream_sim.workload.views import Shape
 
 Declared = tuple[int | str, ...]
@@ -52,6 +53,8 @@ def settle_inputs(
         value.shape, value.element_type = shape, types[name].tensor_type.elem_type
         if 0 in shape:
             raise InputError(f'input "{name}" of shape {shape} is empty. Add {_shape_flag(name, shape)}.')
+        if fault := shape_fault(shape):
+            raise InputError(f'input "{name}" {fault}. {SMALLER}')
     named = [] if initialized else _pytorch_parameters(list(declared))
     by_use = _weights_among([graph.sources[name] for name in used], graph)
     if weights := dict.fromkeys([*by_use, *(graph.sources[name] for name in named if name in used)]):
@@ -148,7 +151,7 @@ def _pytorch_parameters(names: list[str]) -> list[str]:
 
     def is_telling(name: str) -> bool:
         # Unnamed data is numbered by its position, and what the exporter derives from weights beyond that.
-        derived = re.fullmatch(r"onnx::\w+_(\d+)", name)
+        derived = re.fullmatch(r"onnx::\w+_(\d{1,18})", name)
         return int(derived[1]) >= len(names) if derived else "." in name and name.endswith(("weight", "bias"))
 
     first = next((position for position, name in enumerate(names) if is_telling(name)), 0)
@@ -160,10 +163,13 @@ def _weights_among(inputs: list[Value], graph: Graph) -> list[Value]:
     readers = graph.readers()
 
     def users(value: Value) -> list[tuple[Node, Value]]:
-        found = []
-        for node in readers[value]:
-            is_passed_on = node.op in _REARRANGE and node.inputs.get(0) is value and 0 in node.outputs
-            found += users(node.outputs[0]) if is_passed_on else [(node, value)]
+        found, pending = [], [value]
+        while pending:
+            for node in readers[value := pending.pop()]:
+                if node.op in _REARRANGE and node.inputs.get(0) is value and 0 in node.outputs:
+                    pending.append(node.outputs[0])
+                else:
+                    found.append((node, value))
         return found
 
     def is_parameter(node: Node, value: Value) -> bool:

@@ -15,6 +15,7 @@ from stream_sim.workload.folding import Epilogue, Folder
 from stream_sim.workload.graph import EXPORT_AGAIN, Graph, Node, Unsupported, Value, listing
 from stream_sim.workload.idioms import contract_idioms
 from stream_sim.workload.imported import ImportedGraph
+from stream_sim.workload.limits import MAX_PIECES_IN_ALL
 from stream_sim.workload.model import Axis, Fold, IndexMap, Layer, Operand, Tensor, Workload
 from stream_sim.workload.operators import layout, rule_for
 from stream_sim.workload.operators.nest import Index, Nest, Phase
@@ -47,7 +48,12 @@ class Lowering:
         graph.drop_constants()
         contract_idioms(graph)
         folder = Folder(graph)
+        pieces = 0
         for node in graph.nodes:
+            pieces += layout.check_pieces(node, (value.view for value in node.inputs.values()))
+            if pieces > MAX_PIECES_IN_ALL:
+                problem = f"up to here, the nodes read over {MAX_PIECES_IN_ALL:,} pieces of tensors, which is the limit"
+                raise node.error(problem, layout.FEWER_PIECES)
             self._lower(node, folder)
         if not self._layers:
             raise InputError("the model computes nothing from its inputs. Give one with at least one layer.")

@@ -1,7 +1,7 @@
 """Reads an ONNX model, and leaves its weights where they are."""
 
 import mmap
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import onnx
@@ -9,8 +9,10 @@ import onnx.inliner
 from google.protobuf.message import DecodeError
 
 from stream_sim.errors import InputError
-from stream_sim.workload.graph import build_graph, domain_name
+from stream_sim.workload.functions import count_nodes
+from stream_sim.workload.graph import build_graph, domain_name, subgraphs
 from stream_sim.workload.graph_inputs import settle_inputs
+from stream_sim.workload.limits import MAX_NODES, MAX_ONNX_BYTES
 from stream_sim.workload.lowering import Lowering
 from stream_sim.workload.model import Workload
 from stream_sim.workload.operators import OPERATORS
@@ -28,16 +30,23 @@ _GET_IT_AGAIN = "Export or download the .onnx file again."
 def load_model(path: Path) -> onnx.ModelProto:
     """The model in a file, without the elements of its large tensors."""
     try:
-        return onnx.ModelProto.FromString(_read(path))
+        model = onnx.ModelProto.FromString(_read(path))
     except OSError as error:
         raise InputError(f"cannot read the file: {error.strerror}. Check its permissions.") from None
     except (DecodeError, UnicodeDecodeError, RecursionError):
         lists = " A list of layers must end in .txt, .csv or .yaml." * (path.suffix.lower() != ".onnx")
         raise InputError(f"this is not an ONNX model, or it is cut short. {_GET_IT_AGAIN}{lists}") from None
+    _check_complete(model)
+    return model
 
 
 def _read(path: Path) -> bytes:
-    if path.stat().st_size >= LARGE:
+    if (size := path.stat().st_size) > MAX_ONNX_BYTES:
+        raise InputError(
+            f"this is larger than {MAX_ONNX_BYTES >> 30} GiB, which no ONNX file is. "
+            "Give the .onnx file, and not that of its weights."
+        )
+    if size >= LARGE:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
             return without_weights(mapped, 0, len(mapped))
     content = path.read_bytes()
@@ -69,9 +78,14 @@ def convert(
 
 def without_functions(model: onnx.ModelProto) -> onnx.ModelProto:
     """The model with each call of a local function replaced by the function's nodes, unless we know it."""
+    known = [(f.domain, f.name) for f in model.functions if f"{f.domain}.{f.name}" in OPERATORS.keys() | REWRITES]
+    if count_nodes(model, known) > MAX_NODES:
+        raise InputError(
+            f"with its subgraphs and functions written out, the model is past the limit of {MAX_NODES:,} nodes. "
+            "Export a part of it."
+        )
     if not model.functions:
         return model
-    known = [(f.domain, f.name) for f in model.functions if f"{f.domain}.{f.name}" in OPERATORS.keys() | REWRITES]
     try:
         return onnx.inliner.inline_selected_functions(model, known, exclude=True)
     except (onnx.checker.ValidationError, RuntimeError, ValueError) as error:
@@ -84,7 +98,9 @@ def _check_complete(model: onnx.ModelProto) -> None:
     if not model.graph.output or not model.opset_import:
         raise InputError(f"this is not a whole ONNX model: it has no outputs or no opset. {_GET_IT_AGAIN}")
     # Protobuf hands over a name that is not UTF-8 as bytes.
-    names = (name for n in model.graph.node for name in (n.name, n.op_type, n.domain, *n.input, *n.output))
+    names = [*_names(model.graph), *(entry.domain for entry in model.opset_import)]
+    for function in model.functions:
+        names += [function.name, function.domain, *function.input, *function.output, *_node_names(function.node)]
     if not all(isinstance(name, str) for name in names):
         raise InputError(f"the names in the file are garbled. {_GET_IT_AGAIN}")
     opset = next((entry.version for entry in model.opset_import if not domain_name(entry.domain)), None)
@@ -94,3 +110,22 @@ def _check_complete(model: onnx.ModelProto) -> None:
         raise InputError(
             f"opset {opset} is too old. Convert it to {OLDEST_OPSET} or later with onnx.version_converter."
         )
+    for entry in model.opset_import:
+        if not 0 <= entry.version < 2**31:
+            raise InputError(f"there is no opset {entry.version}. {_GET_IT_AGAIN}")
+
+
+def _names(graph: onnx.GraphProto) -> Iterator[str | bytes]:
+    yield graph.name
+    yield from (tensor.name for tensor in (*graph.initializer, *(t.values for t in graph.sparse_initializer)))
+    for info in (*graph.input, *graph.output, *graph.value_info):
+        yield from (info.name, *(dim.dim_param for dim in info.type.tensor_type.shape.dim))
+    yield from _node_names(graph.node)
+
+
+def _node_names(nodes: Iterable[onnx.NodeProto]) -> Iterator[str | bytes]:
+    for node in nodes:
+        yield from (node.name, node.op_type, node.domain, *node.input, *node.output)
+        yield from (attribute.name for attribute in node.attribute)
+        for body in subgraphs(node):
+            yield from _names(body)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from stream_sim.errors import InputError
 from stream_sim.examples import TRANSFORMERS, locate
 from stream_sim.workload.decoders import as_decoder, with_tokens
+from stream_sim.workload.limits import MAX_BITS, MAX_EXTENT, within_limits
 from stream_sim.workload.model import Workload
 
 if TYPE_CHECKING:
@@ -35,8 +36,8 @@ def read_workload(
     is one layer over its zero-filled input.
     """
     widths = (
-        None if activation_bits is None else positive("--activation-bits", activation_bits),
-        None if weight_bits is None else positive("--weight-bits", weight_bits),
+        None if activation_bits is None else _width("--activation-bits", activation_bits),
+        None if weight_bits is None else _width("--weight-bits", weight_bits),
     )
     sizes = {name: positive(f"--dim {name}", size) for name, size in (dims or {}).items()}
     shapes = {name: _shape(f"--input-shape {name}", shape) for name, shape in (input_shapes or {}).items()}
@@ -85,7 +86,7 @@ def _read(
         if isinstance(layers, Workload):
             if widths != (None, None):
                 raise InputError(f"{place}: this file gives its own bit widths. Change them there, or in a mapping.")
-            return layers
+            return within_limits(layers, place)
         model, name, shapes = layers, layers.graph.name, {}
     else:
         raise InputError(
@@ -98,7 +99,7 @@ def _read(
         workload = convert(loaded, name, *bits, sizes, shapes, split_transposed)
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
-    return with_tokens(replace(workload, assumptions=(*workload.assumptions, *notes)))
+    return with_tokens(replace(within_limits(workload, place), assumptions=(*workload.assumptions, *notes)))
 
 
 def with_ifmaps(
@@ -117,10 +118,16 @@ def with_ifmaps(
     return found
 
 
-def positive(option: str, number: object) -> int:
+def positive(option: str, number: object, most: int = MAX_EXTENT) -> int:
     if isinstance(number, bool) or not isinstance(number, Integral) or int(number) < 1:
         raise InputError(f"{option}: {number!r} is not a size. Give a whole number of 1 or more.")
+    if int(number) > most:
+        raise InputError(f"{option}: this is too large. Give a whole number from 1 to {most:,}.")
     return int(number)
+
+
+def _width(option: str, bits: object) -> int:
+    return positive(option, bits, MAX_BITS)
 
 
 def _shape(option: str, shape: object) -> tuple[int, ...]:

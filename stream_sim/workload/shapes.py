@@ -9,10 +9,12 @@ from stream_sim.errors import InputError
 from stream_sim.workload import constants
 from stream_sim.workload.graph import EXPORT_AGAIN, Graph, Node, Value
 from stream_sim.workload.graph_inputs import declared_shape
+from stream_sim.workload.limits import MAX_RANK, shape_fault
 from stream_sim.workload.operators import OPERATORS
 from stream_sim.workload.operators.rule import TensorType
 
 _ONNX_ERRORS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError, RuntimeError)
+_AXES = ("axes", "axis", "batch_dims", "perm")
 
 
 class Shapes:
@@ -74,20 +76,27 @@ def _read_initializers(graph: Graph, proto: onnx.GraphProto, stored: dict[str, T
             raise readers[0].error(f'it reads "{name}", which is no input, initializer or output of a node')
         else:
             raise InputError(f'no node makes the output "{name}". {EXPORT_AGAIN}')
-        if min(value.shape, default=0) < 0:
-            raise InputError(f'initializer "{name}" has the shape {value.shape}. {EXPORT_AGAIN}')
+        if fault := shape_fault(value.shape):
+            raise InputError(f'initializer "{name}" {fault}. {EXPORT_AGAIN}')
 
 
 def infer_node(
     node: Node, fallback: Callable[[list[int]], dict[int, TensorType]] | None = None, refusal: str | None = None
 ) -> None:
     """Fills in a node's outputs. `fallback` is asked for those, by position, that cannot be inferred."""
-    if constants.read_literal(node):
-        return
+    if not constants.read_literal(node):
+        _compute(node, fallback, refusal)
+    for value in node.outputs.values():
+        if fault := shape_fault(value.shape):
+            raise node.mismatch(f'its output "{value.name}" {fault}')
+        if 0 in value.shape and not value.is_constant:
+            raise node.mismatch(f'its output "{value.name}" of shape {value.shape} is empty')
+
+
+def _compute(node: Node, fallback: Callable[[list[int]], dict[int, TensorType]] | None, refusal: str | None) -> None:
     types = _output_types(node)
     is_constant = constants.gives_constants(node)
-    is_small = all(constants.is_worth_computing(*found) for found in types.values())
-    results = constants.evaluate(node) if is_constant and is_small else {}
+    results = constants.evaluate(node) if is_constant and constants.is_cheap(node, types) else {}
     if fallback and (unknown := [i for i in node.outputs if i not in results and i not in types]):
         types = fallback(unknown) | types
     for position, value in node.outputs.items():
@@ -98,8 +107,6 @@ def infer_node(
             value.shape, value.element_type = types[position]
         else:
             raise _unknown_shape(node, value, refusal)
-        if 0 in value.shape and not is_constant:
-            raise node.mismatch(f'its output "{value.name}" of shape {value.shape} is empty')
 
 
 def has_schema(node: Node) -> bool:
@@ -120,6 +127,8 @@ def _output_types(node: Node) -> dict[int, TensorType]:
         return dict(enumerate(rule.infer(node)))
     if rule and not schema and not node.domain:
         raise node.error(f"opset {node.opset} has no such operator")
+    if schema:
+        _check_integers(node)
     try:
         if rule and rule.infer:
             if schema:
@@ -132,6 +141,15 @@ def _output_types(node: Node) -> dict[int, TensorType]:
         shapes = ", ".join(f"{value.name} {value.shape}" for value in node.inputs.values())
         reason = str(error).strip().partition("\n")[0].split("Error] ")[-1].rstrip(". ")
         raise node.mismatch(f"ONNX rejects it with the inputs {shapes}: {reason}") from None
+
+
+def _check_integers(node: Node) -> None:
+    """ONNX's inference cuts an axis to 32 bits, and keeps dimensions for a 1 alone. Its shapes would not be ours."""
+    for attribute in node.proto.attribute:
+        numbers = [attribute.i, *attribute.ints]
+        is_no_axis = attribute.name in _AXES and max(map(abs, numbers)) > MAX_RANK
+        if is_no_axis or (attribute.name == "keepdims" and attribute.i not in (0, 1)):
+            raise node.error(f'its "{attribute.name}" cannot be {node.attribute(attribute.name)}')
 
 
 def _verify(node: Node) -> None:
@@ -149,6 +167,9 @@ def _ask_onnx(node: Node, schema: onnx.defs.OpSchema) -> dict[int, TensorType]:
         {value.name: numpy_helper.from_array(value.data) for value in inputs if value.data is not None},
         opset_imports=[helper.make_opsetid(node.domain, node.opset)],
     )
+    for name, found in inferred.items():
+        if min(sizes := [dim.dim_value for dim in found.tensor_type.shape.dim], default=0) < 0:
+            raise node.mismatch(f'its output "{name}" {shape_fault(tuple(sizes))}')
     types = {i: _tensor_type(inferred[v.name], {}) for i, v in node.outputs.items() if v.name in inferred}
     return {i: found for i, found in types.items() if found}
 

@@ -55,9 +55,13 @@ class View:
     def sliced(self, axis: int, indices: Sequence[int]) -> "View":
         """The view of some evenly spaced indices along one axis."""
         step = indices[1] - indices[0] if len(indices) > 1 else 0
+        return self.stepped(axis, indices[0] if indices else 0, step, len(indices))
+
+    def stepped(self, axis: int, first: int, step: int, count: int) -> "View":
+        """The same for `count` indices from `first`. With no step, they repeat one element."""
         axes = list(identity(self.shape))
-        axes[axis] = Axis(self.shape[axis], ((axis, step),) if step else (), indices[0] if indices else 0)
-        return self.through(_with(self.shape, axis, len(indices)), tuple(axes))
+        axes[axis] = Axis(self.shape[axis], ((axis, step),) if step else (), first)
+        return self.through(_with(self.shape, axis, count), tuple(axes))
 
     def transposed(self, order: Sequence[int]) -> "View":
         axes = tuple(Axis(size, ((order.index(axis), 1),)) for axis, size in enumerate(self.shape))

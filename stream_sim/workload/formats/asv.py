@@ -10,6 +10,7 @@ from stream_sim.errors import InputError, did_you_mean
 from stream_sim.workload.formats.cells import SEPARATORS, size_of, split_rows
 from stream_sim.workload.formats.onnx_builder import Array, OnnxBuilder
 from stream_sim.workload.graph import listing
+from stream_sim.workload.limits import SMALLER, shape_fault
 from stream_sim.workload.views import Shape
 
 IFMAPS = {"ifmap": ("W", "H", "C"), "ifmap3d": ("W", "H", "D", "C")}
@@ -46,6 +47,7 @@ def asv_model(text: str, label: str, shapes: Mapping[str, Shape]) -> tuple[onnx.
             network.add(cells, f"{label}:{line}")
     if not network.counts:
         raise InputError(f"{label}: no line describes a layer. {_FORMS}")
+    network.check_header()
     return network.builder.model(), network.sentences()
 
 
@@ -66,6 +68,7 @@ class _Network:
         self._label, self._given = label, shapes
         self._own: dict[str, Shape] = {}
         self._ends: dict[str, Array] = {}  # of the 2-D and of the 3-D chain
+        self._window_header: int | None = None  # the line of one that speaks of strides or kernels
         self._notes: dict[str, list[str]] = defaultdict(list)
 
     def sentences(self) -> list[str]:
@@ -88,7 +91,17 @@ class _Network:
                     f'{self._label}:{line}: "{title}" is out of place. '
                     f"Put the columns in this order: {', '.join(_FIELDS[len(titles)])}."
                 )
+        if re.search("stride|kernel", " ".join(titles), re.IGNORECASE):
+            self._window_header = line
         self._notes["Headers are skipped, and a kernel's width comes before its height: line {}."].append(str(line))
+
+    def check_header(self) -> None:
+        """A convolution that has lost its last field looks like a matmul."""
+        if self._window_header and not self._ends:
+            raise InputError(
+                f"{self._label}:{self._window_header}: this header is that of convolutions, but every line has the "
+                f"3 or 4 fields of a matmul. {_FORMS}"
+            )
 
     def add(self, cells: list[str], where: str) -> None:
         if len(cells) not in _FIELDS:
@@ -104,6 +117,8 @@ class _Network:
         data = self._ends.get(chain) or self._start(chain, where)
         add = self._deconvolution if flag == "true" else self._convolution
         self._ends[chain] = add(data, channels, kernel[::-1], stride, where)
+        if fault := shape_fault(self._ends[chain].shape):
+            raise InputError(f"{where}: the output of this layer {fault}. {SMALLER}")
 
     def _start(self, chain: str, where: str) -> Array:
         if (shape := self._given.get(chain) or self._own.get(chain)) is None:

@@ -8,8 +8,9 @@ import onnx
 
 from stream_sim.errors import InputError, did_you_mean
 from stream_sim.workload.formats.layer_ops import OPS, Op, Step
-from stream_sim.workload.formats.layer_schema import MAX_ELEMENTS, Entry, LayerListFile
+from stream_sim.workload.formats.layer_schema import Entry, LayerListFile
 from stream_sim.workload.formats.onnx_builder import Array, OnnxBuilder
+from stream_sim.workload.limits import MAX_ELEMENTS
 from stream_sim.workload.views import Shape
 from stream_sim.yaml_file import Node
 

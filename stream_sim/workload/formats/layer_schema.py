@@ -7,7 +7,6 @@ from pydantic import Field
 from stream_sim.yaml_schema import Listed, Name, Schema, by_shape, entries, whole
 
 MAX_SIZE = 2**31 - 1
-MAX_ELEMENTS = 2**48  # of one tensor, so that its bits fit in 64-bit sums
 
 Size = Annotated[int, whole(1, MAX_SIZE)]
 Sizes = Annotated[list[Size], entries(1, 6)]

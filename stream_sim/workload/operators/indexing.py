@@ -8,10 +8,17 @@ from stream_sim.loops import OX, OY, OZ, B, G
 from stream_sim.workload.graph import Node, Unsupported
 from stream_sim.workload.model import Axis
 from stream_sim.workload.operators.nest import Nest, Read, along, inherit_loops, loop_sizes, viewed
+from stream_sim.workload.operators.reduction import checked_axes
 from stream_sim.workload.operators.rule import Rule
 from stream_sim.workload.views import View, identity
 
 _LOOKUP = "A lookup is taken to read one row of its table per index: the first rows, in turn"
+
+
+def _require(node: Node, shapes_agree: bool) -> None:
+    """ONNX infers the outputs of these operators without comparing their inputs."""
+    if not shapes_agree:
+        raise node.unsuited()
 
 
 def _enclosing(size: int, indices: np.ndarray | None, first_axis: int) -> Axis:
@@ -56,7 +63,8 @@ def _constant_indices(node: Node) -> np.ndarray | None:
 
 
 def _gather_elements(node: Node) -> dict[int, View]:
-    data, axis = node.inputs[0], node.attribute("axis", 0)
+    data, shape, (axis,) = node.inputs[0], node.inputs[1].shape, checked_axes(node, [node.attribute("axis", 0)])
+    _require(node, len(shape) == len(data.shape) and all(n <= data.shape[i] for i, n in enumerate(shape) if i != axis))
     axes = list(identity(data.shape))
     axes[axis] = _enclosing(data.shape[axis], _constant_indices(node), 0)
     return {0: data.view.through(node.outputs[0].shape, tuple(axes))}
@@ -65,6 +73,7 @@ def _gather_elements(node: Node) -> dict[int, View]:
 def _gather_nd(node: Node) -> dict[int, View]:
     data, indices, batch = node.inputs[0], _constant_indices(node), node.attribute("batch_dims", 0)
     *outer, depth = node.inputs[1].shape
+    _require(node, 0 <= batch <= len(outer) and batch + depth <= len(data.shape))
     axes = list(identity(data.shape[:batch]))
     for i, size in enumerate(data.shape[batch : batch + depth]):
         axes.append(_enclosing(size, None if indices is None else indices[..., i], 0))
@@ -87,7 +96,8 @@ def _scatter_nd(node: Node) -> dict[int, View]:
     data, indices = node.inputs[0], _constant_indices(node)
     if indices is None or not indices.size or node.attribute("reduction", "none") != "none":
         raise Unsupported("it does not just replace known elements")
-    depth = indices.shape[-1]
+    *outer, depth = indices.shape or (0,)
+    _require(node, 1 <= depth <= len(data.shape) and node.inputs[2].shape == (*outer, *data.shape[depth:]))
     points = indices.reshape(-1, depth) % data.shape[:depth]
     corner, box = points.min(axis=0), (np.ptp(points, axis=0) + 1).tolist()
     if math.prod(box) != len(points) or (points - corner != np.indices(box).reshape(depth, -1).T).any():
@@ -98,7 +108,9 @@ def _scatter_nd(node: Node) -> dict[int, View]:
 
 def _tensor_scatter(node: Node) -> dict[int, View]:
     old, new = node.inputs[0].view, node.inputs[1].view
-    axis, starts = node.attribute("axis", -2) % len(old.shape), node.integers("write_indices", 2) or [0]
+    (axis,), starts = checked_axes(node, [node.attribute("axis", -2)]), node.integers("write_indices", 2) or [0]
+    _require(node, len(new.shape) == len(old.shape) and len(starts) in (1, old.shape[0]))
+    _require(node, all(size == old.shape[i] for i, size in enumerate(new.shape) if i != axis))
     if node.attribute("mode", "linear") == "circular":
         starts = [start % old.shape[axis] for start in starts]
     if min(starts) < 0 or max(starts) + new.shape[axis] > old.shape[axis]:

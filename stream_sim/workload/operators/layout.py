@@ -2,12 +2,25 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from stream_sim.workload.graph import Node, Unsupported, Value
+from stream_sim.workload.limits import MAX_PIECES
 from stream_sim.workload.model import Axis
 from stream_sim.workload.operators.rule import Rule
 from stream_sim.workload.views import Shape, View
+
+FEWER_PIECES = "Export the model with fewer concats and slices, or with a shorter sequence."
+
+
+def check_pieces(node: Node, views: Iterable[View]) -> int:
+    """Counts the tensors and maps behind views. A few concats, each of the last with itself, make any number."""
+    count = 0
+    for view in views:
+        count += sum(1 + len(source.view) for source in view.sources)
+        if count > MAX_PIECES:
+            raise node.error(f"it reads over {MAX_PIECES:,} pieces of tensors, which is the limit", FEWER_PIECES)
+    return count
 
 
 def _check_arguments(node: Node) -> None:
@@ -125,6 +138,7 @@ def _pad(node: Node) -> dict[int, View]:
             offsets[axis] = -before
         else:
             data = _with_margins(data, axis, before, after, mode)
+            check_pieces(node, [data])
     return {0: data.shifted(node.outputs[0].shape, offsets)}
 
 
@@ -133,8 +147,9 @@ def _with_margins(data: View, axis: int, before: int, after: int, mode: str) -> 
     size = data.shape[axis]
     if min(before, after) < 0 or (mode != "edge" and max(before, after) > size - (mode == "reflect")):
         raise Unsupported("it both crops and pads an axis, or pads it by more than its length")
-    margins: dict[str, tuple[Sequence[int], Sequence[int]]] = {
-        "edge": ([0] * before, [size - 1] * after),
+    if mode == "edge":
+        return View.concatenated([data.stepped(axis, 0, 0, before), data, data.stepped(axis, size - 1, 0, after)], axis)
+    margins = {
         "reflect": (range(before, 0, -1), range(size - 2, size - 2 - after, -1)),
         "wrap": (range(size - before, size), range(after)),
     }

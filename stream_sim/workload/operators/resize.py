@@ -7,6 +7,7 @@ import numpy as np
 
 from stream_sim.loops import FX, FY, FZ
 from stream_sim.workload.graph import Node, Unsupported
+from stream_sim.workload.limits import MAX_RESIZED
 from stream_sim.workload.model import Axis
 from stream_sim.workload.operators.nest import Nest, Read, along, inherit_loops, loop_sizes, viewed
 from stream_sim.workload.operators.rule import Rule
@@ -38,6 +39,8 @@ def _coordinates(node: Node, axis: int, scale: float) -> tuple[np.ndarray, Fract
     """Where each output lies in the input, and how far they are apart."""
     old, new = node.inputs[0].shape[axis], node.outputs[0].shape[axis]
     mode = "asymmetric" if _is_early(node) else node.attribute("coordinate_transformation_mode", "half_pixel")
+    if new > MAX_RESIZED:
+        raise node.mismatch(f"it resizes an axis to {new:,}, past the limit of {MAX_RESIZED:,}")
     at = np.arange(new)
     if mode == "align_corners":
         return at * (old - 1) / max(new - 1, 1), Fraction(old - 1, max(new - 1, 1))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from stream_sim.loops import B, C, G, K
 from stream_sim.workload.graph import Node, Unsupported
+from stream_sim.workload.limits import MAX_PHASES
 from stream_sim.workload.operators.nest import Index, Nest, Phase, Read, along, viewed
 from stream_sim.workload.operators.rule import Rule
 from stream_sim.workload.operators.window import WINDOW_ATTRIBUTES, Slide, spatial
@@ -31,11 +32,15 @@ class _Spread(NamedTuple):
     dilation: int
     pad: int
 
+    @property
+    def phases(self) -> int:
+        return min(self.kernel, self.stride // math.gcd(self.stride, self.dilation))
+
 
 def _combs(spread: _Spread) -> list[_Comb]:
     size, outputs, kernel, stride, dilation, pad = spread
     common, combs = math.gcd(stride, dilation), []
-    for first_tap in range(min(kernel, stride // common)):
+    for first_tap in range(spread.phases):
         taps, start = range(first_tap, kernel, stride // common)[::-1], (first_tap * dilation - pad) % stride
         # Outputs that the padding crops count as MACs, so they take their time too.
         positions = max(size, len(range(start, outputs, stride)))
@@ -92,7 +97,12 @@ def zero_filled(node: Node) -> Nest:
 
 
 def _conv_transpose(node: Node) -> Nest | list[Phase]:
-    phases = [_phase(node, combs) for combs in itertools.product(*map(_combs, _spreads(node)))]
+    spreads = _spreads(node)
+    if (count := math.prod(spread.phases for spread in spreads)) > MAX_PHASES:
+        raise node.error(
+            f"its strides split it into {count:,} layers, past the limit of {MAX_PHASES:,}", "Use smaller strides."
+        )
+    phases = [_phase(node, combs) for combs in itertools.product(*map(_combs, spreads))]
     nest, _, strides = phases[0]
     if len(nest.reads) > 2 and len(phases) < math.prod(strides):
         raise Unsupported("some of its outputs are only a bias, which is not known before it runs")

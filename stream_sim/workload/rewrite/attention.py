@@ -67,7 +67,7 @@ def _padding(b: Builder, mask: Value | None, q: Value, k: Value) -> Value | None
         return None
     batch, keys = q.shape[0], k.shape[2]
     if mask.shape == (batch,):
-        return b.op("Less", np.arange(keys, dtype=np.int32), b.reshape(mask, batch, 1, 1, 1), part="padding")
+        return b.op("Less", b.counting(keys, np.int32), b.reshape(mask, batch, 1, 1, 1), part="padding")
     if len(mask.shape) in (2, 3) and mask.shape[-1] in (1, keys):
         return b.cast(b.reshape(mask, mask.shape[0], 1, -1, mask.shape[-1]), TensorProto.BOOL)
     b.refuse(f"its mask of shape {mask.shape} is not modelled")

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,7 @@ from onnx import helper
 
 from stream_sim.workload import constants
 from stream_sim.workload.graph import Node, Value
+from stream_sim.workload.limits import MAX_NODES
 from stream_sim.workload.shapes import infer_node
 from stream_sim.workload.views import Shape
 
@@ -30,6 +31,15 @@ class Scope:
     names: set[str]  # of all nodes and values
     notes: dict[str, list[str]] = field(default_factory=dict)  # node names by assumption
     repeats: Counter[str] = field(default_factory=Counter)
+    written: Iterator[int] = field(default_factory=itertools.count)  # counts nodes, with those of inner scopes
+
+    def count(self, node: Node) -> None:
+        """Counts one node that is written for `node`."""
+        if next(self.written) >= MAX_NODES:
+            raise node.error(
+                f"with it written out, the model is past the limit of {MAX_NODES:,} nodes",
+                "Use a shorter sequence, or a part of the model.",
+            )
 
     def fresh(self, name: str) -> str:
         found = name
@@ -57,6 +67,7 @@ class Builder:
         self, op: str, *arguments: Argument, part: str | None = None, opset: int = OPSET, **attributes: Any
     ) -> Value:
         """Adds the node `name/part`. The one with `part=""` keeps the name."""
+        self._scope.count(self.node)
         label = self._name(part or op.lower())
         inputs = {i: self._value(item, arguments[0]) for i, item in enumerate(arguments) if item is not None}
         names = [inputs[i].name if i in inputs else "" for i in range(max(inputs) + 1)]
@@ -87,6 +98,20 @@ class Builder:
         value = self.source("constant", data.shape, onnx.TensorProto.UNDEFINED)
         constants.set_data(value, data)
         return value
+
+    def filled(self, shape: Shape, fill: np.generic) -> Value:
+        """A constant of one number."""
+        return self._made(shape, fill.dtype, lambda: np.full(shape, fill))
+
+    def counting(self, length: int, dtype: type[np.integer]) -> Value:
+        """The constant 0, 1, 2 and so on."""
+        return self._made((length,), np.dtype(dtype), lambda: np.arange(length, dtype=dtype))
+
+    def _made(self, shape: Shape, dtype: np.dtype, make: Callable[[], np.ndarray]) -> Value:
+        """A constant whose size the file chooses, so that only a small one gets its elements."""
+        if math.prod(shape) <= constants.MOST_INDICES:
+            return self.constant(make())
+        return self.source("constant", shape, helper.np_dtype_to_tensor_dtype(dtype))
 
     def source(self, part: str, shape: Shape, element_type: int, is_constant: bool = True) -> Value:
         """A value that no node computes."""

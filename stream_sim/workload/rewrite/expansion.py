@@ -35,8 +35,7 @@ def expand(node: Node, scope: Scope) -> list[Node]:
             raise Refused(b.refusal, {}) from None
         if isinstance(error, InputError):
             raise
-        shapes = ", ".join(f"{value.name} {value.shape}" for value in node.inputs.values())
-        raise node.mismatch(f"its attributes and its inputs {shapes} do not suit this operator") from None
+        raise node.unsuited() from None
     for position in node.outputs.keys() - results.keys():
         b.refuse(f'its output "{node.outputs[position].name}" is not modelled')
     if b.refusal:

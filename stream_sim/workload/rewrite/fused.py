@@ -100,7 +100,7 @@ def _embed(
     if mask:
         lengths = b.op("ReduceSum", b.cast(mask, TensorProto.INT32), [1], part="lengths", keepdims=0)
     else:
-        lengths = b.constant(np.zeros(batch, np.int32))
+        lengths = b.filled((batch,), np.int32(0))
     return [_norm("LayerNormalization", b, total, gain, shift), lengths, total]
 
 

@@ -16,7 +16,7 @@ _PACKED = {2: "UINT2", 4: "UINT4", 8: "UINT8"}
 
 
 def dequantise(b: Builder, data: Value, scale: Value | None, zero: Value | None, *, axis: int = -1) -> Value:
-    ones = None if scale else np.ones(zero.shape if zero else (), np.float32)
+    ones = None if scale else b.filled(zero.shape if zero else (), np.float32(1))
     return b.op("DequantizeLinear", data, scale or ones, zero, axis=axis)
 
 

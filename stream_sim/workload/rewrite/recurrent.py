@@ -1,5 +1,6 @@
 """LSTM, GRU and RNN: one matmul projects all the inputs, and then each step is a few layers."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -7,7 +8,9 @@ from functools import partial
 import numpy as np
 from onnx import helper
 
+from stream_sim.workload.constants import MOST_INDICES
 from stream_sim.workload.graph import Value
+from stream_sim.workload.limits import MAX_STEPS
 from stream_sim.workload.rewrite.builder import Builder, Results, Rewrite
 from stream_sim.workload.rewrite.fused import activate
 from stream_sim.workload.rewrite.quantised import dequantise
@@ -80,9 +83,9 @@ def _initial(b: Builder, given: Value | None, name: str, shape: tuple[int, ...],
     # Were it a constant, the first step would be computed ahead of time. No runtime does that.
     b.assume("A recurrent layer reads its initial state like an input, even if that is constant")
     state = b.source(f"initial_{name}", shape, like.element_type, is_constant=False)
-    if not given:
+    if not given and math.prod(shape) <= MOST_INDICES:
         state.data = np.zeros(shape, helper.tensor_dtype_to_np_dtype(like.element_type))
-    elif given.data is not None:
+    elif given and given.data is not None:
         state.data = given.data.swapaxes(0, b.node.attribute("layout", 0))
     return state
 
@@ -105,6 +108,11 @@ def _unroll(
     (steps, batch, _), (directions, width, size) = x.shape, r.shape
     if directions != 1 + (way == "bidirectional") or size != b.node.attribute("hidden_size", size):
         raise b.node.error(f"its recurrent weights {r.shape} do not suit its direction or hidden size")
+    if steps * directions > MAX_STEPS:
+        raise b.node.error(
+            f"its {steps * directions:,} steps are past the limit of {MAX_STEPS:,}",
+            "Use a shorter sequence (--dim, --input-shape).",
+        )
     if any(rest[len(cell.states) :]) or b.node.attribute("input_forget"):
         b.refuse("it has peepholes or coupled gates")
     if lengths and (lengths.data is None or (lengths.data != steps).any()):

@@ -1,5 +1,7 @@
 """Rotary position embedding, as two products and a sum."""
 
+import numpy as np
+
 from stream_sim.workload.graph import Value
 from stream_sim.workload.rewrite.builder import Builder, Rewrite
 
@@ -56,7 +58,7 @@ def _runtime(b: Builder, x: Value, positions: Value, cos: Value, sin: Value) -> 
         b.refuse("it packs its batch or scales its angles")
         return x
     if positions.shape in ((), (1,)) and length > 1:  # only the first position is given
-        positions = b.op("Add", positions, list(range(length)), part="positions")
+        positions = b.op("Add", positions, b.counting(length, np.int64), part="positions")
     heads = b.node.attribute("num_heads") or x.shape[-1] // (2 * cos.shape[-1])
     return _embed(b, x, *angles(b, (cos, sin), positions, length), heads)
 

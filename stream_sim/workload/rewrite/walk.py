@@ -48,6 +48,7 @@ class Walk:
             node.opset = max(node.opset, 17)
         is_precomputed = constants.gives_constants(node) and has_schema(node)
         if node.op not in REWRITES or node.op in OPERATORS or is_precomputed:
+            self._scope.count(node)
             self._shapes.infer(node, lambda: self._bound(node))
             return [node]
         try:
@@ -62,7 +63,8 @@ class Walk:
         return refused.types
 
     def _bound(self, node: Node) -> dict[int, TensorType]:
-        types = bounds.largest(node, lambda name, inputs: self._body(node, name, inputs, Scope({}, set())).outputs)
+        inner = Scope({}, set(), written=self._scope.written)
+        types = bounds.largest(node, lambda name, inputs: self._body(node, name, inputs, inner).outputs)
         if types:
             self._scope.assume("Outputs whose shapes depend on the data are taken at their largest", node)
         return types
@@ -82,7 +84,7 @@ class Walk:
 
     def _take_branch(self, node: Node, branch: str) -> list[Node]:
         """The nodes of the one branch that runs, under the name of the If."""
-        inner = Scope({}, set(), self._scope.notes)
+        inner = Scope({}, set(), self._scope.notes, written=self._scope.written)
         body, b = self._body(node, branch, (), inner), Builder(node, self._scope)
         if max(node.outputs) >= len(body.outputs):
             raise node.error(f'its "{branch}" has too few outputs')

@@ -1,8 +1,11 @@
 """Cuts the large weights out of an ONNX file's bytes before they are parsed, so that they are never loaded."""
 
+import itertools
 import mmap
 
 from google.protobuf.message import DecodeError
+
+from stream_sim.workload.limits import MAX_NODES
 
 LARGE = 1 << 16
 """Bytes from which a field is looked into. The constants whose values we read are all smaller."""
@@ -16,17 +19,18 @@ _INNER = {
     "attribute": {5: "tensor", 6: "graph"},
     "tensor": {},
 }
+_MOST_FIELDS = 10 * MAX_NODES  # in one message; a graph lists its nodes, weights and shapes
 _ELEMENTS = (4, 5, 7, 9, 10, 11)
 _VARINT, _DELIMITED, _FIXED_SIZES = 0, 2, {1: 8, 5: 4}
 
 
 def without_weights(content: mmap.mmap, start: int, stop: int, message: str = "model") -> bytes:
     """The message in `content[start:stop]`. What is left out is not even paged in."""
-    kept = []
+    kept, fields = [], itertools.count()
     while start < stop:
         key, head = _read_varint(content, start)
         body, end = _extent(content, head, wire_type=key & 7)
-        if end > stop:
+        if end > stop or key >> 3 == 0 or next(fields) > _MOST_FIELDS:
             raise DecodeError
         is_large, field = end - body >= LARGE, key >> 3
         if is_large and field in _INNER[message]:
