@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stream_sim.api import explore
-from stream_sim.errors import InputError
+from stream_sim.errors import InputError, check_flag
 from stream_sim.files import check_folder
 
 if TYPE_CHECKING:
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 QUICK_EVALUATIONS = 300
 _EFFORTS = {"evaluations", "patience", "time_limit", "nb_ga_generations"}
-_RESULT_SUFFIXES = (".pickle", ".pkl", ".json")
 PathLike = str | os.PathLike[str]
 
 
@@ -42,17 +41,19 @@ def analyze(
     from stream_sim.report.stored import fixed_point_beside, read_report, write_report
 
     groups = [groups] if isinstance(groups, str) else list(groups)
+    check_flag("what_if", what_if)
     _check_options(out, idle_threshold_us, target_fps, groups)
     if measured is not None:
         read_measurements(Path(measured), clock_hz=1.0)  # a fault in it should not wait for a search
+    effort = {"jobs": options.get("jobs"), "evaluations": options.get("evaluations") if hardware is None else None}
     if hardware is not None:
         source = _search(source, hardware, options)
-    elif unused := [option for option in options if not (what_if and option == "jobs")]:
+    elif unused := [option for option in options if not (what_if and option in ("jobs", "evaluations"))]:
         raise InputError(f"{unused[0]}: this option is for a search. Leave it out, or give a workload and hardware.")
     elif isinstance(source, str | os.PathLike):
         source = result_file(Path(source))
 
-    if isinstance(source, Path) and source.suffix.lower() == ".json":
+    if _is_report(source):
         for option, is_given in (("what-if", what_if), ("another idle threshold", idle_threshold_us is not None)):
             if is_given:
                 raise InputError(
@@ -60,7 +61,7 @@ def analyze(
                 )
         report = read_report(source)
     else:
-        report = _report(_front(source), idle_threshold_us, what_if, options.get("jobs"))
+        report = _report(_front(source), idle_threshold_us, effort if what_if else None)
         if isinstance(source, Path):
             report["fixed_point"] = fixed_point_beside(source, report)
     if measured is not None:
@@ -72,18 +73,23 @@ def analyze(
 
 def result_file(path: Path) -> Path:
     """Of a folder, its pickle, or else its report."""
+    from stream_sim.evaluation.saved import PICKLE, is_saved_result
+
     if path.is_dir():
-        for file in (path / "hall_of_fame.pickle", path / "report.json"):
+        for file in (path / PICKLE, path / "report.json"):
             if file.exists():
                 return file
         raise InputError(
             f"{path}: there is no hall_of_fame.pickle or report.json here. Give a folder that `run` wrote."
         )
-    if path.suffix.lower() not in _RESULT_SUFFIXES:
-        raise InputError(
-            f"{path}: this is no run's folder, .pickle or report.json. If it is a workload, give the hardware too."
-        )
+    if not (is_saved_result(path) or _is_report(path)):
+        problem = "this is no run's folder, .pickle or report.json" if path.exists() else "no such file or folder"
+        raise InputError(f"{path}: {problem}. Give a result. To analyze a workload, give the hardware too.")
     return path
+
+
+def _is_report(source: object) -> bool:
+    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".json"
 
 
 def _check_options(out: PathLike | None, idle_threshold_us: Any, target_fps: Any, groups: list[str]) -> None:
@@ -104,37 +110,31 @@ def _check_options(out: PathLike | None, idle_threshold_us: Any, target_fps: Any
 
 
 def _search(workload: Any, hardware: Any, options: dict[str, Any]) -> "list[StreamCostModelEvaluation]":
+    from stream_sim.evaluation.saved import is_saved_result
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
 
     for each in workload if isinstance(workload, list | tuple) else [workload]:
-        is_saved = isinstance(each, str | os.PathLike) and Path(each).suffix.lower() in _RESULT_SUFFIXES
-        is_folder = isinstance(each, str | os.PathLike) and Path(each, "hall_of_fame.pickle").exists()
-        if is_saved or is_folder or isinstance(each, StreamCostModelEvaluation):
+        if is_saved_result(each) or _is_report(each) or isinstance(each, StreamCostModelEvaluation):
             raise InputError(f"{each}: a result has its own hardware. Leave the hardware out, or give a workload.")
     effort = {} if _EFFORTS & set(options) else {"evaluations": QUICK_EVALUATIONS}
     return explore(workload, hardware, **effort | options)
 
 
 def _front(source: Any) -> "list[StreamCostModelEvaluation]":
-    from stream_sim.evaluation.scme import StreamCostModelEvaluation
-    from stream_sim.utils import load_scme
+    from stream_sim.evaluation.saved import front_of
 
-    label, result = (source, load_scme(source)) if isinstance(source, Path) else ("analyze", source)
-    front = list(result) if isinstance(result, list | tuple) else [result]
-    if not front or not all(isinstance(each, StreamCostModelEvaluation) for each in front):
-        raise InputError(
-            f"{label}: give an SCME, a hall of fame, or the path of a result. A workload needs hardware too."
-        )
+    label = str(source) if isinstance(source, Path) else "analyze, without hardware"
+    front = front_of(source, label)
     if len({(each.accelerator, tuple(each.workload.tensors.values())) for each in front}) > 1:
         raise InputError(f"{label}: these results are for different workloads or chips. Give those of one search.")
     return front
 
 
 def _report(
-    front: "list[StreamCostModelEvaluation]", idle_threshold_us: float | None, with_what_if: bool, jobs: int | None
+    front: "list[StreamCostModelEvaluation]", idle_threshold_us: float | None, what_if_effort: dict[str, Any] | None
 ) -> dict[str, Any]:
     from stream_sim.optimization.what_if import what_if
     from stream_sim.report import analysis
 
     threshold_us = analysis.IDLE_THRESHOLD_US if idle_threshold_us is None else float(idle_threshold_us)
-    return analysis.analyze(front, threshold_us, what_if(front, jobs=jobs) if with_what_if else None)
+    return analysis.analyze(front, threshold_us, what_if(front, **what_if_effort) if what_if_effort else None)

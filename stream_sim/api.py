@@ -1,8 +1,9 @@
 """The short forms of the pipeline."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
-from stream_sim.errors import InputError
+from stream_sim.errors import InputError, check_flag, check_keywords
 from stream_sim.stages import (
     AcceleratorParserStage,
     Context,
@@ -12,10 +13,12 @@ from stream_sim.stages import (
     MainStage,
     ONNXModelParserStage,
 )
+from stream_sim.stages.options import READING
 
 if TYPE_CHECKING:
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
     from stream_sim.explain.layer_cost import LayerCost
+    from stream_sim.schedule.checker import Violation
 
 _STAGES = (
     AcceleratorParserStage,
@@ -61,20 +64,48 @@ def cost_layer(
 ) -> "LayerCost":
     """One tile of a layer on a core: its loop nest, its accesses, and the reasons for its utilisation.
 
-    The loop nest is the mapper's, unless `nest` gives one as a path or a dict. `reading` takes
+    The loop nest is the mapper's, unless `nest` gives one as a path or a dict. `reading` takes `batch`,
     `activation_bits`, `weight_bits`, `dims` and `input_shapes`.
     """
+    check_keywords("cost_layer", reading, READING)
+    check_flag("from_offchip", from_offchip)
+
     from stream_sim.hardware.reader import read_hardware
     from stream_sim.mapping.constraints import resolve
     from stream_sim.mapping.reader import read_mapping
-    from stream_sim.workload.reader import read_workload
+    from stream_sim.workload.deployment import read_deployment
 
-    accelerator, network = read_hardware(hardware), read_workload(workload, **reading)
+    accelerator, network = read_hardware(hardware), read_deployment(workload, **reading)
     constraints = resolve(read_mapping(mapping, network), network, accelerator)
 
     from stream_sim.explain.loops import cost_of_layer
 
     return cost_of_layer(constraints, layer, core, nest, minimize, from_offchip)
+
+
+def inspect(workload: Any = None, hardware: Any = None, *, strict: bool = False, **reading: Any) -> dict[str, Any]:
+    """A network's layers, a chip as it was read, or the one on the other. `reading` is as for `cost_layer`."""
+    check_keywords("inspect", reading, READING)
+    check_flag("strict", strict)
+
+    from stream_sim.explain.inspection import inspection_of
+
+    return inspection_of(workload, hardware, strict, **reading)
+
+
+def check(result: "StreamCostModelEvaluation | str | os.PathLike[str]") -> "list[Violation]":
+    """Each `rule` of the machine that a schedule breaks, with a `message`.
+
+    `result` is an SCME, the folder of a run, or a `schedule.json`.
+    """
+    from stream_sim.evaluation.scme import StreamCostModelEvaluation
+    from stream_sim.schedule.checker import check_schedule, read_schedule
+
+    if isinstance(result, StreamCostModelEvaluation):
+        return check_schedule(result.schedule.as_dict())
+    if not isinstance(result, str | os.PathLike):
+        raise InputError(f"check: give one SCME, a run's folder or a schedule.json, not a {type(result).__name__}.")
+    return check_schedule(read_schedule(os.fspath(result)))
 
 
 def run_stages(workload: Any, hardware: Any, mapping: Any, **options: Any) -> Context:

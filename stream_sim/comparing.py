@@ -29,6 +29,7 @@ def compare(a: Any, b: Any, *, out: PathLike | None = None) -> dict[str, Any]:
     document = {
         "format": FORMAT,
         **{key: _totals(source, report) for key, source, report in zip("ab", (a, b), reports, strict=True)},
+        "changes": _changes(*(report["chip"]["file"] for report in reports)),
         "layers": [{"name": name, "a": sides[0].get(name), "b": sides[1].get(name)} for name in names],
         "notes": _notes(reports, sum(name not in sides[0] or name not in sides[1] for name in names)),
     }
@@ -47,8 +48,26 @@ def _totals(source: Any, report: dict[str, Any]) -> dict[str, Any]:
         "source": os.fspath(source) if isinstance(source, str | os.PathLike) else None,
         **{key: report[key] for key in ("workload", "hardware", "batch", "complete")},
         **{key: solution["figures"][key] for key in _TOTALS},
+        "least_energy_pj": min(point["energy_pj"] for point in report["front"]),
+        "lower_bound_cycles": report["lower_bound"]["latency_cycles"],
         "verdict": solution["verdict"]["sentences"][0],
     }
+
+
+def _changes(a: Any, b: Any, path: str = "") -> list[dict[str, str]]:
+    """Where two hardware files differ."""
+    if isinstance(a, dict) and isinstance(b, dict):
+        pairs = {f"{path}.{key}" if path else key: (a.get(key), b.get(key)) for key in a | b}
+    elif isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
+        pairs = {f"{path}[{index}]": pair for index, pair in enumerate(zip(a, b, strict=True))}
+    else:
+        return [{"key": path, "a": _brief(a), "b": _brief(b)}] if a != b else []
+    return [change for key, pair in pairs.items() for change in _changes(*pair, key)]
+
+
+def _brief(value: Any) -> str:
+    text = "none" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 40 else f"{text[:37]}..."
 
 
 def _layers(report: dict[str, Any]) -> dict[str, dict[str, Any]]:

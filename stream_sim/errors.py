@@ -14,6 +14,12 @@ def check_keywords(function: str, given: Iterable[str], known: Sequence[str]) ->
             raise InputError(f'{function} takes no "{keyword}". {did_you_mean(keyword, known)}')
 
 
+def check_flag(name: str, value: object) -> None:
+    """The text "False" would otherwise count as true."""
+    if value not in (True, False):
+        raise InputError(f"{name}: {value!r} will not do. Give True or False.")
+
+
 def did_you_mean(word: str, known: Iterable[str], most: int = 12) -> str:
     """A sentence that offers the nearest of `known` to a word that is not among them."""
     names = list(known)

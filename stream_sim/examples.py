@@ -27,5 +27,7 @@ def locate(given: str | os.PathLike[str], folder: Folder, start: Path = Path()) 
     if str(given) in examples:
         return examples[str(given)]
     problem = "this is a folder, not a file" if path.is_dir() else "no such file"
+    if near := [suffix for suffix in _SUFFIXES if Path(f"{path}{suffix}").is_file()]:
+        raise InputError(f'{given}: {problem}. Did you mean "{given}{near[0]}"?')
     names = [*examples, *(TRANSFORMERS if folder == "workloads" else ())]
     raise InputError(f"{given}: {problem}. Give the path of a file, or a bundled example: {', '.join(names)}.")

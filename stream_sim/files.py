@@ -1,5 +1,6 @@
 """Writes files whole or not at all."""
 
+import errno
 import os
 import re
 import tempfile
@@ -20,8 +21,7 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield scratch
-            with scratch.open("rb+") as written:
-                os.fsync(written.fileno())
+            _flush(scratch)
             scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)
@@ -31,21 +31,47 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 @contextmanager
 def atomic_files(folder: Path, stale: Iterable[str] = ()) -> Iterator[Path]:
-    """A scratch folder to write in. If the block ends well, its files move to `folder`, and the stale ones go."""
+    """A scratch folder to write in. If the block ends well, its files move to `folder` and the stale ones go."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as name:
-            yield Path(name)
-            for file in sorted(Path(name).iterdir()):
-                file.replace(folder / file.name)
-        for old in stale:
-            (folder / old).unlink(missing_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as scratch:
+            new, old = Path(scratch, "new"), Path(scratch, "old")
+            new.mkdir()
+            old.mkdir()
+            yield new
+            _swap(folder, new, old, stale)
     except OSError as error:
         raise cannot_write(folder, error) from error
 
 
+def _swap(folder: Path, new: Path, old: Path, stale: Iterable[str]) -> None:
+    """All files or none, so that a folder never mixes two results."""
+    written = sorted(file.name for file in new.iterdir())
+    for name in written:
+        _flush(new / name)  # some file systems tell only now that they are full
+    try:
+        for name in (*written, *stale):
+            if (folder / name).is_file():
+                (folder / name).replace(old / name)
+            if name in written:
+                (new / name).replace(folder / name)
+    except BaseException:
+        for name in written:
+            if not (new / name).exists():
+                (folder / name).unlink()
+        for file in old.iterdir():
+            file.replace(folder / file.name)
+        raise
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
 def cannot_write(path: Path, error: OSError) -> InputError:
-    return InputError(f"{path}: cannot be written ({error.strerror or error}). Choose another place.")
+    cure = "Make room, or choose" if error.errno == errno.ENOSPC else "Choose"
+    return InputError(f"{path}: cannot be written ({error.strerror or error}). {cure} another place.")
 
 
 def check_folder(folder: Path, flag: str = "--out") -> None:

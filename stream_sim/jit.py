@@ -7,9 +7,10 @@ reference counting can be off, which would otherwise cost more than the work, an
 import hashlib
 import inspect
 import re
+import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -18,9 +19,13 @@ import numpy as np
 from numba.core import event
 from numba.extending import register_jitable
 
+from stream_sim.version import __version__
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 Array = np.ndarray[Any, Any]
 Record = Any  # one element of an array of records; a view, so that setting a field changes the array
+
+_NO_CACHE = "stream-sim compiles its kernels at every start. Set NUMBA_CACHE_DIR to a folder that you may write to."
 
 NONE = -1  # in place of an index
 INDEX = np.int32
@@ -64,16 +69,23 @@ def _compiled(function: Function, nogil: bool) -> Function:
     # Numba's cache looks at the kernel's own file alone. A name that changes with the helpers' files
     # keeps it from serving stale code.
     function.__qualname__ += "_" + _digest(Path(inspect.getfile(function)).parent)
-    compiler = numba.njit(cache=True, nogil=nogil, _nrt=False, error_model="numpy", no_cfunc_wrapper=True)
-    return cast(Function, compiler(function))
+    compiler = partial(numba.njit, nogil=nogil, _nrt=False, error_model="numpy", no_cfunc_wrapper=True)
+    try:
+        return cast(Function, compiler(cache=True)(function))
+    except RuntimeError:  # Numba may write neither beside the package nor in the user's cache folder
+        warnings.warn(_NO_CACHE, stacklevel=1)
+        return cast(Function, compiler(cache=False)(function))
 
 
 @cache
 def _digest(package: Path) -> str:
-    sources = [path.read_bytes() for path in (Path(__file__), *sorted(package.glob("*.py")))]
-    compiled = [text for text in sources if re.search(rb"@(helper|routine|kernel|brief_kernel)", text)]
-    checked = bytes([bool(numba.config.BOUNDSCHECK)])  # not part of Numba's own key
-    return hashlib.sha256(b"".join(compiled) + checked).hexdigest()[:10]
+    """Of a package's compiled files, and of the files that they import, whose constants are compiled in."""
+    sources = [path.read_bytes() for path in sorted(package.glob("*.py"))]
+    compiled = b"".join(text for text in sources if re.search(rb"@(helper|routine|kernel|brief_kernel)", text))
+    modules = sorted({name.decode() for name in re.findall(rb"from stream_sim\.([\w.]+) import", compiled)})
+    imported = [Path(__file__).parent.joinpath(*name.split(".")).with_suffix(".py").read_bytes() for name in modules]
+    settings = f"{__version__} {bool(numba.config.BOUNDSCHECK)}"  # bounds checks are not part of Numba's own key
+    return hashlib.sha256(b"".join([compiled, *imported, settings.encode()])).hexdigest()[:10]
 
 
 def on_compile(notify: Callable[[], None]) -> AbstractContextManager[Any]:

@@ -13,8 +13,9 @@ from stream_sim.mapping.schema import MappingFile
 from stream_sim.sweeping.schema import SweepFile
 from stream_sim.workload.formats.layer_ops import OPS
 from stream_sim.workload.formats.layer_schema import LayerListFile
+from stream_sim.yaml_schema import Schema
 
-_FILES = {
+_FILES: dict[str, type[Schema]] = {
     "hardware": HardwareFile,
     "mapping": MappingFile,
     "sweep": SweepFile,

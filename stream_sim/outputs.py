@@ -1,6 +1,5 @@
 """The folder that a run writes."""
 
-import gc
 import json
 import shlex
 from collections.abc import Callable, Iterable, Mapping
@@ -9,18 +8,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from stream_sim.evaluation.saved import PICKLE, save_scme
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.files import atomic_files
 from stream_sim.mapping.writer import mapping_text
+from stream_sim.process import collector_paused
 from stream_sim.report.columns import finite
 from stream_sim.report.stored import report_texts
-from stream_sim.utils import save_scme
 from stream_sim.visualization.memory_usage import plot_memory_usage
 from stream_sim.visualization.perfetto import write_trace
 from stream_sim.visualization.schedule import plot_timeline_brokenaxes, visualize_timeline_plotly
 
 FORMAT = 1
-_FIGURES = ("latency_cycles", "energy_pj", "peak_memory_bits")
 _PICTURES: dict[str, Callable[..., object]] = {  # dependencies would crowd a whole network's timeline
     "timeline.html": partial(visualize_timeline_plotly, draw_dependencies=False),
     "timeline.png": partial(plot_timeline_brokenaxes, draw_dependencies=False),
@@ -40,7 +39,7 @@ def output_names(plots: bool) -> list[str]:
         "mapping.yaml",
         "schedule.json",
         *reports,
-        "hall_of_fame.pickle",
+        PICKLE,
     ]
 
 
@@ -72,7 +71,7 @@ def write_outputs(
             draw(best, fig_path=scratch / file)
         for file, text in texts.items():
             (scratch / file).write_text(text, encoding="utf-8")
-        save_scme(hall_of_fame, scratch / "hall_of_fame.pickle")
+        save_scme(hall_of_fame, scratch / PICKLE)
     return [folder / file for file in written]
 
 
@@ -94,14 +93,9 @@ def run_command(
     return shlex.join(words)
 
 
+@collector_paused()
 def _schedule_text(scme: StreamCostModelEvaluation) -> str:
-    was_collecting = gc.isenabled()
-    gc.disable()  # millions of new lists hold no cycle, and looking for one would take most of the time
-    try:
-        return json.dumps(scme.schedule.as_dict(), separators=(",", ":"), check_circular=False)
-    finally:
-        if was_collecting:
-            gc.enable()
+    return json.dumps(scme.schedule.as_dict(), separators=(",", ":"), check_circular=False)
 
 
 def _summary(hall_of_fame: list[StreamCostModelEvaluation]) -> dict[str, Any]:
@@ -115,7 +109,7 @@ def _summary(hall_of_fame: list[StreamCostModelEvaluation]) -> dict[str, Any]:
         "seed": search.seed,
         "ending": search.ending,
         "history": [dict(zip(("evaluations", *search.objectives), row, strict=True)) for row in search.history],
-        "baseline": search.baseline and dict(zip(_FIGURES, search.baseline, strict=True)),
+        "baseline": search.baseline and search.baseline._asdict(),
         "complete": best.is_complete,
         "host_ops": best.host_ops,
         "assumptions": best.assumptions,

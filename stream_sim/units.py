@@ -145,7 +145,7 @@ def _format(value: float, step: int, units: tuple[str, ...]) -> str:
     power = 0
     while abs(value) >= step - 0.5 and power + 1 < len(units):
         value, power = value / step, power + 1
-    digits = f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    digits = f"{value + 1e-9:.0f}" if abs(value) >= 100 else f"{value:.3g}"  # a half rounds up, as on the pages
     return f"{digits} {units[power]}"
 
 

@@ -33,10 +33,3 @@ class Bound:
 def offchip_text(name: str) -> str:
     """An off-chip memory, as in "the dram port"."""
     return "off-chip" if name == "offchip" else name
-
-
-def cores_text(cores: list[int]) -> str:
-    """Such as "core 4", or "cores 0-3, 5"."""
-    firsts, lasts = ([core for core in sorted(cores) if core + side not in cores] for side in (-1, 1))
-    runs = [str(a) if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True)]
-    return f"core{'s' * (len(cores) > 1)} {', '.join(runs)}"

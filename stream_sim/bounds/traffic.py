@@ -13,7 +13,8 @@ from itertools import combinations, product
 from typing import NamedTuple
 
 from stream_sim.bounds.journeys import Journey, Places, preload_room_bits
-from stream_sim.bounds.model import Limit, cores_text, offchip_text
+from stream_sim.bounds.model import Limit, offchip_text
+from stream_sim.hardware.core_names import name_cores
 from stream_sim.hardware.model import Accelerator
 from stream_sim.hardware.places import Place
 from stream_sim.hardware.routes import Router
@@ -50,7 +51,7 @@ class Traffic:
             elif place.kind == "buffer":
                 yield Limit("buffer", f"bandwidth of {place.name}", self._buffer_cycles(place))
         for cores, groups in self._groups_by_cores().items():
-            yield Limit("links", f"links of {cores_text(list(cores))}", max(map(self._border_cycles, groups)))
+            yield Limit("links", f"links of {name_cores(list(cores))}", max(map(self._border_cycles, groups)))
 
     def loading_cycles(self, bits_of: dict[Tensor, int]) -> float:
         """To bring so many bits of these constants on chip, if as many as fit are there already."""

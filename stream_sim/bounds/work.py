@@ -6,9 +6,10 @@ from collections import defaultdict
 import numpy as np
 
 from stream_sim.bounds.layers import LeastCost, least_cost
-from stream_sim.bounds.model import Limit, cores_text
+from stream_sim.bounds.model import Limit
 from stream_sim.bounds.sharing import least_time
 from stream_sim.cost.operation import operation_of
+from stream_sim.hardware.core_names import name_cores
 from stream_sim.loops import Extents
 from stream_sim.mapping.constraints import Constraints
 
@@ -44,7 +45,7 @@ class Work:
         by_team = self._cycles[np.ix_(rows, [team[0] for team in self._teams])] / [len(team) for team in self._teams]
         cycles, prices = least_time(by_team * shares[:, None])
         busy = [core for team, price in zip(self._teams, prices, strict=True) if price > _LEAST_PRICE for core in team]
-        return Limit("cores", cores_text(busy), cycles)
+        return Limit("cores", name_cores(busy), cycles)
 
     def part_limits(self) -> list[Limit]:
         """A layer whose split is pinned runs on no more cores than it has parts. Only the longest matters."""

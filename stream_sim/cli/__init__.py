@@ -1,7 +1,6 @@
 """The command line. Exit status 0 is success, 1 a failed check, and 2 a fault in the input."""
 
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -22,11 +21,12 @@ from stream_sim.cli.terminal import printable
 from stream_sim.cli.validate import validate
 from stream_sim.cli.visualize import visualize
 from stream_sim.errors import InputError
+from stream_sim.version import __version__
 
 
 def _print_version(is_asked: bool) -> None:
     if is_asked:
-        print("stream-sim", version("stream-sim"))
+        print("stream-sim", __version__)
         raise typer.Exit
 
 
@@ -45,11 +45,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, analyze, visualize, inspect, loops, check, optimize, quantize, sweep, compare):
-    app.command()(command)
-app.command(cls=WithOptionalValues)(dataflow)
-for command in (convert, validate, schemas):
-    app.command()(command)
+for command in (
+    *(run, analyze, visualize, inspect, loops, check, optimize, quantize, sweep, compare),
+    *(dataflow, convert, validate, schemas),
+):
+    app.command(cls=WithOptionalValues if command is dataflow else None)(command)
 
 
 def main(arguments: list[str] | None = None) -> None:

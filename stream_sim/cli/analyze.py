@@ -37,9 +37,12 @@ def analyze(
         list[str] | None,
         typer.Option(metavar="KEYWORD", help="Sum the layers with it in their names. May be repeated."),
     ] = None,
-    mapping: Annotated[str | None, typer.Option(metavar="FILE", help="Constraints on the search.")] = None,
+    mapping: flags.Mapping = None,
     evaluations: Annotated[
-        int | None, typer.Option(help=f"Plans to simulate.  [default: {analyzing.QUICK_EVALUATIONS}]")
+        int | None,
+        typer.Option(
+            help=f"Plans to simulate; with a result, for each what-if.  [default: {analyzing.QUICK_EVALUATIONS}; 100]"
+        ),
     ] = None,
     seed: Annotated[int | None, typer.Option(help="The same seed gives the same front.  [default: 0]")] = None,
     jobs: flags.Jobs = None,
@@ -51,6 +54,8 @@ def analyze(
     weight_bits: flags.WeightBits = None,
     dim: flags.Dims = None,
     input_shape: flags.InputShapes = None,
+    ifmap: flags.Ifmap = None,
+    ifmap3d: flags.Ifmap3d = None,
 ) -> None:
     """Explain a saved result, or a workload after a quick search: what bounds it, and what would help."""
     from stream_sim.report.text import answers
@@ -65,7 +70,7 @@ def analyze(
         "strict": strict or None,
         "activation_bits": activation_bits,
         "weight_bits": weight_bits,
-    } | {key: value or None for key, value in flags.shape_options(dim, input_shape).items()}
+    } | {key: value or None for key, value in flags.shape_options(dim, input_shape, ifmap, ifmap3d).items()}
     options: dict[str, Any] = {key: value for key, value in (search | {"jobs": jobs}).items() if value is not None}
     if hardware is not None:
         source: Any = sources

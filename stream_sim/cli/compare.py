@@ -9,10 +9,13 @@ from stream_sim import comparing
 from stream_sim.cli.terminal import print_table, say, warn
 
 _RESULT = "A run's folder, a sweep's point, a pickle or a report.json."
+_MOST_CHANGES = 12
 _TOTALS = {
     "latency (cycles)": "latency_cycles",
     "latency (ms)": "latency_ms",
+    "lower bound (cycles)": "lower_bound_cycles",
     "energy (pJ)": "energy_pj",
+    "least energy of the front (pJ)": "least_energy_pj",
     "peak memory (bits)": "peak_memory_bits",
     "off-chip reads (bits)": "offchip_read_bits",
     "off-chip writes (bits)": "offchip_write_bits",
@@ -25,7 +28,7 @@ def compare(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write it as a page and as JSON too.")] = None,
 ) -> None:
     """Show two saved results side by side, layer by layer."""
-    from stream_sim.hardware.interconnect import format_cores
+    from stream_sim.hardware.core_names import format_cores
     from stream_sim.report.text.layout import cell
 
     def both(layer: dict[str, Any], key: str) -> list[str]:
@@ -37,6 +40,9 @@ def compare(
     for name, side in (("A", first), ("B", second)):
         say(f"{name}: {side['workload']} on {side['hardware']}, from {side['source']}. {side['verdict']}")
     say()
+    if changes := result["changes"]:
+        print_table(("hardware", "A", "B"), [tuple(change.values()) for change in changes[:_MOST_CHANGES]], left=3)
+        say(f"({_MOST_CHANGES} of {len(changes):,} changes are shown.)" if len(changes) > _MOST_CHANGES else "")
     columns = {
         "cores": "cores",
         "critical_us": "critical (us)",

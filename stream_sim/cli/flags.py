@@ -18,6 +18,7 @@ WORKLOADS = typer.Argument(
     help="An ONNX file, a list of layers (YAML or CSV), or a bundled example. Several share the chip.",
 )
 Batch = Annotated[int, typer.Option(metavar="N", help="Inputs that go through the chip together, sharing the weights.")]
+Mapping = Annotated[str | None, typer.Option(metavar="FILE", help="Constraints. What they leave open is searched.")]
 Hardware = Annotated[str, HARDWARE]
 Strict = Annotated[bool, typer.Option("--strict", help="Make an operator that goes to the host an error.")]
 Preload = Annotated[bool, typer.Option("--preload", help="Let weights start on chip, where they fit.")]
@@ -46,20 +47,16 @@ Ifmap = Annotated[
 Ifmap3d = Annotated[tuple[int, int, int, int] | None, typer.Option(metavar="W H D C", help="That of its 3-D layers.")]
 
 
-def with_ifmap_shapes(input_shapes: list[str] | None, ifmap: object, ifmap3d: object) -> list[str]:
-    """`--ifmap` and `--ifmap3d` as the `--input-shape` that they stand for."""
-    shapes = with_ifmaps({}, ifmap, ifmap3d)
-    return [*(input_shapes or ()), *(f"{name}={','.join(map(str, shape))}" for name, shape in shapes.items())]
-
-
-def shape_options(dims: list[str] | None, input_shapes: list[str] | None) -> dict[str, Any]:
+def shape_options(
+    dims: list[str] | None, input_shapes: list[str] | None, ifmap: object = None, ifmap3d: object = None
+) -> dict[str, Any]:
     sizes = _named_numbers("--dim", dims, "batch=4")
     for name, numbers in sizes.items():
         if len(numbers) != 1:
             raise InputError(f"--dim {name}: a dimension has one size. Write it as --dim {name}={numbers[0]}.")
     return {
         "dims": {name: numbers[0] for name, numbers in sizes.items()},
-        "input_shapes": _named_numbers("--input-shape", input_shapes, "image=1,3,224,224"),
+        "input_shapes": with_ifmaps(_named_numbers("--input-shape", input_shapes, "image=1,3,224,224"), ifmap, ifmap3d),
     }
 
 

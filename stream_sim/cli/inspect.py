@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from stream_sim import api
 from stream_sim.cli import flags
 from stream_sim.cli.terminal import print_assumptions, print_table, say
 
@@ -15,16 +16,18 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
     strict: flags.Strict = False,
     batch: flags.Batch = 1,
+    activation_bits: flags.ActivationBits = None,
+    weight_bits: flags.WeightBits = None,
     dim: flags.Dims = None,
     input_shape: flags.InputShapes = None,
     ifmap: flags.Ifmap = None,
     ifmap3d: flags.Ifmap3d = None,
 ) -> None:
     """List a network's layers, or a chip's cores, memories and routes, or both."""
-    from stream_sim.explain.inspection import inspection_of
-
-    input_shape = flags.with_ifmap_shapes(input_shape, ifmap, ifmap3d)
-    summary = inspection_of(workloads or None, hardware, strict, batch, **flags.shape_options(dim, input_shape))
+    reading = {"activation_bits": activation_bits, "weight_bits": weight_bits} | flags.shape_options(
+        dim, input_shape, ifmap, ifmap3d
+    )
+    summary = api.inspect(workloads or None, hardware, strict=strict, batch=batch, **reading)
     if as_json:
         print(json.dumps(summary, indent=1))
         return

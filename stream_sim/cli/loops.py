@@ -29,10 +29,13 @@ def loops(
     from_offchip: Annotated[
         bool, typer.Option("--from-offchip", help="Run the layer alone, from off-chip memory.")
     ] = False,
+    batch: flags.Batch = 1,
     activation_bits: flags.ActivationBits = None,
     weight_bits: flags.WeightBits = None,
     dim: flags.Dims = None,
     input_shape: flags.InputShapes = None,
+    ifmap: flags.Ifmap = None,
+    ifmap3d: flags.Ifmap3d = None,
 ) -> None:
     """Show a layer's loop nest on a core, its accesses, and the reasons for its utilisation."""
     choices: dict[str, Any] = {
@@ -41,8 +44,13 @@ def loops(
         "minimize": minimize,
         "nest": nest,
         "from_offchip": from_offchip,
+        "batch": batch,
     }
-    model = {"activation_bits": activation_bits, "weight_bits": weight_bits, **flags.shape_options(dim, input_shape)}
+    model = {
+        "activation_bits": activation_bits,
+        "weight_bits": weight_bits,
+        **flags.shape_options(dim, input_shape, ifmap, ifmap3d),
+    }
     cost = cost_layer(workload, hardware, layer, **choices | model)
     print_assumptions(cost.assumptions)
     sizes = " ".join(f"{loop}={size}" for loop, size in cost.tile.items() if size > 1)
@@ -64,17 +72,7 @@ def loops(
 
 
 def _print_loops(cost: "LayerCost") -> None:
-    """Outermost first. Beside a loop stand the memories whose tile spans it and all below."""
-    nest, rows = cost.nest, []
-    lanes = [f"{loop} x {n} on {name}" for name, loops in nest["spatial"].items() for loop, n in loops.items()]
-    lines = [f"in parallel: {', '.join(lanes) or 'nothing'}"]
-    lines += [f"for {loop} in range({trips})" for entry in nest["temporal"] for loop, trips in entry.items()]
-    for depth, level in enumerate(reversed(range(len(lines)))):
-        held = [
-            f"{operand} in {memory}" + " (twice)" * (memory in nest["double_buffered"].get(operand, ()))
-            for operand, levels in nest["levels"].items()
-            for memory, at in levels.items()
-            if at == level
-        ]
-        rows.append((" " * depth + lines[level], ", ".join(held)))
+    from stream_sim.explain.layer_cost import loop_lines
+
+    rows = [(" " * depth + line["loop"], ", ".join(line["held"])) for depth, line in enumerate(loop_lines(cost.nest))]
     print_table(("loop", "held from here inward"), rows, left=2)

@@ -18,7 +18,9 @@ def optimize(
     workloads: Annotated[list[str], flags.WORKLOADS],
     hardware: flags.Hardware,
     mapping: Annotated[str | None, typer.Option(metavar="FILE", help="Constraints that hold in every step.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="[default: outputs/<workload>-<hardware>]")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="[default: outputs/<workload>-<hardware>-optimized]")
+    ] = None,
     evaluations: Annotated[int, typer.Option(help="Plans to simulate in each step.")] = job.DEFAULT_EVALUATIONS,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = None,
@@ -28,12 +30,14 @@ def optimize(
     weight_bits: flags.WeightBits = None,
     dim: flags.Dims = None,
     input_shape: flags.InputShapes = None,
+    ifmap: flags.Ifmap = None,
+    ifmap3d: flags.Ifmap3d = None,
 ) -> None:
     """Tell what folding, prefetch, allocation, splitting and layer fusion each buy."""
-    folder = out or default_folder(workloads, hardware)
+    folder = out or default_folder(workloads, hardware, "-optimized")
     check_folder(folder)
     model: dict[str, Any] = {"batch": batch, "activation_bits": activation_bits, "weight_bits": weight_bits}
-    model |= flags.shape_options(dim, input_shape)
+    model |= flags.shape_options(dim, input_shape, ifmap, ifmap3d)
     report = job.optimize(
         workloads,
         hardware,

@@ -15,11 +15,11 @@ _MODES = "0 estimates; 1 writes quantized.onnx; 2 adds the outputs' SNR and the 
 
 
 def quantize(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A float ONNX file; in mode 0, any workload.")],
+    workload: Annotated[str, typer.Argument(metavar="WORKLOAD", help="A float ONNX file; in mode 0, any workload.")],
     hardware: flags.Hardware,
     mode: Annotated[int, typer.Option(metavar="0|1|2|3", help=_MODES)] = 2,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="[default: outputs/<model>-<hardware>-quantized]")
+        Path | None, typer.Option(metavar="DIR", help="[default: outputs/<workload>-<hardware>-quantized]")
     ] = None,
     mapping: Annotated[str | None, typer.Option(metavar="FILE", help="Constraints, and widths per layer.")] = None,
     input_bits: Annotated[int | None, typer.Option(metavar="8|16", help="[default: as activations]")] = None,
@@ -46,14 +46,17 @@ def quantize(
     jobs: flags.Jobs = None,
     fusion: flags.Fusion = "auto",
     batch: flags.Batch = 1,
+    preload: flags.Preload = False,
     strict: flags.Strict = False,
     dim: flags.Dims = None,
     input_shape: flags.InputShapes = None,
+    ifmap: flags.Ifmap = None,
+    ifmap3d: flags.Ifmap3d = None,
 ) -> None:
     """Tell what bit widths cost in accuracy, and buy in time and energy."""
-    folder = out or default_folder([model], hardware, "-quantized")
+    folder = out or default_folder([workload], hardware, "-quantized")
     result = job.quantize(
-        model,
+        workload,
         hardware,
         mapping,
         mode=mode,
@@ -76,9 +79,10 @@ def quantize(
         jobs=jobs,
         fusion=fusion,
         batch=batch,
+        preload=preload,
         strict=strict,
         progress=True,
-        **flags.shape_options(dim, input_shape),
+        **flags.shape_options(dim, input_shape, ifmap, ifmap3d),
     )
     from stream_sim.report.text import fixed_point
 

@@ -20,9 +20,7 @@ _MOST_ROWS = 12
 def run(
     workloads: Annotated[list[str], flags.WORKLOADS],
     hardware: flags.Hardware,
-    mapping: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Constraints. What they leave open is searched.")
-    ] = None,
+    mapping: flags.Mapping = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="[default: outputs/<workload>-<hardware>]")] = None,
     no_plots: flags.NoPlots = False,
     objectives: flags.Objectives = "latency,energy",
@@ -50,7 +48,6 @@ def run(
     ifmap3d: flags.Ifmap3d = None,
 ) -> None:
     """Search for the best schedules of a network on an accelerator. Ctrl-C keeps the front found so far."""
-    input_shape = flags.with_ifmap_shapes(input_shape, ifmap, ifmap3d)
     folder = out or default_folder(workloads, hardware)
     check_folder(folder)
     search = {
@@ -71,12 +68,13 @@ def run(
         "batch": batch,
         "activation_bits": activation_bits,
         "weight_bits": weight_bits,
-        **flags.shape_options(dim, input_shape),
+        **flags.shape_options(dim, input_shape, ifmap, ifmap3d),
     }
     context = run_stages(workloads, hardware, mapping, fusion=fusion, strict=strict, progress=True, **search, **model)
 
     from stream_sim.outputs import run_command, write_outputs
     from stream_sim.report.analysis import analyze
+    from stream_sim.report.text.answers import inputs_text
 
     again = run_command(workloads, hardware, **model)
     front = context.hall_of_fame
@@ -90,6 +88,8 @@ def run(
     _print_bounds(front[0])
     _print_search(front[0])
     _print_rates(front[0])
+    for text in inputs_text(report):
+        say(f"One inference is all of {text}. To count samples, keep the model's own batch at 1 and give --batch.")
     for memory in context.accelerator.offchip:
         size = "" if memory.size_bits is None else f", of {format_bits(memory.size_bits)}"
         say(f"Solution 0's peak use of {memory.name}: {format_bits(front[0].max_offchip_usage[memory.name])}{size}")

@@ -32,12 +32,15 @@ def visualize(
     weight_bits: flags.WeightBits = None,
     dim: flags.Dims = None,
     input_shape: flags.InputShapes = None,
+    ifmap: flags.Ifmap = None,
+    ifmap3d: flags.Ifmap3d = None,
 ) -> None:
     """Draw a network's graph as a page, before and after folding. A result's is coloured by core and by stack."""
-    from stream_sim.visualization.graph import is_saved_result, visualize_graph
+    from stream_sim.evaluation.saved import is_saved_result
+    from stream_sim.visualization.graph import visualize_graph
 
     options = {"hardware": hardware, "activation_bits": activation_bits, "weight_bits": weight_bits}
-    options |= {"batch": None if batch == 1 else batch} | flags.shape_options(dim, input_shape)
+    options |= {"batch": None if batch == 1 else batch} | flags.shape_options(dim, input_shape, ifmap, ifmap3d)
     given: dict[str, Any] = {name: value for name, value in options.items() if value not in (None, {})}
     if results := [source for source in sources if is_saved_result(source)]:
         if len(sources) > 1:
@@ -62,10 +65,9 @@ def visualize(
 
 
 def _solution(path: Path, index: int) -> Any:
-    from stream_sim.utils import load_scme
+    from stream_sim.evaluation.saved import front_of
 
-    result = load_scme(path / "hall_of_fame.pickle" if path.is_dir() else path)
-    front = result if isinstance(result, list) else [result]
+    front = front_of(path, "visualize")
     if not 0 <= index < len(front):
         raise InputError(f"{path}: there is no solution {index}. It holds {len(front)}, and --solution counts from 0.")
     return front[index]

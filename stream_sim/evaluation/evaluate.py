@@ -13,6 +13,7 @@ from stream_sim.schedule.recording import record
 from stream_sim.schedule.simulator import Job, Outcome, Simulator
 from stream_sim.tiling.homes import overflow_error
 from stream_sim.tiling.plan import Plan
+from stream_sim.version import __version__
 from stream_sim.workload.model import Workload
 
 
@@ -62,6 +63,7 @@ def evaluate_plan(
         lower_bound=bounds[0],
         lower_bound_unmapped=bounds[1],
         search=search,
+        version=__version__,
     )
 
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from stream_sim.bounds.model import Bound
 from stream_sim.evaluation.latencies import latencies_of
@@ -24,6 +24,12 @@ class Allocation(dict[str, list[int]]):
         return "{" + ",\n  ".join(", ".join(entries[start : start + 3]) for start in range(0, len(entries), 3)) + "}"
 
 
+class Baseline(NamedTuple):
+    latency_cycles: int
+    energy_pj: float
+    peak_memory_bits: int
+
+
 @dataclass(frozen=True, repr=False)
 class SearchRecord:
     """How a front was found."""
@@ -34,7 +40,7 @@ class SearchRecord:
     evaluations: int
     ending: str  # what stopped the search
     history: tuple[tuple[float, ...], ...]  # at each gain: the evaluations so far, and the least of each objective
-    baseline: tuple[int, float, int] | None  # the latency, energy and peak memory of the user's own mapping
+    baseline: Baseline | None  # the figures of the user's own mapping
     constraints: Mapping  # all that the mapping and the options held it to
 
     def __repr__(self) -> str:
@@ -65,6 +71,7 @@ class StreamCostModelEvaluation:
     lower_bound: Bound  # of every plan that the user's mapping allows
     lower_bound_unmapped: Bound
     search: SearchRecord
+    version: str  # of the stream-sim that made it
 
     @property
     def latency_gap(self) -> float:

@@ -1,6 +1,7 @@
 """An SCME as a versioned payload of plain data, which is what a pickle of it holds."""
 
 import json
+import zlib
 from functools import cache, lru_cache
 from typing import Any
 
@@ -27,34 +28,37 @@ _AS_JSON: dict[str, type] = {
 
 def payload_of(scme: StreamCostModelEvaluation) -> dict[str, Any]:
     schedule = scme.schedule
-    return (
+    payload = (
         vars(scme)
         | {"format": FORMAT, "allocation": dict(scme.allocation)}
         | {key: _dump(getattr(scme, key)) for key in _AS_JSON}
-        | {
-            "schedule": {
-                "header": json.dumps(schedule.header),
-                "routes": schedule.routes,
-                "packed": schedule.packed,
-            }
-        }
+        | {"schedule": {"header": json.dumps(schedule.header), "routes": schedule.routes, "packed": schedule.packed}}
     )
+    return payload | {"checksum": _checksum(payload)}
 
 
 def rebuild_scme(payload: dict[str, Any]) -> StreamCostModelEvaluation:
     """Stored pickles call this function by its module and name, so neither may ever change."""
+    if payload["format"] > FORMAT:
+        raise InputError(f"this result has format {payload['format']}, from a newer stream-sim. Upgrade to open it.")
     fields = dict(payload)
-    if (version := fields.pop("format")) > FORMAT:
-        raise InputError(f"this result has format {version}, from a newer stream-sim. Upgrade to open it.")
+    if fields.pop("checksum") != _checksum(fields):
+        raise InputError("this result is damaged: its checksum is wrong. Restore the file, or run the job again.")
+    del fields["format"]
     fields["allocation"] = Allocation(fields["allocation"])
     stored = fields["schedule"]
     fields["schedule"] = Schedule(json.loads(stored["header"]), stored["routes"], stored["packed"])
     return StreamCostModelEvaluation(**fields | {key: _load(kind, fields[key]) for key, kind in _AS_JSON.items()})
 
 
+def _checksum(payload: dict[str, Any]) -> int:
+    """A pickle has none of its own, and one changed byte can be a plausible figure."""
+    return zlib.crc32(json.dumps(payload, default=zlib.crc32).encode())
+
+
 def to_json(value: Any) -> bytes:
     kind: type = type(value)
-    return _adapter(kind).dump_json(value, exclude_defaults=True)
+    return _adapter(kind).dump_json(value)  # with its defaults, since a later release may have others
 
 
 def from_json(kind: type, text: bytes) -> Any:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from stream_sim.hardware.interconnect import format_cores
+from stream_sim.hardware.core_names import format_cores
 from stream_sim.hardware.model import Accelerator, Buffer, OffchipMemory
 from stream_sim.hardware.places import Place, places_of
 from stream_sim.hardware.routes import Router

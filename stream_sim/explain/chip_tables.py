@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from stream_sim.explain.chip import Entry
 from stream_sim.explain.chip_routes import name_all
-from stream_sim.hardware.interconnect import format_cores
+from stream_sim.hardware.core_names import format_cores
 from stream_sim.units import format_bits
 
 

@@ -10,14 +10,12 @@ from stream_sim.workload.deployment import read_deployment
 from stream_sim.workload.summary import summarize
 
 
-def inspection_of(
-    workload: list[str] | None, hardware: str | None, strict: bool, batch: int = 1, **reading: Any
-) -> dict[str, Any]:
+def inspection_of(workload: Any, hardware: Any, strict: bool, batch: int = 1, **reading: Any) -> dict[str, Any]:
     if workload is None and hardware is None:
         raise InputError("inspect: give a WORKLOAD, or --hardware HW, or both.")
     if workload is None and (strict or batch != 1 or any(reading.values())):
         raise InputError(
-            "inspect: --strict, --batch, --dim and --input-shape apply to a WORKLOAD. Give one, or leave them out."
+            "inspect: --strict, --batch and the options for widths and shapes apply to a WORKLOAD. Give one, or leave them out."
         )
     accelerator = None if hardware is None else read_hardware(hardware)
     chip = {"hardware": summarize_chip(accelerator)} if accelerator else {}

@@ -34,6 +34,19 @@ class LayerCost:
         return f"<LayerCost {self.layer} on core {self.core}: {self.cycles:,} cycles, {self.energy_pj:.4g} pJ>"
 
 
+def loop_lines(nest: dict[str, Any]) -> list[dict[str, Any]]:
+    """Outermost first. Each `loop` has the operands `held` in a memory from there inward."""
+    lanes = [f"{loop} x {n} on {name}" for name, loops in nest["spatial"].items() for loop, n in loops.items()]
+    loops = [f"in parallel: {', '.join(lanes) or 'nothing'}"]
+    loops += [f"for {loop} in range({trips})" for entry in nest["temporal"] for loop, trips in entry.items()]
+    lines: list[dict[str, Any]] = [{"loop": loop, "held": []} for loop in loops]
+    for operand, levels in nest["levels"].items():
+        for memory, level in levels.items():
+            twice = " (twice)" * (memory in nest["double_buffered"].get(operand, ()))
+            lines[level]["held"].append(f"{operand} in {memory}{twice}")
+    return lines[::-1]
+
+
 def utilization_of(core: CoreType, extents: Extents, ops_per_point: int, cycles: int) -> float:
     return math.prod(extents) * ops_per_point * core.cycles_per_op / (core.pe_count * cycles)
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations
 
 from stream_sim.hardware.buffers import groups_of
+from stream_sim.hardware.core_names import format_cores
 from stream_sim.hardware.core_types import carried
-from stream_sim.hardware.interconnect import format_cores
 from stream_sim.hardware.model import Accelerator, CoreType
 from stream_sim.hardware.offchip import offchip_nodes
 from stream_sim.hardware.schema import (
@@ -154,6 +154,11 @@ def findings_of_layout(accelerator: Accelerator) -> Iterator[Finding]:
         "so its results go through off-chip memory to come back.",
         [format_cores(apart)] if apart else [],
     )
+    islands = _islands(accelerator)
+    yield (
+        "Nothing on the chip joins these groups of cores, so data between them goes through off-chip memory: {}.",
+        [f"({format_cores(cores)})" for cores in islands] if len(islands) > 1 else [],
+    )
     yield (
         "These flows are on no port, so they never stall: {}.",
         [
@@ -177,6 +182,19 @@ def findings_of_layout(accelerator: Accelerator) -> Iterator[Finding]:
             if outer.size_bits < inner.size_bits and set(inner.holds) & set(outer.holds)
         ],
     )
+
+
+def _islands(chip: Accelerator) -> list[list[int]]:
+    """The cores that links, shared memories or buffers join."""
+    offchip = {chip.node_of(memory.name) for memory in chip.offchip}
+    joints = [link.cores for link in chip.links if link.kind != "port"]
+    joints += [shared.cores for shared in chip.shared_memories] + [buffer.cores for buffer in chip.buffers]
+    island_of = {core: {core} for core in range(len(chip.cores))}
+    for joint in joints:
+        joined = set[int]().union(*(island_of.get(node, {node}) for node in set(joint) - offchip))
+        island_of |= dict.fromkeys(joined, joined)
+    firsts = sorted({min(island_of[core]) for core in range(len(chip.cores))})
+    return [[node for node in island_of[first] if node < len(chip.cores)] for first in firsts]
 
 
 def _misread_sizes(file: HardwareFile, used: dict[str, CoreTypeEntry], root: Node) -> list[str]:

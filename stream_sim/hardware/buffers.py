@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from stream_sim.hardware.interconnect import Ends, check_core_groups, hops_from, name_cores, ports_of
+from stream_sim.hardware.core_names import name_cores
+from stream_sim.hardware.interconnect import Ends, check_core_groups, hops_from, ports_of
 from stream_sim.hardware.model import Buffer, Link
 from stream_sim.hardware.schema import MAX_BUFFERS, BufferEntry
 from stream_sim.loops import Role

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import Any
 
 from stream_sim.errors import did_you_mean
+from stream_sim.hardware.core_names import format_cores, name_cores
 from stream_sim.hardware.model import Direction, Link
 from stream_sim.hardware.schema import OFFCHIP, Grid, LinkEntry
 from stream_sim.yaml_file import Node
@@ -116,10 +117,6 @@ def cut_off_from(memory: str, links: Sequence[Link], ends: Ends) -> str:
     return next((f'buffer "{name}"' for name in ends.buffers if ends.ids[name] in linked - found), "")
 
 
-def name_cores(cores: set[int]) -> str:
-    return f"core{'s' * (len(cores) > 1)} {format_cores(cores)}"
-
-
 def check_core_ids(cores: Iterable[int], core_count: int, node: Node) -> None:
     for core in cores:
         if core >= core_count:
@@ -134,15 +131,6 @@ def check_core_groups(cores: Sequence[Any], thing: str, core_count: int, node: N
     if not groups and len(set(cores)) < len(cores):
         raise node.error(f"a core is listed twice. Keep one, or write a list per {thing}, as in [[0], [1]].")
     check_core_ids((core for group in groups or [list(cores)] for core in group), core_count, node)
-
-
-def format_cores(cores: Iterable[int]) -> str:
-    """Such as "0, 1, 2, 8-15"."""
-    words = []
-    for _, group in groupby(enumerate(sorted(cores)), key=lambda ranked: ranked[1] - ranked[0]):
-        run = [str(core) for _, core in group]
-        words += [f"{run[0]}-{run[-1]}"] if len(run) > 4 else run
-    return ", ".join(words)
 
 
 def _links(entry: LinkEntry, ends: Ends, node: Node) -> list[Link]:

@@ -34,6 +34,8 @@ def read_hardware(
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"hardware: expected a path, a name, a dict or an Accelerator, not {type(source).__name__}.")
     path = locate(source, "hardware")
+    if path.suffix.lower() == ".onnx":
+        raise InputError(f"{os.fspath(source)}: this is a workload, in the place of the hardware. Swap the two.")
     if path.suffix.lower() in (".cfg", ".ini"):
         return _from_scalesim(path, os.fspath(source))
     return _any_format(*yaml_file.load_with_repeats(path, os.fspath(source)), path.parent, path.stem)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from stream_sim.errors import InputError, check_keywords
 from stream_sim.files import check_folder
-from stream_sim.stages.options import Options
+from stream_sim.stages.options import READING, Options
 
 if TYPE_CHECKING:
     from stream_sim.mapping.constraints import Constraints
@@ -14,8 +14,7 @@ if TYPE_CHECKING:
     from stream_sim.workload.model import Workload
 
 DEFAULT_EVALUATIONS = 600
-_OF_THE_MODEL = ("batch", "activation_bits", "weight_bits", "dims", "input_shapes")
-_KEYWORDS = (*_OF_THE_MODEL, "strict", "evaluations", "seed", "jobs", "progress")
+_KEYWORDS = (*READING, "strict", "evaluations", "seed", "jobs", "progress")
 _PINS = (
     "What the mapping pins holds in every step, and in the baseline. "
     "An unfolded operator takes from it only the stack of its layer, and its cores if they can run it. "
@@ -64,7 +63,7 @@ def optimize(
 def _network(options: Options, split_transposed: bool) -> "Workload":
     from stream_sim.workload.deployment import read_deployment
 
-    reading = {name: getattr(options, name) for name in _OF_THE_MODEL}
+    reading = {name: getattr(options, name) for name in READING}
     return read_deployment(options.workload_path, split_transposed=split_transposed, **reading)
 
 

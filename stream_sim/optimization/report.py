@@ -1,17 +1,15 @@
 """`optimization_report.json`, and the files beside it."""
 
 import json
-import platform
 from collections.abc import Iterable
-from contextlib import ExitStack
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from stream_sim.files import atomic_path
+from stream_sim.evaluation.saved import save_scme
+from stream_sim.files import atomic_files
 from stream_sim.mapping.writer import mapping_text
 from stream_sim.optimization.ladder import Ladder, Trial
-from stream_sim.utils import save_scme
+from stream_sim.version import versions
 
 _MOST_DECIMALS = 18
 OTHER_GRAPH = (
@@ -36,12 +34,8 @@ class OptimizationReport(dict[str, Any]):
         chip, overall = self.scme.accelerator, (ladder.baseline_cycles, self.scme.latency)
         times = times_of([overall, *(trial.cycles for trial in self.trials if trial.cycles)], chip.clock_hz)
         device = {"device_type": "accelerator", "microarchitecture": chip.name}
-        versions = {name: version(name) for name in ("stream-sim", "onnx", "numba")}
         super().__init__(
-            software_context=[
-                {"software": name, "version": number}
-                for name, number in (versions | {"python": platform.python_version()}).items()
-            ],
+            software_context=[{"software": name, "version": number} for name, number in versions().items()],
             hardware_context=device,
             user_config=config,
             diagnosis=diagnosis | {"message": " ".join(notes)},
@@ -58,13 +52,13 @@ class OptimizationReport(dict[str, Any]):
         header = (
             f"{self.scme.latency} cycles, {self.scme.energy:.12g} pJ. {again if self.is_graph_of_run else OTHER_GRAPH}"
         )
-        paths = [folder / name for name in ("optimization_report.json", "optimized_mapping.yaml", "optimized.pickle")]
-        with ExitStack() as stack:
-            report, mapping, result = (stack.enter_context(atomic_path(path)) for path in paths)
+        names = "optimization_report.json", "optimized_mapping.yaml", "optimized.pickle"
+        with atomic_files(folder) as scratch:
+            report, mapping, result = (scratch / name for name in names)
             report.write_text(json.dumps(self, indent=1), encoding="utf-8")
             mapping.write_text(mapping_text(self.mapping, header), encoding="utf-8")
             save_scme(self.scme, result)
-        return paths
+        return [folder / name for name in names]
 
 
 def times_of(pairs: Iterable[tuple[int, int]], clock_hz: float) -> dict[int, str]:

@@ -15,10 +15,21 @@ if TYPE_CHECKING:
 
     from stream_sim.quantization.problem import Front, Problem
 
-_OF_THE_SEARCH = ("objectives", "evaluations", "patience", "time_limit", "seed", "jobs", "fusion", "batch", "strict")
+_OF_THE_SEARCH = (
+    "objectives",
+    "evaluations",
+    "patience",
+    "time_limit",
+    "seed",
+    "jobs",
+    "fusion",
+    "batch",
+    "preload",
+    "strict",
+)
 
 
-class Quantization(dict[str, Any]):
+class QuantizationReport(dict[str, Any]):
     """The content of `quantization.json`."""
 
     hall_of_fame: "Front"
@@ -26,8 +37,8 @@ class Quantization(dict[str, Any]):
 
 
 def quantize(
-    model: Any, hardware: Any, mapping: Any = None, *, progress: bool | None = None, **keywords: Any
-) -> Quantization:
+    workload: Any, hardware: Any, mapping: Any = None, *, progress: bool | None = None, **keywords: Any
+) -> QuantizationReport:
     """Schedules a network at fixed-point widths, and from mode 2 on measures what they cost in accuracy.
 
     Files are written only if `out` is given. docs/quantize.md lists the keywords.
@@ -36,7 +47,7 @@ def quantize(
     check_keywords("quantize", keywords, [*own, *_OF_THE_SEARCH, "progress"])
     options = QuantizeOptions(**{key: value for key, value in keywords.items() if key in own})
     search = {key: value for key, value in keywords.items() if key not in own}
-    objective = _objective(Options(accelerator=hardware, workload_path=model, **search), options)
+    objective = _objective(Options(accelerator=hardware, workload_path=workload, **search), options)
     if options.mode and not _has_runtime():
         raise InputError(
             f"Mode {options.mode} needs ONNX Runtime. Install stream-sim with its extra, as "
@@ -47,13 +58,13 @@ def quantize(
     from stream_sim.quantization.folder import write_folder
     from stream_sim.report.analysis import analyze
 
-    problem, label, notes = _problem(model, hardware, mapping, options, search)
+    problem, label, notes = _problem(workload, hardware, mapping, options, search)
     float_graph, accuracy = problem.workload.imported, None
     with ProgressBar(progress, "Quantising") as bar:
         if options.mode:
             from stream_sim.quantization.accuracy import measure_accuracy
 
-            accuracy = measure_accuracy(model, problem, options, objective, label, bar.say)
+            accuracy = measure_accuracy(workload, problem, options, objective, label, bar.say)
             problem, front, notes = accuracy.problem, accuracy.front, accuracy.notes + notes
         else:
             front = problem.scheduled(problem.workload)
@@ -61,11 +72,11 @@ def quantize(
         for scme in front:
             scme.assumptions[:0] = notes
         report = analyze(front)
-        result = Quantization(document_of(report, front[0], float_graph, options, accuracy))
+        result = QuantizationReport(document_of(report, front[0], float_graph, options, accuracy))
         result.hall_of_fame, result.model = front, accuracy.fixed.model if accuracy else None
         if options.out is not None:
             bar.say("Writing")
-            write_folder(result, report, front, problem, accuracy, options, (model, hardware))
+            write_folder(result, report, front, problem, accuracy, options, (workload, hardware))
     return result
 
 

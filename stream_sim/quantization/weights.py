@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 from onnx import TensorProto
-from onnxruntime.quantization.quant_utils import compute_scale_zp
 
 from stream_sim.quantization.calibration import PRODUCTS, Range
 from stream_sim.quantization.float_model import attributes_of
@@ -36,9 +35,10 @@ class Quantizer(NamedTuple):
 
 
 def for_range(extent: Range, bits: int) -> Quantizer:
-    low, high = (np.array(end, np.float32) for end in extent)
-    zero, scale = compute_scale_zp(low, high, np.array(0), np.array(2**bits - 1), min_real_range=_LEAST_SCALE * 2**bits)
-    return Quantizer(bits, np.asarray(scale, np.float32), int(zero))
+    """Asymmetric. The range takes in zero, which padding needs to be exact."""
+    low, high = min(float(extent[0]), 0.0), max(float(extent[1]), 0.0)
+    scale = max((high - low) / (2**bits - 1), _LEAST_SCALE)
+    return Quantizer(bits, np.asarray(scale, np.float32), round(-low / scale))
 
 
 def for_weights(values: np.ndarray, bits: int, axis: int | None, least_scale: np.ndarray | float = 0.0) -> Quantizer:

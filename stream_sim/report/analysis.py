@@ -1,9 +1,7 @@
 """The one analysis of a front. docs/report-format.md gives its keys."""
 
-import platform
 from collections.abc import Sequence
 from dataclasses import asdict
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -16,6 +14,7 @@ from stream_sim.report.graphs import bit_widths_of, imported_of, layers_of, mode
 from stream_sim.report.loop_nests import LoopNests
 from stream_sim.report.solution import solution_of
 from stream_sim.report.verdict import verdict_of
+from stream_sim.version import __version__, versions
 
 FORMAT = 1
 IDLE_THRESHOLD_US = 500.0
@@ -40,11 +39,10 @@ def analyze(
         "clock_hz": clock_hz,
         "batch": best.batch,
         "macs": workload.total_macs,
-        "versions": {name: version(name) for name in ("stream-sim", "numpy", "numba", "onnx")}
-        | {"python": platform.python_version()},
+        "versions": versions(),
         "complete": best.is_complete,
         "host_ops": list(best.host_ops),
-        "assumptions": list(best.assumptions),
+        "assumptions": [*best.assumptions, *_version_note(best)],
         "search": {
             "objectives": list(search.objectives),
             "limits": dict(search.limits),
@@ -60,7 +58,7 @@ def analyze(
         "lower_bound": _bound(best.lower_bound),
         "lower_bound_unmapped": _bound(best.lower_bound_unmapped),
         "front": front,
-        "baseline": search.baseline and dict(zip(_FIGURE_OF.values(), search.baseline, strict=True)),
+        "baseline": search.baseline and search.baseline._asdict(),
         "chip": chip,
         "model": model_of(workload),
         "bit_widths": bit_widths_of(workload, layers),
@@ -78,6 +76,14 @@ def analyze(
     for solution in report["solutions"]:
         solution["verdict"] = verdict_of(report, solution)
     return report
+
+
+def _version_note(scme: StreamCostModelEvaluation) -> list[str]:
+    note = (
+        f"This result was made by stream-sim {scme.version}, and its figures and schedules are as stored. Loop nests "
+        f"and what-if searches are those of {__version__}, and may differ from what it was priced with."
+    )
+    return [note] * (scme.version != __version__)
 
 
 def chosen_points(front: list[dict[str, Any]], objectives: Sequence[str]) -> dict[int, list[str]]:

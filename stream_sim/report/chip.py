@@ -5,11 +5,13 @@ from typing import Any
 from stream_sim.accounting.layers import is_matrix
 from stream_sim.accounting.roofline import is_offchip_port, offchip_bits_per_cycle, peak_macs_per_cycle
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.hardware.writer import hardware_entries
 
 
 def chip_of(scme: StreamCostModelEvaluation) -> dict[str, Any]:
     chip = scme.accelerator
     return {
+        "file": hardware_entries(chip),
         "cores": [{"type": core.name, "pes": core.pe_count, "is_matrix": is_matrix(core)} for core in chip.cores],
         "nodes": [
             *({"name": f"Core {index}", "kind": "core"} for index in range(len(chip.cores))),

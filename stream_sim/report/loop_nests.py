@@ -8,7 +8,7 @@ from stream_sim.cost.model import NestCost
 from stream_sim.cost.operation import Operation, TileShape, flattened, flattened_extents, operation_of
 from stream_sim.cost.problem import pose, problem_of
 from stream_sim.cost.table import CostTable
-from stream_sim.explain.layer_cost import reasons_for, utilization_of
+from stream_sim.explain.layer_cost import loop_lines, reasons_for, utilization_of
 from stream_sim.hardware.model import Accelerator, CoreType
 from stream_sim.hardware.places import places_of
 from stream_sim.loops import LOOPS
@@ -53,17 +53,5 @@ def _describe(operation: Operation, core: CoreType, shape: TileShape, solution: 
         "cycles": cycles,
         "utilization": utilization_of(core, shape.extents, operation.ops_per_point, cycles),
         "reasons": reasons_for(nest, cost, core, shape.extents, operation.ops_per_point, []),
-        "loops": _lines(as_dict(nest, core, [stream.name for stream in operation.streams])),
+        "loops": loop_lines(as_dict(nest, core, [stream.name for stream in operation.streams])),
     }
-
-
-def _lines(nest: dict[str, Any]) -> list[dict[str, Any]]:
-    lanes = [f"{loop} x {n} on {name}" for name, loops in nest["spatial"].items() for loop, n in loops.items()]
-    loops = [f"in parallel: {', '.join(lanes) or 'nothing'}"]
-    loops += [f"for {loop} in range({trips})" for entry in nest["temporal"] for loop, trips in entry.items()]
-    lines: list[dict[str, Any]] = [{"loop": loop, "held": []} for loop in loops]
-    for operand, levels in nest["levels"].items():
-        for memory, level in levels.items():
-            twice = " (twice)" * (memory in nest["double_buffered"].get(operand, ()))
-            lines[level]["held"].append(f"{operand} in {memory}{twice}")
-    return lines[::-1]

@@ -7,33 +7,38 @@ import numpy as np
 from stream_sim.accounting.arrays import sum_by
 from stream_sim.accounting.critical_path import PARTS
 from stream_sim.accounting.events import Events
-from stream_sim.bounds.model import cores_text, offchip_text
+from stream_sim.bounds.model import offchip_text
+from stream_sim.hardware.core_names import name_cores
 from stream_sim.schedule.timeline import Table
 
 _MOST = 0.9
 
 
-def resources_of(events: Events, path: Table, chip: dict[str, Any], cores: list[dict[str, Any]]) -> dict[str, str]:
-    """For each part that takes time."""
-    phrases = {}
+def resources_of(events: Events, path: Table, chip: dict[str, Any], cores: list[dict[str, Any]]) -> dict[str, Any]:
+    """For each part that takes time: where most of it is spent, and what share of it that is."""
+    places = {}
     for number in np.unique(path["part"]).tolist():
         part, own = PARTS[number], path[path["part"] == number]
         if part in ("compute", "stall"):
-            phrases[part] = _cores(events, own, np.array([core["busy_cycles"] for core in cores]))
+            places[part] = _cores(events, own, np.array([core["busy_cycles"] for core in cores]))
         else:
-            phrases[part] = "the host" if part == "host" else _link(events, own, chip)
-    return phrases
+            places[part] = ("the host", 1.0) if part == "host" else _link(events, own, chip)
+    return {
+        "resources": {part: phrase for part, (phrase, _) in places.items()},
+        "resource_shares": {part: share for part, (_, share) in places.items()},
+    }
 
 
-def _cores(events: Events, segments: Table, busy_cycles: Table) -> str:
+def _cores(events: Events, segments: Table, busy_cycles: Table) -> tuple[str, float]:
     """The fewest that have most of it, and any as busy: the path passes only one of those that work side by side."""
     spent = sum_by(events.tiles["core"][segments["event"]], segments["end"] - segments["start"], len(busy_cycles))
     order = np.argsort(-spent, kind="stable")
     named = order[: np.searchsorted(spent[order].cumsum(), _MOST * spent.sum()) + 1]
-    return cores_text(np.union1d(named, np.flatnonzero(busy_cycles >= _MOST * busy_cycles[named].max())).tolist())
+    named = np.union1d(named, np.flatnonzero(busy_cycles >= _MOST * busy_cycles[named].max()))
+    return name_cores(named.tolist()), float(spent[named].sum() / max(spent.sum(), 1))
 
 
-def _link(events: Events, segments: Table, chip: dict[str, Any]) -> str:
+def _link(events: Events, segments: Table, chip: dict[str, Any]) -> tuple[str, float]:
     """Each transfer counts for its narrowest link. The ports of a memory count as one."""
     spent = sum_by(segments["event"] - len(events.tiles), segments["end"] - segments["start"], len(events.transfers))
     by_route = sum_by(events.transfers["route"], spent, len(events.schedule.routes))
@@ -42,7 +47,8 @@ def _link(events: Events, segments: Table, chip: dict[str, Any]) -> str:
         links = (chip["links"][index] for index in events.schedule.routes[route])
         link = min(links, key=lambda link: (link["bits_per_cycle"], not link["is_offchip"]))
         cycles[_name(link, chip)] = cycles.get(_name(link, chip), 0) + by_route[route]
-    return max(cycles, key=cycles.__getitem__)
+    name = max(cycles, key=cycles.__getitem__)
+    return name, float(cycles[name] / sum(cycles.values()))
 
 
 def _name(link: dict[str, Any], chip: dict[str, Any]) -> str:

@@ -36,7 +36,8 @@ def solution_of(
         **_long_gaps(events, gaps, threshold_cycles),
         "links": _links(events),
         "critical_path": shown_path
-        | {"resources": resources_of(events, path, chip, cores), "offchip_weight_cycles": _weight_cycles(events, path)},
+        | resources_of(events, path, chip, cores)
+        | {"offchip_weight_cycles": _weight_cycles(events, path)},
         "energy": {"by_component": dict(scme.energy_breakdown)},
         "layers": layers,
         "totals": totals | {"overlapped_cycles": scme.latency},

@@ -22,6 +22,7 @@ _LIMITS_EASED = {  # the kinds of lower limit that fall when a part is relieved
     "host": ("host",),
 }
 _NOTABLE = 0.15  # as a share of the latency, or of the traffic
+_ALL = 0.995  # as a share that rounds to 100%
 _NEAR, _FAR = 1.05, 2.0  # as gaps
 _LEAST_GAIN = 0.01
 
@@ -43,9 +44,8 @@ def verdict_of(report: dict[str, Any], solution: dict[str, Any]) -> dict[str, An
     bottleneck = max(shares, key=lambda part: min(shares[part], 1 - floors[part]["cycles"] / latency))
 
     def named(part: str) -> str:
-        return ("transfers" if part == "offchip" else PART_NAMES[part]) + f" on {path['resources'][part]}" * (
-            part != "host"
-        )
+        where = f"{' mostly' * (path['resource_shares'][part] < _ALL)} on {path['resources'][part]}"
+        return ("transfers" if part == "offchip" else PART_NAMES[part]) + where * (part != "host")
 
     others = [f"{n:.0%} is {named(part)}" for part, n in shares.items() if part != bottleneck and n >= _NOTABLE]
     floor, headroom = floors[bottleneck], 1 - floors[bottleneck]["cycles"] / latency

@@ -10,7 +10,7 @@ from stream_sim.loops import ROLES
 from stream_sim.mapping.constraints import able_cores
 from stream_sim.schedule.simulator import Job, Outcome, Simulator
 from stream_sim.tiling.nests import output_boxes
-from stream_sim.workload.model import Layer, Operand
+from stream_sim.workload.model import Layer, tensor_names
 
 
 def header_of(simulator: Simulator, job: Job, outcome: Outcome) -> dict[str, Any]:
@@ -68,8 +68,8 @@ def _layer(layer: Layer, accelerator: Accelerator) -> dict[str, Any]:
         "dims": layer.named_dims,
         "macs": layer.macs,
         "ops_per_point": layer.ops_per_point,
-        "inputs": _names(layer.inputs),
-        "outputs": _names(layer.outputs),
+        "inputs": list(tensor_names(layer.inputs)),
+        "outputs": list(tensor_names(layer.outputs)),
         "cores": cores,
         **({"speeds": speeds} if set(speeds) - {1} else {}),
     } | ({} if cores else {"host_ops": host_operations(layer)})
@@ -93,7 +93,3 @@ def _tensors(simulator: Simulator) -> list[dict[str, Any]]:
     for tensor, box in output_boxes(simulator.nests):
         tensors[tensor]["output_boxes"].append(box)
     return tensors
-
-
-def _names(operands: tuple[Operand, ...]) -> list[str]:
-    return list(dict.fromkeys(source.tensor.name for operand in operands for source in operand.sources))

@@ -1,10 +1,8 @@
 """NSGA-II over plans. Each child has a seed of its own, drawn in one thread, so threads never change the result."""
 
-import gc
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from random import Random
@@ -12,6 +10,7 @@ from typing import NamedTuple
 
 from stream_sim.errors import InputError
 from stream_sim.loops import OX, OY
+from stream_sim.process import collector_paused
 from stream_sim.schedule.critical_path import blame
 from stream_sim.schedule.simulator import Job, Outcome
 from stream_sim.search.objectives import Aim, Point, with_point
@@ -77,7 +76,7 @@ class Search:
         self._admit(self._individual(first, outcome), None)
         pool = ThreadPoolExecutor(self._effort.jobs)
         try:
-            with _collector_paused():
+            with collector_paused():
                 ending = self._evolve(self._recipes(first.plan, starts), pool)
         except KeyboardInterrupt:
             ending = "interrupt"
@@ -177,18 +176,6 @@ class Search:
             least = tuple(map(min, point.values, self._history[-1][1:])) if self._history else point.values
             if not self._history or least != self._history[-1][1:]:
                 self._history.append((self._stopper.evaluations, *least))
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A search keeps millions of tuples and makes no cycles. Looking for some would hold up every thread."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _rank(individual: _Individual, objective: int) -> tuple[object, ...]:

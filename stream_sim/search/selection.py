@@ -1,5 +1,6 @@
 """NSGA-II's selection, by deap: by front, and within a front the least crowded."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -27,10 +28,22 @@ def select(points: Sequence[Point], size: int) -> list[int]:
         chosen = tools.selBest(allowed, size)
     else:
         for front in tools.sortLogNondominated(allowed, size):
-            tools.emo.assignCrowdingDist(front)
-            chosen += sorted(front, key=lambda candidate: -candidate.fitness.crowding_dist)
+            room = _crowding_distances([points[candidate.number].values for candidate in front])
+            chosen += [front[index] for index in sorted(range(len(front)), key=lambda index: -room[index])]
     beyond = sorted((index for index in distinct if points[index].excess), key=lambda index: points[index][:2])
     return [*(candidate.number for candidate in chosen), *beyond][:size]
+
+
+def _crowding_distances(front: list[tuple[float, ...]]) -> list[float]:
+    """The mean gap between a point's two neighbours, as a share of each objective's range. deap's own is private."""
+    room, order, count = [0.0] * len(front), list(range(len(front))), len(front[0])
+    for column in zip(*front, strict=True):
+        order.sort(key=column.__getitem__)
+        room[order[0]] = room[order[-1]] = math.inf
+        if span := column[order[-1]] - column[order[0]]:
+            for below, index, above in zip(order, order[1:], order[2:], strict=False):
+                room[index] += (column[above] - column[below]) / (count * span)
+    return room
 
 
 @cache

@@ -1,12 +1,12 @@
 """Shortens the first run: while this process compiles the mapper, a second one compiles the scheduler."""
 
-import os
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from stream_sim.jit import on_compile
+from stream_sim.process import processors
 
 
 @contextmanager
@@ -17,7 +17,7 @@ def compiling_ahead() -> Iterator[None]:
     def start() -> None:
         if not started:
             started.append(None)
-            if (os.cpu_count() or 1) > 1 and not getattr(sys, "frozen", False):
+            if processors() > 1 and not getattr(sys, "frozen", False):
                 with suppress(OSError):
                     command, quiet = [sys.executable, "-P", "-m", "stream_sim.schedule.warm_up"], subprocess.DEVNULL
                     started[0] = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)

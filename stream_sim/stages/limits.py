@@ -63,6 +63,9 @@ def _read(name: str, value: Any, read: Callable[[str], float]) -> float:
         most = read(str(value)) if number is None else number
     except InputError as error:
         raise InputError(f"max_{name}: {error}") from None
+    if name != "energy" and isinstance(value, str) and number is not None and number % 1 > 0:
+        unit, example = ("cycles", "ms") if name == "latency" else ("bits", "MiB")
+        raise InputError(f'max_{name}: a bare number is whole {unit}. Give a unit, as in "{value} {example}".')
     if isinstance(value, bool) or not 0 < most < math.inf:
         raise InputError(f"max_{name}: {value!r} will not do. Give a positive number, with its unit.")
     return most

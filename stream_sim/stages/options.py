@@ -1,17 +1,18 @@
 """The options of a run."""
 
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, get_args
 
-from stream_sim.errors import InputError
+from stream_sim.errors import InputError, check_flag
 from stream_sim.mapping.constraints import Fusion
+from stream_sim.process import MOST_JOBS, processors
 
 # Unless the user sets the effort, a search ends at the first of these. See docs/search.md.
 DEFAULT_EVALUATIONS, DEFAULT_PATIENCE, DEFAULT_WORK = 10_000, 1_000, 80_000_000
+READING = ("batch", "activation_bits", "weight_bits", "dims", "input_shapes")  # the options that shape a workload
 _LEAST = {
     "batch": 1,
     "seed": 0,
@@ -21,7 +22,6 @@ _LEAST = {
     "nb_ga_generations": 0,
     "jobs": 1,
 }
-_MOST_JOBS = 1024
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,8 +60,10 @@ class Options:
             if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
                 raise InputError(f"{name}: {value!r} will not do. Give a whole number, at least {least}.")
             object.__setattr__(self, name, int(value))
-        if (self.jobs or 1) > _MOST_JOBS:
-            raise InputError(f"jobs: {self.jobs} is more than {_MOST_JOBS}. Give about one per processor.")
+        if (self.jobs or 1) > MOST_JOBS:
+            raise InputError(f"jobs: {self.jobs} is more than {MOST_JOBS}. Give about one per processor.")
+        for name in ("strict", "preload"):
+            check_flag(name, getattr(self, name))
         limit = self.time_limit
         if limit is not None and not (isinstance(limit, Real) and 0 < limit < math.inf):
             raise InputError(f"time_limit: {limit!r} will not do. Give a positive number of seconds.")
@@ -85,4 +87,4 @@ class Options:
     @property
     def threads(self) -> int:
         # Breeding holds the interpreter's lock, so more than a few threads gain nothing.
-        return self.jobs or min(os.cpu_count() or 1, 4)
+        return self.jobs or min(processors(), 4)

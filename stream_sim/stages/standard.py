@@ -92,7 +92,7 @@ class InterCoreMappingStage(Stage):
     def run(self, context: Context) -> None:
         from stream_sim.bounds import both_bounds
         from stream_sim.evaluation.evaluate import evaluate_plan
-        from stream_sim.evaluation.scme import SearchRecord
+        from stream_sim.evaluation.scme import Baseline, SearchRecord
         from stream_sim.mapping.resolved import as_mapping
         from stream_sim.search.nsga2 import Search
         from stream_sim.search.stopping import Effort
@@ -121,7 +121,7 @@ class InterCoreMappingStage(Stage):
             starts, baseline = [] if options.resume is None else resumed_plans(options.resume, space), None
             if options.baseline is not None:
                 plan, figures, notes = baseline_of(options.baseline, space)
-                starts, baseline = [plan, *starts], figures[:3]
+                starts, baseline = [plan, *starts], Baseline(*figures[:3])
                 context.assumptions += notes
             result = Search(space, aim, effort, bar.show_front).run(starts)
             check_kept(aim, result.front[0], result.evaluations)

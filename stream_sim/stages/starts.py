@@ -2,10 +2,10 @@
 
 import os
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from stream_sim.errors import InputError
+from stream_sim.evaluation.saved import front_of
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.mapping.constraints import resolve
 from stream_sim.mapping.model import Mapping
@@ -14,7 +14,6 @@ from stream_sim.schedule.simulator import Figures
 from stream_sim.search.seeds import first_job
 from stream_sim.search.space import Space
 from stream_sim.tiling.plan import Plan, pinned_plan
-from stream_sim.utils import load_scme
 
 
 def baseline_of(source: Any, space: Space) -> tuple[Plan, Figures, list[str]]:
@@ -28,13 +27,8 @@ def baseline_of(source: Any, space: Space) -> tuple[Plan, Figures, list[str]]:
 
 def resumed_plans(source: Any, space: Space) -> list[Plan]:
     """From a hall of fame, its pickle, or the folder of its run. The chip may differ: plans are simulated anew."""
-    label = "resume"
-    if isinstance(source, str | os.PathLike):
-        label, path = os.fspath(source), Path(source)
-        source = load_scme(path / "hall_of_fame.pickle" if path.is_dir() else path)
-    results = list(source) if isinstance(source, list | tuple) else [source]
-    if not results or not all(isinstance(each, StreamCostModelEvaluation) for each in results):
-        raise InputError("resume: give a hall of fame, the path of its pickle, or the folder of its run.")
+    label = os.fspath(source) if isinstance(source, str | os.PathLike) else "resume"
+    results = front_of(source, label)
     ours = [(layer.name, layer.dims) for layer in space.layers]
     for scme in results:
         if [(layer.name, layer.dims) for layer in scme.workload.layers] != ours:

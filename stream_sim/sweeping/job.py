@@ -5,11 +5,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from stream_sim.errors import InputError
+from stream_sim.errors import InputError, check_flag
 from stream_sim.files import check_folder
+from stream_sim.process import MOST_JOBS, processors
 from stream_sim.stages.progress import ProgressBar
-
-_MOST_JOBS = 1024
 
 
 def sweep(
@@ -26,6 +25,7 @@ def sweep(
     Returns the content of `sweep.json`. `scheduler` is a Dask address or Client; without one, `jobs` local processes
     work. With `dry_run`, it only checks and counts.
     """
+    check_flag("dry_run", dry_run)
     _check_options(out, jobs, scheduler)
 
     from stream_sim.sweeping.driver import Driver
@@ -48,7 +48,7 @@ def sweep(
         }
     if store:
         store.tidy()
-    pool = local_pool(jobs or _processors()) if scheduler is None else dask_pool(scheduler)
+    pool = local_pool(jobs or processors()) if scheduler is None else dask_pool(scheduler)
     with ProgressBar(progress, "Sweeping", total) as bar, pool as workers:
 
         def show(count: int) -> None:
@@ -63,16 +63,11 @@ def sweep(
 
 
 def _check_options(out: Any, jobs: Any, scheduler: Any) -> None:
-    if jobs is not None and (isinstance(jobs, bool) or not isinstance(jobs, int) or not 1 <= jobs <= _MOST_JOBS):
-        raise InputError(f"--jobs: {jobs!r} will not do. Give a whole number from 1 to {_MOST_JOBS:,}.")
+    if jobs is not None and (isinstance(jobs, bool) or not isinstance(jobs, int) or not 1 <= jobs <= MOST_JOBS):
+        raise InputError(f"--jobs: {jobs!r} will not do. Give a whole number from 1 to {MOST_JOBS:,}.")
     if scheduler is not None and jobs is not None:
         raise InputError("--jobs counts local processes, and has no effect with --scheduler. Leave one out.")
     if not (scheduler is None or isinstance(scheduler, str) or hasattr(scheduler, "get_executor")):
         raise InputError(f"scheduler: expected an address or a Dask Client, not {type(scheduler).__name__}.")
     if out is not None:
         check_folder(Path(out))
-
-
-def _processors() -> int:
-    """Those that this process may use, as a batch system may grant few of a node's."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

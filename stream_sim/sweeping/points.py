@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from stream_sim.api import explore
 from stream_sim.cost.table import SharedCosts, sharing_costs
 from stream_sim.errors import InputError
+from stream_sim.evaluation.saved import PICKLE, pickled
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.evaluation.storage import from_json, to_json
 from stream_sim.hardware.model import Accelerator
@@ -20,7 +21,6 @@ from stream_sim.mapping.writer import mapping_text
 from stream_sim.report.analysis import analyze
 from stream_sim.report.columns import finite
 from stream_sim.sweeping.networks import Setting
-from stream_sim.utils import pickled
 from stream_sim.workload.model import Workload
 
 _NOT_OF_THE_MODEL = ("cli", "visualization", "quantization", "array_dataflow", "validation", "optimization")
@@ -79,9 +79,7 @@ def run_point(job: Job) -> Outcome:
             if front[0].search.ending == "interrupt":
                 return failed("The worker was interrupted.")
             figures = _figures(front)
-        return Outcome(
-            figures, files | {"hall_of_fame.pickle": pickled(front), "mapping.yaml": _pins(front[0].mapping)}
-        )
+        return Outcome(figures, files | {PICKLE: pickled(front), "mapping.yaml": _pins(front[0].mapping)})
     except InputError as error:
         return Outcome({"status": "infeasible", "reason": str(error)}, files)
     except Exception as error:  # the other points go on

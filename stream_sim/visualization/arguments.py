@@ -10,9 +10,6 @@ from typing import Any, NamedTuple
 from stream_sim.errors import InputError
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 
-__all__ = ["IMAGE_SUFFIXES", "FigPath", "Window", "check_flags", "check_path", "check_scme"]
-__all__ += ["front_of", "sections_of", "window_of"]
-
 FigPath = str | os.PathLike[str] | None
 
 IMAGE_SUFFIXES = (".png", ".pdf", ".svg")

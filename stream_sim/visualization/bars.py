@@ -5,8 +5,6 @@ import numpy as np
 from stream_sim.schedule.timeline import Table, table
 from stream_sim.visualization.arguments import Window
 
-__all__ = ["bars_of"]
-
 
 def bars_of(events: Table, window: Window, most: int) -> tuple[Table, int]:
     """The bars of the events in a window, and the slice of time in which they were merged, or 0.

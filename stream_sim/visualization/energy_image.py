@@ -21,8 +21,6 @@ from stream_sim.visualization.style import (
     title_of,
 )
 
-__all__ = ["draw_energy"]
-
 MOST_LAYERS = 10
 _ROW_PX, _GAP_PX, _LETTER_PX, _FIGURE_PX = 22, 84, 6.8, 104
 

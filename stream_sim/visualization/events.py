@@ -7,8 +7,6 @@ from stream_sim.accounting.roofline import is_offchip_port
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.schedule.timeline import HOST, Schedule, Table, table
 
-__all__ = ["dependencies_of", "tile_events", "transfer_events", "used_links"]
-
 
 def tile_events(schedule: Schedule, with_instants: bool = False) -> Table:
     """The lane of a tile is its core, and the host's follows the cores'. Instants are host calls that take no time."""

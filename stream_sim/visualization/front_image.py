@@ -10,8 +10,6 @@ from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.visualization.sheet import MARGIN_PX, PAPER_PX, TOP_PX, Sheet
 from stream_sim.visualization.style import BLUE, INK, MUTED, ORANGE, counted, energy_unit, title_of
 
-__all__ = ["draw_front"]
-
 _LEFT_PX, _PLOT_PX = 100, 340
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from stream_sim.errors import InputError, did_you_mean
+from stream_sim.evaluation.saved import is_saved_result
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.files import atomic_path
 from stream_sim.hardware.reader import read_hardware
@@ -20,7 +21,7 @@ from stream_sim.visualization.style import figures_of, printable, title_of
 from stream_sim.workload.deployment import read_deployment
 from stream_sim.workload.model import Workload
 
-__all__ = ["GraphPage", "is_saved_result", "visualize_graph"]
+__all__ = ["visualize_graph"]
 
 _FOLDER = Path(__file__).parent / "graph_page"
 _SUFFIXES = (".html", ".htm")
@@ -70,13 +71,6 @@ def visualize_graph(source: Any, fig_path: FigPath = None, *, hardware: Any = No
     if fig_path is not None:
         page.save(fig_path)
     return page
-
-
-def is_saved_result(source: object) -> bool:
-    """Whether this is the path of a pickle, or of the folder of a run."""
-    if not isinstance(source, str | os.PathLike):
-        return False
-    return Path(source).suffix.lower() in (".pickle", ".pkl") or Path(source, "hall_of_fame.pickle").is_file()
 
 
 def _workload_page(workload: Workload, hardware: Any) -> GraphPage:

@@ -7,15 +7,13 @@ from typing import Any
 
 from stream_sim.accounting.events import Events
 from stream_sim.accounting.layers import layer_accounts
-from stream_sim.bounds.model import cores_text
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.hardware.core_names import name_cores
 from stream_sim.units import format_energy
 from stream_sim.visualization.layered import NODE_HEIGHT, NODE_WIDTH, lay_out
 from stream_sim.visualization.style import BLUE, GREY, ORANGE, counted, layer_color
 from stream_sim.workload.imported import ImportedGraph
 from stream_sim.workload.model import Layer, Workload, tensor_names
-
-__all__ = ["graph_data"]
 
 _HOST = "#3d4852"
 _KINDS = {
@@ -151,7 +149,7 @@ def _cores_of(scme: StreamCostModelEvaluation, layer: Layer) -> list[int]:
 
 def _place_of(scme: StreamCostModelEvaluation, layer: Layer) -> str:
     cores = _cores_of(scme, layer)
-    return cores_text(cores) if cores else "host"
+    return name_cores(cores) if cores else "host"
 
 
 def _by_core(scme: StreamCostModelEvaluation) -> dict[str, Any]:

@@ -8,8 +8,6 @@ from stream_sim.schedule.timeline import HOST, Schedule, Table
 from stream_sim.units import format_bits, format_energy
 from stream_sim.visualization.style import counted, printable
 
-__all__ = ["escaped", "host_text", "tile_text", "transfer_text"]
-
 # Beside tags, Plotly reads $...$ as mathematics and %{...} as a template.
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "$": "&#36;", "%": "&#37;"})
 _MOST_TARGETS = 4

@@ -10,8 +10,6 @@ from graphlib import TopologicalSorter
 from itertools import pairwise
 from statistics import fmean, median_low
 
-__all__ = ["NODE_HEIGHT", "NODE_WIDTH", "Layout", "lay_out"]
-
 NODE_WIDTH, NODE_HEIGHT = 264, 48
 MOST_BENDS = 60_000  # the rows that all trunks together may pass; the longest edges are left out to keep to it
 _TRUNK_WIDTH, _NODE_MARGIN, _LEAST_GAP, _MOST_GAP = 12, 20, 24, 90

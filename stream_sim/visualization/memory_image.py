@@ -16,8 +16,6 @@ from stream_sim.visualization.occupancy import occupancy_of, steps_in
 from stream_sim.visualization.sheet import AXIS_PX, MARGIN_PX, TOP_PX, WIDTH_PX, Sheet
 from stream_sim.visualization.style import BLUE, INK, ORANGE, figures_of, percent, printable, title_of
 
-__all__ = ["draw_memories"]
-
 MOST_STEPS = 4_000  # in a panel, which is fewer pixels wide
 MANY_MEMORIES = 32  # beyond them, panels are small and unused memories have none
 _WEIGHTS, _ACTIVATIONS, _CAPACITY = ORANGE, BLUE, "#b8433a"

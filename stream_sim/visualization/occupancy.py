@@ -5,8 +5,6 @@ import numpy as np
 from stream_sim.schedule.timeline import Schedule, Table, table
 from stream_sim.visualization.arguments import Window
 
-__all__ = ["occupancy_of", "steps_in"]
-
 
 def occupancy_of(schedule: Schedule) -> list[Table]:
     """Per memory, steps from cycle 0 that each last until the next: cycle, weight_bits, total_bits.

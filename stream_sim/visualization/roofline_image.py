@@ -15,8 +15,6 @@ from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.visualization.sheet import MARGIN_PX, PAPER_PX, TOP_PX, Sheet
 from stream_sim.visualization.style import GREY, INK, figures_of, layer_color, printable, title_of
 
-__all__ = ["draw_roofline"]
-
 MOST_NAMED = 8
 _LEFT_PX, _PLOT_PX, _LEGEND_ROW_PX = 92, 340, 17
 

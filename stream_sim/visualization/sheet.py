@@ -16,8 +16,6 @@ from stream_sim.files import atomic_path
 from stream_sim.visualization.arguments import FigPath, Window
 from stream_sim.visualization.style import GRID, INK, MUTED
 
-__all__ = ["AXIS_PX", "MARGIN_PX", "NOTE_PX", "PAPER_PX", "TOP_PX", "WIDTH_PX", "Sheet", "saved"]
-
 WIDTH_PX, MARGIN_PX, TOP_PX, AXIS_PX, NOTE_PX = 1300, 24, 92, 56, 17
 PAPER_PX = 740  # about the width of a page of two columns
 _PX_PER_INCH = 100

@@ -9,9 +9,6 @@ from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.evaluation.wording import time_of
 from stream_sim.units import format_energy
 
-__all__ = ["BAND", "BLUE", "GREY", "GRID", "INK", "MUTED", "ORANGE"]
-__all__ += ["counted", "energy_unit", "figures_of", "layer_color", "percent", "printable", "title_of"]
-
 INK, MUTED, GRID, BAND = "#1f2933", "#66727f", "#dde2e8", "#f4f6f8"
 BLUE, ORANGE, GREY = "#4f8fcb", "#e3a04a", "#b6bfc9"
 

@@ -12,8 +12,6 @@ from stream_sim.visualization.bars import bars_of
 from stream_sim.visualization.events import dependencies_of, tile_events, transfer_events, used_links
 from stream_sim.visualization.style import counted, percent
 
-__all__ = ["MOST_LINKS_IN_AN_IMAGE", "Lane", "Section", "Timeline"]
-
 # A browser redraws this many in about a second. They are shared out over the sections.
 MOST_TILE_BARS = 8_000
 MOST_TRANSFER_BARS = 6_000

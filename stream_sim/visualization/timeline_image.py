@@ -11,8 +11,6 @@ from stream_sim.visualization.sheet import AXIS_PX, MARGIN_PX, TOP_PX, WIDTH_PX,
 from stream_sim.visualization.style import BAND, INK, figures_of, layer_color, printable, title_of
 from stream_sim.visualization.timeline import Section, Timeline
 
-__all__ = ["draw_timeline"]
-
 _LETTER_PX, _BUSY_PX, _LEGEND_ROW_PX = 6.6, 40, 17
 
 

@@ -14,8 +14,6 @@ from stream_sim.visualization.hover import escaped, host_text, tile_text, transf
 from stream_sim.visualization.style import BAND, GRID, INK, MUTED, figures_of, layer_color, title_of
 from stream_sim.visualization.timeline import Timeline
 
-__all__ = ["draw_timeline", "write_page"]
-
 _FONT = "Inter, system-ui, -apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif"
 _TOP_PX, _AXIS_PX, _NOTE_PX, _LEGEND_ROW_PX = 122, 60, 16, 19
 _THIN_SHARE = 1 / 400  # of the window: a bar of two or three pixels

@@ -9,8 +9,6 @@ import numpy as np
 
 from stream_sim.schedule.timeline import Table
 
-__all__ = ["double", "integer", "joined", "message", "text"]
-
 _VARINT, _DOUBLE, _SIZED = 0, 1, 2
 
 

@@ -9,8 +9,8 @@ import pytest
 from random_models import random_model
 
 from stream_sim.bounds.footprints import Read, elements_read, leading_box
-from stream_sim.bounds.model import cores_text
 from stream_sim.bounds.sharing import least_time
+from stream_sim.hardware.core_names import name_cores
 from stream_sim.workload.reader import read_workload
 
 
@@ -79,4 +79,4 @@ def test_alike_cores_take_as_long_as_their_most_crowded_subset():
 
 
 def test_cores_are_named_in_runs():
-    assert [cores_text(cores) for cores in ([4], [3, 0, 1, 2, 5])] == ["core 4", "cores 0-3, 5"]
+    assert [name_cores(cores) for cores in ([4], [3, 0, 1, 2, 5])] == ["core 4", "cores 0-3, 5"]

@@ -125,7 +125,7 @@ def test_link_names():
     assert [link.name for link in accelerator.links] == [
         "Core(0) -> Core(1)",
         "Core(1) -> Core(0)",
-        "Bus(0, 1, 2)",
+        "Bus(0-2)",
         "Bus(0-4, 6)",
         "Core(7) <-> Any (port 0)",
         "Core(7) <-> Any (port 1)",
@@ -155,7 +155,7 @@ ASSUMED = {
     "1 Mb = 125,000 B": {"memory": {"size": "1 Mb"}},
     "Energy is taken as 0 for: all links.": {"links": [WIRE | {"bus": [0, 1]}]},
     "No core has these types: spare.": {"core_types": {"pe": CORE, "spare": CORE}},
-    "memories of core 0, 2, 3,": {"core": {"memories": APART}, "links": [WIRE | {"between": [1, 1]}]},
+    "memories of core 0, 2-3,": {"core": {"memories": APART}, "links": [WIRE | {"between": [1, 1]}]},
     "pe.reg feeds sram": {"core": {"memories": [SRAM, SRAM | {"name": "reg", "size": "4 B"}]}},
 }
 
@@ -225,9 +225,9 @@ REFUSED = {
     'offchip: give either "bandwidth"': {"offchip": {"bandwidth": None, "read_bandwidth": "1 B/cycle"}},
     "one end must be a core": {"links": [WIRE | {"between": ["offchip", "offchip"]}]},
     "already says where offchip": {"offchip": {"cores": [0]}, "links": [WIRE | {"between": [0, "offchip"]}]},
-    "links: cores 2, 3 cannot reach": {"links": [WIRE | {"bus": [0, 1, "offchip"]}]},
+    "links: cores 2-3 cannot reach": {"links": [WIRE | {"bus": [0, 1, "offchip"]}]},
     'offchip: give either "energy"': {"offchip": {"energy": None}},
-    "cores 2, 3 cannot reach off-chip": {"offchip": {"cores": [0]}, "links": [WIRE | {"between": [1, 0]}]},
+    "cores 2-3 cannot reach off-chip": {"offchip": {"cores": [0]}, "links": [WIRE | {"between": [1, 0]}]},
     "offchip.cores: there is no core 4": {"offchip": {"cores": [4]}},
     "offchip.ports: ": {"offchip": {"cores": [[0, 1], [2, 3]], "ports": 3}},
     "or a list per port": {"offchip": {"cores": [0, [1]]}},

@@ -108,7 +108,7 @@ def test_a_buffer_that_links_name_is_a_node(read):
     accelerator = read(count=2, offchip=[FLASH, DRAM], buffers=[BARE], links=links)
     assert [accelerator.node_of(name) for name in ("flash", "dram", "l2")] == [2, 3, 4]
     assert {link.name: link.cores for link in accelerator.links} == {
-        "Bus(0, 1, l2)": (0, 1, 4),
+        "Bus(0-1, l2)": (0, 1, 4),
         "l2 -> dram": (4, 3),
         "dram -> l2": (3, 4),
         "flash -> Any": (0, 1, 4),
@@ -193,8 +193,8 @@ REFUSED = {
     "holds no weights": {"offchip": [FLASH, DRAM | {"holds": ACTIVATIONS, "weight_bandwidth": "1 B/cycle"}]},
     "holds only weights": {"offchip": [DRAM, FLASH | {"weight_bandwidth": "1 B/cycle"}]},
     "at most 256 ports": {"offchip": [DRAM | {"ports": 256}, FLASH]},
-    'cores 1, 2, 3 cannot reach off-chip memory "flash"': {"offchip": [DRAM, FLASH | {"cores": [0]}]},
-    'cores 2, 3 cannot reach off-chip memory "flash"': {  # but through the other
+    'cores 1-3 cannot reach off-chip memory "flash"': {"offchip": [DRAM, FLASH | {"cores": [0]}]},
+    'cores 2-3 cannot reach off-chip memory "flash"': {  # but through the other
         "offchip": [DRAM, FLASH],
         "links": [wire("bus", 0, 1, "dram", "flash"), wire("bus", 2, 3, "dram")],
     },

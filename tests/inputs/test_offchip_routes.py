@@ -49,7 +49,7 @@ def test_off_chip_transfers_hold_the_bus_and_the_port(bus_bits, narrowest):
     assert check_schedule(schedule) == []
     assert [len(each["targets"]) for each in schedule["transfers"]].count(2) == 1  # the input goes to both cores
     moved_bits = 8 * (2 * 16**3 + 16 * 16)
-    for name in ("Bus(0, 1, 2)", "Core(2) <-> Any"):
+    for name in ("Bus(0-2)", "Core(2) <-> Any"):
         assert sum(t["end"] - t["start"] for t in schedule["transfers"] if name in t["links"]) == moved_bits / narrowest
     assert scme.energy_breakdown["links"] == moved_bits
 

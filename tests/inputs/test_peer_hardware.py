@@ -90,7 +90,7 @@ def test_a_bus_does_not_erase_links():
     assert accelerator.links == (
         Link("Core(1) -> Core(0)", "link", (1, 0), 16, 0, 4 / 16),
         Link("Core(0) -> Core(1)", "link", (0, 1), 16, 0, 4 / 16),
-        Link("Bus(0, 1, 2, 3)", "bus", (0, 1, 2, 3), 128, 0, 4 / 128),
+        Link("Bus(0-3)", "bus", (0, 1, 2, 3), 128, 0, 4 / 128),
         Link("Core(3) <-> Any", "port", (3,), 32, memory="offchip"),
     )
     assert "the last counts: core_connectivity[2]" in said(accelerator) and "in place" in said(accelerator)
@@ -132,7 +132,7 @@ def test_a_memory_core_is_a_buffer_of_the_nearest_cores():
         Buffer("tile_5", 2**20, (2, 3), 32 / 16, 48 / 16, (("both", 16),)),
     )
     assert [link.cores for link in accelerator.links[::2]] == [(5, 0), (0, 1), (1, 2), (2, 3), (3, 6), (6, 4), (4,)]
-    assert "tile_0 (0, 1), tile_5 (2, 3)." in said(accelerator) and "1, 2, 3, 4 to 0, 1, 2, 3." in said(accelerator)
+    assert "tile_0 (0-1), tile_5 (2-3)." in said(accelerator) and "1-4 to 0-3." in said(accelerator)
 
 
 def test_equally_near_memory_cores_share_the_cores_out_unless_they_hold_other_operands():

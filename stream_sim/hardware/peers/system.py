@@ -3,7 +3,8 @@
 from fractions import Fraction
 from pathlib import Path
 
-from stream_sim.hardware.interconnect import Ends, bus, cut_off_from, each_way, format_cores, ports_of
+from stream_sim.hardware.core_names import format_cores
+from stream_sim.hardware.interconnect import Ends, bus, cut_off_from, each_way, ports_of
 from stream_sim.hardware.model import Accelerator, Buffer, CoreType, Link, SharedMemory
 from stream_sim.hardware.peers.buffers import build_buffer, serving_nearest
 from stream_sim.hardware.peers.core_file import find_core_file, load_core_file, validate_core

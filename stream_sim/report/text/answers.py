@@ -31,8 +31,10 @@ def _what_if(changes: list[dict[str, Any]]) -> Lines:
         for c in changes
     ]
     header = ("doubled", "change", "cycles", "saved", "energy (pJ)", "saved")
+    rows[:0] = [("nothing", "", c["reference_latency_cycles"], "", c["reference_energy_pj"], "") for c in changes[:1]]
     return [
         *table("What would help", header, rows, left=2),
+        "Gains are against the unchanged chip after the same searches. Cycles and energy may be of different plans.",
         *paragraph("Changes that failed", (f"{c['resource']}: {c['error']}" for c in changes if c["error"])),
         *paragraph("The changes assume", dict.fromkeys(f"- {c['assumes']}" for c in changes if c["assumes"])),
     ]
@@ -63,7 +65,14 @@ def _frame_rate(report: dict[str, Any], target_fps: float) -> Lines:
     if (reached := figures["frames_per_second"]) is not None:
         verb = "meets" if reached >= target_fps else "misses"
         sentences.append(f"Solution 0 {verb} the target, at {reached:,.6g} frames a second.")
+    sentences += [f"One frame is all of {text}." for text in inputs_text(report)]
     return paragraph(f"A target of {target_fps:,g} frames a second", sentences)
+
+
+def inputs_text(report: dict[str, Any]) -> list[str]:
+    """What one inference takes in, if that may be several samples: a model's own batch is not counted as ours."""
+    several = [x for x in report["model"]["inputs"] if len(x["shape"]) > 1 and x["shape"][0] > 1]
+    return [f'"{x["name"]}", which is {"x".join(map(str, x["shape"]))}' for x in several[:1]]
 
 
 def _groups(report: dict[str, Any], keywords: Sequence[str]) -> Lines:

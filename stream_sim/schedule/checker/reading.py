@@ -43,7 +43,7 @@ def read_schedule(path: str | Path) -> dict[str, Any]:
     except json.JSONDecodeError as error:
         raise InputError(f"{file}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}.") from None
     except (ValueError, RecursionError):
-        raise InputError(f"{file}: not valid JSON.") from None
+        raise InputError(f"{file}: not valid JSON. Give a schedule.json, or a folder that holds one.") from None
     parse(data, str(file))
     return data
 

@@ -8,7 +8,17 @@ function main() {
   document.title = `${title(a)} against ${title(b)} · stream-sim`;
   fill(document.querySelector("h1"), title(a), html("span", " against "), title(b));
   const cautions = notes.map((note) => html("p.caution", note));
-  fill(document.querySelector("main"), cautions, sideBySide(sideCard("A", a, null), sideCard("B", b, a)), layersCard());
+  const sides = sideBySide(sideCard("A", a, null), sideCard("B", b, a));
+  fill(document.querySelector("main"), cautions, sides, comparison.changes.length > 0 && changesCard(), layersCard());
+}
+
+function changesCard() {
+  const columns = [
+    proseColumn("Key", (change) => change.key),
+    proseColumn("A", (change) => change.a),
+    proseColumn("B", (change) => change.b),
+  ];
+  return card("Where the hardware differs", null, table("changes", columns, comparison.changes, { pageSize: 10 }));
 }
 
 function sideCard(name, side, reference) {
@@ -21,7 +31,10 @@ function sideCard(name, side, reference) {
     const ratio = reference && of(reference) ? `${fixed(of(side) / of(reference), 3)} × A` : "";
     return figure(label, quantity(kind, of(side)), ratio);
   });
-  return card(`${name}: ${side.hardware}`, side.source, html("div.figures.four", figures), html("p", side.verdict));
+  const front = `Its lower bound is ${fixed(side.lower_bound_cycles)} cycles, against ${fixed(side.latency_cycles)}.
+    The least energy on its front is ${quantity("pj", side.least_energy_pj)}.`;
+  const texts = [html("p", side.verdict), html("p.note", front)];
+  return card(`${name}: ${side.hardware}`, side.source, html("div.figures.four", figures), texts);
 }
 
 function layersCard() {

@@ -87,6 +87,6 @@ function paintSteps(context, frame, steps, fullBits, height) {
   }
   context.fillStyle = COLORS.paleBlue;
   context.fill(totals);
-  context.fillStyle = COLORS.accent;
+  context.fillStyle = COLORS.orange;
   context.fill(weights);
 }

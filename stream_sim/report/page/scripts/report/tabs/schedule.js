@@ -77,7 +77,7 @@ function timelineCard(solution) {
     timeline.canvas,
     legend([
       { label: "On the critical path", color: COLORS.ink, shape: "line" },
-      { label: "Weights", color: COLORS.accent },
+      { label: "Weights", color: COLORS.orange },
       { label: "Activations", color: COLORS.paleBlue },
     ]),
     aggregation,
