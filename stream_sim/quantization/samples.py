@@ -90,6 +90,10 @@ def random_samples(model: onnx.ModelProto, graph: ImportedGraph, seed: int) -> S
 
         def draw(name: str, given: Input) -> np.ndarray:
             shape = known[name].shape if name in known else tuple(size or 1 for size in given.shape or ())
+            if math.prod(shape) > MAX_COMPUTED:  # one that no node reads, since the others were checked
+                raise InputError(
+                    f'The unused input "{name}" of shape {shape} is too large. Export the model without it.'
+                )
             if given.dtype.kind == "f":
                 return np.asarray(rng.standard_normal(shape), given.dtype)
             return np.asarray(rng.integers(rows[name], size=shape) if name in rows else np.ones(shape), given.dtype)

@@ -6,6 +6,7 @@ from stream_sim.errors import InputError
 from stream_sim.workload.model import Axis, Layer, Operand, Workload
 
 MAX_ONNX_BYTES = 2**31  # as much as a protobuf holds
+MAX_ROWS = 20_000  # of a topology of SCALE-Sim, or a list of ASV
 MAX_NODES = 200_000  # with subgraphs, and once functions and fused or recurrent operators are written out
 MAX_STEPS = 10_000  # of one recurrent operator, in both directions together
 MAX_PHASES = 2**12  # of one transposed convolution, each of which is a layer

@@ -92,11 +92,15 @@ class Lowering:
         if isinstance(lowered, dict):
             for position, value in node.outputs.items():
                 value.view = lowered[position]
+                if value.view.shape != value.shape:  # ONNX infers some sizes in 32 bits
+                    raise node.unsuited()
         else:
             self._add_work(node, lowered, folder)
 
     def _add_work(self, node: Node, work: Nest | list[Phase], folder: Folder) -> None:
         nest, result = work if isinstance(work, Nest) else work[0].nest, node.outputs[0]
+        if any(len(read.indices) != len(read.value.shape) for read in nest.reads):
+            raise node.unsuited()
         epilogue = folder.epilogue(result, _channel_axis(nest))
         self._folded.update(epilogue.nodes)
         folded = [*self._scales[node], *epilogue.nodes]

@@ -144,7 +144,9 @@ def _output_types(node: Node) -> dict[int, TensorType]:
 
 
 def _check_integers(node: Node) -> None:
-    """ONNX's inference cuts an axis to 32 bits, and keeps dimensions for a 1 alone. Its shapes would not be ours."""
+    """ONNX's inference cuts some numbers to 32 bits, and keeps dimensions for a 1 alone, so it would mislead us."""
+    if node.op == "Split" and 0 in node.inputs and (size := max(node.inputs[0].shape, default=0)) >= 2**31:
+        raise node.mismatch(f"an axis of {size:,} is too large for ONNX to split")
     for attribute in node.proto.attribute:
         numbers = [attribute.i, *attribute.ints]
         is_no_axis = attribute.name in _AXES and max(map(abs, numbers)) > MAX_RANK

@@ -88,8 +88,10 @@ def test_options_have_limits(options, words):
             "its 10,001 steps are past the limit of 10,000",
         ),
         ([node("Split", "x,s", "y,z", axis=2**32)], {"x": (4,)}, {"s": [1, 3]}, f'its "axis" cannot be {2**32}'),
+        ([node("Split", "x", "y,z", num_outputs=2)], {"x": (2**32 + 8,)}, {}, "too large for ONNX to split"),
         ([node("ReduceMax", "x", "y", keepdims=2)], IMAGE, {}, 'its "keepdims" cannot be 2'),
         ([node("GatherElements", "x,i", "y")], IMAGE, {"i": [0]}, "do not suit this operator"),
+        ([node("InstanceNormalization", "x,w,w", "y")], IMAGE, {"w": (2, 2)}, "do not suit this operator"),
         ([node("ScatterND", "x,i,x", "y")], IMAGE, {"i": [0]}, "do not suit this operator"),
         ([node("NonMaxSuppression", "x,x", "y")], IMAGE, {}, 'node "y" (NonMaxSuppression)'),
     ],
@@ -166,8 +168,9 @@ def test_files_have_limits(tmp_path, monkeypatch):
     [
         ("ifmap,4,4,1\n" + "1,3,3,1,True\n" * 70, "list.txt:23: the output of this layer is too large"),  # 4**(2 + 22)
         ("channels,width,height,stride,deconv\n16,3,3,1,\n", "list.txt:1: this header is that of convolutions"),
+        ("1,1,1\n" * 20_001, "its 20,001 rows of numbers are past the limit of 20,000"),
     ],
-    ids=["growing", "cut"],
+    ids=["growing", "cut", "long"],
 )
 def test_lists_of_asv(tmp_path, text, words):
     (tmp_path / "list.txt").write_bytes(text.encode())

@@ -1,5 +1,6 @@
 """Tells the workloads that are not ONNX apart, by suffix and then by content."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from stream_sim.workload.formats.asv import asv_model, is_asv_list
 from stream_sim.workload.formats.layer_list import layer_list_model
 from stream_sim.workload.formats.scalesim import is_topology, topology_model
 from stream_sim.workload.formats.zigzag import zigzag_workload
+from stream_sim.workload.limits import MAX_ROWS
 from stream_sim.workload.model import Workload
 from stream_sim.workload.views import Shape
 
@@ -28,6 +30,10 @@ def read_layers(
     name = source.stem if isinstance(source, Path) else label
     if isinstance(source, Path) and source.suffix.lower() in CSV_SUFFIXES:
         text = yaml_file.read_text(source, label, "cp1252")  # spreadsheets on Windows write their own code page
+        if (rows := len(re.findall(r"\d.*", text))) > MAX_ROWS:
+            raise InputError(
+                f"{label}: its {rows:,} rows of numbers are past the limit of {MAX_ROWS:,}. Split the file."
+            )
         if is_asv_list(text) and not is_topology(text, label):
             model, notes = asv_model(text, label, shapes)
         else:

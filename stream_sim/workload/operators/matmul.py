@@ -55,6 +55,8 @@ def _gemm(node: Node) -> Nest:
     left, right, shape = node.inputs[0], node.inputs[1], node.outputs[0].shape
     order = -1 if _is_mirrored(left, right) else 1
     row, column = (OX, K)[::order]
+    if (len(left.shape), len(right.shape)) != (2, 2):
+        raise node.unsuited()
     left_loops = (C, row) if node.attribute("transA") else (row, C)
     right_loops = (column, C) if node.attribute("transB") else (C, column)
     sizes = loop_sizes(left_loops, left.shape) | loop_sizes(right_loops, right.shape)

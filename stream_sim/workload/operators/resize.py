@@ -29,7 +29,9 @@ def _scales(node: Node) -> dict[int, float]:
     given = node.inputs.get(1 if _is_early(node) else 2)
     if given and given.data is None and 0 not in given.shape:
         raise Unsupported("its scales are not known before it runs")
-    listed = given.data.tolist() if given and given.data is not None else node.attribute("scales", ())
+    listed = given.data.ravel().tolist() if given and given.data is not None else node.attribute("scales", ())
+    if not all(0 < scale < math.inf for scale in listed):
+        raise node.error(f"its scales {listed} are not all positive numbers")
     for axis, scale in zip(node.attribute("axes") or range(len(old)), listed, strict=False):
         scales[axis] = scale
     return {axis: scale for axis, scale in enumerate(scales) if scale != 1}
