@@ -13,7 +13,7 @@ from stream_sim.stages import (
     MainStage,
     ONNXModelParserStage,
 )
-from stream_sim.stages.options import READING
+from stream_sim.workload.deployment import READING, read_deployment
 
 if TYPE_CHECKING:
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
@@ -73,7 +73,6 @@ def cost_layer(
     from stream_sim.hardware.reader import read_hardware
     from stream_sim.mapping.constraints import resolve
     from stream_sim.mapping.reader import read_mapping
-    from stream_sim.workload.deployment import read_deployment
 
     accelerator, network = read_hardware(hardware), read_deployment(workload, **reading)
     constraints = resolve(read_mapping(mapping, network), network, accelerator)

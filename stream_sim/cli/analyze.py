@@ -94,7 +94,7 @@ def analyze(
 
     warn_if_incomplete(report["complete"], report["host_ops"])
     print_assumptions(report["assumptions"])
-    say(f"{report['workload']} on {report['hardware']}: solution 0, of {report['search']['evaluations']:,} plans")
+    say(f"{report['workload']} on {report['hardware']}: solution 0, of {report['search']['evaluations']:,} plan(s)")
     for line in (*report["solutions"][0]["verdict"]["sentences"], *answers.lines(report, target_fps, group or ())):
         say(line)
     say()

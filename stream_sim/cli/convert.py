@@ -20,7 +20,8 @@ def convert(
 
     content = hardware_text(read_hardware(file)).encode()
     if out is None:
-        sys.stdout.buffer.write(content)  # UTF-8, whatever the terminal's encoding
+        # UTF-8, whatever the terminal's encoding. A notebook's output takes only text.
+        typer.echo(content if hasattr(sys.stdout, "buffer") else content.decode(), nl=False)
         return
     if out.is_dir():
         raise InputError(f"{out}: this is a folder. Give --out the name of a file.")

@@ -83,7 +83,8 @@ def run(
 
     warn_if_incomplete(front[0].is_complete, front[0].host_ops)
     print_assumptions(context.assumptions)
-    say(f"{context.workload.name} on {context.accelerator.name}: the Pareto front of {context.evaluations:,} plans")
+    found = f"the Pareto front of {context.evaluations:,} plans" if context.evaluations > 1 else "one plan"
+    say(f"{context.workload.name} on {context.accelerator.name}: {found}")
     _print_front(front)
     _print_bounds(front[0])
     _print_search(front[0])

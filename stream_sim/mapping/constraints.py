@@ -12,6 +12,7 @@ from stream_sim.errors import InputError, did_you_mean
 from stream_sim.hardware.model import Accelerator
 from stream_sim.hardware.widths import supports
 from stream_sim.loops import LOOPS, G, K
+from stream_sim.mapping.magnitudes import check_magnitudes
 from stream_sim.mapping.model import Mapping, Rule, Sizes
 from stream_sim.mapping.widths import with_widths
 from stream_sim.workload.model import Fold, Layer, Workload
@@ -36,6 +37,7 @@ class Constraints:
 def resolve(mapping: Mapping, workload: Workload, accelerator: Accelerator, fusion: Fusion = "auto") -> Constraints:
     """The constraints' workload has the layers that the chip needs, and the widths that the mapping sets."""
     workload, givers, assumptions = with_rules(mapping, workload, accelerator)
+    check_magnitudes(workload, accelerator)
     names = {layer.name: index for index, layer in enumerate(workload.layers)}
     rules = tuple(_layer_rule(layer, given, accelerator) for layer, given in zip(workload.layers, givers, strict=True))
     if on_host := [f"{x.name} ({x.op})" for x, rule in zip(workload.layers, rules, strict=True) if not rule.cores]:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from stream_sim.errors import InputError, check_keywords
 from stream_sim.files import check_folder
-from stream_sim.stages.options import READING, Options
+from stream_sim.stages.options import Options
+from stream_sim.workload.deployment import READING, read_deployment
 
 if TYPE_CHECKING:
     from stream_sim.mapping.constraints import Constraints
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from stream_sim.workload.model import Workload
 
 DEFAULT_EVALUATIONS = 600
-_KEYWORDS = (*READING, "strict", "evaluations", "seed", "jobs", "progress")
+KEYWORDS = (*READING, "strict", "evaluations", "seed", "jobs", "progress")
 _PINS = (
     "What the mapping pins holds in every step, and in the baseline. "
     "An unfolded operator takes from it only the stack of its layer, and its cores if they can run it. "
@@ -29,7 +30,7 @@ def optimize(
 
     The inputs are those of `explore`, and docs/optimize.md lists the keywords. Files are written only to `out`.
     """
-    check_keywords("optimize", keywords, (*_KEYWORDS, "out"))
+    check_keywords("optimize", keywords, (*KEYWORDS, "out"))
     options = Options(workload_path=workload, accelerator=hardware, mapping_path=mapping, **keywords)
     if out is not None:
         check_folder(Path(out))
@@ -61,8 +62,6 @@ def optimize(
 
 
 def _network(options: Options, split_transposed: bool) -> "Workload":
-    from stream_sim.workload.deployment import read_deployment
-
     reading = {name: getattr(options, name) for name in READING}
     return read_deployment(options.workload_path, split_transposed=split_transposed, **reading)
 

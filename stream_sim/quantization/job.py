@@ -27,6 +27,8 @@ _OF_THE_SEARCH = (
     "preload",
     "strict",
 )
+_OWN = tuple(field.name for field in fields(QuantizeOptions))
+KEYWORDS = (*_OWN, *_OF_THE_SEARCH)
 
 
 class QuantizationReport(dict[str, Any]):
@@ -43,10 +45,9 @@ def quantize(
 
     Files are written only if `out` is given. docs/quantize.md lists the keywords.
     """
-    own = [field.name for field in fields(QuantizeOptions)]
-    check_keywords("quantize", keywords, [*own, *_OF_THE_SEARCH, "progress"])
-    options = QuantizeOptions(**{key: value for key, value in keywords.items() if key in own})
-    search = {key: value for key, value in keywords.items() if key not in own}
+    check_keywords("quantize", keywords, [*KEYWORDS, "progress"])
+    options = QuantizeOptions(**{key: value for key, value in keywords.items() if key in _OWN})
+    search = {key: value for key, value in keywords.items() if key not in _OWN}
     objective = _objective(Options(accelerator=hardware, workload_path=workload, **search), options)
     if options.mode and not _has_runtime():
         raise InputError(

@@ -12,7 +12,6 @@ from stream_sim.process import MOST_JOBS, processors
 
 # Unless the user sets the effort, a search ends at the first of these. See docs/search.md.
 DEFAULT_EVALUATIONS, DEFAULT_PATIENCE, DEFAULT_WORK = 10_000, 1_000, 80_000_000
-READING = ("batch", "activation_bits", "weight_bits", "dims", "input_shapes")  # the options that shape a workload
 _LEAST = {
     "batch": 1,
     "seed": 0,

@@ -9,7 +9,7 @@ from typing import Any
 
 from stream_sim.errors import InputError
 from stream_sim.evaluation.storage import to_json
-from stream_sim.sweeping.networks import READING
+from stream_sim.sweeping.networks import OF_THE_READER
 from stream_sim.sweeping.points import Job, Outcome, failed, model_version
 from stream_sim.sweeping.pools import Pool
 from stream_sim.sweeping.store import Store
@@ -35,7 +35,7 @@ class Driver:
 
         def reading(number: int) -> str:
             options = study.options_of(study.designs[number])
-            return json.dumps([options.get(key) for key in READING])
+            return json.dumps([options.get(key) for key in OF_THE_READER])
 
         order = sorted(range(len(study.designs)), key=reading)  # so that a workload is read once for each reading
         for workload in range(len(study.networks.labels)):

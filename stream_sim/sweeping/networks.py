@@ -14,9 +14,9 @@ from stream_sim.mapping.reader import read_mapping
 from stream_sim.stages.limits import aim_of
 from stream_sim.stages.options import Options
 from stream_sim.sweeping.schema import WorkloadEntry
-from stream_sim.workload.deployment import read_deployment, settable_names
+from stream_sim.workload.deployment import READING, read_deployment, settable_names
 
-READING = ("activation_bits", "weight_bits", "dims", "input_shapes", "batch", "mapping")
+OF_THE_READER = (*READING, "mapping")
 _BY_NAME = ("dims", "input_shapes")
 
 
@@ -53,13 +53,13 @@ class Networks:
             if key in shared:
                 shared[key] = {name: size for name, size in shared[key].items() if name in self._settable(index)[kind]}
         options = merged(shared, self._entries[index].given)
-        reading = {key: options.pop(key) for key in READING if key in options}
+        reading = {key: options.pop(key) for key in OF_THE_READER if key in options}
         _check_search(options)
         return Setting(*self._read(index, json.dumps(reading)), options)
 
     def check(self, options: dict[str, Any]) -> None:
         """Refuses what no workload could take."""
-        _check_search({key: value for key, value in options.items() if key not in READING})
+        _check_search({key: value for key, value in options.items() if key not in OF_THE_READER})
         for kind, key in enumerate(_BY_NAME):
             for name in options.get(key, ()):
                 known = [each for index in range(len(self._entries)) for each in self._settable(index)[kind]]

@@ -15,7 +15,7 @@ from stream_sim.errors import InputError
 from stream_sim.sweeping.points import Job, Outcome, failed, run_point
 
 _TRIES = 3
-_CONNECT_S = 10
+_CONNECT_S, _DYING_S = 10, 2
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -55,9 +55,12 @@ class _Processes:
                 outcome: Outcome = pickle.load(process.stdout)
                 return outcome
             except (OSError, ValueError, EOFError, pickle.UnpicklingError):
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_DYING_S)  # for its own status, rather than that of our kill
                 _end(process)
         assert process
-        return failed(f"Its worker died {_TRIES} times, last with status {process.returncode}. Memory may be short.")
+        cure = "Memory may be short." if process.returncode < 0 else "It gave its reason on standard error."
+        return failed(f"Its worker died {_TRIES} times, last with status {process.returncode}. {cure}")
 
     def close(self) -> None:
         with self._lock:

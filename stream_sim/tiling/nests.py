@@ -1,18 +1,15 @@
 """A workload as arrays for the tiler, and the boxes that its tiles touch."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from stream_sim.errors import InputError
 from stream_sim.jit import FLAG, INDEX, NUMBER, Array, Record, helper, record
 from stream_sim.loops import INPUTS, LOOP_COUNT, OUTPUTS, WEIGHTS
 from stream_sim.workload.model import Axis, IndexMap, Operand, Workload
 
 WORD_BITS = 32  # of a word of marks; half of an int64, so that counting them cannot overflow
 UNBOUNDED = 1 << 61
-_MOST_EXTENT, _MOST_POINTS = 1 << 30, 1 << 46
 
 STEP = record(  # makes one range from two earlier ones; see `Axis`
     first=INDEX,
@@ -42,20 +39,7 @@ class Nests(NamedTuple):
     axes: Array
 
 
-def _check_sizes(workload: Workload) -> None:
-    """Indices are 32 bits wide, and counts must stay exact as floats."""
-    shapes = {f'layer "{layer.name}"': layer.dims for layer in workload.layers}
-    shapes |= {f'tensor "{name}"': tensor.shape for name, tensor in workload.tensors.items()}
-    for what, sizes in shapes.items():
-        if max(sizes, default=1) > _MOST_EXTENT or math.prod(sizes) > _MOST_POINTS:
-            raise InputError(
-                f"{workload.name}: {what} is too large, with sizes {[size for size in sizes if size > 1]}. "
-                f"The limits are {_MOST_EXTENT:,} along one axis and {_MOST_POINTS:.1e} in all. Use a smaller input."
-            )
-
-
 def nests_of(workload: Workload) -> Nests:
-    _check_sizes(workload)
     index_of = {name: index for index, name in enumerate(workload.tensors)}
     layers, pieces = [], []
     steps: list[tuple[int, ...]] = []

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from stream_sim.errors import InputError, did_you_mean
+from stream_sim.errors import InputError, check_keywords
 from stream_sim.evaluation.saved import is_saved_result
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.files import atomic_path
@@ -18,14 +18,13 @@ from stream_sim.visualization import arguments
 from stream_sim.visualization.arguments import FigPath
 from stream_sim.visualization.graph_data import graph_data
 from stream_sim.visualization.style import figures_of, printable, title_of
-from stream_sim.workload.deployment import read_deployment
+from stream_sim.workload.deployment import READING, read_deployment
 from stream_sim.workload.model import Workload
 
 __all__ = ["visualize_graph"]
 
 _FOLDER = Path(__file__).parent / "graph_page"
 _SUFFIXES = (".html", ".htm")
-_READING = ("batch", "dims", "input_shapes", "activation_bits", "weight_bits")
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,8 +55,7 @@ def visualize_graph(source: Any, fig_path: FigPath = None, *, hardware: Any = No
     `activation_bits` and `weight_bits`.
     """
     arguments.check_path(fig_path, _SUFFIXES)
-    for option in reading.keys() - _READING:
-        raise InputError(f'visualize_graph has no option "{option}". {did_you_mean(option, _READING)}')
+    check_keywords("visualize_graph", reading, READING)
     first = source[0] if isinstance(source, list | tuple) and source else source
     if isinstance(first, StreamCostModelEvaluation) or is_saved_result(first):
         arguments.check_scme(source)

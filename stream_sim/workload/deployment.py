@@ -11,6 +11,8 @@ from stream_sim.workload.limits import within_limits
 from stream_sim.workload.model import Workload
 from stream_sim.workload.reader import positive, read_workload
 
+READING = ("batch", "activation_bits", "weight_bits", "dims", "input_shapes")  # the options that shape a workload
+
 
 def read_deployment(source: Any, *, batch: int = 1, **reading: Any) -> Workload:
     """`source` is what `read_workload` takes, or a list of such. `reading` are its options."""

@@ -103,13 +103,12 @@ def _close(declared: dict[str, Declared | None], sizes: dict[str, int], assumpti
     for dim in _batch_names(list(ranked.values())):
         if dim not in sizes:
             sizes[dim] = 1
-            assumptions.append(f'The open batch "{dim}" is 1. Set it with --dim {dim}=N.')
+            assumptions.append(f'The open batch "{dim}" is 1. For more samples at once, give --batch N.')
     shapes = {}
     for name, shape in ranked.items():
         known = [sizes.get(dim, dim) if isinstance(dim, str) else dim for dim in shape]
         if len(shape) > 1 and shape[0] == "" and not any(map(_says_batch, shape)):
-            flag = _shape_flag(name, tuple(known))
-            assumptions.append(f'The open batch of "{name}" is 1. Set it with {flag}.')
+            assumptions.append(f'The open batch of "{name}" is 1. For more samples at once, give --batch N.')
             known[0] = 1
         if "" in known:
             missing[f'unnamed axes of "{name}"'] = _shape_flag(name, tuple(known))

@@ -4,13 +4,12 @@ import contextlib
 import io
 import json
 import math
-import os
 import random
-import re
 
 import numpy as np
 import onnx
 import pytest
+from damage import FLOATS, INTEGERS, ROUNDS, WORDS, damaged_bytes, damaged_text
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
 from random_models import random_model
 from small_models import model, node
@@ -19,17 +18,6 @@ from stream_sim.errors import InputError
 from stream_sim.quantization.samples import Data, Input
 from stream_sim.report.measurements import read_measurements
 from stream_sim.workload.deployment import read_deployment
-
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "200"))
-
-INTEGERS = [0, 0, 1, 1, -1, -1, 2, 3, -2, 4, 5, 7, -9, 64, 10**5, 2**30, 2**31, 2**40, 2**62, 2**63 - 1, -(2**63)]
-FLOATS = [0.0, -1.0, 0.5, 2.0, 1e-30, 1e9, 1e30, math.inf, -math.inf, math.nan]
-WORDS = [b"", b"SAME_UPPER", b"VALID", b"edge", b"reflect", b"linear", b"cubic", b"reverse", b"ij,jk->", b"\xff"]
-TOKENS = [
-    *map(str, INTEGERS + FLOATS),
-    *("", "9" * 5000, "1e3", "1,024", "1_0", "٣", "²", "0x10", "True", "null", "same", "层", "\0", "\ud800"),
-    *("[]", "{}", "[1]", "[[1, 2]]", "*a", "&a", '"', ",", ";", ":", "#", "\n", "\t", "ifmap", "DP", "input"),
-]
 
 LAYER_LIST = """\
 name: net
@@ -79,30 +67,6 @@ PRODUCTS = "Layer,M,N,K,Sparsity\nfirst,128,1024,64,1:1\nsecond,16,32,2000,2:4\n
 ASV = "ifmap,32,16,3\nifmap3d,8,8,4,2\n16,3,5,2,False\n1024,4,4,1,True\n4,3,3,3,2,True\n2,64,32\n4,4,16,8\n"
 TIMES = "layer,time_us\nfirst,1234.5\nsecond,20\nfirst,1240.25\n"
 PROFILE = json.dumps([{"cat": "Node", "name": f"{name}_kernel_time", "dur": 12} for name in "aba"])
-
-
-def damaged_bytes(rng, content):
-    content = bytearray(content)
-    for _ in range(rng.choice([1, 1, 2, 4])):
-        at, other, length = rng.randrange(len(content) + 1), rng.randrange(len(content) + 1), rng.randint(1, 12)
-        if rng.random() < 0.7:
-            content[at : at + 1] = rng.randbytes(1)
-        else:
-            content[at : at + rng.choice([0, length])] = rng.choice([b"", content[other : other + length]])
-    return bytes(content)
-
-
-def damaged_text(rng, text):
-    if rng.random() < 0.15:
-        return damaged_bytes(rng, text.encode(rng.choice(["utf-8", "utf-16"])))
-    tokens = re.findall(r"\w+|\W", text)
-    numbers = [at for at, token in enumerate(tokens) if token.isdigit()]
-    for _ in range(rng.choice([1, 1, 2, 4])):
-        if rng.random() < 0.6:
-            tokens[rng.choice(numbers)] = str(rng.choice([*INTEGERS, 2**31 - 1, 2**30 - 1]))
-        else:
-            tokens[rng.randrange(len(tokens))] = rng.choice(rng.choice([TOKENS, tokens]))
-    return "".join(tokens).encode(errors="surrogatepass")
 
 
 def damage_list(rng, items, choices):

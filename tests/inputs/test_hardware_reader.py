@@ -156,6 +156,11 @@ ASSUMED = {
     "Energy is taken as 0 for: all links.": {"links": [WIRE | {"bus": [0, 1]}]},
     "No core has these types: spare.": {"core_types": {"pe": CORE, "spare": CORE}},
     "memories of core 0, 2-3,": {"core": {"memories": APART}, "links": [WIRE | {"between": [1, 1]}]},
+    "goes through off-chip memory: (0-2), (3).": {"links": [WIRE | {"bus": [0, 1, 2]}]},
+    "goes through off-chip memory: (0-1, 3), (2).": {
+        "links": [WIRE | {"between": [0, 3]}],
+        "shared_memories": [{"memory": "sram", "cores": [1, 3]}],
+    },
     "pe.reg feeds sram": {"core": {"memories": [SRAM, SRAM | {"name": "reg", "size": "4 B"}]}},
 }
 

@@ -38,6 +38,7 @@ def test_a_comparison_s_page_sets_layers_side_by_side(show):
     a, b = (stream_sim.evaluate(model, chip(clock=clock), mapping) for clock in ("1 GHz", "2 GHz"))
     page = show(stream_sim.compare(a, b), kind="compare")
     assert "0.500 × A" in page.locator(".figure", has_text="Latency").last.inner_text()
+    assert rows(page, "changes") == [["clock", "1 GHz", "2 GHz"]]
     assert column(page, "layers") == ["x", "y"]
     press(page, "Energy and place")
     assert rows(page, "layers")[0][-4:-2] == ["0", "0"]
