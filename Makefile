@@ -3,13 +3,20 @@ BIN := .venv/bin
 BENCHMARKS ?= evaluation_speed mapper_speed time_to_match threads scaling large_runs search_profile import_time \
 	demo_time writing_outputs cycle_accuracy limits rivals more_hardware line_buffers gaps dataflow_search fixed_point sweeps
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test test-lowest lint benchmarks
 
 demo: .venv/.installed
 	$(BIN)/stream-sim run resnet18 --hardware quad_core --evaluations 3000
 
 test: lint
 	$(BIN)/pytest -n 2
+
+# The same tests with the lowest versions that pyproject.toml allows.
+test-lowest: .venv/.installed-dev
+	$(BIN)/uv pip compile --quiet --resolution lowest-direct --extra cluster --extra quantize pyproject.toml -o .venv/lowest.txt
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip install --quiet --python .venv/lowest --constraint .venv/lowest.txt --editable '.[dev]'
+	.venv/lowest/bin/pytest -n 2
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
