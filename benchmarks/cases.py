@@ -26,7 +26,7 @@ def on_streams_quad_core(name: str) -> dict[str, Any]:
 
 def models() -> dict[str, dict[str, Any]]:
     return {
-        path.stem: {"workload": path, "dims": json.loads(path.with_suffix(".json").read_text())["dims"]}
+        path.stem: {"workload": path, "dims": json.loads(path.with_suffix(".json").read_text("utf-8"))["dims"]}
         for path in sorted((SHARED / "models").glob("*.onnx"))
     }
 

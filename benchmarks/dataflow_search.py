@@ -17,7 +17,7 @@ RANDOM_NETWORKS = 60
 def searched(lines: list[str], **options: Any) -> tuple[int, int, float]:
     """Cycles, bytes and CPU seconds."""
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "net.txt")).write_text("\n".join(lines))
+        (path := Path(folder, "net.txt")).write_text("\n".join(lines), encoding="utf-8")
         start = time.process_time()
         totals = stream_sim.dataflow(path, **options)["overall_result"]
     return totals["total_cycle"], totals["total_transfer"], time.process_time() - start
@@ -40,7 +40,9 @@ def random_network(rng: random.Random) -> tuple[list[str], dict[str, Any]]:
     }
 
 
-runs = [run for run in json.loads((SHARED / "peers/asv/results.json").read_text())["runs"] if run["python"] == "2.7"]
+runs = [
+    run for run in json.loads((SHARED / "peers/asv/results.json").read_text("utf-8"))["runs"] if run["python"] == "2.7"
+]
 print("| network | mode | ASV's fewest cycles | Exhaustive | bytes | CPU s |\n|---|---|---|---|---|---|")
 for network in dict.fromkeys(run["network"] for run in runs):
     layers = next(run["layers"] for run in runs if run["network"] == network and "layers" in run)

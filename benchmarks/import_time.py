@@ -1,8 +1,8 @@
 """Reading a decoder without weights: at 7 billion parameters, and with an eighth and eight times its blocks."""
 
-import resource
-import sys
 import time
+
+from memory import peak_memory_mb
 
 from stream_sim.workload.reader import read_workload
 from stream_sim.workload.transformers import build_transformer
@@ -15,5 +15,4 @@ for layers in (4, 32, 256):
     start = time.process_time()
     read_workload(model)
     seconds, nodes = time.process_time() - start, len(model.graph.node)
-    peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(f"{nodes:7,} nodes  {seconds:6.2f} s  {1e6 * seconds / nodes:4.0f} us a node  peak {peak_bytes / 1e6:.0f} MB")
+    print(f"{nodes:7,} nodes  {seconds:6.2f} s  {1e6 * seconds / nodes:4.0f} us a node  peak {peak_memory_mb():.0f} MB")

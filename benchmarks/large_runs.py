@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from cases import SEEDS, SIMBA, medians, models
+from memory import peak_memory_mb
 
 BERT = models()["bert_base_dynamo"]
 RUNS = {
@@ -24,9 +25,8 @@ def measure(arguments: list[object], seed: int) -> tuple[float, ...]:
         process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         usage = os.wait4(process.pid, 0)[2]
         seconds = time.perf_counter() - start
-        solutions = json.loads(Path(folder, "summary.json").read_text())["solutions"]
-    peak_mb = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    return seconds, peak_mb, solutions[0]["latency_gap"], min(each["energy_gap"] for each in solutions)
+        solutions = json.loads(Path(folder, "summary.json").read_text("utf-8"))["solutions"]
+    return seconds, peak_memory_mb(usage), solutions[0]["latency_gap"], min(each["energy_gap"] for each in solutions)
 
 
 for label, arguments in RUNS.items():

@@ -1,9 +1,7 @@
 """How the time of an evaluation grows with ten times the tiles, the layers or the cores."""
 
-import resource
-import sys
-
 from cases import bundled_chip
+from memory import peak_memory_mb
 from timing import time_fused, time_plan
 
 from stream_sim.workload.reader import read_workload
@@ -37,5 +35,4 @@ MEASURES = {
 for what, measure in MEASURES.items():
     (few, quick), (many, slow) = measure(1), measure(10)
     print(f"Ten times the {what}: {slow / quick:.1f} times the time ({few:,} and {many:,} tiles; {1e3 * slow:.1f} ms).")
-peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-print(f"The whole process peaked at {peak_bytes / 1e6:.0f} MB.")
+print(f"The whole process peaked at {peak_memory_mb():.0f} MB.")

@@ -1,7 +1,6 @@
 """A sweep's gain from a second worker, its overhead, what its workers reuse, and its driver's memory and pace."""
 
 import pickle
-import resource
 import subprocess
 import sys
 import tempfile
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cases import bundled_chip
+from memory import peak_memory_mb
 
 import stream_sim
 from stream_sim.sweeping.driver import Driver
@@ -62,7 +62,7 @@ def driver(count: int, folder: str) -> None:
     stream_sim.sweep(sweep, dry_run=True)  # imports
     start = time.process_time()
     stream_sim.sweep(sweep, folder)
-    peak_mb, cpu_ms = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3, 1e3 * (time.process_time() - start)
+    peak_mb, cpu_ms = peak_memory_mb(), 1e3 * (time.process_time() - start)
     print(f"The driver of {count:,} points: {peak_mb:.0f} MB, and {cpu_ms / count:.1f} ms of CPU a point.", flush=True)
 
 

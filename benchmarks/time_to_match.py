@@ -20,7 +20,7 @@ def run(seed: int, evaluations: int) -> tuple[float, int]:
         options = ["--seed", str(seed), "--evaluations", str(evaluations), "--no-plots", "--out", folder]
         command = [sys.executable, "-m", "stream_sim.cli", "run", MODEL, "--hardware", peer["hardware"], *options]
         usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid, 0)[2]
-        best = json.loads(Path(folder, "summary.json").read_text())["solutions"][0]
+        best = json.loads(Path(folder, "summary.json").read_text("utf-8"))["solutions"][0]
     return usage.ru_utime + usage.ru_stime, best["latency_cycles"]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from stream_sim.errors import InputError
 from stream_sim.files import atomic_files
 from stream_sim.report.analysis import FORMAT
+from stream_sim.report.comparison import comparison_of
 from stream_sim.report.page import render_page
 from stream_sim.report.text import render_text
 
@@ -41,7 +42,8 @@ def read_report(path: Path) -> dict[str, Any]:
     if isinstance(version, int) and version > FORMAT:
         raise InputError(f"{path}: this report has format {version}, from a newer stream-sim. Upgrade to open it.")
     try:
-        render_text(report)  # it reads nearly every key
+        render_text(report)  # these read nearly every key
+        comparison_of(report, report)
         json.dumps(report, allow_nan=False)
         is_whole = version == FORMAT and all(_is_whole(report, solution) for solution in report["solutions"])
     except KeyError as error:
@@ -69,6 +71,7 @@ def _is_whole(report: dict[str, Any], solution: dict[str, Any]) -> bool:
     lanes, layers = solution["timeline"]["lanes"], range(len(report["layers"]))
     return (
         sum(path["cycles"].values()) == latency
+        and all(map(_has_figures, (solution["figures"], *solution["layers"], *report["front"], report["lower_bound"])))
         and all(core["busy_cycles"] + sum(core["idle_cycles"].values()) == latency for core in solution["cores"])
         and _are_columns(path["segments"], ("start", "end"), layer=layers, lane=range(len(lanes)))
         and all(_are_columns(lane["bars"], ("start", "end"), layer=layers) for lane in lanes)
@@ -77,6 +80,10 @@ def _is_whole(report: dict[str, Any], solution: dict[str, Any]) -> bool:
             node in range(len(report["chip"]["nodes"])) for link in report["chip"]["links"] for node in link["nodes"]
         )
     )
+
+
+def _has_figures(row: dict[str, Any]) -> bool:
+    return all(type(row[key]) in (int, float) for key in row if key.endswith(("_cycles", "_bits", "_pj", "_ms")))
 
 
 def _are_columns(columns: dict[str, list[Any]], numbers: tuple[str, ...], **indices: range) -> bool:

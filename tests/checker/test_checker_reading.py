@@ -13,7 +13,7 @@ from stream_sim.schedule.checker import check_schedule, read_schedule
 
 
 def test_a_file_or_its_folder_is_read(tmp_path):
-    (tmp_path / "schedule.json").write_text(json.dumps(pipeline()))
+    (tmp_path / "schedule.json").write_text(json.dumps(pipeline()), encoding="utf-8")
     assert read_schedule(tmp_path) == read_schedule(str(tmp_path / "schedule.json")) == pipeline()
 
 
@@ -57,7 +57,7 @@ def test_a_file_that_is_no_schedule(tmp_path, content, words):
 )
 def test_a_wrong_field_is_named(tmp_path, edits, words):
     schedule = edited(pipeline, edits)
-    (tmp_path / "schedule.json").write_text(json.dumps(schedule))
+    (tmp_path / "schedule.json").write_text(json.dumps(schedule), encoding="utf-8")
     with pytest.raises(InputError, match=re.escape(f"schedule.json: {words}")):
         read_schedule(tmp_path)
     with pytest.raises(InputError, match=re.escape(words)):

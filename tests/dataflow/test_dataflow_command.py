@@ -23,7 +23,7 @@ def command(tmp_path, capsys, monkeypatch):
         with pytest.raises(SystemExit) as end:
             main(["dataflow", "--dnnfile", "net.txt", "--outfile", "out.json", *flags.split()])
         assert end.value.code in (0, 2)
-        return capsys.readouterr().err if end.value.code else json.loads((tmp_path / "out.json").read_text())
+        return capsys.readouterr().err if end.value.code else json.loads((tmp_path / "out.json").read_text("utf-8"))
 
     return run
 
@@ -126,7 +126,7 @@ def asv_lines(run):
 
 
 def test_sizes_chain_as_the_peers_and_no_run_is_slower(command, shared):
-    runs = json.loads((shared / "peers/asv/results.json").read_text())["runs"]
+    runs = json.loads((shared / "peers/asv/results.json").read_text("utf-8"))["runs"]
     for run in (run for run in runs if run["python"] == "2.7" and "layers" in run):
         if run["method"] == "Constrained" and (run["network"] != "flowNetC" and run["mode"] != "plain"):
             continue
@@ -211,18 +211,20 @@ def test_ifmap_sets_the_one_input_of_an_onnx_model():
 
 
 def test_a_mixed_list_is_a_workload_for_inspect_and_run(tmp_path, capsys):
-    (tmp_path / "net.txt").write_text("8,3,3,2,False\n4,3,3,3,1,True\n4,1,1,1,False\n")
+    (tmp_path / "net.txt").write_text("8,3,3,2,False\n4,3,3,3,1,True\n4,1,1,1,False\n", encoding="utf-8")
     flags = [str(tmp_path / "net.txt"), "--ifmap", "16", "12", "3", "--ifmap3d", "4", "4", "2", "8"]
     with pytest.raises(SystemExit, match="0"):
         main(["inspect", *flags, "--json"])
     assert json.loads(capsys.readouterr().out)["total_macs"] == 48 * 8 * 3 * 9 + 32 * 8 * 4 * 27 + 48 * 8 * 4
     with pytest.raises(SystemExit, match="0"):
         main(["run", *flags, "--hardware", "quad_core", "--evaluations", "20", "--no-plots", "--out", str(tmp_path)])
-    assert check_schedule(json.loads((tmp_path / "schedule.json").read_text())) == []
+    assert check_schedule(json.loads((tmp_path / "schedule.json").read_text("utf-8"))) == []
 
 
 def test_optimize_lists_the_split_and_its_gain(tmp_path):
-    (path := tmp_path / "net.txt").write_text("ifmap,16,16,32\n32,3,3,1,False\n32,4,4,1,True\n32,1,1,1,False\n")
+    (path := tmp_path / "net.txt").write_text(
+        "ifmap,16,16,32\n32,3,3,1,False\n32,4,4,1,True\n32,1,1,1,False\n", encoding="utf-8"
+    )
     mapping = {"stacks": [["deconv1/*", "conv2"]], "layers": [{"match": "deconv1/*", "cores": [1]}]}
     report = stream_sim.optimize(path, "quad_core", mapping, evaluations=10)
     step = next(step for step in report["optimizations"] if step["name"] == "transposed convolution split")

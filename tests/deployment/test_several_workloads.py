@@ -89,11 +89,11 @@ def test_run_reports_each_and_its_header_repeats_it(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, model in zip(("one", "two"), two_networks(), strict=True):
         onnx.save(model, f"{name}.onnx")
-    (tmp_path / "hw.yaml").write_text(json.dumps(chip(2)))
+    (tmp_path / "hw.yaml").write_text(json.dumps(chip(2)), encoding="utf-8")
 
     def run(arguments, folder):
         result = CliRunner().invoke(app, [*arguments, "--no-plots"], catch_exceptions=False)
-        return result.stdout, json.loads((tmp_path / folder / "summary.json").read_text())
+        return result.stdout, json.loads((tmp_path / folder / "summary.json").read_text("utf-8"))
 
     text, summary = run(
         shlex.split("run one.onnx two.onnx --hardware hw.yaml --batch 2 --evaluations 30"), "outputs/one+two-hw"
@@ -104,6 +104,6 @@ def test_run_reports_each_and_its_header_repeats_it(tmp_path, monkeypatch):
     assert f"{best['inferences_per_second']:,.6g} inferences a second" in text
     assert all(f"latency of {name}: {best['latencies_cycles'][name]:,} cycles" in text for name in ("one", "two"))
     mapping = tmp_path / "outputs/one+two-hw/mapping.yaml"
-    command = next(line for line in mapping.read_text().splitlines() if "stream-sim run" in line)
+    command = next(line for line in mapping.read_text("utf-8").splitlines() if "stream-sim run" in line)
     _, again = run([*shlex.split(command.partition("stream-sim")[2]), "--mapping", str(mapping), "--out", "b"], "b")
     assert again["solutions"] == [best]

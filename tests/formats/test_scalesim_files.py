@@ -101,7 +101,7 @@ def counted(path):
 
 
 def test_scalesims_own_topologies(shared):
-    with (shared / "peers/scalesim/topologies_index.csv").open(newline="") as index:
+    with (shared / "peers/scalesim/topologies_index.csv").open(newline="", encoding="utf-8") as index:
         rows = list(csv.DictReader(index))
     assert len(rows) == 15
     for row in rows:
@@ -135,7 +135,7 @@ def test_folds_take_their_fill_and_drain(file, dataflow, cycles):
 
 
 def test_both_files_give_scalesims_cycles(shared, file):
-    with (shared / "peers/scalesim/cycles.csv").open(newline="") as record:
+    with (shared / "peers/scalesim/cycles.csv").open(newline="", encoding="utf-8") as record:
         rows = list(csv.DictReader(record))
     for row in rows:
         conv = ("ifmap_h", "ifmap_w", "filter_h", "filter_w", "channels", "filters", "stride")

@@ -54,7 +54,7 @@ STAGES = [
 
 @pytest.fixture
 def path(tmp_path):
-    (tmp_path / "m.yaml").write_text(MAPPING)
+    (tmp_path / "m.yaml").write_text(MAPPING, encoding="utf-8")
     return tmp_path / "m.yaml"
 
 
@@ -116,7 +116,7 @@ def test_the_dict_of_a_script_of_2023():
     ],
 )
 def test_refuses_a_mapping(path, text, message):
-    path.write_text(text)
+    path.write_text(text, encoding="utf-8")
     with pytest.raises(InputError, match=re.escape(message)):
         read_mapping(path)
 

@@ -124,7 +124,12 @@ def test_the_text_of_a_chip(tmp_path):
 
 
 def test_the_chips_of_peers(tmp_path):
-    fuzz(tmp_path / "chip.yaml", [system(("bus", [0, 1, 2], 64), ("link", [0, 1], 32))], runs_by_the_rules, ROUNDS // 4)
+    fuzz(
+        tmp_path / "chip.yaml",
+        [system(("bus", [0, 1, 2, 3], 64), ("link", [0, 1], 32))],
+        runs_by_the_rules,
+        ROUNDS // 4,
+    )
     fuzz(tmp_path / "chip.cfg", [SCALESIM], runs_by_the_rules, ROUNDS // 4)
 
 

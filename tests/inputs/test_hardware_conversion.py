@@ -120,12 +120,12 @@ def convert(capsys, *arguments):
 
 def test_the_command(tmp_path, capsys):
     source, out = tmp_path / "core.yaml", tmp_path / "new" / "ours.yaml"
-    source.write_text(json.dumps(core()))
+    source.write_text(json.dumps(core()), encoding="utf-8")
     status, text, _ = convert(capsys, source)
     assert status == 0 and "# - The clock is taken as 1 GHz" in text and "\nclock: 1 GHz\n" in text
     assert convert(capsys, source, "--out", out) == (0, "", "")
-    assert out.read_text() == text
+    assert out.read_text("utf-8") == text
     assert convert(capsys, source, "--out", tmp_path)[0] == 2
-    source.write_text(json.dumps(core(sizes=1)))
+    source.write_text(json.dumps(core(sizes=1)), encoding="utf-8")
     status, _, error = convert(capsys, source, "--out", out)
-    assert status == 2 and "sizes: unknown key" in error and out.read_text() == text
+    assert status == 2 and "sizes: unknown key" in error and out.read_text("utf-8") == text

@@ -273,11 +273,11 @@ links:
 
 def test_names_stay_as_typed_and_errors_give_the_line(tmp_path):
     path = tmp_path / "dual.yaml"
-    path.write_text(DUAL)
+    path.write_text(DUAL, encoding="utf-8")
     accelerator = read_hardware(path)
     core = accelerator.cores[1]
     assert (accelerator.name, core.name, core.memories[0].name) == ("dual", "1e3", "no")
-    path.write_text(DUAL.replace("128 KiB", "1024"))
+    path.write_text(DUAL.replace("128 KiB", "1024"), encoding="utf-8")
     with pytest.raises(InputError) as error:
         read_hardware(path)
     cause = '"1024" has no unit. Write "1024 B" or "1024 bit".'
@@ -317,7 +317,9 @@ def test_reference_cases(shared):
 
 def test_reference_example(shared, tmp_path):
     path = tmp_path / "example.yaml"
-    path.write_text(re.findall(r"```yaml\n(.*?)```", (shared / "interfaces.md").read_text("utf-8"), re.S)[0])
+    path.write_text(
+        re.findall(r"```yaml\n(.*?)```", (shared / "interfaces.md").read_text("utf-8"), re.S)[0], encoding="utf-8"
+    )
     accelerator = read_hardware(path)
     matrix = accelerator.cores[0]
     assert [matrix.instances(memory) for memory in matrix.memories] == [1024, 32, 1, 1]

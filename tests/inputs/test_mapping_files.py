@@ -25,7 +25,7 @@ minimize: edp, dataflow: best, preload: auto, weight_bits: 4, activation_bits: 1
 
 def test_reads_and_writes_every_key(tmp_path):
     path = tmp_path / "map.yaml"
-    path.write_text(TEXT)
+    path.write_text(TEXT, encoding="utf-8")
     rules = (
         Rule(
             "conv1",
@@ -153,5 +153,7 @@ def test_reference_files(shared, tmp_path):
     assert cases["halo"].rules[0].split == ((OY, 2),)
     assert cases["pipeline"].stacks == (("a", "b"),)
     path = tmp_path / "example.yaml"
-    path.write_text(re.findall(r"```yaml\n(.*?)```", (shared / "interfaces.md").read_text("utf-8"), re.S)[1])
+    path.write_text(
+        re.findall(r"```yaml\n(.*?)```", (shared / "interfaces.md").read_text("utf-8"), re.S)[1], encoding="utf-8"
+    )
     assert [rule.match for rule in read_mapping(path).rules] == ["conv1", "conv2", "Conv"]

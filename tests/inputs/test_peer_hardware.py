@@ -169,8 +169,8 @@ def trio(tmp_path):
     folder = tmp_path / "chip"
     for name, content in {"cores/big": core(), "other/small": core(array={"sizes": [2, 2]}), "dram": offchip()}.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / f"{name}.yaml").write_text(json.dumps(content, indent=1))
-    (folder / "trio.yaml").write_text(SYSTEM_2025)
+        (folder / f"{name}.yaml").write_text(json.dumps(content, indent=1), encoding="utf-8")
+    (folder / "trio.yaml").write_text(SYSTEM_2025, encoding="utf-8")
     return folder / "trio.yaml"
 
 
@@ -195,14 +195,14 @@ def test_the_working_directory_is_not_searched(trio, tmp_path, monkeypatch):
 
 def test_an_error_names_the_core_file_and_its_line(trio):
     path = trio.parent / "cores" / "big.yaml"
-    path.write_text(path.read_text().replace('"size"', '"sise"'))
+    path.write_text(path.read_text("utf-8").replace('"size"', '"sise"'), encoding="utf-8")
     with pytest.raises(InputError) as error:
         read_hardware(trio)
     assert str(error.value) == f'{path}:5: memories.sram.sise: unknown key. Did you mean "size"?'
 
 
 def test_of_a_repeated_key_the_second_counts(trio):
-    trio.write_text(SYSTEM_2025 + "bandwidth: 4\n")
+    trio.write_text(SYSTEM_2025 + "bandwidth: 4\n", encoding="utf-8")
     accelerator = read_hardware(trio)
     assert accelerator.links[0].bits_per_cycle == 4
     assert f"bandwidth at {trio}:12" in said(accelerator)

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import onnx
 import pytest
+import typer
 from toys import chain, chip
 
-from stream_sim.cli import main
+from stream_sim.cli import app, main
 from stream_sim.utils import load_scme
 
 RUN = ["run", "toy.onnx", "--hardware", "chip.yaml", "--evaluations", "100"]
@@ -24,7 +25,7 @@ def cli(tmp_path, monkeypatch, capsys):
 
     monkeypatch.chdir(tmp_path)
     onnx.save(chain(("[bold]a", 16, 3), ("b", 8, 1)), "toy.onnx")
-    Path("chip.yaml").write_text(json.dumps(chip(2), indent=1))
+    Path("chip.yaml").write_text(json.dumps(chip(2), indent=1), encoding="utf-8")
     return call
 
 
@@ -36,7 +37,7 @@ def test_run_writes_a_checked_result_that_its_mapping_reproduces(cli):
     pictures = {"timeline.html", "timeline.png", "memory.png", "timeline.pftrace"}
     assert {path.name for path in OUT.iterdir()} == names | pictures
     assert all(str(path) in out for path in OUT.iterdir())
-    summary = json.loads((OUT / "summary.json").read_text())
+    summary = json.loads((OUT / "summary.json").read_text("utf-8"))
     assert summary["evaluations"] == 100
     assert all(assumption in out for assumption in summary["assumptions"])
     assert [s["latency_cycles"] for s in summary["solutions"]] == [
@@ -49,9 +50,9 @@ def test_run_writes_a_checked_result_that_its_mapping_reproduces(cli):
     assert best.pop("latency_gap") == best["latency_cycles"] / bound["latency_cycles"]
     assert best.pop("energy_gap") == best["energy_pj"] / bound["energy_pj"]
 
-    assert "--weight-bits=4" in (OUT / "mapping.yaml").read_text()
+    assert "--weight-bits=4" in (OUT / "mapping.yaml").read_text("utf-8")
     assert cli(*RUN, "--weight-bits", "4", "--mapping", OUT / "mapping.yaml", "--no-plots")[0] == 0
-    again = json.loads((OUT / "summary.json").read_text())
+    again = json.loads((OUT / "summary.json").read_text("utf-8"))
     assert again["lower_bound_unmapped"] == bound
     assert min(again["solutions"][0].pop(gap) for gap in ("latency_gap", "energy_gap")) >= 1  # over the mapping's bound
     assert (again["evaluations"], again["solutions"]) == (1, summary["solutions"][:1])
@@ -60,9 +61,9 @@ def test_run_writes_a_checked_result_that_its_mapping_reproduces(cli):
 
 def test_check_fails_a_tampered_schedule(cli):
     cli(*RUN, "--no-plots")
-    schedule = json.loads((OUT / "schedule.json").read_text())
+    schedule = json.loads((OUT / "schedule.json").read_text("utf-8"))
     schedule["latency_cycles"] -= 1
-    (OUT / "schedule.json").write_text(json.dumps(schedule))
+    (OUT / "schedule.json").write_text(json.dumps(schedule), encoding="utf-8")
     status, out, _ = cli("check", OUT)
     assert (status, out.split(":")[0]) == (1, "latency")
     assert cli("check", "nowhere")[0] == 2
@@ -77,7 +78,9 @@ def test_inspect_lists_the_layers(cli):
 
 
 def edit(old, new):
-    return lambda: Path("chip.yaml").write_text(Path("chip.yaml").read_text().replace(old, new))
+    return lambda: Path("chip.yaml").write_text(
+        Path("chip.yaml").read_text("utf-8").replace(old, new), encoding="utf-8"
+    )
 
 
 @pytest.mark.parametrize(
@@ -91,7 +94,7 @@ def edit(old, new):
         (edit('"1 MiB"', "1024"), [], ["chip.yaml:", "memories[0].size", "no unit"]),
         (edit('"1 MiB"', '"4 B"'), [], ["core0.sram", '"[bold]a"', "56 bits"]),
         (
-            lambda: Path("m.yaml").write_text("layers:\n  - {match: b, cores: [2]}"),
+            lambda: Path("m.yaml").write_text("layers:\n  - {match: b, cores: [2]}", encoding="utf-8"),
             ["--mapping", "m.yaml"],
             ["m.yaml:2", "no core 2"],
         ),
@@ -126,3 +129,37 @@ def test_ctrl_c_keeps_the_front_found_so_far(cli):
         assert "stopped at the interrupt" in process.communicate(timeout=120)[0]
     assert process.returncode == 0
     assert cli("check", "stopped")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "chip.yaml", "--hardware", "toy.onnx"], "toy.onnx: this is a workload, in the place of the hardware"),
+        (["run", "toy.onnx", "--hardware", "chip"], 'Did you mean "chip.yaml"?'),
+        ([*RUN, "--max-latency", "0.5"], 'a bare number is whole cycles. Give a unit, as in "0.5 ms"'),
+        (["compare", "nowhere", "toy.onnx"], "nowhere: no such file or folder"),
+    ],
+)
+def test_a_newcomers_slip_is_named(cli, arguments, message):
+    status, _, error = cli(*arguments)
+    assert status == 2 and message in error
+
+
+def test_a_rate_says_so_if_one_inference_is_several_samples(cli):
+    for samples in (1, 4):
+        Path("net.yaml").write_text(f"layers: [{{op: relu, input: [{samples}, 8]}}]", encoding="utf-8")
+        out = cli("run", "net.yaml", "--hardware", "chip.yaml", "--evaluations", 1, "--no-plots", "--out", "out")[1]
+        asked = cli("analyze", "out", "--target-fps", 10)[1]
+        assert ("which is 4x8" in out, "One frame is all of" in asked) == (samples > 1, samples > 1)
+
+
+def test_commands_that_read_a_workload_share_their_flags():
+    shared = {"--batch", "--activation-bits", "--weight-bits", "--dim", "--input-shape", "--ifmap", "--ifmap3d"}
+    commands = typer.main.get_command(app).commands
+    for name in ("run", "analyze", "visualize", "inspect", "loops", "optimize", "quantize"):
+        assert shared <= {parameter.opts[0] for parameter in commands[name].params}, name
+
+
+def test_loops_and_inspect_take_a_batch_and_widths(cli):
+    assert "B=3" in cli("loops", "toy.onnx", "--hardware", "chip.yaml", "--layer", "b", "--batch", 3)[1]
+    assert "8 bit" not in cli("inspect", "toy.onnx", "--activation-bits", 16, "--weight-bits", 4)[1]

@@ -25,7 +25,7 @@ LAYERED = chip(
 @pytest.fixture
 def inspect(tmp_path, monkeypatch, capsys):
     def call(hardware, *arguments):
-        Path("chip.yaml").write_text(json.dumps(hardware))
+        Path("chip.yaml").write_text(json.dumps(hardware), encoding="utf-8")
         with pytest.raises(SystemExit) as ended:
             main(["inspect", *["--hardware", "chip.yaml"] * bool(hardware), *arguments])
         out, err = capsys.readouterr()

@@ -2,6 +2,7 @@ import dataclasses
 import os
 import pickle
 import pprint
+import struct
 import subprocess
 import sys
 
@@ -74,6 +75,7 @@ def test_a_users_stage_goes_anywhere_and_takes_its_own_keywords():
         (STAGES, TOY | {"nb_ga_individual": 4}, 'Did you mean "nb_ga_individuals"'),
         (STAGES, {"accelerator": "quad_core"}, "needs the keyword workload_path"),
         (STAGES, TOY | {"evaluations": 0}, "evaluations: 0 will not do"),
+        (STAGES, TOY | {"preload": "False"}, "preload: 'False' will not do"),
         (STAGES, TOY | {"time_limit": float("nan")}, "time_limit"),
         (STAGES, TOY | {"objectives": "latency,power"}, 'no objective "power"'),
     ],
@@ -117,7 +119,9 @@ def test_other_pickles_are_refused(hall_of_fame, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(storage, "FORMAT", storage.FORMAT + 1)
         newer = pickle.dumps(hall_of_fame[0])
-    files = {"cut short": whole[:-99], "newer": newer, "not ours": pickle.dumps(print), "no result": pickle.dumps({})}
+    changed = whole.replace(struct.pack(">d", hall_of_fame[0].energy), struct.pack(">d", 1.5))
+    files = {"cut short": whole[:-99], "checksum": changed, "newer": newer}
+    files |= {"not ours": pickle.dumps(print), "no result": pickle.dumps({})}
     for message, data in files.items():
         (tmp_path / "x.pickle").write_bytes(data)
         with pytest.raises(InputError, match=f"x.pickle: .*{message}"):

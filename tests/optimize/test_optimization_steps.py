@@ -176,12 +176,12 @@ def test_the_command_writes_the_report_and_a_mapping_that_run_reproduces(tmp_pat
 
     model, hardware = tmp_path / "m.onnx", tmp_path / "chip.yaml"
     onnx.save(chain(("</script>[b]", 16, 3), ("r", "Relu"), ("=1+1", 16, 3)), model)
-    hardware.write_text(json.dumps(chip(2, name="[red]\x1b[2J")))
+    hardware.write_text(json.dumps(chip(2, name="[red]\x1b[2J")), encoding="utf-8")
     command("optimize", "--out", tmp_path / "o", "--evaluations", 20)
     printed = capsys.readouterr().out
     assert r"m on [red]\x1b[2J" in printed
     assert all(word in printed for word in ("Assumptions:", *NAMES))
-    content = json.loads((tmp_path / "o/optimization_report.json").read_text())
+    content = json.loads((tmp_path / "o/optimization_report.json").read_text("utf-8"))
     assert set(content) == {
         *("software_context", "hardware_context", "user_config", "diagnosis", "optimizations", "overall"),
         *("model_info", "compatibility_list", "model_sdk"),
@@ -194,6 +194,6 @@ def test_the_command_writes_the_report_and_a_mapping_that_run_reproduces(tmp_pat
     check_chain(content)
 
     command("run", "--mapping", tmp_path / "o/optimized_mapping.yaml", "--out", tmp_path / "r", "--no-plots")
-    (again,) = json.loads((tmp_path / "r/summary.json").read_text())["solutions"]
+    (again,) = json.loads((tmp_path / "r/summary.json").read_text("utf-8"))["solutions"]
     assert again["latency_cycles"] == load_scme(tmp_path / "o/optimized.pickle").latency
     assert again["latency_cycles"] / 1e6 == pytest.approx(ms(content["overall"]["optimized"]), rel=0.005)

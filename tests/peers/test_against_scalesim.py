@@ -18,7 +18,7 @@ DATAFLOWS = {
 
 @pytest.fixture(scope="module")
 def rows(shared):
-    with (shared / "peers/scalesim/cycles.csv").open(newline="") as file:
+    with (shared / "peers/scalesim/cycles.csv").open(newline="", encoding="utf-8") as file:
         return [{key: int(v) if v.isdigit() else v for key, v in row.items()} for row in csv.DictReader(file)]
 
 

@@ -9,7 +9,7 @@ from stream_sim.workload.reader import read_workload
 
 def test_each_convolution_takes_streams_compute_cycles(shared):
     folder = shared / "peers/stream"
-    run = json.loads((folder / "results/resnet18_lbl_rr_norelu.json").read_text())
+    run = json.loads((folder / "results/resnet18_lbl_rr_norelu.json").read_text("utf-8"))
     workload = read_workload(folder / "ga-2025/workload" / run["workload"])
     hardware = read_hardware(folder / "ga-2025/hardware" / run["hardware"])
     ours, theirs = {}, {}

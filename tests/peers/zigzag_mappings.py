@@ -33,7 +33,7 @@ class Case:
 
 def read_cases(folder):
     for path in sorted(folder.glob("*.json")):
-        file = json.loads(path.read_text())
+        file = json.loads(path.read_text("utf-8"))
         hardware, is_free = read_hardware(folder / file["hardware"]), "free" in file["mapping"]
         for layer in file["layers"]:
             name = f"{path.stem} {layer['network']} {layer['name']}"

@@ -92,7 +92,7 @@ def test_a_layers_snr_is_that_of_the_saved_tensors_and_of_numpy(tmp_path):
     exact = next(both("sum"))
     step = (exact.max() - exact.min()) / 255
     assert layer(result, "add")["snr_alone_db"] == pytest.approx(snr_db(exact, np.rint(exact / step) * step), abs=0.05)
-    assert json.loads((tmp_path / "quantization.json").read_text()) == result
+    assert json.loads((tmp_path / "quantization.json").read_text("utf-8")) == result
 
 
 @pytest.mark.parametrize(("name", "culprit"), [("w2", "conv2"), ("wf", "fc"), ("b3", "conv3")])

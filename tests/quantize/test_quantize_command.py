@@ -30,7 +30,7 @@ def command(tmp_path, capsys, monkeypatch):
         if end.value.code:
             assert not Path("out").exists()
             return capsys.readouterr().err.splitlines()[-1]
-        return json.loads(Path("out/quantization.json").read_text())
+        return json.loads(Path("out/quantization.json").read_text("utf-8"))
 
     return run
 
@@ -134,9 +134,9 @@ def test_weights_are_never_read_from_outside_the_models_folder(command):
 def test_a_quantised_model_an_unsupported_width_and_a_missing_extra_are_named(command, monkeypatch):
     onnx.save(stream_sim.quantize(cnn(), chip(), mode=1, evaluations=1).model, "fixed.onnx")
     assert "fixed.onnx: this model is already quantised" in command("--mode 0", "fixed.onnx")
-    Path("chip.yaml").write_text(json.dumps(chip(core={"widths": [{"activations": "8 bit"}]})))
+    Path("chip.yaml").write_text(json.dumps(chip(core={"widths": [{"activations": "8 bit"}]})), encoding="utf-8")
     assert '"conv1" (Conv) with 8-bit activations and 4-bit weights' in command("--weight-bits 4", hardware="chip.yaml")
-    Path("odd.yaml").write_text("layers: [{match: fc, weight_bits: 6}]")
+    Path("odd.yaml").write_text("layers: [{match: fc, weight_bits: 6}]", encoding="utf-8")
     assert "odd.yaml:1: layers[0].weight_bits: ONNX Runtime cannot run 6 bits" in command("--mapping odd.yaml")
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     assert 'pip install ".[quantize]"' in command("--mode 1")

@@ -32,7 +32,7 @@ def cli(tmp_path, monkeypatch, capsys, scme):
 
     monkeypatch.chdir(tmp_path)
     onnx.save(MODEL, "toy.onnx")
-    Path("chip.yaml").write_text(json.dumps(chip(), indent=1))
+    Path("chip.yaml").write_text(json.dumps(chip(), indent=1), encoding="utf-8")
     save_scme([scme], "run/hall_of_fame.pickle")
     stream_sim.analyze(scme, out="run")
     return call
@@ -140,7 +140,7 @@ def test_python_refuses_what_it_cannot_use(scme):
     ],
 )
 def test_a_damaged_or_newer_report_is_refused(cli, damage, words):
-    Path("bad.json").write_text(damage(contents("run")[1]))
+    Path("bad.json").write_text(damage(contents("run")[1]), encoding="utf-8")
     status, _, error = cli("analyze", "bad.json")
     assert status == 2
     assert error.startswith("bad.json: ")
@@ -217,7 +217,7 @@ def test_a_profile_from_onnx_runtime_is_matched(scme, tmp_path, level):
     session.run(None, {"x": [[[[1.0] * 16] * 16] * 16]})
     profile = Path(session.end_profiling())
     found = stream_sim.analyze(scme, measured=profile)["measured"]
-    total_us = sum(e["dur"] for e in json.loads(profile.read_text()) if e["name"].endswith("_kernel_time"))
+    total_us = sum(e["dur"] for e in json.loads(profile.read_text("utf-8")) if e["name"].endswith("_kernel_time"))
     assert [row["layer"] for row in found["layers"]] == [0, 1]
     assert all(other["name"].startswith("Reorder") for other in found["unmatched"])
     assert found["measured_us"] + sum(other["measured_us"] for other in found["unmatched"]) == total_us

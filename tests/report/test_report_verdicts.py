@@ -1,6 +1,7 @@
 """On cases built to have a bottleneck, the verdict names it."""
 
 import pytest
+from toys import chain, chip, on
 
 import stream_sim
 from stream_sim.report.verdict import verdict_of
@@ -51,3 +52,13 @@ def test_the_largest_part_is_no_bottleneck_if_another_resource_is_full(shared):
     assert (verdict["bottleneck"], verdict["share"]) == ("offchip", 0.4)
     assert "Relieving compute would gain less, since the port must be busy 97% of the time." in verdict["sentences"]
     assert "That alone can save at most 25.0%, because of core 0." in verdict["sentences"]
+
+
+def test_a_core_is_not_credited_with_anothers_compute():
+    model = chain(("long", 16, 5), ("short", 16, 1))
+    hardware = chip(2, offchip={"bandwidth": "1 TB/s", "energy": "1 pJ/bit"})
+    solution = stream_sim.analyze(stream_sim.evaluate(model, hardware, on(("long", [0]), ("short", [1]))))["solutions"][
+        0
+    ]
+    assert solution["critical_path"]["resource_shares"]["compute"] == 25 / 26
+    assert "compute mostly on core 0," in solution["verdict"]["sentences"][0]

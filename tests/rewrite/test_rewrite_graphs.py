@@ -32,7 +32,7 @@ def check_runs(workload):
 
 @pytest.mark.parametrize("name", EXPORTS)
 def test_real_exports_have_exact_macs_and_run(shared, name):
-    expected = json.loads((shared / "models" / f"{name}.json").read_text())
+    expected = json.loads((shared / "models" / f"{name}.json").read_text("utf-8"))
     workload = read_workload(shared / "models" / f"{name}.onnx", dims=expected["dims"])
     assert (on_host(workload), workload.total_macs) == ([], expected["total_macs"])
     counted = {name: entry["macs"] for name, entry in expected["nodes"].items() if not entry.get("constant")}
@@ -43,7 +43,7 @@ def test_real_exports_have_exact_macs_and_run(shared, name):
 
 def test_a_quantised_convolution_runs(shared):
     workload = read_workload(shared / "operators" / "quantized_conv.onnx")
-    expected = json.loads((shared / "operators" / "expected.json").read_text())["quantized_conv"]
+    expected = json.loads((shared / "operators" / "expected.json").read_text("utf-8"))["quantized_conv"]
     assert (workload.total_macs, workload.layers[0].output.name) == (expected["total_macs"], "y")
     check_runs(workload)
 

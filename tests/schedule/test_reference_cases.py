@@ -20,13 +20,13 @@ def test_case_falls_in_its_ranges(shared, name):
     for transfer in schedule["transfers"]:
         block = schedule["blocks"][transfer["block"]]
         figures[f"moved_bits:{block['tensor']}"] = figures.get(f"moved_bits:{block['tensor']}", 0) + block["bits"]
-    for figure, (least, most) in json.loads((folder / "expected.json").read_text())["ranges"].items():
+    for figure, (least, most) in json.loads((folder / "expected.json").read_text("utf-8"))["ranges"].items():
         assert least <= figures[figure] <= most, figure
 
 
 @pytest.mark.parametrize("name", ["resnet50_ts", "light_squeezenet", "light_vgg19"])
 def test_real_model_runs_all_its_macs(shared, name):
-    facts = json.loads((shared / "models" / f"{name}.json").read_text())
+    facts = json.loads((shared / "models" / f"{name}.json").read_text("utf-8"))
     best = stream_sim.explore(shared / "models" / f"{name}.onnx", "quad_core", dims=facts["dims"], evaluations=100)[0]
     schedule = best.schedule.as_dict()
     assert best.is_complete

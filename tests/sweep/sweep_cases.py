@@ -16,14 +16,14 @@ def small_sweep(folder, **keys):
     folder.mkdir(exist_ok=True)
     onnx.save(chain(("a", 16, 3), ("b", 8, 1)), folder / "wide.onnx")
     onnx.save(chain(("a", 8, 1), ("b", 8, 3), ("c", 8, 1), side=8), folder / "deep.onnx")
-    (folder / "chip.yaml").write_text(json.dumps(chip(2), indent=1))
+    (folder / "chip.yaml").write_text(json.dumps(chip(2), indent=1), encoding="utf-8")
     sweep = {
         "workloads": ["wide.onnx", "deep.onnx"],
         "hardware": "chip.yaml",
         "vary": {"offchip.bandwidth": [f"{bits} bit/cycle" for bits in BANDWIDTHS], "weight_bits": [4, 8]},
         "search": {"evaluations": 60, "seed": 3},
     }
-    (folder / "sweep.yaml").write_text(json.dumps(sweep | keys, indent=1))
+    (folder / "sweep.yaml").write_text(json.dumps(sweep | keys, indent=1), encoding="utf-8")
     return folder / "sweep.yaml"
 
 

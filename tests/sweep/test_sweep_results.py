@@ -17,7 +17,7 @@ def geometric_mean(rows, column="latency_cycles"):
 
 
 def test_the_ranking_and_the_effects_are_geometric_means_of_the_table(finished):
-    rows, result = table(finished[1]), json.loads((finished[1] / "sweep.json").read_text())
+    rows, result = table(finished[1]), json.loads((finished[1] / "sweep.json").read_text("utf-8"))
     means = [geometric_mean([row for row in rows if row["design"] == str(design)]) for design in range(6)]
     assert [1e6 * entry["latency_ms"] for entry in result["ranking"]] == pytest.approx(sorted(means))
     assert result["designs"][result["ranking"][0]["design"]]["offchip.bandwidth"] == "64 bit/cycle"

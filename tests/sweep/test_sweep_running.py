@@ -54,8 +54,8 @@ def test_a_dask_cluster_gives_the_local_table_even_if_a_worker_is_killed(finishe
     with ExitStack() as stack:
         common = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
         start(stack, "dask", "scheduler", *common, "--port", 0, "--scheduler-file", contact, stderr=subprocess.DEVNULL)
-        wait_for(lambda: contact.exists() and contact.read_text().rstrip().endswith("}"))
-        address = json.loads(contact.read_text())["address"]
+        wait_for(lambda: contact.exists() and contact.read_text("utf-8").rstrip().endswith("}"))
+        address = json.loads(contact.read_text("utf-8"))["address"]
         worker = ("dask", "worker", address, *common, "--nthreads", 1, "--no-nanny")
         workers = [start(stack, *worker, cwd=empty, stderr=subprocess.DEVNULL) for _ in range(2)]
         client = stack.enter_context(Client(address, set_as_default=False))
@@ -131,11 +131,11 @@ def test_only_what_has_changed_in_content_is_run_again(finished, tmp_path):
 
     moved = small_sweep(tmp_path)
     hardware = tmp_path / "chip.yaml"
-    hardware.write_text("# a comment\n" + hardware.read_text().replace("1 MiB", "1024 KiB"))
+    hardware.write_text("# a comment\n" + hardware.read_text("utf-8").replace("1 MiB", "1024 KiB"), encoding="utf-8")
     assert to_run(moved) == 0
     shutil.copyfile(tmp_path / "wide.onnx", tmp_path / "deep.onnx")
     assert to_run(moved) == 6
-    hardware.write_text(hardware.read_text().replace("0.5 pJ", "0.6 pJ"))
+    hardware.write_text(hardware.read_text("utf-8").replace("0.5 pJ", "0.6 pJ"), encoding="utf-8")
     assert to_run(moved) == 12
     assert (
         to_run(small_sweep(tmp_path, vary={"offchip.bandwidth": ["2 B/cycle", "3 B/cycle"], "weight_bits": [4]})) == 2

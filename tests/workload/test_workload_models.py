@@ -46,7 +46,7 @@ def exports(shared):
     paths = sorted((shared / "models").glob("*.onnx"))
     assert len(paths) == 25
     for path in paths:
-        expected = json.loads(path.with_suffix(".json").read_text())
+        expected = json.loads(path.with_suffix(".json").read_text("utf-8"))
         yield read_workload(path, dims=expected["dims"]), expected
 
 
@@ -76,14 +76,14 @@ def test_real_exports_run_and_keep_the_rules(shared):
 def test_either_exporter_gives_the_same_layers(shared):
     def layers(name):
         path = shared / "models" / f"{name}.onnx"
-        workload = read_workload(path, dims=json.loads(path.with_suffix(".json").read_text())["dims"])
+        workload = read_workload(path, dims=json.loads(path.with_suffix(".json").read_text("utf-8"))["dims"])
         return Counter((x.op, x.dims, x.ops_per_point, x.whole_loops, len(x.inputs)) for x in workload.layers)
 
     assert layers("bert_base_ts") == layers("bert_base_dynamo")
 
 
 def test_often_miscounted_operators(shared):
-    for name, expected in json.loads((shared / "operators" / "expected.json").read_text()).items():
+    for name, expected in json.loads((shared / "operators" / "expected.json").read_text("utf-8")).items():
         workload = read_workload(shared / "operators" / f"{name}.onnx", dims=expected["dims"])
         check_form(workload)
         assert not host_ops(workload), name

@@ -120,7 +120,7 @@ def test_an_unfolded_activation_costs_its_cycles_and_its_energy(tmp_path):
     with pytest.raises(InputError, match="folded into"):
         stream_sim.evaluate(SIGMOID_NET, chip(), on(("act", [0])))
 
-    (tmp_path / "mapping.yaml").write_text(mapping_text(paid.mapping))
+    (tmp_path / "mapping.yaml").write_text(mapping_text(paid.mapping), encoding="utf-8")
     for workload in SIGMOID_NET, pickle.loads(pickle.dumps(paid)).workload:
         again = stream_sim.evaluate(workload, hardware, tmp_path / "mapping.yaml")
         assert (again.latency, again.energy) == (paid.latency, paid.energy)
