@@ -171,7 +171,7 @@ def test_the_function_refuses_what_it_cannot_use():
         (front(), {}, r"hall_of_fame\[0\]"),
         ("best.pickle", {}, "load_scme"),
         (pair(), {"batch": 2}, '"batch" cannot be set'),
-        ("fsrcnn", {"dim": {}}, 'no option "dim"'),
+        ("fsrcnn", {"dim": {}}, 'takes no "dim"'),
     ):
         with pytest.raises(InputError, match=cure):
             visualize_graph(source, **options)
