@@ -111,7 +111,7 @@ def test_ids_above_off_chip_memory_shift_down():
     assert [(each.name, each.pe_count) for each in accelerator.cores] == [("pe", 32), ("pe", 32), ("pe_2", 4)]
     assert [link.cores for link in accelerator.links] == [(3, 0), (0, 3), (0, 2), (1, 3), (3, 1), (3,)]
     assert accelerator.shared_memories == (SharedMemory("sram", (1, 2)),)
-    assert "ids of the file change: 2, 3 to 1, 2." in said(accelerator)
+    assert "ids of the file change: 2-3 to 1-2." in said(accelerator)
 
 
 def store(**keys):

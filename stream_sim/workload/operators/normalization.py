@@ -7,7 +7,7 @@ from stream_sim.loops import OX, OY, OZ, B, G, K
 from stream_sim.workload.graph import Node, Unsupported, Value
 from stream_sim.workload.operators.nest import Index, Nest, Read, along, broadcast, inherit_loops, loop_sizes
 from stream_sim.workload.operators.reduction import checked_axes
-from stream_sim.workload.operators.rule import Rule
+from stream_sim.workload.operators.rule import Rule, TensorType
 
 _STANDARDIZE = 7  # sum, subtract, square, sum, divide, scale, shift
 _OPS_PER_POINT = {
@@ -77,13 +77,18 @@ def _group_norm(node: Node) -> Nest:
     return Nest("reduce", sizes, [Read(data, indices), *others], indices, _STANDARDIZE, frozenset({K, *space}))
 
 
+def _like_input(node: Node) -> list[TensorType]:
+    """Before 1.24, onnx infers no shape for a group norm."""
+    return [TensorType(node.inputs[0].shape, node.inputs[0].element_type)]
+
+
 _LAYER_NORM = Rule(_layer_norm, ("axes", "axis", "epsilon", "stash_type"))
 
 RULES = {
     **dict.fromkeys(("Softmax", "LogSoftmax"), Rule(_softmax, ("axes", "axis"))),
     **dict.fromkeys(("LayerNormalization", "RMSNormalization"), _LAYER_NORM),
     "InstanceNormalization": Rule(_instance_norm, ("epsilon",)),
-    "GroupNormalization": Rule(_group_norm, ("epsilon", "num_groups", "stash_type")),
+    "GroupNormalization": Rule(_group_norm, ("epsilon", "num_groups", "stash_type"), _like_input),
     "LpNormalization": Rule(lambda node: _over(node, [node.attribute("axis", -1)]), ("axes", "axis", "p")),
     "MeanVarianceNormalization": Rule(lambda node: _over(node, (0, 2, 3)), ("axes",)),
     "CumSum": Rule(lambda node: _over(node, node.integers("axis", 1) or ()), ("exclusive", "reverse")),
