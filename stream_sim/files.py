@@ -42,6 +42,10 @@ def atomic_files(folder: Path, stale: Iterable[str] = ()) -> Iterator[Path]:
             _swap(folder, new, old, stale)
     except OSError as error:
         raise cannot_write(folder, error) from error
+    except InputError as error:  # of a writer that knows only the scratch folder
+        if isinstance(error.__cause__, OSError):
+            raise cannot_write(folder, error.__cause__) from error
+        raise
 
 
 def _swap(folder: Path, new: Path, old: Path, stale: Iterable[str]) -> None:

@@ -14,5 +14,5 @@ def format_cores(cores: Iterable[int]) -> str:
 
 
 def name_cores(cores: Collection[int]) -> str:
-    """Such as "core 4", or "cores 0-3, 5"."""
-    return f"core{'s' * (len(cores) > 1)} {format_cores(cores)}"
+    """Such as "core 4", or "cores 0-3 and 5"."""
+    return f"core{'s' * (len(cores) > 1)} {' and '.join(format_cores(cores).rsplit(', ', 1))}"

@@ -79,4 +79,4 @@ def test_alike_cores_take_as_long_as_their_most_crowded_subset():
 
 
 def test_cores_are_named_in_runs():
-    assert [name_cores(cores) for cores in ([4], [3, 0, 1, 2, 5])] == ["core 4", "cores 0-3, 5"]
+    assert [name_cores(cores) for cores in ([4], [3, 0, 1, 2, 5])] == ["core 4", "cores 0-3 and 5"]

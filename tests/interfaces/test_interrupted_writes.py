@@ -88,7 +88,8 @@ def test_a_folder_is_never_a_mix_of_two_results(job, fault, tmp_path, monkeypatc
             raised = fail_at(patch, step, fault)
             try:
                 JOBS[job](folder, "2 GHz")
-            except (KeyboardInterrupt, InputError):
+            except (KeyboardInterrupt, InputError) as error:
+                assert ".writing-" not in str(error)
                 assert raised and content(folder) == earlier, step
             else:
                 assert not raised

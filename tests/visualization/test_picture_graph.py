@@ -103,7 +103,7 @@ def test_a_result_is_coloured_by_core_and_by_stack(open_page):
         return [node(page, name).locator(".tag").text_content() for name in "abc"], *bands
 
     tags, a, b, c = looks()
-    assert tags == ["cores 0, 2", "core 2", "core 2"]
+    assert tags == ["cores 0 and 2", "core 2", "core 2"]
     assert a[:1] != a[1:] == b == c
     assert page.locator("#legend > ul li").all_text_contents() == ["Core 0 (matrix)", "Core 2 (matrix)"]
     page.click("text=By stack")
