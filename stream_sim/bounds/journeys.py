@@ -42,7 +42,7 @@ def journeys_of(constraints: Constraints, places: tuple[Place, ...]) -> list[Jou
     reads: dict[str, dict[Places, set[Read]]] = {name: defaultdict(set) for name in homes}
     preloads: dict[str, Places] = dict.fromkeys(homes, frozenset())
     readers = [
-        (x.dims, x.inputs, rule.cores, rule.preload) for x, rule in zip(workload.layers, constraints.rules, strict=True)
+        (x.dims, x.reads, rule.cores, rule.preload) for x, rule in zip(workload.layers, constraints.rules, strict=True)
     ]
     for dims, operands, cores, may_preload in [*readers, ((1,) * LOOP_COUNT, workload.outputs, (), False)]:
         for operand in operands:

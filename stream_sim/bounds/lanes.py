@@ -4,7 +4,6 @@ import math
 from collections.abc import Collection
 from typing import NamedTuple
 
-from stream_sim.cost.dataflows import on_channels
 from stream_sim.hardware.model import CoreType, Dataflow
 from stream_sim.loops import LOOP_COUNT, Extents
 
@@ -20,11 +19,11 @@ class Side(NamedTuple):
     is_fixed: bool  # each of its loops has these lanes to itself, whether it fills them or not
 
 
-def sides_of(core: CoreType, dataflow: Dataflow | None, has_filters: bool, dims: Extents) -> list[Side]:
+def sides_of(core: CoreType, dataflow: Dataflow | None, dims: Extents) -> list[Side]:
     if dataflow is None:
         return [Side(name, size, dict.fromkeys(ALL_LOOPS, size), False) for name, size in core.array]
     sides = []
-    for unrolling in dataflow if has_filters else on_channels(dataflow):
+    for unrolling in dataflow:
         size = dict(core.array)[unrolling.dimension]
         factors = dict(zip(unrolling.loops, unrolling.factors or (), strict=False))
         most = {loop: factors.get(loop, size) for loop in unrolling.loops or ALL_LOOPS if dims[loop] > 1}

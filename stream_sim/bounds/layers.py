@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from stream_sim.bounds.accesses import accesses_of, elements_of, least_energy
 from stream_sim.bounds.lanes import most_lanes, padded, sides_of
+from stream_sim.cost.dataflows import dataflows_for
 from stream_sim.cost.operation import Operation
 from stream_sim.hardware.model import CoreType
 from stream_sim.hardware.widths import at_width
@@ -27,13 +28,7 @@ class LeastCost(NamedTuple):
 @lru_cache(maxsize=4096)
 def least_cost(operation: Operation, dims: Extents, cores: tuple[CoreType, ...], dataflow: int | None) -> LeastCost:
     cores = tuple(at_width(core, operation.bits) for core in cores)
-    choices = [
-        [
-            sides_of(core, choice, operation.has_filters, dims)
-            for choice in ((core.dataflows or (None,)) if dataflow is None else (core.dataflows[dataflow],))
-        ]
-        for core in cores
-    ]
+    choices = [[sides_of(core, way, dims) for way in dataflows_for(core, dataflow, operation)] for core in cores]
     occupied = padded(dims, [sides for each in choices for sides in each])
     cycles, accesses = [], []
     for core, each in zip(cores, choices, strict=True):

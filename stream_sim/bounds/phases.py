@@ -121,7 +121,7 @@ def _always_reads(layer: Layer, operand: Operand, tensors: set[str]) -> bool:
 
 
 def _constants(layer: Layer) -> Iterator[tuple[Tensor, Read]]:
-    for operand in layer.inputs:
+    for operand in layer.reads:
         for source in operand.sources:
             if source.tensor.kind == "constant":
                 yield source.tensor, Read(layer.dims, (operand.axes, *source.view))

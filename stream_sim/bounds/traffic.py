@@ -33,6 +33,8 @@ class Crossing(NamedTuple):
 class Traffic:
     def __init__(self, accelerator: Accelerator, places: tuple[Place, ...], journeys: list[Journey]) -> None:
         self._links, self._places, self._journeys = accelerator.links, places, journeys
+        memories = {memory.name for memory in accelerator.offchip}
+        self._offchip_ports = {n for n, link in enumerate(self._links) if link.memory in memories}
         router = Router(accelerator)
         self._routes = cache(lambda source, target, kind: router.routes(places[source], places[target], kind))
         ends = {end for journey in journeys for end in (journey.origins, *journey.reads)}
@@ -45,13 +47,19 @@ class Traffic:
         self._weight_room_bits = sum(place.capacity_bits or 0 for place in holders)
 
     def limits(self) -> Iterator[Limit]:
+        offchip = []
         for index, place in enumerate(self._places):
             if place.kind == "offchip":
-                yield Limit("offchip", f"the {offchip_text(place.name)} port", self._border_cycles(frozenset([index])))
+                offchip.append(self._border_cycles(frozenset([index])))
+                yield Limit("offchip", f"the {offchip_text(place.name)} port", offchip[-1])
             elif place.kind == "buffer":
                 yield Limit("buffer", f"bandwidth of {place.name}", self._buffer_cycles(place))
         for cores, groups in self._groups_by_cores().items():
-            yield Limit("links", f"links of {name_cores(list(cores))}", max(map(self._border_cycles, groups)))
+            # A limit of the links is one that would stay however fast the off-chip ports were.
+            names, own = name_cores(list(cores)), max(self._border_cycles(group, with_ports=False) for group in groups)
+            yield Limit("links", f"links of {names}", own)
+            if (cycles := max(map(self._border_cycles, groups))) > max(own, *offchip) * (1 + 1e-9):
+                yield Limit("offchip", f"the off-chip ports that serve {names}", cycles)
 
     def loading_cycles(self, bits_of: dict[Tensor, int]) -> float:
         """To bring so many bits of these constants on chip, if as many as fit are there already."""
@@ -64,13 +72,16 @@ class Traffic:
     def _rate_of_weights(self, home: int) -> float:
         return sum(self._rates(frozenset([home]), self._used, True, 0).values())
 
-    def _rates(self, sources: Places, targets: Places, is_constant: bool, end: int) -> dict[int, float]:
+    def _rates(
+        self, sources: Places, targets: Places, is_constant: bool, end: int, with_ports: bool = True
+    ) -> dict[int, float]:
         """For the first links (`end` 0) or the last (-1) of the routes between these places."""
         rates: dict[int, float] = {}
         for source, target in product(sources & self._used, targets & self._used):
             kinds = self._places[source].kind, self._places[target].kind
             for route in self._routes(source, target, is_constant) if kinds != ("offchip", "offchip") else ():
-                width = min(self._links[link].bits_per_cycle for link in route)
+                counted = (self._links[link] for link in route if with_ports or link not in self._offchip_ports)
+                width = min((link.bits_per_cycle for link in counted), default=math.inf)
                 rates[route[end]] = max(rates.get(route[end], 0), width)
         return rates
 
@@ -89,12 +100,12 @@ class Traffic:
                 groups.setdefault(tuple(sorted(cores)), {whole}).add(group)
         return dict(sorted(groups.items()))
 
-    def _border_cycles(self, group: Places) -> float:
+    def _border_cycles(self, group: Places, with_ports: bool = True) -> float:
         """Any choice of the kinds of traffic must pass through the links that those kinds may take."""
         outside, crossings = self._used - group, []
         for (sources, targets, end), is_constant in product([(outside, group, -1), (group, outside, 0)], (False, True)):
             if bits := self._bits(sources, targets, is_constant):
-                crossings.append(Crossing(bits, self._rates(sources, targets, is_constant, end)))
+                crossings.append(Crossing(bits, self._rates(sources, targets, is_constant, end, with_ports)))
         choices = (choice for count in range(len(crossings)) for choice in combinations(crossings, count + 1))
         return max(map(_cycles, choices), default=0.0)
 

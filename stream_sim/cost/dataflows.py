@@ -1,12 +1,13 @@
 """What a core's dataflow means for one tile."""
 
 import math
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from stream_sim.cost.operation import Operation
 from stream_sim.hardware.model import CoreType, Dataflow, Unrolling
-from stream_sim.loops import LOOPS, REDUCTION_LOOPS, Extents, G, K
+from stream_sim.loops import LOOPS, OX, REDUCTION_LOOPS, Extents, G, K
 
 _ANY_LOOP = (1 << len(LOOPS)) - 1
 
@@ -17,15 +18,21 @@ class Spreading(NamedTuple):
     free_loops: list[int]  # by array dimension: the loops that the mapper may put there, as a mask
 
 
-def spreading_of(dataflow: Dataflow | None, core: CoreType, operation: Operation, extents: Extents) -> Spreading:
+def dataflows_for(core: CoreType, chosen: int | None, operation: Operation) -> list[Dataflow | None]:
+    """The ways in which a core's dataflows, or the chosen one, can take an operation. None is any way."""
+    dataflows = core.dataflows if chosen is None else (core.dataflows[chosen],)
+    own = [dataflow if operation.has_filters else _on_channels(dataflow) for dataflow in dataflows]
+    return [*dict.fromkeys([*own, *(way for each in own for way in _on_rows(each, operation.rows))])] or [None]
+
+
+def spreading_of(dataflow: Dataflow | None, core: CoreType, extents: Extents) -> Spreading:
     factors = [[1] * len(LOOPS) for _ in core.array]
     if dataflow is None:
         return Spreading((), factors, [_ANY_LOOP] * len(core.array))
-    unrollings = dataflow if operation.has_filters else on_channels(dataflow)
-    uses = [loop for unrolling in unrollings for loop in unrolling.loops]
+    uses = [loop for unrolling in dataflow for loop in unrolling.loops]
     dimensions = {name: index for index, (name, _) in enumerate(core.array)}
     groups, free_loops, left = [], [0] * len(core.array), list(extents)
-    for unrolling in sorted(unrollings, key=lambda unrolling: unrolling.factors is None):
+    for unrolling in sorted(dataflow, key=lambda unrolling: unrolling.factors is None):
         dimension = dimensions[unrolling.dimension]
         loops = tuple(loop for loop in unrolling.loops if extents[loop] > 1)
         most = dict(zip(unrolling.loops, unrolling.factors or (), strict=False))
@@ -43,7 +50,22 @@ def spreading_of(dataflow: Dataflow | None, core: CoreType, operation: Operation
 
 
 @lru_cache
-def on_channels(dataflow: Dataflow) -> Dataflow:
+def _on_rows(dataflow: Dataflow, rows: tuple[int, ...]) -> tuple[Dataflow, ...]:
+    """The lanes of OX take other rows too: flattened with it, or where they have a fixed factor, in its place."""
+    named = {loop for unrolling in dataflow for loop in unrolling.loops}
+    rows = tuple(loop for loop in rows if loop not in named)
+
+    def widened(unrolling: Unrolling, heir: int) -> Unrolling:
+        aliases = (*rows, OX) if unrolling.factors is None else (heir,)
+        return replace(
+            unrolling, loops=tuple(n for loop in unrolling.loops for n in (aliases if loop == OX else (loop,)))
+        )
+
+    return tuple(tuple(widened(unrolling, heir) for unrolling in dataflow) for heir in rows)
+
+
+@lru_cache
+def _on_channels(dataflow: Dataflow) -> Dataflow:
     """For a layer without filters: K unrolls G too, and first."""
     unrollings = []
     for unrolling in dataflow:

@@ -7,19 +7,18 @@ from stream_sim.workload.model import Layer
 
 
 def host_operations(layer: Layer) -> int:
-    """A multiply-accumulate is two. An operator that we cannot model takes one per element of its largest operand."""
+    """A multiply-accumulate is two."""
     if layer.kind == "host":
-        largest = max(math.prod(axis.span for axis in operand.axes) for operand in layer.inputs + layer.outputs)
-        return largest * math.prod(layer.dims)  # once for each sample of a batch
-    return 2 * layer.macs or math.prod(layer.dims) * layer.ops_per_point
+        assert layer.host_operations is not None
+        return layer.host_operations * math.prod(layer.dims)  # once for each sample of a batch
+    folded = sum(fold.ops_per_point for fold in layer.folds) * math.prod(layer.output.shape)
+    return (2 * layer.macs or math.prod(layer.dims) * layer.ops_per_point) + folded
 
 
 def host_cost(layer: Layer, host: Host | None) -> tuple[int, float]:
-    """Cycles and pJ."""
-    if host is None:
-        return 0, 0.0
+    """Cycles and pJ, apart from its operands' way through the off-chip ports."""
+    assert host is not None
     operations = host_operations(layer)
     # A rate such as 0.1 is not exact in binary, and must not round a whole quotient up.
-    return host.latency_cycles + math.ceil(
-        operations / host.ops_per_cycle * (1 - 1e-15)
-    ), operations * host.op_energy_pj
+    cycles = math.ceil(operations / host.ops_per_cycle * (1 - 1e-15))
+    return host.latency_cycles + cycles, operations * host.op_energy_pj

@@ -21,7 +21,7 @@ from stream_sim.cost.branching import (
 from stream_sim.cost.chains import Chains, new_chains
 from stream_sim.cost.choices import CHOICE, Choices, list_choices, list_sizes, new_choices
 from stream_sim.cost.counts import count_residents, count_returns, measure, note_sums, room_bits, traffic, unroll
-from stream_sim.cost.dataflows import Spreading, spreading_of
+from stream_sim.cost.dataflows import Spreading, dataflows_for, spreading_of
 from stream_sim.cost.model import nest_cost
 from stream_sim.cost.operation import Operation, TileShape, flattened, flattened_extents
 from stream_sim.cost.problem import (
@@ -114,8 +114,8 @@ class Mapper:
     ) -> Solution:
         """`spare_bits` is the room for partial sums in the outermost memory. With None, nothing there is limited."""
         core, best, shortages = self._core, None, []
-        for choice in (core.dataflows or [None]) if dataflow is None else [core.dataflows[dataflow]]:
-            spreading = spreading_of(choice, core, operation, shape.extents)
+        spreadings = [spreading_of(way, core, shape.extents) for way in dataflows_for(core, dataflow, operation)]
+        for spreading in (each for n, each in enumerate(spreadings) if each not in spreadings[:n]):
             search = self._search_for(operation, spreading)
             pose(
                 search.problem,

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from stream_sim.loops import REDUCTION_LOOPS, Extents, OperandBits, Role
+from stream_sim.loops import FX, FY, FZ, OX, OY, OZ, REDUCTION_LOOPS, B, Extents, OperandBits, Role
 from stream_sim.workload.model import Axis, Layer, Operand
 
 _SELECTIONS = ("MaxPool", "GlobalMaxPool", "ReduceMax", "ReduceMin")  # a running maximum is no wider than its inputs
@@ -36,6 +36,7 @@ class Operation(NamedTuple):
     ops_per_point: int
     has_filters: bool  # else its channels are G, which a dataflow's K unrolls
     bits: OperandBits
+    rows: tuple[int, ...] = ()  # the loops besides OX that count the same kind of rows, and may take its lanes
 
 
 class TileShape(NamedTuple):
@@ -57,7 +58,15 @@ def operation_of(layer: Layer) -> Operation:
         name = inner_role or role
         is_taken = any(stream.name == name for stream in streams)
         streams.append(_stream(layer, operand, f"{name} {index + 1}" if is_taken else name, role, inner_role))
-    return Operation(tuple(streams), layer.ops_per_point, has_filters, layer.operand_bits)
+    return Operation(tuple(streams), layer.ops_per_point, has_filters, layer.operand_bits, _rows(layer, streams))
+
+
+def _rows(layer: Layer, streams: list[Stream]) -> tuple[int, ...]:
+    """Samples that share their weights are rows of one product. They are no more pixels for a window to slide over."""
+    slides = any(layer.dims[tap] > 1 for tap in (FZ, FY, FX)) and any(layer.dims[n] > 1 for n in (OZ, OY, OX))
+    of_weights = streams[2].loops if layer.kind in ("conv", "matmul") and len(streams) > 2 else ()
+    loops = (B, OZ, OY) if layer.kind == "matmul" else () if slides else (B,)
+    return tuple(loop for loop in loops if layer.dims[loop] > 1 and loop not in of_weights)
 
 
 def _stream(layer: Layer, operand: Operand, name: str, role: Role, inner_role: Role | None) -> Stream:

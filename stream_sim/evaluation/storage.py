@@ -15,7 +15,7 @@ from stream_sim.mapping.model import Mapping
 from stream_sim.schedule.timeline import Schedule
 from stream_sim.workload.model import Workload
 
-FORMAT = 1
+FORMAT = 2
 _AS_JSON: dict[str, type] = {
     "workload": Workload,
     "accelerator": Accelerator,
@@ -44,7 +44,7 @@ def rebuild_scme(payload: dict[str, Any]) -> StreamCostModelEvaluation:
     fields = dict(payload)
     if fields.pop("checksum") != _checksum(fields):
         raise InputError("this result is damaged: its checksum is wrong. Restore the file, or run the job again.")
-    del fields["format"]
+    del fields["format"]  # all that format 2 adds has a default that keeps an older result as it was
     fields["allocation"] = Allocation(fields["allocation"])
     stored = fields["schedule"]
     fields["schedule"] = Schedule(json.loads(stored["header"]), stored["routes"], stored["packed"])

@@ -55,10 +55,10 @@ def _width_tables(chip: Entry) -> list[Table]:
 
 
 def host_line(chip: Entry) -> str:
-    if not (host := chip["host"]):
-        return "Host: free."
+    host = chip["host"]
+    name = "Host (assumed)" if host["is_assumed"] else "Host"
     return (
-        f"Host: {_rate(host['ops_per_cycle'] * chip['clock_hz'])}, {host['latency_cycles']:,} cycles a call, "
+        f"{name}: {_rate(host['ops_per_cycle'] * chip['clock_hz'])}, {host['latency_cycles']:,} cycles a call, "
         f"{host['op_energy_pj']:g} pJ an operation."
     )
 

@@ -119,7 +119,6 @@ def _of_offchip(file: HardwareFile, accelerator: Accelerator) -> Iterator[Findin
 
 
 def _of_host(host: HostEntry | None) -> Iterator[Finding]:
-    yield "{} is not priced: what no core can run takes no time or energy.", ["The host"] * (host is None)
     yield (
         "The host's {} is taken as 0.",
         [key for key in ("latency", "op_energy") if host and getattr(host, key) is None],

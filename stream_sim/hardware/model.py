@@ -172,6 +172,7 @@ class Host:
     ops_per_cycle: float  # a multiply-accumulate is two
     latency_cycles: int = 0  # of each call
     op_energy_pj: float = 0.0
+    is_assumed: bool = False  # the hardware file has none
 
 
 @dataclass(frozen=True)
@@ -192,12 +193,19 @@ class Accelerator:
     shared_memories: tuple[SharedMemory, ...] = ()
     static_pj_per_cycle: float = 0.0  # of all that is not in a core
     buffers: tuple[Buffer, ...] = ()
-    host: Host | None = None  # None takes no time
+    host: Host | None = None  # None only in results of format 1, where it took no time
     assumptions: tuple[str, ...] = ()
 
     def node_of(self, name: str) -> int:
         """The id by which links name a memory. Off-chip memories count on from the cores, and then buffers."""
         return len(self.cores) + [*(m.name for m in self.offchip), *(b.name for b in self.buffers)].index(name)
+
+    def host_ports(self, memory: str) -> dict[Role, int]:
+        """The link by which the host reads inputs and weights in an off-chip memory, and writes outputs there."""
+        ports = {link.direction: n for n, link in reversed(list(enumerate(self.links))) if link.memory == memory}
+        reading = ports.get("read", ports.get("both"))
+        found = zip(ROLES, (reading, ports.get("weights", reading), ports.get("write", ports.get("both"))), strict=True)
+        return {role: link for role, link in found if link is not None}
 
     def __repr__(self) -> str:
         return f"<Accelerator {self.name}: {len(self.cores)} cores>"

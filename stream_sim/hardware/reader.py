@@ -22,11 +22,25 @@ from stream_sim.hardware.sharing import build_shared_memories
 from stream_sim.units import frequency_hz
 from stream_sim.yaml_file import Node, Repeat
 
+_HOST_OPS_PER_SECOND, _HOST_OP_ENERGY_PJ = 10e9, 10.0  # a modest CPU core with short vectors
+
 
 def read_hardware(
     source: str | os.PathLike[str] | dict[str, Any] | Accelerator, label: str = "hardware"
 ) -> Accelerator:
     """From a path, the name of a bundled example, or a dict of the file's shape. It may be a peer's file."""
+    accelerator = _read(source, label)
+    if accelerator.host:
+        return accelerator
+    host = Host(_HOST_OPS_PER_SECOND / accelerator.clock_hz, op_energy_pj=_HOST_OP_ENERGY_PJ, is_assumed=True)
+    note = (
+        f"No host is given, so one of {_HOST_OPS_PER_SECOND / 1e9:g} GOP/s and {_HOST_OP_ENERGY_PJ:g} pJ an operation "
+        "takes what no core can run."
+    )
+    return replace(accelerator, host=host, assumptions=(*accelerator.assumptions, note))
+
+
+def _read(source: object, label: str) -> Accelerator:
     if isinstance(source, Accelerator):
         return source
     if isinstance(source, dict):

@@ -71,7 +71,7 @@ def _file(accelerator: Accelerator) -> Entry:
         "static_power": _with_unit(accelerator.static_pj_per_cycle or None, "pJ/cycle"),
         "offchip": offchip if len(offchip) > 1 else offchip[0],
         "buffers": [_buffer(buffer, accelerator) for buffer in accelerator.buffers] or None,
-        "host": accelerator.host and _host(accelerator.host),
+        "host": _host(accelerator.host) if accelerator.host and not accelerator.host.is_assumed else None,
         "core_types": {core.name: _core_type(core) for core in accelerator.cores},
         "cores": [name if length == 1 else {"type": name, "count": length} for name, length in runs],
         "links": [_link(link, ends) for link in ways.values()] or None,

@@ -41,7 +41,7 @@ def resolve(mapping: Mapping, workload: Workload, accelerator: Accelerator, fusi
     names = {layer.name: index for index, layer in enumerate(workload.layers)}
     rules = tuple(_layer_rule(layer, given, accelerator) for layer, given in zip(workload.layers, givers, strict=True))
     if on_host := [f"{x.name} ({x.op})" for x, rule in zip(workload.layers, rules, strict=True) if not rule.cores]:
-        assumptions.insert(0, _host_note(", ".join(on_host), workload, accelerator))
+        assumptions.insert(0, _host_note(", ".join(on_host), accelerator))
     stacks = _stacks(mapping, workload, names, fusion)
     return Constraints(workload, accelerator, rules, stacks, mapping.prefetch, tuple(assumptions))
 
@@ -66,11 +66,9 @@ def with_rules(
     return with_widths(workload, on_chip), givers, notes
 
 
-def _host_note(listed: str, workload: Workload, accelerator: Accelerator) -> str:
-    if accelerator.host is None:
-        return f"INCOMPLETE: no core can run {listed}. The host does, at no cost in time or energy."
-    guess = " An operator that we cannot model takes one operation per element of its largest operand."
-    return f"No core can run {listed}. The host does." + guess * any(x.kind == "host" for x in workload.layers)
+def _host_note(listed: str, accelerator: Accelerator) -> str:
+    cure = ' Its speed is assumed: give yours as "host" in the hardware file.'
+    return f"No core can run {listed}. The host does." + cure * bool(accelerator.host and accelerator.host.is_assumed)
 
 
 def as_folded_on(accelerator: Accelerator, workload: Workload) -> Workload:
@@ -88,7 +86,7 @@ def as_folded_on(accelerator: Accelerator, workload: Workload) -> Workload:
         return workload
     note = (
         "These activations are layers of their own, since a core that can run the layer before does not fold them: "
-        f"{', '.join(f'{count} {op}' for op, count in counts.items())}. Their parameters are not moved."
+        f"{', '.join(f'{count} {op}' for op, count in counts.items())}."
     )
     return replace(unfolded, assumptions=(*unfolded.assumptions, note))
 

@@ -32,7 +32,8 @@ def check_magnitudes(workload: Workload, chip: Accelerator) -> None:
     )
     cycles = elements * widest_bits / slowest + _MOST_TRANSFERS * sum(link.latency_cycles for link in chip.links)
     cycles += operations * max((1 / width.speed for core in cores for width in core.widths), default=1)
-    cycles += elements / chip.host.ops_per_cycle if chip.host else 0
+    on_host = sum((layer.host_operations or 0) * math.prod(layer.dims) for layer in workload.layers)
+    cycles += (elements + on_host) / chip.host.ops_per_cycle if chip.host else 0
     if cycles > _MOST_CYCLES or elements * widest_bits > _MOST_BITS:
         raise InputError(
             f"{workload.name} on {chip.name}: {operations:.1e} operations, with accesses of up to {widest_bits:,} bits "

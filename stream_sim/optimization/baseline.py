@@ -57,8 +57,9 @@ def _unfolded(folded: Constraints, strict: bool) -> Constraints:
     chip = folded.accelerator
 
     def stays(layer: Layer, fold: Fold) -> bool:
-        """On a host that is not priced, it would cost nothing, and the baseline would be too fast."""
-        return not any(core.can_run("elementwise", fold.op) for core in chip.cores) and (strict or chip.host is None)
+        """On a host that is only assumed, the baseline would measure our assumption."""
+        is_barred = strict or not chip.host or chip.host.is_assumed
+        return is_barred and not any(core.can_run("elementwise", fold.op) for core in chip.cores)
 
     workload, own = unfold(folded.workload, stays), {rule.match: rule for rule in folded.rules}
     if len(workload.layers) == len(own):

@@ -12,6 +12,8 @@ from stream_sim.schedule.simulator import Job, Outcome, Simulator
 from stream_sim.tiling.nests import output_boxes
 from stream_sim.workload.model import Layer, tensor_names
 
+FORMAT = 2
+
 
 def header_of(simulator: Simulator, job: Job, outcome: Outcome) -> dict[str, Any]:
     accelerator, places, on_chip = simulator.accelerator, simulator.places, simulator.on_chip_count
@@ -23,6 +25,7 @@ def header_of(simulator: Simulator, job: Job, outcome: Outcome) -> dict[str, Any
         for place, peak_bits in zip(places, outcome.run.places["peak_bits"].tolist(), strict=True)
     ]
     return {
+        "format": FORMAT,
         "latency_cycles": outcome.figures.latency_cycles,
         "energy_pj": outcome.figures.energy_pj,
         "static_pj_per_cycle": simulator.static_pj_per_cycle,
@@ -37,6 +40,10 @@ def header_of(simulator: Simulator, job: Job, outcome: Outcome) -> dict[str, Any
         "offchip": memories[on_chip:],
         "links": [vars(link) | {"cores": list(link.cores)} for link in accelerator.links],
         "tensors": _tensors(simulator),
+        "outputs": [
+            {"shape": [axis.size for axis in output.axes], "tensors": list(tensor_names((output,)))}
+            for output in simulator.workload.outputs
+        ],
         "layers": [
             _layer(layer, accelerator) | {"preload": plan.preload}
             for layer, plan in zip(simulator.workload.layers, job.plan.layers, strict=True)
@@ -47,7 +54,8 @@ def header_of(simulator: Simulator, job: Job, outcome: Outcome) -> dict[str, Any
 def _particulars(accelerator: Accelerator, place: Place) -> dict[str, Any]:
     if place.kind == "offchip":
         memory = next(memory for memory in accelerator.offchip if memory.name == place.name)
-        return {"holds": list(memory.holds), "burst_bits": memory.burst_bits}
+        host_ports = {role: accelerator.links[link].name for role, link in accelerator.host_ports(memory.name).items()}
+        return {"holds": list(memory.holds), "burst_bits": memory.burst_bits, "host_ports": host_ports}
     ports = [
         {"name": f"{place.name} port {number}", "bits_per_cycle": bits_per_cycle, "direction": direction}
         for number, (direction, bits_per_cycle) in enumerate(place.budgets)
@@ -68,7 +76,7 @@ def _layer(layer: Layer, accelerator: Accelerator) -> dict[str, Any]:
         "dims": layer.named_dims,
         "macs": layer.macs,
         "ops_per_point": layer.ops_per_point,
-        "inputs": list(tensor_names(layer.inputs)),
+        "inputs": list(tensor_names(layer.reads)),
         "outputs": list(tensor_names(layer.outputs)),
         "cores": cores,
         **({"speeds": speeds} if set(speeds) - {1} else {}),

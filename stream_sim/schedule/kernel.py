@@ -8,6 +8,7 @@ import numpy as np
 
 from stream_sim.jit import INDEX, NONE, NUMBER, Array, helper, kernel
 from stream_sim.schedule.heap import NODE, pop, push
+from stream_sim.schedule.host import cross, crossing_cycles
 from stream_sim.schedule.ledger import FILLED, Copies
 from stream_sim.schedule.links import end_transfer, offer, request_transfer, start_transfer
 from stream_sim.schedule.machine import Machine
@@ -86,10 +87,12 @@ def _play(world: World, order: Array, depth: int, fixed_bits: Array) -> int:
             break
         clock.event, clock.now = clock.events, run.nodes[clock.events].key
         clock.events = pop(run.nodes, clock.events)
-        if clock.event < len(run.tiles):
-            _end_tile(world, clock.event)
-        else:
+        if clock.event >= len(run.tiles):
             end_transfer(world, clock.event - len(run.tiles))
+        elif world.tiling.tiles[clock.event].core == len(run.cores) - 1 and not run.cores[-1].is_crossing:
+            _finish_host_call(world, clock.event)
+        else:
+            _end_tile(world, clock.event)
     for core in range(len(run.cores)):
         if run.cores[core].tile != NONE:
             return NONE
@@ -155,6 +158,8 @@ def _start_tile(world: World, core_index: int) -> None:
         cycles = world.durations.budget_cycles[tile.shape_index, number]
         if cycles:
             end = max(end, book(run, world.machine.core_budgets[core_index, number], cycles))
+    if core_index == len(run.cores) - 1:  # the host works while its operands cross
+        end = max(end - crossing_cycles(world, tile), clock.now + world.machine.host_latency_cycles)
     core.is_busy = True
     core.busy_cycles += end - clock.now
     run.shape_counts[tile.shape_index] += 1
@@ -163,10 +168,18 @@ def _start_tile(world: World, core_index: int) -> None:
 
 
 @helper
+def _finish_host_call(world: World, index: int) -> None:
+    run, clock = world.run, world.run.clock[0]
+    run.cores[-1].is_crossing, run.tiles[index].end = True, cross(world, index)
+    clock.events = push(run.nodes, clock.events, index, run.tiles[index].end)
+
+
+@helper
 def _end_tile(world: World, index: int) -> None:
     run, tile = world.run, world.tiling.tiles[index]
     core = run.cores[tile.core]
     core.is_busy, core.tile, core.cursor = False, run.tiles[index].next_on_core, NONE
+    core.is_crossing = False
     core.done += 1
     for access in range(tile.first_access, tile.end_access):
         copy = world.plan.uses[access].copy_index

@@ -95,16 +95,16 @@ def _free_route(world: World, channel_index: int, copy: Record) -> tuple[int, in
 
 
 @helper
-def _cycles_for(bits: int, bits_per_cycle: float) -> int:
+def cycles_for(bits: int, bits_per_cycle: float) -> int:
     # A bandwidth such as 204.8 is not exact in binary, and must not round a whole quotient up.
     return math.ceil(bits / bits_per_cycle * (1 - 1e-15))
 
 
 @helper
 def _streaming_cycles(world: World, route: Record, copy: Record) -> int:
-    cycles = _cycles_for(copy.bits, route.bits_per_cycle)
+    cycles = cycles_for(copy.bits, route.bits_per_cycle)
     if len(world.tiling.burst_bits):
-        cycles = max(cycles, _cycles_for(world.tiling.burst_bits[copy.block], route.offchip_bits_per_cycle))
+        cycles = max(cycles, cycles_for(world.tiling.burst_bits[copy.block], route.offchip_bits_per_cycle))
     return cycles
 
 
@@ -165,7 +165,7 @@ def _access(world: World, place_index: int, copy: Record, is_write: bool) -> int
     else:
         state.read_bits += bits
     budget = place.write_budget if is_write else place.read_budget
-    return 0 if budget == NONE else book(world.run, budget, _cycles_for(bits, world.machine.budgets[budget]))
+    return 0 if budget == NONE else book(world.run, budget, cycles_for(bits, world.machine.budgets[budget]))
 
 
 @helper

@@ -10,6 +10,7 @@ from stream_sim.hardware.model import Accelerator, Link
 from stream_sim.hardware.places import Place
 from stream_sim.hardware.routes import Route, Router
 from stream_sim.jit import FLAG, INDEX, NONE, NUMBER, REAL, Array, record
+from stream_sim.loops import ROLES
 from stream_sim.tiling.nests import UNBOUNDED
 
 PLACE = record(
@@ -17,6 +18,7 @@ PLACE = record(
     buffers=(INDEX, 2),  # above it, for activations and for constants
     read_budget=INDEX,  # that a transfer draws on
     write_budget=INDEX,
+    host_ports=(INDEX, len(ROLES)),  # of an off-chip memory
     is_buffer=FLAG,
     is_offchip=FLAG,
 )
@@ -44,6 +46,8 @@ class Machine(NamedTuple):
     node_count: int
     budgets: Array  # bits a cycle, of each port that several users share
     core_budgets: Array  # [core, n]: those that its tiles draw on, and then NONE
+    link_rates: Array  # bits a cycle
+    host_latency_cycles: int
 
 
 def machine_of(accelerator: Accelerator, places: tuple[Place, ...]) -> Machine:
@@ -67,7 +71,7 @@ def machine_of(accelerator: Accelerator, places: tuple[Place, ...]) -> Machine:
     ]
     width = max(map(len, drawn))
     return Machine(
-        places=_places(places, budgets),
+        places=_places(accelerator, places, budgets),
         ways=ways,
         channels=np.array(channels, CHANNEL),
         routes=np.array(routes, ROUTE),
@@ -75,6 +79,8 @@ def machine_of(accelerator: Accelerator, places: tuple[Place, ...]) -> Machine:
         node_count=len(accelerator.cores) + len(accelerator.offchip) + len(accelerator.buffers),
         budgets=np.array([place.budgets[port][1] for place, port in budgets], REAL),
         core_budgets=np.array([row + [NONE] * (width - len(row)) for row in drawn], INDEX),
+        link_rates=np.array([link.bits_per_cycle for link in accelerator.links], REAL),
+        host_latency_cycles=accelerator.host.latency_cycles if accelerator.host else 0,
     )
 
 
@@ -83,14 +89,16 @@ def budgets_of(places: tuple[Place, ...]) -> list[tuple[Place, int]]:
     return [(place, port) for place in places for port in range(len(place.budgets))]
 
 
-def _places(places: tuple[Place, ...], budgets: list[tuple[Place, int]]) -> Array:
+def _places(accelerator: Accelerator, places: tuple[Place, ...], budgets: list[tuple[Place, int]]) -> Array:
     index_of = {place.name: index for index, place in enumerate(places)}
     budget_of = {(p.name, p.budgets[port][0]): n for n, (p, port) in enumerate(budgets) if p.kind == "buffer"}
+    ports = {memory.name: accelerator.host_ports(memory.name) for memory in accelerator.offchip}
     rows = [
         (
             UNBOUNDED if place.kind == "offchip" else place.capacity_bits,
             [NONE if name is None else index_of[name] for name in place.buffers],
             *(budget_of.get((place.name, way), budget_of.get((place.name, "both"), NONE)) for way in ("read", "write")),
+            [ports.get(place.name, {}).get(role, NONE) for role in ROLES],
             place.kind == "buffer",
             place.kind == "offchip",
         )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from stream_sim.jit import INDEX, NONE, NUMBER, Array
+from stream_sim.loops import OUTPUTS
 from stream_sim.schedule.header import header_of
 from stream_sim.schedule.machine import Machine
 from stream_sim.schedule.run import Run
@@ -87,9 +88,23 @@ def _tiles(simulator: Simulator, job: Job, outcome: Outcome, row_of: Array) -> T
         end=runs["end"],
         port_cycles=port_cycles.reshape(len(costs), simulator.machine.core_budgets.shape[1])[tiles["shape_index"]],
         ideal_cycles=np.array([cost.ideal_cycles for cost in costs])[tiles["shape_index"]],
-        energy_pj=np.array([cost.energy_pj for cost in costs])[tiles["shape_index"]],
+        energy_pj=np.array([cost.energy_pj for cost in costs])[tiles["shape_index"]] + _crossing_pj(simulator, outcome),
         cause=row_of[runs["cause"]],
     )
+
+
+def _crossing_pj(simulator: Simulator, outcome: Outcome) -> Array:
+    """By tile: the energy of a host call's operands, in off-chip memory and its ports."""
+    tiling, links = outcome.tiling, simulator.accelerator.links
+    energies_pj = np.zeros(len(tiling.tiles))
+    for tile in np.flatnonzero(tiling.tiles["core"] == len(simulator.accelerator.cores)):
+        accesses = tiling.accesses[tiling.tiles["first_access"][tile] : tiling.tiles["end_access"][tile]]
+        blocks, homes, is_write = tiling.blocks[accesses["block"]], accesses["place"], accesses["mode"] != READ
+        ports = simulator.machine.places["host_ports"][homes, np.where(is_write, OUTPUTS, blocks["is_constant"])]
+        at_home = np.array([(place.read_pj_per_bit, place.write_pj_per_bit) for place in simulator.places])
+        pj_per_bit = at_home[homes, is_write.astype(int)] + np.array([link.pj_per_bit for link in links])[ports]
+        energies_pj[tile] = blocks["bits"] @ pj_per_bit
+    return energies_pj
 
 
 def _energies_pj(

@@ -29,6 +29,7 @@ CORE_RUN = record(
     next_waiting=INDEX,
     first_held=INDEX,  # place, whose next copy is beyond the prefetch depth
     is_busy=FLAG,
+    is_crossing=FLAG,  # the host, in the last part of a call
     is_waiting=FLAG,  # for a copy, or for its turn to look again
 )
 PLACE_RUN = record(

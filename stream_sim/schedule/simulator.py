@@ -27,6 +27,7 @@ from stream_sim.tiling.tiler import Layout, Tiler, Tiling, TooFine
 from stream_sim.tiling.walk import PART
 from stream_sim.workload.model import Workload
 from stream_sim.workload.twins import twins_of
+from stream_sim.workload.unknown import check_known
 
 MOST_ACCESSES = 20_000_000
 _CACHED_LAYER_PLANS = 50_000
@@ -83,6 +84,7 @@ class Simulator:
     """One workload on one accelerator. It only ever remembers what anyone would find, so threads may share it."""
 
     def __init__(self, workload: Workload, accelerator: Accelerator) -> None:
+        check_known(workload)
         self.workload, self.accelerator = workload, accelerator
         self.places = places_of(accelerator)
         self.machine = machine_of(accelerator, self.places)

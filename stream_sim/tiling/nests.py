@@ -55,7 +55,7 @@ def nests_of(workload: Workload) -> Nests:
         return len(pieces)
 
     for layer in workload.layers:
-        layers.append((len(pieces), add_pieces(layer.inputs, False), add_pieces(layer.outputs, True), layer.dims))
+        layers.append((len(pieces), add_pieces(layer.reads, False), add_pieces(layer.outputs, True), layer.dims))
     layers.append((len(pieces), add_pieces(workload.outputs, False), len(pieces), (1,) * LOOP_COUNT))
 
     tensors, words = [], 0

@@ -20,7 +20,8 @@ def batched(workload: Workload, batch: int) -> Workload:
     intact = _intact_axes(workload)
     layers = [_with_free_batch_loop(layer, intact, workload.name) for layer in workload.layers]
     samples = _Samples(layers, intact, batch)
-    notes = [f"A batch of {batch:,} inputs shares one copy of the weights. Latency and energy are those of the batch."]
+    total = workload.batch * batch
+    notes = [f"A batch of {total:,} inputs shares one copy of the weights. Latency and energy are those of the batch."]
     if moved := [old.name for old, new in zip(workload.layers, layers, strict=True) if old.dims != new.dims]:
         notes.append(f"B counts the samples alone, and the layer's own B is another loop, in: {listing(moved)}.")
     grown = replace(
@@ -28,7 +29,7 @@ def batched(workload: Workload, batch: int) -> Workload:
         layers=tuple(map(samples.layer, layers)),
         outputs=tuple(samples.operand(output, 1, Axis(batch, span=batch)) for output in workload.outputs),
         assumptions=(*workload.assumptions, *notes),
-        batch=workload.batch * batch,
+        batch=total,
     )
     return within_limits(grown, f"{workload.name}: --batch {batch}")
 
@@ -36,7 +37,7 @@ def batched(workload: Workload, batch: int) -> Workload:
 def _intact_axes(workload: Workload) -> dict[str, set[int]]:
     """By tensor: the axes that no view slices or reshapes. Along another, a box of two samples would hold too much."""
     intact = {name: set(range(len(tensor.shape))) for name, tensor in workload.tensors.items()}
-    for operand in (*(each for layer in workload.layers for each in layer.inputs), *workload.outputs):
+    for operand in (*(each for layer in workload.layers for each in layer.reads), *workload.outputs):
         for source in operand.sources:
             paths = (_path(source, n, axis.size) for n, axis in enumerate(operand.axes))
             intact[source.tensor.name] &= {path[-1] for path in paths if path}
@@ -98,8 +99,10 @@ class _Samples:
         inputs = [operand if operand.is_constant else self.operand(operand, own, axis) for operand in layer.inputs]
         if (rows := _looked_up_axis(layer)) is not None:
             inputs[1] = self._table(layer, rows, axis)
+        written = layer.outputs[0].axes
+        shape, along = _shape(written), _along(written, own)
         return replace(
-            layer,
+            layer.with_parameters(lambda sources: tuple(self._source(source, shape, along) for source in sources)),
             dims=(axis.size, *layer.dims[1:]),
             inputs=tuple(inputs),
             outputs=tuple(self.operand(output, own, axis) for output in layer.outputs),
@@ -119,7 +122,8 @@ class _Samples:
             maps = [_split(shape, along, self._batch)[1:], *source.view]
             return _through(tensor, self._grown(shape, along), maps)
         stored = self._along.setdefault(tensor.name, 0 if tensor.shape[:1] == (1,) else None)
-        grown = replace(tensor, shape=self._grown(tensor.shape, stored))
+        scales = tuple(self._source(scale, tensor.shape, stored) for scale in tensor.scales)
+        grown = replace(tensor, shape=self._grown(tensor.shape, stored), scales=scales)
         if not source.view and along == stored:
             return Source(grown)
         if along is not None and (path := _path(source, along, shape[along])) and path[-1] == stored:

@@ -7,6 +7,8 @@ from stream_sim.workload.model import Operand, Workload
 
 
 def as_decoder(workload: Workload, tokens: int, why: str) -> Workload:
+    """`tokens` are those of the model's whole batch."""
+    tokens = max(tokens // workload.batch, 1)
     note = f"It is a decoder, {why}. An inference takes in {tokens:,} token(s), and tokens a second count these."
     return replace(workload, tokens=tokens, assumptions=(*workload.assumptions, note))
 

@@ -10,14 +10,16 @@ from stream_sim.examples import TRANSFORMERS, locate
 from stream_sim.workload.limits import within_limits
 from stream_sim.workload.model import Workload
 from stream_sim.workload.reader import positive, read_workload
+from stream_sim.workload.unknown import op_names, with_free_ops
 
-READING = ("batch", "activation_bits", "weight_bits", "dims", "input_shapes")  # the options that shape a workload
+READING = ("batch", "activation_bits", "weight_bits", "dims", "input_shapes", "free_ops")  # options of a workload
 
 
-def read_deployment(source: Any, *, batch: int = 1, **reading: Any) -> Workload:
+def read_deployment(source: Any, *, batch: int = 1, free_ops: Any = None, **reading: Any) -> Workload:
     """`source` is what `read_workload` takes, or a list of such. `reading` are its options."""
     batch, sources = positive("--batch", batch), _sources(source)
     workload = read_workload(sources[0], **reading) if len(sources) == 1 else _read_several(sources, **reading)
+    workload = with_free_ops(workload, op_names(free_ops or ()))
     if batch == 1:
         return workload
     from stream_sim.workload.batching import batched
@@ -61,7 +63,7 @@ def _read_several(
         read_workload(source, dims=_among(dims, own_dims), input_shapes=_among(shapes, inputs), **others)
         for source, (own_dims, inputs) in zip(sources, settable, strict=True)
     ]
-    if len({workload.batch for workload in workloads}) > 1:
+    if len({workload.batch // workload.own_batch for workload in workloads}) > 1:
         raise InputError("These workloads have different batches. Give them without one, and set batch for all.")
     together = merged(workloads)
     return within_limits(together, together.name)

@@ -34,6 +34,14 @@ class Step(NamedTuple):
         return sum(map(ops_per_point, self.work))
 
     @property
+    def parameters(self) -> list[Value]:
+        """Its constants that vary by channel. A batch norm's mean and variance merge into the others ahead of time."""
+        read = (
+            value for node in self.work for n, value in node.inputs.items() if n < 3 or node.op != "BatchNormalization"
+        )
+        return list(dict.fromkeys(value for value in read if value.is_constant and math.prod(value.shape) > 1))
+
+    @property
     def activations(self) -> tuple[str, ...]:
         """Its functions that are not linear, or the name of the activation that they spell."""
         ops = tuple(node.op for node in self.work if not _is_linear(node))

@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ import numpy as np
 import onnx
 
 from stream_sim.errors import InputError
+from stream_sim.workload.model import IndexMap, Tensor
 from stream_sim.workload.views import Shape, View
 
 EXPORT_AGAIN = "Export the model again."
@@ -30,7 +32,16 @@ class Value:
     element_type: int = onnx.TensorProto.UNDEFINED
     is_constant: bool = False
     data: np.ndarray | None = None  # only of small constants
+    is_implied: bool = False  # a constant that only a rewrite needs, and no file stores
     view: View = field(init=False, repr=False)
+    # If it is quantised: its scales and zero points, each as a view of this value's shape.
+    scales: "dict[Value, View]" = field(default_factory=dict, repr=False)
+
+    def add_scale(self, scale: "Value", axes: IndexMap) -> None:
+        """`axes` lead from our indices to those of the scale, reshaped to their sizes. One number is an immediate."""
+        shape = tuple(axis.size for axis in axes)
+        if math.prod(shape) > 1:
+            self.scales[scale] = View.of(Tensor(scale.name, shape, 0, "constant")).through(self.shape, axes)
 
     def take_over(self, other: "Value") -> None:
         """Becomes what `other` is, under its own name."""
@@ -49,6 +60,8 @@ class Node:
     outputs: dict[int, Value]
     origin: tuple[str, ...] = ()  # the nodes of the file that it stands for; by default itself
     is_free: bool = False  # only in a rewrite: it is dropped before lowering, and its first input read instead
+    parameters: tuple[Value, ...] = ()  # the vectors that a written-out operator applies, broadcast to its output
+    host_operations: int | None = None  # of control flow, or of a refused variant, counted from the nodes within
 
     def __post_init__(self) -> None:
         self.origin = self.origin or (self.name,)

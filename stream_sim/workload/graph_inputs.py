@@ -121,6 +121,10 @@ def _close(declared: dict[str, Declared | None], sizes: dict[str, int], assumpti
     return shapes
 
 
+def named_batch(sizes: Mapping[str, int]) -> int | None:
+    return min((size for name, size in sizes.items() if _says_batch(name)), default=None)
+
+
 def _says_batch(dim: int | str) -> bool:
     return isinstance(dim, str) and "batch" in dim.casefold() and not _NOT_A_BATCH.search(dim)
 

@@ -16,6 +16,7 @@ from stream_sim.workload.operators.normalization import is_parameter
 _MOST_NODES = 20
 _REDUCTIONS = {"GlobalAveragePool", "ReduceL1", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceSum", "ReduceSumSquare"}
 _ARITHMETIC = {"Abs", "Add", "Cast", "Clip", "Div", "Expand", "Identity", "Max", "Mul", "Neg", "Pow", "Sub"}
+_APPLYING = _ARITHMETIC - {"Expand"}  # whose constants are numbers to compute with, not shapes
 _FUNCTIONS = {"Erf", "Exp", "Log", "Reciprocal", "Sqrt", "Tanh"}
 _MEMBERS = _REDUCTIONS | _ARITHMETIC | _FUNCTIONS | {"BatchNormalization", "Squeeze"}
 # Keras reshapes its tokens into channels, and gives a batch norm their statistics.
@@ -182,7 +183,9 @@ def _contracted(op: str, data: Value, nodes: Sequence[Node], name: str, **attrib
     result = nodes[-1].outputs[0]
     proto = helper.make_node(op, [data.name], [result.name], name, **attributes)
     origin = tuple(dict.fromkeys(name for node in nodes for name in node.origin))
-    return Node(name, proto, nodes[0].opset, {0: data}, {0: result}, origin)
+    applied = (value for node in nodes if node.op in _APPLYING for value in node.inputs.values())
+    vectors = tuple(dict.fromkeys(value for value in applied if value.is_constant and math.prod(value.shape) > 1))
+    return Node(name, proto, nodes[0].opset, {0: data}, {0: result}, origin, parameters=vectors)
 
 
 def _variables(node: Node) -> list[Value]:

@@ -69,8 +69,9 @@ def _check_reach(operands: tuple[Operand, ...], dims: tuple[int, ...], what: str
 
 
 def _operations(layer: Layer) -> int:
-    if layer.kind == "host":  # its loops say nothing, but its operands are moved
-        return sum(math.prod(axis.size for axis in operand.axes) for operand in layer.inputs + layer.outputs)
+    if layer.kind == "host":  # its loops count only samples
+        moved = sum(math.prod(axis.size for axis in operand.axes) for operand in layer.inputs + layer.outputs)
+        return moved + (layer.host_operations or 0) * math.prod(layer.dims)
     folded = sum(fold.ops_per_point for fold in layer.folds) * math.prod(layer.output.shape)
     return math.prod(layer.dims) * layer.ops_per_point + folded
 

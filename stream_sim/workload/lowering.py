@@ -1,29 +1,29 @@
 """Turns a graph whose shapes are known into layers, joined by views of tensors."""
 
-import re
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
-
-import onnx
-from onnx import TensorProto
 
 from stream_sim.errors import InputError
 from stream_sim.loops import LOOPS, G, K
 from stream_sim.workload.folding import Epilogue, Folder
-from stream_sim.workload.graph import EXPORT_AGAIN, Graph, Node, Unsupported, Value, listing
+from stream_sim.workload.graph import Graph, Node, Unsupported, Value, listing
 from stream_sim.workload.idioms import contract_idioms
 from stream_sim.workload.imported import ImportedGraph
 from stream_sim.workload.limits import MAX_PIECES_IN_ALL
-from stream_sim.workload.model import Axis, Fold, IndexMap, Layer, Operand, Tensor, Workload
+from stream_sim.workload.model import Axis, Fold, IndexMap, Layer, Operand, Source, Tensor, Workload
 from stream_sim.workload.operators import layout, rule_for
-from stream_sim.workload.operators.nest import Index, Nest, Phase
+from stream_sim.workload.operators.host_work import operations
+from stream_sim.workload.operators.nest import Index, Nest, Phase, Read, along, inherit_loops, loop_sizes, with_axis
 from stream_sim.workload.operators.transposed import zero_filled
+from stream_sim.workload.stored import Storage
 from stream_sim.workload.views import Shape, View, whole
+from stream_sim.workload.written import needing_copies
 
 # Operators whose work a reader of the totals would miss if it vanished without a word.
 _HEAVY = ("Conv", "Gemm", "MatMul", "Einsum")
+_ONCE = (1,) * len(LOOPS)
 
 
 class Lowering:
@@ -31,11 +31,10 @@ class Lowering:
 
     def __init__(self, graph: Graph, activation_bits: int, weight_bits: int, split_transposed: bool) -> None:
         self._graph, self._split_transposed = graph, split_transposed
-        self._activation_bits, self._weight_bits = activation_bits, weight_bits
+        self._storage = Storage(graph, activation_bits, weight_bits)
         self._layers: list[Layer] = []
         self._on_host: dict[str, list[str]] = defaultdict(list)  # node names by reason
         self._assumed: dict[str, list[str]] = defaultdict(list)  # layer names by assumption
-        self._has_unmoved_parameters = False
         self._folded: set[Node] = set()
         self._scales: dict[Node, list[Node]] = defaultdict(list)  # by the matmul that takes them in
         self._names = {node.name for node in graph.nodes}
@@ -44,7 +43,6 @@ class Lowering:
     def run(self, name: str, assumptions: list[str], imported: ImportedGraph) -> Workload:
         graph = self._graph
         constant_nodes = [node for node in graph.nodes if node.is_constant]
-        self._store_sources(constant_nodes)
         graph.drop_constants()
         contract_idioms(graph)
         folder = Folder(graph)
@@ -55,25 +53,20 @@ class Lowering:
                 problem = f"up to here, the nodes read over {MAX_PIECES_IN_ALL:,} pieces of tensors, which is the limit"
                 raise node.error(problem, layout.FEWER_PIECES)
             self._lower(node, folder)
+        makers = {value: node for node in graph.nodes for value in node.outputs.values()}
+        for value in needing_copies([value for value in graph.outputs if not value.is_constant]):
+            self._add_copy(value, makers[value])
         if not self._layers:
             raise InputError("the model computes nothing from its inputs. Give one with at least one layer.")
         outputs = tuple(_whole_operand(value) for value in graph.outputs if not value.is_constant)
         notes = [*self._host_notes(), *assumptions, *self._notes(constant_nodes)]
-        return Workload(name, tuple(self._layers), outputs, tuple(notes), imported=imported)
-
-    def _store_sources(self, constant_nodes: list[Node]) -> None:
-        for value in self._graph.sources.values():
-            value.view = View.of(self._tensor(value, "constant" if value.is_constant else "input"))
-        stored_as: dict[Value, Value] = {}
-        for node in constant_nodes:
-            for value in node.outputs.values():
-                # Quantised weights stay narrow, though the graph turns them into floats.
-                if node.op in layout.RULES or node.op == "DequantizeLinear":
-                    stored_as[value] = stored_as.get(node.inputs[0], node.inputs[0])
-                bits = _own_bits(value) or _own_bits(stored_as.get(value, value)) or self._weight_bits
-                value.view = View.of(Tensor(value.name, value.shape, bits, "constant"))
-            if node.op == "Expand" and 0 not in node.outputs[0].shape:  # nobody would store the copies
-                node.outputs[0].view = layout.expand(node)[0]
+        workload = Workload(name, tuple(self._layers), outputs, tuple(notes), imported=imported)
+        # A constant that is one layer's operand and another's parameter is stored once, as the operand.
+        operands = {s.tensor.name: s.tensor for layer in self._layers for o in layer.inputs for s in o.sources}
+        read = (source.tensor for layer in self._layers for operand in layer.reads for source in operand.sources)
+        if all(operands.setdefault(tensor.name, tensor) == tensor for tensor in read):
+            return workload
+        return workload.with_tensors(operands)
 
     def _lower(self, node: Node, folder: Folder) -> None:
         """Gives a node's outputs their views, and adds the layers that it needs."""
@@ -107,17 +100,35 @@ class Lowering:
         # A product's MACs are those of the layers that name it, so no other product may.
         others = (name for member in folded for name in member.origin)
         origin = (*node.origin, *(n for n in others if not (n in self._products and node.op.startswith(_HEAVY))))
-        tensor = replace(self._tensor(epilogue.final, "activation"), name=epilogue.stored.name, shape=result.shape)
-        folds = self._folds(result, epilogue)
+        final, stored = self._storage.activation(epilogue.final), self._storage.activation(epilogue.stored)
+        tensor, folds = replace(stored, bits=final.bits), self._folds(result, epilogue, _channel_axis(nest))
+        vectors = (*nest.parameters, *(with_axis(vector, result.shape) for vector in node.parameters))
+        parameters = tuple(s for vector, axis in vectors for s in self._storage.parameter(vector, result.shape, axis))
         if isinstance(work, Nest):
-            result.view = self._add_layer(node.name, node.op, origin, work, tensor, folds)
+            result.view = self._add_layer(node.name, node.op, origin, work, tensor, folds, parameters)
         else:
-            result.view = self._add_phases(node, origin, work, tensor, folds)
-        unread = {value.name for value in node.inputs.values()} - {read.value.name for read in nest.reads}
-        is_norm = node.op.endswith("Normalization")
-        self._has_unmoved_parameters |= bool(folded or is_norm or (unread and nest.kind != "reduce"))
+            result.view = self._add_phases(node, origin, work, tensor, folds, parameters)
 
-    def _folds(self, result: Value, epilogue: Epilogue) -> tuple[Fold, ...]:
+    def _add_copy(self, output: Value, node: Node) -> None:
+        """The layer that writes an output which is more than a view. `node` is the one that gives it."""
+        is_view = not any(node.origin[0] in layer.origin for layer in self._layers)
+        name, op = (node.name, node.op) if is_view else (f"{node.name}/copy", "Identity")
+        while any(layer.name == name for layer in self._layers):
+            name += "_"
+        bits = max(source.tensor.bits for source in output.view.sources)
+        tensor = Tensor(output.name, output.shape, bits, "activation")
+        try:
+            loops = inherit_loops(output.shape, [output])
+            nest = Nest("elementwise", loop_sizes(loops, output.shape), [Read(output, along(*loops))], along(*loops))
+            output.view = self._add_layer(name, op, node.origin, nest, tensor, (), ())
+        except Unsupported as reason:
+            operand, output.view = _whole_operand(output), View.of(tensor)
+            operands, count = ((operand,), (_whole_operand(output),)), math.prod(output.shape)
+            self._layers.append(Layer(name, op, "host", _ONCE, *operands, node.origin, host_operations=count))
+            self._on_host[f"{op} runs on the host, since {reason}"].append(name)
+        self._assumed["These layers write an output that pads, repeats or copies other tensors"].append(name)
+
+    def _folds(self, result: Value, epilogue: Epilogue, channel_axis: int | None) -> tuple[Fold, ...]:
         folds, before = [], result.name
         for step in epilogue.steps:
             # A tensor keeps the layer's layout, so a rearranged value's own name would promise other axes.
@@ -125,13 +136,20 @@ class Lowering:
             first, activations = step.work[0], step.activations
             op = activations[0] if activations else first.op
             origin = tuple(dict.fromkeys(name for node in step.nodes for name in node.origin))
-            bits = self._tensor(step.before, "activation").bits
-            folds.append(Fold(first.name, op, origin, step.ops_per_point, activations, before, after, bits))
+            bits = self._storage.activation(step.before).bits
+            own = tuple(s for v in step.parameters for s in self._storage.parameter(v, result.shape, channel_axis))
+            folds.append(Fold(first.name, op, origin, step.ops_per_point, activations, before, after, bits, own))
             before = after
         return tuple(folds)
 
     def _add_phases(
-        self, node: Node, origin: tuple[str, ...], phases: list[Phase], output: Tensor, folds: tuple[Fold, ...]
+        self,
+        node: Node,
+        origin: tuple[str, ...],
+        phases: list[Phase],
+        output: Tensor,
+        folds: tuple[Fold, ...],
+        parameters: tuple[Source, ...],
     ) -> View:
         """Each phase writes a tensor of its own, which is named as the slice of `output` that it is."""
         parts = []
@@ -144,12 +162,19 @@ class Lowering:
             part = f"[{slices.replace('0::1,0::1', ':,:', 1)}]"
             tensor = replace(output, name=output.name + part, shape=nest.shape)
             own = tuple(replace(f, name=f.name + phase, before=f.before + part, after=f.after + part) for f in folds)
-            view = self._add_layer(name, node.op, origin, nest, tensor, own)
+            view = self._add_layer(name, node.op, origin, nest, tensor, own, parameters)
             parts.append(view.spread(output.shape, starts, strides))
         return View.joined(parts)
 
     def _add_layer(
-        self, name: str, op: str, origin: tuple[str, ...], nest: Nest, output: Tensor, folds: tuple[Fold, ...]
+        self,
+        name: str,
+        op: str,
+        origin: tuple[str, ...],
+        nest: Nest,
+        output: Tensor,
+        folds: tuple[Fold, ...],
+        parameters: tuple[Source, ...],
     ) -> View:
         dims = tuple(nest.sizes.get(loop, 1) for loop in range(len(LOOPS)))
         axes = _axes(nest.writes, output.shape, dims)
@@ -167,6 +192,7 @@ class Lowering:
             whole_loops=frozenset(loop for loop in nest.whole_loops if dims[loop] > 1),
             counted_macs=nest.counted_macs,
             folds=folds,
+            parameters=parameters,
         )
         self._layers.append(layer)
         if nest.assumption:
@@ -175,29 +201,27 @@ class Lowering:
 
     def _add_host_layer(self, node: Node, reason: str) -> None:
         for value in node.outputs.values():
-            value.view = View.of(self._tensor(value, "activation"))
+            value.view = View.of(self._storage.activation(value))
         inputs = tuple(_whole_operand(v) for v in dict.fromkeys(node.inputs.values()) if 0 not in v.shape)
         outputs = tuple(_whole_operand(value) for value in node.outputs.values())
-        dims = (1,) * len(LOOPS)
-        self._layers.append(Layer(node.name, node.op, "host", dims, inputs, outputs, node.origin))
+        count = operations(node) if node.host_operations is None else node.host_operations
+        self._layers.append(
+            Layer(node.name, node.op, "host", _ONCE, inputs, outputs, node.origin, host_operations=count)
+        )
         self._on_host[f"{node.op} runs on the host, since {reason}"].append(node.name)
 
-    def _tensor(self, value: Value, kind: Literal["input", "constant", "activation"]) -> Tensor:
-        float_bits = self._weight_bits if kind == "constant" else self._activation_bits
-        return Tensor(value.name, value.shape, _own_bits(value) or float_bits, kind)
-
     def _host_notes(self) -> list[str]:
-        return [f"{why}; its true work is not known: {listing(names)}." for why, names in self._on_host.items()]
+        return [f"{why}: {listing(names)}." for why, names in self._on_host.items()]
 
     def _notes(self, constant_nodes: list[Node]) -> list[str]:
         notes = [
-            f"Float tensors take {self._activation_bits} bits as activations and {self._weight_bits} bits "
-            "as weights. Integer tensors keep their own widths."
+            f"Float tensors take {self._storage.activation_bits} bits as activations and "
+            f"{self._storage.weight_bits} bits as weights. Integer tensors and scales keep their own widths."
         ]
-        if self._has_unmoved_parameters:
+        if self._folded or any(layer.parameters for layer in self._layers):
             notes.append(
-                "Biases, batch norms and activations that fold into a layer take no time or energy. "
-                "Their parameters are not moved, nor are scalar constants."
+                "Biases, batch norms and activations that fold into a layer take no time or energy, "
+                "beyond the moving of their parameters."
             )
         notes += [f"{assumption}: {listing(names)}." for assumption, names in self._assumed.items()]
         if updated := [value.name for value in self._graph.outputs if _extends_an_input(value)]:
@@ -207,17 +231,6 @@ class Lowering:
         if dead := [node.name for node in self._graph.dead]:
             notes.append(f"Nodes whose results no output needs are dropped: {listing(dead)}.")
         return notes
-
-
-def _own_bits(value: Value) -> int | None:
-    """The width that a value's type fixes. Floats of 16 bits and more stand for any width."""
-    if value.element_type not in TensorProto.DataType.values() or not value.element_type:
-        raise InputError(f'"{value.name}" has no element type that ONNX {onnx.__version__} knows. {EXPORT_AGAIN}')
-    type_name = TensorProto.DataType.Name(value.element_type)
-    if type_name in ("FLOAT", "DOUBLE", "FLOAT16", "BFLOAT16"):
-        return None
-    digits = re.search(r"\d+", type_name)
-    return int(digits[0]) if digits else 8
 
 
 def _extends_an_input(value: Value) -> bool:

@@ -1,5 +1,6 @@
 """Several networks as one workload, in which each name begins with that of its network."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,13 +29,17 @@ def merged(workloads: Sequence[Workload]) -> Workload:
         f"These networks start together, each with weights of its own: {', '.join(parts)}. "
         "Of the tiles that are ready, a core takes that of the earliest network."
     )
+    batch, factor = math.gcd(*(part.batch for part in workloads)), workloads[0].batch // workloads[0].own_batch
+    if unlike := [f"{part.batch // batch:,} of {name}" for name, part in parts.items() if part.batch != batch]:
+        sharing += f" Their batches differ, so an inference of them all holds {', '.join(unlike)}."
     return Workload(
         name="+".join(parts),
         layers=tuple(layer for part in parts.values() for layer in part.layers),
         outputs=tuple(output for part in parts.values() for output in part.outputs),
         assumptions=(*(f"{', '.join(names)}: {note}" for note, names in said_by.items()), sharing),
-        batch=workloads[0].batch,
-        tokens=sum(part.tokens for part in parts.values()),
+        batch=batch,
+        own_batch=batch // factor,
+        tokens=sum(part.tokens * part.batch for part in parts.values()) // batch,
         networks=tuple(parts),
         imported=sum((part.imported for part in parts.values()), ImportedGraph()),
     )

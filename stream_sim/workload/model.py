@@ -1,7 +1,7 @@
 """A network as loop nests over tensors."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
@@ -24,6 +24,7 @@ class Tensor:
     shape: tuple[int, ...]
     bits: int  # of one element
     kind: Literal["input", "constant", "activation"]
+    scales: "tuple[Source, ...]" = ()  # and zero points, if it is quantised; their views lead from its own axes
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,11 @@ class Operand:
     def bits(self) -> int:
         return max(source.tensor.bits for source in self.sources)
 
+    @property
+    def scales(self) -> tuple[Source, ...]:
+        """Those of its tensors, as seen from its own axes."""
+        return tuple(Source(scale.tensor, s.view + scale.view) for s in self.sources for scale in s.tensor.scales)
+
 
 @dataclass(frozen=True)
 class Fold:
@@ -86,6 +92,7 @@ class Fold:
     before: str  # the names of the tensors that it would read and write
     after: str
     before_bits: int
+    parameters: tuple[Source, ...] = ()  # as a layer's
 
     def is_among(self, activations: tuple[str, ...]) -> bool:
         return set(self.activations) <= {"Swish" if name == "Silu" else name for name in activations}
@@ -110,6 +117,16 @@ class Layer:
     whole_loops: frozenset[int] = frozenset()  # loops that a tile may not cut, as softmax's axis
     counted_macs: int | None = None  # if not every point counts, as at the rim of a transposed convolution
     folds: tuple[Fold, ...] = ()  # in the order in which they apply
+    parameters: tuple[Source, ...] = ()  # its bias, or a norm's scale and bias; their views lead from the output's axes
+    host_operations: int | None = None  # of one sample, in a layer of kind "host"; None if they cannot be known
+
+    @cached_property
+    def reads(self) -> tuple[Operand, ...]:
+        """All that a tile needs: the inputs, which pass through the array, and then the parameters and scales."""
+        parameters = (*self.parameters, *(source for fold in self.folds for source in fold.parameters))
+        operands = (*self.inputs, *(Operand(self.outputs[0].axes, (s,)) for s in dict.fromkeys(parameters)))
+        scales = (Operand(o.axes, (source,)) for o in operands + self.outputs for source in o.scales)
+        return (*operands, *dict.fromkeys(scales))
 
     @property
     def macs(self) -> int:
@@ -133,7 +150,12 @@ class Layer:
         return dict(zip(LOOPS, self.dims, strict=True))
 
     def with_tensors(self, tensors: Mapping[str, Tensor]) -> "Layer":
-        return replace(self, inputs=_with_tensors(self.inputs, tensors), outputs=_with_tensors(self.outputs, tensors))
+        layer = self.with_parameters(lambda sources: _sources_with(sources, tensors))
+        return replace(layer, inputs=_with_tensors(self.inputs, tensors), outputs=_with_tensors(self.outputs, tensors))
+
+    def with_parameters(self, changed: Callable[[tuple[Source, ...]], tuple[Source, ...]]) -> "Layer":
+        folds = tuple(replace(fold, parameters=changed(fold.parameters)) for fold in self.folds)
+        return replace(self, parameters=changed(self.parameters), folds=folds)
 
     def __repr__(self) -> str:
         sizes = " ".join(f"{loop}={size}" for loop, size in self.named_dims.items() if size > 1)
@@ -152,6 +174,7 @@ class Workload:
     tokens: int = 0  # that one inference takes in, if it is a decoder
     networks: tuple[str, ...] = ()  # if it is several: their names, with which those of layers and tensors begin
     imported: ImportedGraph = field(default_factory=ImportedGraph)  # if not given, its layers are its nodes
+    own_batch: int = 1  # the factor of `batch` that the model has in its own shapes
 
     def __post_init__(self) -> None:
         if not self.imported.nodes:
@@ -163,7 +186,7 @@ class Workload:
 
     @cached_property
     def tensors(self) -> dict[str, Tensor]:
-        operands = [operand for layer in self.layers for operand in layer.inputs + layer.outputs]
+        operands = [operand for layer in self.layers for operand in layer.reads + layer.outputs]
         return {s.tensor.name: s.tensor for operand in (*operands, *self.outputs) for s in operand.sources}
 
     @cached_property
@@ -195,9 +218,14 @@ def tensor_names(operands: tuple[Operand, ...]) -> tuple[str, ...]:
 
 
 def _with_tensors(operands: tuple[Operand, ...], tensors: Mapping[str, Tensor]) -> tuple[Operand, ...]:
+    return tuple(replace(operand, sources=_sources_with(operand.sources, tensors)) for operand in operands)
+
+
+def _sources_with(sources: tuple[Source, ...], tensors: Mapping[str, Tensor]) -> tuple[Source, ...]:
+    found = (tensors.get(source.tensor.name, source.tensor) for source in sources)
     return tuple(
-        replace(o, sources=tuple(replace(s, tensor=tensors.get(s.tensor.name, s.tensor)) for s in o.sources))
-        for o in operands
+        Source(replace(tensor, scales=_sources_with(tensor.scales, tensors)) if tensor.scales else tensor, source.view)
+        for source, tensor in zip(sources, found, strict=True)
     )
 
 

@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from stream_sim.errors import InputError
 from stream_sim.workload.functions import count_nodes
 from stream_sim.workload.graph import build_graph, domain_name, subgraphs
-from stream_sim.workload.graph_inputs import settle_inputs
+from stream_sim.workload.graph_inputs import named_batch, settle_inputs
 from stream_sim.workload.limits import MAX_NODES, MAX_ONNX_BYTES
 from stream_sim.workload.lowering import Lowering
 from stream_sim.workload.model import Workload
@@ -19,6 +19,7 @@ from stream_sim.workload.operators import OPERATORS
 from stream_sim.workload.rewrite.expansion import REWRITES
 from stream_sim.workload.rewrite.walk import simplify
 from stream_sim.workload.rewrite.weightless import LARGE, without_weights
+from stream_sim.workload.samples import with_own_batch
 from stream_sim.workload.views import Shape
 
 OLDEST_OPSET = 7
@@ -73,7 +74,8 @@ def convert(
     graph = build_graph(model.graph, {domain_name(entry.domain): entry.version for entry in model.opset_import}, {})
     sizes = settle_inputs(graph, model.graph, dims, input_shapes, assumptions)
     imported, notes = simplify(graph, model.graph, sizes)
-    return Lowering(graph, activation_bits, weight_bits, split_transposed).run(name, assumptions + notes, imported)
+    workload = Lowering(graph, activation_bits, weight_bits, split_transposed).run(name, assumptions + notes, imported)
+    return with_own_batch(workload, named_batch(sizes or {}))
 
 
 def without_functions(model: onnx.ModelProto) -> onnx.ModelProto:

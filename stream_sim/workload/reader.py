@@ -13,6 +13,7 @@ from stream_sim.examples import TRANSFORMERS, locate
 from stream_sim.workload.decoders import as_decoder, with_tokens
 from stream_sim.workload.limits import MAX_BITS, MAX_EXTENT, within_limits
 from stream_sim.workload.model import Workload
+from stream_sim.workload.samples import with_own_batch
 
 if TYPE_CHECKING:
     import onnx
@@ -86,7 +87,7 @@ def _read(
         if isinstance(layers, Workload):
             if widths != (None, None):
                 raise InputError(f"{place}: this file gives its own bit widths. Change them there, or in a mapping.")
-            return within_limits(layers, place)
+            return with_own_batch(within_limits(layers, place))
         model, name, shapes = layers, layers.graph.name, {}
     else:
         raise InputError(

@@ -10,8 +10,9 @@ def twins_of(workload: Workload) -> list[int]:
 
 
 def _form(layer: Layer) -> object:
-    operands = tuple(map(_operand_form, layer.inputs + layer.outputs))
-    return layer.op, layer.kind, layer.dims, layer.ops_per_point, layer.whole_loops, layer.macs, operands
+    operands = tuple(map(_operand_form, layer.reads + layer.outputs))
+    work = len(layer.inputs), layer.host_operations, sum(fold.ops_per_point for fold in layer.folds)
+    return layer.op, layer.kind, layer.dims, layer.ops_per_point, layer.whole_loops, layer.macs, work, operands
 
 
 def _operand_form(operand: Operand) -> object:

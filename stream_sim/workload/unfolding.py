@@ -57,11 +57,12 @@ def _tail(layer: Layer, at: int, name: str) -> Layer:
         origin=_origin(layer.folds[at:]),
         ops_per_point=fold.ops_per_point,
         folds=layer.folds[at + 1 :],
+        parameters=fold.parameters,
     )
 
 
 def _between(layer: Layer, at: int) -> Tensor:
-    return replace(layer.output, name=layer.folds[at].before, bits=layer.folds[at].before_bits)
+    return replace(layer.output, name=layer.folds[at].before, bits=layer.folds[at].before_bits, scales=())
 
 
 def _origin(folds: tuple[Fold, ...]) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from stream_sim.loops import OX, OY, OZ, B, G, K
-from stream_sim.workload.model import Axis, IndexMap, Source, Tensor
+from stream_sim.workload.model import Axis, Box, IndexMap, Source, Tensor
 
 Shape = tuple[int, ...]
 
@@ -44,8 +44,9 @@ class View:
         """The view of `shape` whose indices `index_map` turns into ours."""
         index_map = tuple(_without_unit_terms(axis, shape) for axis in index_map)
         sources = [Source(s.tensor, _prepend(index_map, s.view, shape)) for s in self.sources]
+        everything = tuple((0, size) for size in shape)
         # A slice may miss parts of a concat. One that sees only padding still needs a source.
-        reached = [source for source in sources if _is_reached(source, shape)] or sources[:1]
+        reached = [source for source in sources if box_behind(source, everything) is not None] or sources[:1]
         return View(shape, tuple(reached), _loops_through(index_map, self.loops, len(shape)))
 
     def shifted(self, shape: Shape, offsets: Sequence[int]) -> "View":
@@ -109,6 +110,14 @@ def whole(shape: Shape) -> IndexMap:
     return tuple(Axis(size, span=size) for size in shape)
 
 
+def blocked(shape: Shape, counts: Sequence[int], block: int = 0) -> IndexMap:
+    """From each element to its block, with so many blocks along each axis. They are even, or `block` long."""
+    return tuple(
+        Axis(count, ((axis, 1),), divisor=block if block and count == -(-size // block) else -(-size // count))
+        for axis, (size, count) in enumerate(zip(shape, counts, strict=True))
+    )
+
+
 def reshape_map(new: Shape, old: Shape) -> IndexMap:
     """From the indices of a reshaped array to those of the original."""
     axes = [Axis(size) for size in old]
@@ -147,11 +156,13 @@ def _without_unit_terms(axis: Axis, shape: Shape) -> Axis:
 
 def _reach(axis: Axis, box: Sequence[tuple[int, int]]) -> tuple[int, int]:
     """The half-open range that a box touches along an axis, before clipping."""
-    if axis.wraps:
-        return 0, axis.size
     ends = [(c * box[i][0], c * (box[i][1] - 1)) for i, c in axis.terms]
     first, last = (axis.offset + sum(map(pick, ends)) for pick in (min, max))
-    return first // axis.divisor, last // axis.divisor + axis.span
+    start, stop = first // axis.divisor, last // axis.divisor + axis.span
+    if not axis.wraps:
+        return start, stop
+    is_one_turn = axis.size and start // axis.size == (stop - 1) // axis.size
+    return (start % axis.size, (stop - 1) % axis.size + 1) if is_one_turn else (0, axis.size)
 
 
 def clips(axis: Axis, shape: Shape) -> bool:
@@ -159,14 +170,14 @@ def clips(axis: Axis, shape: Shape) -> bool:
     return start < 0 or stop > axis.size
 
 
-def _is_reached(source: Source, shape: Shape) -> bool:
-    box = [(0, size) for size in shape]
+def box_behind(source: Source, box: Box) -> Box | None:
+    """The box of a tensor that encloses what a box of its view touches. None, if that is only padding."""
     for index_map in source.view:
         ranges = [_reach(axis, box) for axis in index_map]
-        box = [(max(a, 0), min(b, axis.size)) for (a, b), axis in zip(ranges, index_map, strict=True)]
+        box = tuple((max(a, 0), min(b, axis.size)) for (a, b), axis in zip(ranges, index_map, strict=True))
         if any(start >= stop for start, stop in box):
-            return False
-    return True
+            return None
+    return box
 
 
 def _prepend(index_map: IndexMap, view: tuple[IndexMap, ...], shape: Shape) -> tuple[IndexMap, ...]:

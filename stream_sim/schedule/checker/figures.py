@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from math import isclose
 
+from stream_sim.schedule.checker.host import host_energy_pj
 from stream_sim.schedule.checker.rates import burst_bits
 from stream_sim.schedule.checker.records import HostCall, Schedule, Transfer
 from stream_sim.schedule.checker.violation import Violation
@@ -21,10 +22,9 @@ def check_figures(schedule: Schedule) -> Iterator[Violation]:
         total_pj += tile.energy_pj
         if tile.energy_pj < 0:
             yield Violation("energy", f"{tile} claims a negative energy, {tile.energy_pj} pJ")
-    op_energy_pj = schedule.host.op_energy_pj if schedule.host else 0.0
     priced: list[tuple[Transfer | HostCall, float]] = [
         *((transfer, _energy_pj(schedule, transfer)) for transfer in schedule.transfers),
-        *((call, schedule.layer[call.layer].host_ops * op_energy_pj) for call in schedule.host_calls),
+        *((call, host_energy_pj(schedule, call)) for call in schedule.host_calls),
     ]
     for event, energy_pj in priced:
         total_pj += energy_pj

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from stream_sim.schedule.checker.records import Block, Box, HostCall, Range, Residency, Tensor, Tile, Transfer
 
-Span = TypeVar("Span", Tile, HostCall, Transfer, Residency)
+Span = TypeVar("Span", bound=Tile | HostCall | Transfer | Residency)
 Numbered = list[tuple[int, Box]]
 
 

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from stream_sim.errors import InputError
 from stream_sim.schedule.checker.records import Schedule
 
-FORMAT = 1
+FORMAT = 2
 
 
 @contextmanager

@@ -1,9 +1,11 @@
 """Whoever reads a block finds it whole and current."""
 
+from collections import Counter
 from collections.abc import Iterator
+from math import prod
 
 from stream_sim.schedule.checker.copies import Copies, Stay
-from stream_sim.schedule.checker.geometry import is_output
+from stream_sim.schedule.checker.geometry import is_output, volume
 from stream_sim.schedule.checker.records import Schedule, Tile, Transfer
 from stream_sim.schedule.checker.violation import Violation
 
@@ -61,6 +63,15 @@ def _host_reads(schedule: Schedule, copies: Copies) -> Iterator[Violation]:
 
 def _outputs(schedule: Schedule, copies: Copies) -> Iterator[Violation]:
     end = max((event.end for event in schedule.events), default=0)
+    stored: Counter[str] = Counter()
     for block in schedule.blocks:
-        if is_output(block, schedule.tensor[block.tensor]) and not copies.is_offchip(block.index, end):
-            yield Violation("output", f"{block} holds an output, but is never written off-chip")
+        if is_output(block, tensor := schedule.tensor[block.tensor]):
+            stored[block.tensor] += volume(block.box) * (tensor.kind != "constant")
+            if not copies.is_offchip(block.index, end):
+                yield Violation("output", f"{block} holds an output, but is never written off-chip")
+    for outputs in [[output] for output in schedule.outputs] + [schedule.outputs] * (len(schedule.outputs) > 1):
+        names = dict.fromkeys(name for output in outputs for name in output.tensors)
+        due, found = sum(prod(output.shape) for output in outputs), sum(stored[name] for name in names)
+        if found < due:
+            what = f"the output of shape {outputs[0].shape} has" if len(outputs) == 1 else "the outputs have"
+            yield Violation("output-size", f"{what} {due} elements, but only {found} end off-chip")

@@ -58,6 +58,7 @@ class Offchip(Place):
     capacity_bits: Count | None = None
     peak_bits: Int | None = None
     burst_bits: Size = 1
+    host_ports: dict[Role, Name] = field(default_factory=dict)
 
 
 @dataclass
@@ -118,6 +119,14 @@ class Tensor:
     @cached_property
     def box(self) -> Box:
         return tuple((0, size) for size in self.shape)
+
+
+@dataclass
+class Output:
+    """An output of the network, which may be a view of several tensors."""
+
+    shape: list[Count]
+    tensors: list[Name]
 
 
 @dataclass
@@ -242,6 +251,7 @@ class Schedule:
     transfers: list[Transfer]
     residencies: list[Residency]
     host: Host | None = None
+    outputs: list[Output] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         for records in (self.blocks, self.tiles, self.host_calls, self.transfers, self.residencies):
@@ -299,6 +309,14 @@ class Schedule:
         for tile in self._running_order:
             tiles[tile.core].append(tile)
         return tiles
+
+    @cached_property
+    def links_freed(self) -> dict[int, set[str]]:
+        """By cycle: the links that transfers let go in it."""
+        freed: dict[int, set[str]] = {}
+        for transfer in self.transfers:
+            freed.setdefault(transfer.end, set()).update(transfer.links)
+        return freed
 
     @cached_property
     def _running_order(self) -> list[Tile]:

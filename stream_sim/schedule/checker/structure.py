@@ -107,6 +107,12 @@ def _buffers(schedule: Schedule) -> Iterator[Violation]:
 def _links(schedule: Schedule) -> Iterator[Violation]:
     nodes = {*range(schedule.offchip_nodes.stop), *(buffer.node for buffer in schedule.buffer.values())}
     owners = {*schedule.offchip_memory, *schedule.buffer}
+    for memory in schedule.offchip:
+        own = {link.name for link in schedule.links if link.kind == "port" and link.memory == memory.name}
+        yield from _dangling(f"memory {memory.name}", "port", memory.host_ports.values(), own)
+        for role in memory.holds if schedule.format > 1 and schedule.host_calls else ():
+            if role not in memory.host_ports:
+                yield Violation("reference", f"memory {memory.name} holds {role}, but names no host port for them")
     for link in schedule.links:
         yield from _dangling(f"link {link.name}", "node", link.cores, nodes)
         if link.kind == "port":
@@ -127,6 +133,8 @@ def _workload(schedule: Schedule) -> Iterator[Violation]:
         yield from _dangling(owner, "off-chip memory", [tensor.home], schedule.offchip_memory)
         if axes is not None and sorted(axes) != list(range(len(tensor.shape))):
             yield Violation("reference", f"{owner} has stored_axes {axes}, not an order of its axes")
+    for index, output in enumerate(schedule.outputs):
+        yield from _dangling(f"output {index}", "tensor", output.tensors, schedule.tensor)
     yield from _any_dangling(schedule.blocks, "tensor", lambda block: [block.tensor], schedule.tensor)
 
 

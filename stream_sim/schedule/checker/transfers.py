@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from functools import cache, partial
 
 from stream_sim.schedule.checker.geometry import clashes
+from stream_sim.schedule.checker.host import port_holds
 from stream_sim.schedule.checker.rates import burst_bits, cycles_for
-from stream_sim.schedule.checker.records import Schedule, Transfer
+from stream_sim.schedule.checker.records import HostCall, Schedule, Transfer
 from stream_sim.schedule.checker.routes import RouteError, route_latencies
 from stream_sim.schedule.checker.violation import Violation
 
@@ -13,7 +14,9 @@ from stream_sim.schedule.checker.violation import Violation
 def check_transfers(schedule: Schedule) -> Iterator[Violation]:
     latencies_of = cache(partial(route_latencies, schedule))  # Many transfers share few routes.
     budgeted = {name for name, buffer in schedule.buffer.items() if buffer.ports}
-    carried: dict[str, list[Transfer]] = {name: [] for name in schedule.link}
+    carried: dict[str, list[Transfer | HostCall]] = {name: [] for name in schedule.link}
+    for name, hold in port_holds(schedule):
+        carried[name].append(hold)
     for transfer in schedule.transfers:
         for name in set(transfer.links):
             carried[name].append(transfer)

@@ -10,6 +10,7 @@ from stream_sim.workload.operators.nest import (
     assign_loops,
     broadcast,
     loop_sizes,
+    with_axis,
 )
 from stream_sim.workload.operators.rule import Rule
 from stream_sim.workload.views import Shape
@@ -63,12 +64,14 @@ def _gemm(node: Node) -> Nest:
     if sizes[C] != left.shape[left_loops.index(C)]:
         raise node.mismatch(f"it cannot multiply {left.name} {left.shape} by {right.name} {right.shape}")
     reads = [Read(left, along(*left_loops)), Read(right, along(*right_loops))][::order]
+    bias = []
     if 2 in node.inputs:
         addend = broadcast(node, node.inputs[2], (row, column), shape)
-        is_bias = addend.value.is_constant and (1, 1, *addend.value.shape)[-2 if row == OX else -1] == 1
-        if not is_bias:
+        if addend.value.is_constant and (1, 1, *addend.value.shape)[-2 if row == OX else -1] == 1:
+            bias.append(with_axis(addend.value, shape))
+        else:
             reads.append(addend)
-    return Nest("matmul", sizes, reads, along(row, column))
+    return Nest("matmul", sizes, reads, along(row, column), parameters=bias)
 
 
 RULES = {"MatMul": Rule(_matmul), "Gemm": Rule(_gemm, ("alpha", "beta", "transA", "transB"))}

@@ -37,6 +37,7 @@ class Nest:
     counted_macs: int | None = None  # see `Layer`
     channel_axis: int | None = None  # of the output, if it is not that of K or G
     assumption: str = ""
+    parameters: Sequence[tuple[Value, int | None]] = ()  # constant vectors, each with the output's axis that it follows
 
     @property
     def shape(self) -> Shape:
@@ -78,6 +79,17 @@ def broadcast(node: Node, value: Value, loops: Sequence[int | None], shape: Shap
     if lead < 0 or any(size not in (1, full) for size, full in zip(value.shape, shape[lead:], strict=True)):
         raise node.mismatch(f'"{value.name}" of shape {value.shape} does not broadcast to {shape}')
     return Read(value, along_unless_broadcast(value, loops[lead:]))
+
+
+def with_axis(vector: Value, shape: Shape) -> tuple[Value, int | None]:
+    """A vector, and the axis of `shape` that it follows when it is broadcast."""
+    aligned = enumerate(vector.shape, start=len(shape) - len(vector.shape))
+    return vector, next((axis for axis, size in aligned if size > 1), None)
+
+
+def bias_of(node: Node) -> list[tuple[Value, int]]:
+    """That of a convolution, as its parameters."""
+    return [(bias, 1)] if (bias := node.inputs.get(2)) and bias.is_constant else []
 
 
 def assign_loops(shape: Shape, wishes: Iterable[tuple[int, int | None]], choices: Sequence[int]) -> list[int | None]:

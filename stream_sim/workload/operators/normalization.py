@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from stream_sim.loops import OX, OY, OZ, B, G, K
 from stream_sim.workload.graph import Node, Unsupported, Value
-from stream_sim.workload.operators.nest import Index, Nest, Read, along, broadcast, inherit_loops, loop_sizes
+from stream_sim.workload.operators.nest import Index, Nest, Read, along, broadcast, inherit_loops, loop_sizes, with_axis
 from stream_sim.workload.operators.reduction import checked_axes
 from stream_sim.workload.operators.rule import Rule, TensorType
 
 _STANDARDIZE = 7  # sum, subtract, square, sum, divide, scale, shift
-_OPS_PER_POINT = {
+OPS_PER_POINT = {
     **dict.fromkeys(("LayerNormalization", "InstanceNormalization", "GroupNormalization"), _STANDARDIZE),
     **dict.fromkeys(("Softmax", "LogSoftmax"), 5),  # maximum, subtract, exponent, sum, divide
     "MeanVarianceNormalization": _STANDARDIZE - 2,
@@ -21,12 +21,16 @@ _OPS_PER_POINT = {
 
 
 def is_parameter(value: Value) -> bool:
-    """Whether a value is a constant scalar or vector, which like a bias is not moved."""
+    """Whether a value is a constant scalar or vector, which like a bias does not pass through the array."""
     return value.is_constant and sum(size > 1 for size in value.shape) <= 1
 
 
 def _operands(node: Node) -> list[Value]:
     return [value for position, value in node.inputs.items() if position and not is_parameter(value)]
+
+
+def _vectors(node: Node) -> list[Value]:
+    return [value for position, value in node.inputs.items() if position and is_parameter(value)]
 
 
 def _over(node: Node, default_axes: Iterable[int]) -> Nest:
@@ -37,7 +41,7 @@ def _over(node: Node, default_axes: Iterable[int]) -> Nest:
     loops = inherit_loops(data.shape, [data], (B, OX, G) if is_of_tokens else None)
     whole = frozenset(loop for axis, loop in enumerate(loops) if axis in axes and loop is not None)
     reads = [Read(data, along(*loops))]
-    return Nest("reduce", loop_sizes(loops, data.shape), reads, along(*loops), _OPS_PER_POINT[node.op], whole)
+    return Nest("reduce", loop_sizes(loops, data.shape), reads, along(*loops), OPS_PER_POINT[node.op], whole)
 
 
 def _from_axis(node: Node, default: int) -> range:
@@ -55,12 +59,14 @@ def _layer_norm(node: Node) -> Nest:
     loops = [next(iter(index.terms), None) for index in nest.writes]
     reads = [*nest.reads, *(broadcast(node, value, loops, shape) for value in _operands(node))]
     axes = [axis for axis, loop in enumerate(loops) if loop in nest.whole_loops]
-    return replace(nest, reads=reads, channel_axis=axes[0] if len(axes) == 1 else None)
+    parameters = [with_axis(broadcast(node, value, loops, shape).value, shape) for value in _vectors(node)]
+    return replace(nest, reads=reads, channel_axis=axes[0] if len(axes) == 1 else None, parameters=parameters)
 
 
 def _instance_norm(node: Node) -> Nest:
     nest = _over(node, range(2, len(node.inputs[0].shape)))
-    return replace(nest, reads=[*nest.reads, *(Read(v, nest.writes[1:2]) for v in _operands(node))], channel_axis=1)
+    reads = [*nest.reads, *(Read(value, nest.writes[1:2]) for value in _operands(node))]
+    return replace(nest, reads=reads, channel_axis=1, parameters=[(value, 1) for value in _vectors(node)])
 
 
 def _group_norm(node: Node) -> Nest:
@@ -74,7 +80,8 @@ def _group_norm(node: Node) -> Nest:
     indices = [*along(B), Index({G: sizes[K], K: 1}), *along(*space)]
     # Before opset 21, the scale and bias are per group.
     others = [Read(value, along(G) if value.shape == (groups,) else indices[1:2]) for value in _operands(node)]
-    return Nest("reduce", sizes, [Read(data, indices), *others], indices, _STANDARDIZE, frozenset({K, *space}))
+    nest = Nest("reduce", sizes, [Read(data, indices), *others], indices, _STANDARDIZE, frozenset({K, *space}))
+    return replace(nest, parameters=[(value, 1) for value in _vectors(node)])
 
 
 def _like_input(node: Node) -> list[TensorType]:

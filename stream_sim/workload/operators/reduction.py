@@ -8,7 +8,7 @@ from stream_sim.workload.operators.nest import Nest, Read, along, assign_loops, 
 from stream_sim.workload.operators.rule import Rule
 
 _REDUCED_AS: dict[int | None, int] = {G: C, K: C, OZ: FZ, OY: FY, OX: FX}
-_OPS_PER_POINT = {
+OPS_PER_POINT = {
     **dict.fromkeys(("ArgMax", "ArgMin", "ReduceMax", "ReduceMin", "ReduceProd"), 1),
     **dict.fromkeys(("ReduceSum", "ReduceMean", "ReduceLogSum", "ReduceSumSquare", "ReduceL2"), 1),
     **dict.fromkeys(("ReduceL1", "ReduceLogSumExp"), 2),
@@ -40,9 +40,9 @@ def _reduce(node: Node) -> Nest:
     # An index is no partial result: the best value so far would have to travel with it.
     whole = frozenset(REDUCTION_LOOPS if is_arg else ())
     reads = [Read(data, along(*loops))]
-    return Nest("reduce", loop_sizes(loops, data.shape), reads, along(*kept), _OPS_PER_POINT[node.op], whole)
+    return Nest("reduce", loop_sizes(loops, data.shape), reads, along(*kept), OPS_PER_POINT[node.op], whole)
 
 
 _REDUCE = Rule(_reduce, ("axes", "axis", "keepdims", "noop_with_empty_axes", "select_last_index"))
 
-RULES = dict.fromkeys(_OPS_PER_POINT, _REDUCE)
+RULES = dict.fromkeys(OPS_PER_POINT, _REDUCE)

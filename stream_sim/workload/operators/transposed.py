@@ -8,7 +8,7 @@ from typing import NamedTuple
 from stream_sim.loops import B, C, G, K
 from stream_sim.workload.graph import Node, Unsupported
 from stream_sim.workload.limits import MAX_PHASES
-from stream_sim.workload.operators.nest import Index, Nest, Phase, Read, along, viewed
+from stream_sim.workload.operators.nest import Index, Nest, Phase, Read, along, bias_of, viewed
 from stream_sim.workload.operators.rule import Rule
 from stream_sim.workload.operators.window import WINDOW_ATTRIBUTES, Slide, spatial
 
@@ -81,7 +81,7 @@ def _phase(node: Node, combs: tuple[_Comb, ...]) -> Phase:
     if 2 in node.inputs and not node.inputs[2].is_constant:
         reads.append(Read(node.inputs[2], [channel]))
     macs = math.prod(data.shape) * sizes[K] * math.prod(len(comb.taps) for comb in combs)
-    nest = Nest("conv", sizes, reads, [*along(B), channel, *positions], counted_macs=macs)
+    nest = Nest("conv", sizes, reads, [*along(B), channel, *positions], counted_macs=macs, parameters=bias_of(node))
     return Phase(nest, (0, 0, *(comb.start for comb in combs)), (1, 1, *(comb.stride for comb in combs)))
 
 

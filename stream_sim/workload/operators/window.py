@@ -6,7 +6,7 @@ import onnx
 
 from stream_sim.loops import FX, FY, FZ, OX, OY, OZ, B, C, G, K
 from stream_sim.workload.graph import Node, Unsupported
-from stream_sim.workload.operators.nest import Index, Nest, Read, along
+from stream_sim.workload.operators.nest import Index, Nest, Read, along, bias_of
 from stream_sim.workload.operators.rule import Rule, TensorType
 from stream_sim.workload.views import Shape
 
@@ -93,7 +93,7 @@ def _conv(node: Node) -> Nest:
     ]
     if 2 in node.inputs and not node.inputs[2].is_constant:
         reads.append(Read(node.inputs[2], [channel]))
-    return Nest("conv", sizes, reads, [*along(B), channel, *positions])
+    return Nest("conv", sizes, reads, [*along(B), channel, *positions], parameters=bias_of(node))
 
 
 def _pool_slides(node: Node) -> list[Slide]:

@@ -5,6 +5,7 @@ from functools import cache
 
 from stream_sim.errors import InputError
 from stream_sim.workload.graph import Node, Unsupported, Value, split_dead
+from stream_sim.workload.operators.host_work import total_operations
 from stream_sim.workload.operators.rule import TensorType
 from stream_sim.workload.rewrite import attention, einsum, fused, quantised, recurrent, rotary
 from stream_sim.workload.rewrite.builder import Builder, Rewrite, Scope
@@ -16,11 +17,11 @@ _MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueErro
 
 
 class Refused(Unsupported):
-    """The node must go to the host. `types` are those of the outputs of its nearest variant that we model."""
+    """The node must go to the host. `types` and `operations` are those of its nearest variant that we model."""
 
-    def __init__(self, reason: str, types: dict[int, TensorType]) -> None:
+    def __init__(self, reason: str, types: dict[int, TensorType], operations: int | None = None) -> None:
         super().__init__(reason)
-        self.types = types
+        self.types, self.operations = types, operations
 
 
 def expand(node: Node, scope: Scope) -> list[Node]:
@@ -39,7 +40,8 @@ def expand(node: Node, scope: Scope) -> list[Node]:
     for position in node.outputs.keys() - results.keys():
         b.refuse(f'its output "{node.outputs[position].name}" is not modelled')
     if b.refusal:
-        raise Refused(b.refusal, {i: TensorType(value.shape, value.element_type) for i, value in results.items()})
+        types = {i: TensorType(value.shape, value.element_type) for i, value in results.items()}
+        raise Refused(b.refusal, types, total_operations(b.nodes))
     _join(b, results)
     nodes, _ = split_dead(b.nodes, list(node.outputs.values()))
     for assumption in b.assumptions:

@@ -1,14 +1,16 @@
 """Quantised operators, as float operators between DequantizeLinear and QuantizeLinear."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 from onnx import TensorProto
 
 from stream_sim.workload.graph import Unsupported, Value
+from stream_sim.workload.model import Axis
 from stream_sim.workload.rewrite.builder import Builder, Rewrite
+from stream_sim.workload.views import blocked
 
-SCALES_NOT_MOVED = "The scales and zero points of quantised weights are not moved"
 WINDOW = ("auto_pad", "dilations", "group", "kernel_shape", "pads", "strides")
 _POOL = ("auto_pad", "ceil_mode", "count_include_pad", "kernel_shape", "pads", "strides")
 _MAX_POOL = ("auto_pad", "ceil_mode", "dilations", "kernel_shape", "pads", "strides")
@@ -16,8 +18,11 @@ _PACKED = {2: "UINT2", 4: "UINT4", 8: "UINT8"}
 
 
 def dequantise(b: Builder, data: Value, scale: Value | None, zero: Value | None, *, axis: int = -1) -> Value:
-    ones = None if scale else b.filled(zero.shape if zero else (), np.float32(1))
-    return b.op("DequantizeLinear", data, scale or ones, zero, axis=axis)
+    if scale:
+        return b.op("DequantizeLinear", data, scale, zero, axis=axis)
+    ones = b.filled(zero.shape if zero else (), np.float32(1))
+    ones.is_implied = True
+    return b.op("DequantizeLinear", data, ones, zero, axis=axis)
 
 
 def _quantise(b: Builder, data: Value, scale: Value, zero: Value | None, like: Value) -> Value:
@@ -125,28 +130,36 @@ def _dynamic_matmul(b: Builder, x: Value, w: Value, w_scale: Value, w_zero: Valu
     return _matmul_to_float(b, data, w, scale, w_scale, zero, w_zero, bias)
 
 
-def _unpack(b: Builder, packed: Value, shape: tuple[int, ...], like: Value) -> Value:
+def _unpack(b: Builder, packed: Value, shape: tuple[int, ...], *scales: Value | None) -> Value:
     bits = b.node.attribute("bits", 4)
     if _PACKED.get(bits) not in TensorProto.DataType.keys():  # noqa: SIM118 (it is no dict)
         b.refuse(f"ONNX has no type for its weights of {bits} bits")
         bits = 8
-    if not packed.is_constant:
-        b.refuse("its packed weights are not constants")
-    b.assume(SCALES_NOT_MOVED)
-    return b.free("Cast", b.unpacked(packed, shape, TensorProto.DataType.Value(_PACKED[bits])), to=like.element_type)
+    if not all(value.is_constant for value in (packed, *scales) if value):
+        b.refuse("its packed weights or their scales are not constants")
+    return b.unpacked(packed, shape, TensorProto.DataType.Value(_PACKED[bits]))
 
 
 def _matmul_n_bits(
-    b: Builder, x: Value, w: Value, _scales: Value, _zeros: Value | None, _groups: Value | None, bias: Value | None
+    b: Builder, x: Value, w: Value, scales: Value, zeros: Value | None, groups: Value | None, bias: Value | None
 ) -> Value:
-    weights = _unpack(b, w, (b.node.attribute("K"), b.node.attribute("N")), x)
-    return b.add(b.op("MatMul", x, weights, part=""), bias)
+    rows, columns, block = (b.node.attribute(name) for name in ("K", "N", "block_size"))
+    weights = _unpack(b, w, (rows, columns), scales, zeros, groups)
+    for scale in filter(None, (scales, zeros)):
+        count = math.prod(scale.shape)
+        if count % columns:  # its blocks run on from one column into the next
+            weights.add_scale(scale, (Axis(count, ((0, 1), (1, rows)), divisor=-(-rows * columns // count)),))
+        else:
+            weights.add_scale(scale, blocked(weights.shape, (count // columns, columns), block)[::-1])
+    if groups:
+        weights.add_scale(groups, blocked(weights.shape, (rows, 1))[:1])
+    return b.add(b.op("MatMul", x, b.free("Cast", weights, to=x.element_type), part=""), bias)
 
 
-def _matmul_bnb4(b: Builder, x: Value, w: Value, _scales: Value) -> Value:
+def _matmul_bnb4(b: Builder, x: Value, w: Value, scales: Value) -> Value:
     if not b.node.attribute("transB", 1):
         raise Unsupported("its weights are not transposed")
-    return _matmul_n_bits(b, x, w, _scales, None, None, None)
+    return _matmul_n_bits(b, x, w, scales, None, None, None)
 
 
 def _max_pool(b: Builder, x: Value) -> Value:
@@ -154,12 +167,14 @@ def _max_pool(b: Builder, x: Value) -> Value:
     return b.transpose(pooled, 0, 2, 3, 1)
 
 
-def _gather_blocks(b: Builder, table: Value, indices: Value, scales: Value, _zeros: Value | None) -> Value:
+def _gather_blocks(b: Builder, table: Value, indices: Value, scales: Value, zeros: Value | None) -> Value:
     if table.element_type == TensorProto.UINT8:
         width = table.shape[-1] * 8 // b.node.attribute("bits", 4)
-        table = _unpack(b, table, (*table.shape[:-1], width), scales)
-    elif not table.is_constant:
+        table = _unpack(b, table, (*table.shape[:-1], width), scales, zeros)
+    elif not all(value.is_constant for value in (table, scales, zeros) if value):
         raise Unsupported("its table is not a constant")
+    for scale in filter(None, (scales, zeros)):
+        table.add_scale(scale, blocked(table.shape, scale.shape, b.node.attribute("block_size", 128)))
     axis = b.node.attribute("gather_axis", 0)
     return b.op("Gather", b.cast(table, scales.element_type), indices, part="", axis=axis)
 

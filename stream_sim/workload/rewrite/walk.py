@@ -5,8 +5,9 @@ from functools import partial
 
 import onnx
 
+from stream_sim.errors import InputError
 from stream_sim.workload import constants
-from stream_sim.workload.graph import Graph, Node, Value, build_graph, listing
+from stream_sim.workload.graph import Graph, Node, Value, build_graph, listing, subgraphs
 from stream_sim.workload.imported import ImportedGraph
 from stream_sim.workload.importing import record
 from stream_sim.workload.operators import OPERATORS
@@ -36,6 +37,7 @@ class Walk:
     def __init__(self, graph: Graph, proto: onnx.GraphProto, sizes: Mapping[str, int] | None, scope: Scope) -> None:
         self._graph, self._sizes, self._scope = graph, sizes, scope
         self._shapes = Shapes(graph, proto, sizes)
+        self._tried: dict[tuple[Node, str], Graph] = {}
 
     def run(self) -> None:
         self._graph.nodes = [part for node in self._graph.nodes for part in self._visit(node)]
@@ -50,12 +52,15 @@ class Walk:
         if node.op not in REWRITES or node.op in OPERATORS or is_precomputed:
             self._scope.count(node)
             self._shapes.infer(node, lambda: self._bound(node))
+            if subgraphs(node.proto) and not node.is_constant:
+                node.host_operations = self._most_operations(node)
             return [node]
         try:
             return expand(node, self._scope)
         except Refused as refused:
             self._scope.assume(f"This variant of {node.op} is left to the host, since {refused}", node)
             self._shapes.infer(node, partial(self._guess, node, refused), str(refused))
+            node.host_operations = refused.operations
             return [node]
 
     def _guess(self, node: Node, refused: Refused) -> dict[int, TensorType]:
@@ -63,11 +68,23 @@ class Walk:
         return refused.types
 
     def _bound(self, node: Node) -> dict[int, TensorType]:
-        inner = Scope({}, set(), written=self._scope.written)
-        types = bounds.largest(node, lambda name, inputs: self._body(node, name, inputs, inner).outputs)
+        types = bounds.largest(node, partial(self._trial, node))
         if types:
             self._scope.assume("Outputs whose shapes depend on the data are taken at their largest", node)
         return types
+
+    def _most_operations(self, node: Node) -> int | None:
+        try:
+            return bounds.most_operations(node, partial(self._trial, node))
+        except InputError:  # ONNX gave its outputs shapes, but those within it stay open
+            return None
+
+    def _trial(self, node: Node, attribute: str, inputs: Sequence[TensorType]) -> Graph:
+        """A subgraph that is only looked at. Each is walked once, or nested ones would take exponential time."""
+        if (node, attribute) not in self._tried:
+            scope = Scope({}, set(), written=self._scope.written)
+            self._tried[node, attribute] = self._body(node, attribute, inputs, scope)
+        return self._tried[node, attribute]
 
     def _body(self, node: Node, attribute: str, inputs: Sequence[TensorType], scope: Scope) -> Graph:
         """A subgraph of `node`, walked with inputs of the given types."""

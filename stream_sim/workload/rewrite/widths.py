@@ -1,5 +1,6 @@
 """Settles the width at which each value is stored, and drops the conversions that this makes free."""
 
+import math
 import re
 from collections import defaultdict
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from onnx import TensorProto
 from stream_sim.workload.graph import Graph, Node, Value
 from stream_sim.workload.operators import OPERATORS, layout
 from stream_sim.workload.rewrite.builder import Scope
-from stream_sim.workload.rewrite.quantised import SCALES_NOT_MOVED
+from stream_sim.workload.views import blocked
 
 _FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16)
 _INDICES = (TensorProto.INT64, TensorProto.BOOL)
@@ -68,10 +69,30 @@ def settle(graph: Graph, stated: dict[str, Stated], scope: Scope) -> None:
         scope.assume(_FREE_CONVERSIONS, node)
     # Small constants stay dequantised, since their values tell what an operator does.
     unpacking = [n for n in graph.nodes if n.op == "DequantizeLinear" and n.is_constant and n.outputs[0].data is None]
-    for node in unpacking:
-        scope.assume(SCALES_NOT_MOVED, node)
-    _bypass(graph, {*conversions, *unpacking, *(node for node in graph.nodes if node.is_free)})
+    free = {*conversions, *unpacking, *(node for node in graph.nodes if node.is_free)}
+    scaling = [n for n in graph.nodes if n.op == "DequantizeLinear" and (n.is_constant or n in conversions)]
+    _bypass(graph, free)
+    for node in scaling:
+        _add_scales(node, node.inputs[0] if node in free else node.outputs[0])
     _follow_writers([node for node in graph.nodes if not node.is_constant], own)
+
+
+def _add_scales(node: Node, stored: Value) -> None:
+    """A DequantizeLinear's scales and zero points go wherever its data does."""
+    if node.inputs[0].element_type == TensorProto.INT32:  # a bias, in the scale of the sums that it is added to
+        return
+    shape, axis = stored.shape, node.attribute("axis", 1)
+    for scale in (value for position, value in node.inputs.items() if position and not value.is_implied):
+        if math.prod(scale.shape) <= 1:
+            continue
+        counts = scale.shape
+        if len(counts) == 1:
+            counts = tuple(counts[0] if axis in (n, n - len(shape)) else 1 for n in range(len(shape)))
+        elif len(counts) == 2 and len(shape) == 3:  # ONNX Runtime's LSTM has one for each direction and gate
+            counts = (counts[0], 1, counts[1])
+        if len(counts) != len(shape) or math.prod(counts) != math.prod(scale.shape):
+            raise node.unsuited()
+        stored.add_scale(scale, blocked(shape, counts, node.attribute("block_size", 0)))
 
 
 def _conversions(nodes: list[Node], sources: set[Value]) -> dict[Node, None]:
