@@ -99,6 +99,36 @@ def test_group_query_attention(attributes, new, past, room, is_packed):
     check([attention], feeds, constants, macs=2 * new * (past + new) * 64)
 
 
+@pytest.mark.parametrize("attributes", [{}, {"do_rotary": 1}])
+@pytest.mark.parametrize(
+    ("new", "room", "total", "known"),
+    [
+        (1, 8, 8, ""),  # a step that fills the buffer
+        (8, 8, 8, ""),  # a prompt that does
+        (3, 8, 8, ""),
+        (6, 2, 8, ""),  # too many for a buffer, so the cache grows
+        (1, 8, 4, "lengths"),
+        (1, 8, 4, "bias"),
+    ],
+)
+def test_a_static_cache_takes_the_new_positions_into_itself(attributes, new, room, total, known):
+    cache = normal(1, 2, room, 16) * (np.arange(room) < total - new)[:, None]
+    feeds = {"q": normal(1, new, 128), "pk": cache, "pv": -cache, "total": np.array(total, np.int32)}
+    constants = {"cos": np.cos(normal(8, 8)), "sin": np.sin(normal(8, 8))}
+    (constants if known == "lengths" else feeds)["lengths"] = np.array([total - 1], np.int32)
+    inputs = "q,,,pk,pv,lengths,total" + (",cos,sin" if attributes else ",,")
+    if known == "bias":
+        inputs, feeds["bias"] = f"{inputs},,bias", normal(1, 4, new, total)
+    attention = node("ms.GroupQueryAttention", inputs, "y,ck,cv", num_heads=4, kv_num_heads=2, **attributes)
+    check([attention], feeds, constants, macs=2 * new * total * 64)
+
+
+def test_a_buffer_is_used_no_further_than_its_rotary_table():
+    feeds = {"q": normal(1, 1, 128), "pk": normal(1, 2, 32, 16), "n": np.zeros(1, np.int32)}
+    attention = node("ms.GroupQueryAttention", "q,,,pk,pk,n,n,t,t", num_heads=4, kv_num_heads=2, do_rotary=1)
+    assert read_workload(model([attention], feeds, {"t": normal(20, 8)})).total_macs == 2 * 20 * 64
+
+
 def grouped_query(inputs, **attributes):
     feeds = {"q": normal(1, 1, 128), "pk": normal(1, 2, 5, 16), "n": np.zeros(1, np.int32), "sink": normal(4)}
     attention = node("ms.GroupQueryAttention", inputs, "y,ck,cv", num_heads=4, kv_num_heads=2, **attributes)
@@ -114,7 +144,7 @@ def test_norms_of_queries_and_keys_are_layers():
 
 def test_a_cache_of_unknown_length_is_full():
     workload = grouped_query("q,,,pk,pk,n,n")
-    assert workload.total_macs == 2 * 6 * 64
+    assert workload.total_macs == 2 * 5 * 64  # the new position is the last of the buffer's 5
     assert assumes(workload, "taken to be full: y")
 
 

@@ -166,16 +166,30 @@ def _multi_head(
     return [merge_heads(b, _attend(b, q, k, v, [_padding(b, mask, q, k), extra], _causal(b, q, k))), k, v]
 
 
-def _cached(b: Builder, cache: Value | None, total: Value, new: int) -> int:
-    """How many positions of a cache are in use. It may be a buffer with room for more."""
+def _cached(b: Builder, new: int) -> int:
+    """How many positions of GroupQueryAttention's cache come before the new ones.
+
+    Its present has max(total, room) positions: the cache either grows, or is a buffer that has room for them.
+    """
+    cache, lengths, total, table, extra = map(b.node.inputs.get, (3, 5, 6, 7, 10))
     room = cache.shape[2] if cache else 0
-    if total.data is None:
+    if total and total.data is not None:
+        used = int(total.data.item())
+    elif extra:
+        used = extra.shape[3]
+    else:
+        used = 0
+    if lengths and lengths.data is not None and used != new:  # a first prompt may be padded beyond its lengths
+        used = max(int(lengths.data.max()) + 1, new)
+    if not used:
         if cache:
             b.assume("The KV cache is taken to be full")
-        return room
-    if not 0 <= total.data.item() - new <= room:
-        raise b.node.mismatch(f"{room} cached and {new} new positions do not make its total of {total.data.item()}")
-    return int(total.data.item()) - new
+        if new > room:  # no buffer could take them
+            return room
+        used = min(room, table.shape[0]) if table and b.node.attribute("do_rotary") else room
+    if not 0 <= used - new <= room:
+        raise b.node.mismatch(f"{room} cached and {new} new positions do not make its total of {used}")
+    return used - new
 
 
 def _update(b: Builder, cache: Value | None, past: int, new: Value) -> tuple[Value, Value]:
@@ -204,7 +218,7 @@ def _grouped_query(b: Builder, query: Value, key: Value | None, value: Value | N
     else:
         q, k, v = b.split(split_heads(b, query, heads + 2 * groups), 1, [heads, groups, groups])
     q, k = _head_norm(b, q, q_gain, "q"), _head_norm(b, k, k_gain, "k")
-    past = _cached(b, past_key, inputs[6], new)
+    past = _cached(b, new)
     if attribute("do_rotary"):
         tables = angles(b, (inputs[7], inputs[8]), positions or past, new)
         q, k = (rotate(b, x, *tables, bool(attribute("rotary_interleaved"))) for x in (q, k))
