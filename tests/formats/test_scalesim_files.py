@@ -123,9 +123,19 @@ def test_a_config_is_a_systolic_core_with_three_srams(file):
     (core,) = chip.cores
     assert chip.name == "small"
     assert [memory.size_bits for memory in core.memories] == [8, 2**23, 2**22, 2**21]
-    assert [link.bits_per_cycle for link in chip.links] == [80, 80]
+    assert [link.bits_per_cycle for link in chip.links] == [80, 80, 80]  # inputs, outputs and weights
     for words in ("no energies", "not modelled: IfmapOffset."):
         assert words in " ".join(chip.assumptions)
+
+
+def test_each_sram_has_its_own_link_at_the_bandwidth_that_scalesim_3_gives_it(file):
+    banks = "[layout]\nIfmapSRAMBankBandwidth: 2\nFilterSRAMBankBandwidth: 3\n"
+    chip = read_hardware(file("f.cfg", SMALL.replace("Bandwidth : 10", "Bandwidth : 64, 5") + banks))
+    assert {link.direction: link.bits_per_cycle / 8 for link in chip.links} == {"read": 2, "weights": 3, "write": 64}
+    result = stream_sim.evaluate(file("f.csv", "Layer,M,N,K\na,64,6,256"), chip)
+    assert result.latency >= 64 * 256 / 2
+    with pytest.raises(InputError, match=re.escape('"FilterSRAMBankBandwidth" is missing. Add it under [layout]')):
+        read_hardware(file("f.cfg", SMALL + "IfmapSRAMBankBandwidth: 2"))
 
 
 @pytest.mark.parametrize(("dataflow", "cycles"), [("os", 3 * 2 * 17), ("ws", 3 * 2 * 22), ("is", 3 * 2 * 19)])

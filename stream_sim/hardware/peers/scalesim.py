@@ -15,6 +15,7 @@ _DATAFLOWS = {
     "os": ("outputs", {"rows": _PIXELS, "cols": "K"}),
 }
 _SRAMS = {"Ifmap": "inputs", "Filter": "weights", "Ofmap": "outputs"}
+_READS = {"read_bandwidth": "IfmapSRAMBankBandwidth", "weight_bandwidth": "FilterSRAMBankBandwidth"}
 _MOST_KIB = 2**30
 _MOST_WORDS_PER_CYCLE = 2**30
 
@@ -54,16 +55,21 @@ class _Settings:
                 raise InputError(f'{label}:{number}: "{key}" is given twice, first on line {first}. Keep one.')
             self.unread[key.lower()] = key
 
+    def has(self, key: str) -> bool:
+        return key.lower() in self._values
+
     def text(self, key: str, default: str | None = None) -> str:
         self.unread.pop(key.lower(), None)
         if key.lower() in self._values:
             return self._values[key.lower()][0]
         if default is None:
-            raise InputError(f'{self._label}: "{key}" is missing. Add it under [architecture_presets].')
+            section = "layout" if key in _READS.values() else "architecture_presets"
+            raise InputError(f'{self._label}: "{key}" is missing. Add it under [{section}].')
         return default
 
-    def number(self, key: str, most: int) -> int:
-        text = self.text(key)
+    def number(self, key: str, most: int, may_be_list: bool = False) -> int:
+        """Of a list, the first."""
+        text = self.text(key).partition(",")[0].strip() if may_be_list else self.text(key)
         if not re.fullmatch(r"\+?[0-9]{1,12}", text) or not 1 <= int(text) <= most:
             raise self.error(key, f"a whole number from 1 to {most}")
         return int(text)
@@ -85,14 +91,10 @@ def scalesim_hardware(text: str, label: str) -> tuple[dict[str, Any], tuple[str,
     for sentence in _ALWAYS:
         notes.say(sentence)
     sram_kib = {operand: settings.number(f"{operand}SramSzkB", _MOST_KIB) for operand in _SRAMS}
-    bandwidth = f"{_words_per_cycle(settings, max(sram_kib.values()), notes)} B/cycle"
+    bandwidths = {key: f"{n} B/cycle" for key, n in _words_per_cycle(settings, max(sram_kib.values()), notes).items()}
     hardware = {
         "clock": "1 GHz",
-        "offchip": {
-            "read_bandwidth": bandwidth,
-            "write_bandwidth": bandwidth,
-            "energy": f"{_OFFCHIP_PJ_PER_BIT} pJ/bit",
-        },
+        "offchip": bandwidths | {"energy": f"{_OFFCHIP_PJ_PER_BIT} pJ/bit"},
         "core_types": {"systolic": _core_type(settings, sram_kib)},
         "cores": ["systolic"],
     }
@@ -104,15 +106,18 @@ def scalesim_hardware(text: str, label: str) -> tuple[dict[str, Any], tuple[str,
     return hardware, notes.sentences()
 
 
-def _words_per_cycle(settings: _Settings, largest_sram_kib: int, notes: Notes) -> int:
-    mode = settings.choice("InterfaceBandwidth", ("calc", "user"), "calc")
-    if mode == "user":
-        notes.say(
-            "Inputs and weights share one off-chip link of the given Bandwidth, where SCALE-Sim gives each its own."
-        )
-        return settings.number("Bandwidth", _MOST_WORDS_PER_CYCLE)
-    notes.say("InterfaceBandwidth is not USER, so off-chip memory is fast enough to fill any SRAM in one cycle.")
-    return largest_sram_kib * 1024
+def _words_per_cycle(settings: _Settings, largest_sram_kib: int, notes: Notes) -> dict[str, int]:
+    """By our key. Each SRAM has its own link: version 3 reads at the banks' bandwidths, version 2 at Bandwidth."""
+    if settings.choice("InterfaceBandwidth", ("calc", "user"), "calc") == "calc":
+        notes.say("InterfaceBandwidth is not USER, so off-chip memory is fast enough to fill any SRAM in one cycle.")
+        return dict.fromkeys(("read_bandwidth", "write_bandwidth"), largest_sram_kib * 1024)
+    writes = settings.number("Bandwidth", _MOST_WORDS_PER_CYCLE, may_be_list=True)
+    if any(map(settings.has, _READS.values())):
+        notes.say(f"As in SCALE-Sim 3, Bandwidth is that of writes, and reads have {' and '.join(_READS.values())}.")
+        reads = {ours: settings.number(theirs, _MOST_WORDS_PER_CYCLE) for ours, theirs in _READS.items()}
+    else:
+        reads = dict.fromkeys(_READS, writes)
+    return reads | {"write_bandwidth": writes}
 
 
 def _core_type(settings: _Settings, sram_kib: dict[str, int]) -> dict[str, Any]:
