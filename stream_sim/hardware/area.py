@@ -30,6 +30,12 @@ class AreaRule:
         names = {memory.name for memory in chip.offchip}
         return area + self.offchip_bit_mm2 * sum(link.bits_per_cycle for link in chip.links if link.memory in names)
 
+    def grown(self, before: CoreType, after: CoreType) -> float:
+        """The factor by which a core's area changes: by the rule, unless it states another area than it did."""
+        if before.area_mm2 and after.area_mm2 and before.area_mm2 != after.area_mm2:
+            return after.area_mm2 / before.area_mm2
+        return self.of_core(after) / self.of_core(before)
+
     def _of_pe(self, core: CoreType) -> float:
         if self.pe_mm2 is not None:
             return self.pe_mm2

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,8 @@ from typing import Any
 from stream_sim import units, yaml_file
 from stream_sim.errors import InputError
 from stream_sim.hardware.area import AreaRule
-from stream_sim.hardware.model import Accelerator
+from stream_sim.hardware.core_types import build_core_type
+from stream_sim.hardware.model import Accelerator, CoreType
 from stream_sim.hardware.peers.reader import is_peer_file
 from stream_sim.hardware.reader import hardware_keys, read_hardware
 from stream_sim.hardware.writer import hardware_entries
@@ -37,6 +39,10 @@ class Chip:
         counts = [(name, len(list(run))) for name, run in groupby(core.name for core in self._base.cores)]
         self._data["cores"] = [{"type": name, "count": str(count)} for name, count in counts]
         self.locations = list(locations_of(self._data))
+        root = yaml_file.load(self._data, label)
+        entries = hardware_keys(root).core_types  # with those that only a varied list of cores uses
+        self._types = {name: build_core_type(name, entry, root["core_types"][name]) for name, entry in entries.items()}
+        self.has_static_power = bool(self._base.static_pj_per_cycle or any(x.static_power for x in entries.values()))
 
     def check(self, changes: Sequence[Change]) -> None:
         """Refuses a value that its key never takes. Whether it suits the rest of the chip is left to each point."""
@@ -52,14 +58,28 @@ class Chip:
             raise InputError(f"{self.label}: with this number of cores, {error}") from None
         self._scale_energies(data, varied)
         chip = read_hardware(data, self.label)
-        before = {core.name: core for core in self._base.cores}
-        for core in set(chip.cores):  # a stated area keeps its proportion to the rule's
-            old, keys = before.get(core.name), ("core_types", core.name, "area")
-            if core.area_mm2 and old and old.area_mm2 and keys not in varied and old != core:
-                area_mm2 = old.area_mm2 * self._rule.of_core(core) / self._rule.of_core(old)
-                data["core_types"][core.name]["area"] = f"{area_mm2:.12g} mm2"
-                chip = read_hardware(data, self.label)
-        return chip, self._rule.of_chip(chip)
+        resized = {core: self._resized(core, varied) for core in set(chip.cores)}
+        chip = replace(chip, cores=tuple(resized[core] for core in chip.cores))
+        area_mm2 = self._rule.of_chip(chip)
+        if ("static_power",) not in varied:
+            factor = area_mm2 / self._rule.of_chip(self._base)
+            chip = replace(chip, static_pj_per_cycle=_scaled(chip.static_pj_per_cycle, factor))
+        return chip, area_mm2
+
+    def _resized(self, core: CoreType, varied: list[Keys]) -> CoreType:
+        """Its stated area and its static power follow its size, unless the sweep sets them."""
+
+        def is_set(key: str) -> bool:
+            return any(("core_types", core.name, key)[: len(keys)] == keys for keys in varied)
+
+        if core.name not in self._types:
+            return core
+        factor = self._rule.grown(self._types[core.name], core)
+        if core.area_mm2 and not is_set("area"):
+            core = replace(core, area_mm2=_scaled(core.area_mm2, factor))
+        if not is_set("static_power"):
+            core = replace(core, static_pj_per_cycle=_scaled(core.static_pj_per_cycle, factor))
+        return core
 
     def _with(self, changes: Sequence[Change]) -> Data:
         data = _copy(self._data)
@@ -83,6 +103,11 @@ class Chip:
                 for holder in (entry, *entry.get("ports", ())):
                     for energy in filter(holder.get, _ENERGIES):
                         holder[energy] = f"{units.pj_per_bit(holder[energy]) * factor:.12g} pJ/bit"
+
+
+def _scaled(figure: float, factor: float) -> float:
+    """With few enough digits to read well in a point's hardware.yaml."""
+    return figure if factor == 1 else float(f"{figure * factor:.12g}")
 
 
 def _copy(data: Any) -> Any:

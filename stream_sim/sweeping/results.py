@@ -74,8 +74,10 @@ def assumptions_of(study: Study) -> list[str]:
     if any("array" in location.keys for location in changed):
         notes.append("An array's memories keep their sizes and ports as it grows. Those that repeat along it are more.")
     if any(location.keys[0] == "cores" or "mesh" in location.keys for location in changed):
+        notes.append("Buses, rings, meshes and buffers follow the number of cores.")
+    if changed and any(chip.has_static_power for chip in study.chips):
         notes.append(
-            "Buses, rings, meshes and buffers follow the number of cores. Static power outside cores does not."
+            "Static power goes with area, unless it is varied too: a core's with its own, the rest with the chip's."
         )
     if any({"dims", "input_shapes"} & set(each.options[0]) for each in study.parameters if each.options):
         notes.append("The workloads' sizes vary, so designs are ranked on unequal work.")
