@@ -54,19 +54,39 @@ class Driver:
                         yield key, job
 
     def run(self, pool: Pool, on_change: Callable[[int], None]) -> None:
-        """`on_change` is given the number of workers."""
-        running: dict[Future[Outcome], str] = {}
-        jobs, workers, looked_at = self.jobs(), 0, -float("inf")
+        """`on_change` is given the number of workers.
+
+        A job may be lost to another that shares its worker, its queue or its machine's memory. So those that are lost
+        run again at the end, each alone, and only a loss there is the job's own.
+        """
+        lost = list(self._run(self.jobs(), pool, on_change))
+        for key, job, _ in lost:
+            for *_, error in self._run(iter([(key, job)]), pool, on_change):
+                self._finish(key, failed(f"It failed alone too. {type(error).__name__}: {error}"))
+
+    def _run(
+        self, jobs: Iterator[tuple[str, Job]], pool: Pool, on_change: Callable[[int], None]
+    ) -> Iterator[tuple[str, Job, BaseException]]:
+        """Finishes those that return, and yields those that the pool loses."""
+        running: dict[Future[Outcome], tuple[str, Job]] = {}
+        workers, looked_at = 0, -float("inf")
         while True:
             if time.monotonic() - looked_at >= _LOOK_S:
                 workers, looked_at = pool.count_workers(), time.monotonic()
             while len(running) < _JOBS_PER_WORKER * max(workers, 1) and (pair := next(jobs, None)):
-                running[pool.submit(pair[1])] = pair[0]
+                running[pool.submit(pair[1])] = pair
             if not running:
                 return
             on_change(workers)
             for future in wait(running, _LOOK_S, FIRST_COMPLETED).done:
-                self._finish(running.pop(future), _outcome_of(future, pool))
+                key, job = running.pop(future)
+                try:
+                    outcome = future.result()
+                except (Exception, CancelledError) as error:
+                    pool.count_workers()  # it raises if the whole pool is lost
+                    yield key, job, error
+                else:
+                    self._finish(key, outcome)
 
     def _finish(self, key: str, outcome: Outcome) -> None:
         is_kept = outcome.figures["status"] != "failed"  # a failure may be the machine's, so it is tried again
@@ -96,11 +116,3 @@ class Driver:
     def _changed_chip(self, index: int, changes: str) -> tuple[bytes, float]:
         chip, area_mm2 = self._study.chips[index].changed([(tuple(keys), value) for keys, value in json.loads(changes)])
         return to_json(chip), float(f"{area_mm2:.12g}")
-
-
-def _outcome_of(future: "Future[Outcome]", pool: Pool) -> Outcome:
-    try:
-        return future.result()
-    except (Exception, CancelledError) as error:  # as when Dask gives up a job that has killed several workers
-        pool.count_workers()
-        return failed(f"{type(error).__name__}: {error}")

@@ -14,13 +14,12 @@ from typing import Any, NamedTuple
 from stream_sim.errors import InputError
 from stream_sim.sweeping.points import Job, Outcome, failed, run_point
 
-_TRIES = 3
 _CONNECT_S, _DYING_S = 10, 2
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class Pool(NamedTuple):
-    submit: Callable[[Job], "Future[Outcome]"]
+    submit: Callable[[Job], "Future[Outcome]"]  # the future raises if the job is lost with its worker
     count_workers: Callable[[], int]  # it raises if the pool is lost
 
 
@@ -45,22 +44,20 @@ class _Processes:
         self._lock, self._is_closed = threading.Lock(), False
 
     def run(self, job: Job) -> Outcome:
-        for _ in range(_TRIES):
-            if (process := self._own()) is None:
-                return failed("The sweep was ended.")
-            assert process.stdin and process.stdout
-            try:
-                pickle.dump(job, process.stdin)
-                process.stdin.flush()
-                outcome: Outcome = pickle.load(process.stdout)
-                return outcome
-            except (OSError, ValueError, EOFError, pickle.UnpicklingError):
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(_DYING_S)  # for its own status, rather than that of our kill
-                _end(process)
-        assert process
+        if (process := self._own()) is None:
+            return failed("The sweep was ended.")
+        assert process.stdin and process.stdout
+        try:
+            pickle.dump(job, process.stdin)
+            process.stdin.flush()
+            outcome: Outcome = pickle.load(process.stdout)
+            return outcome
+        except (OSError, ValueError, EOFError, pickle.UnpicklingError):
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_DYING_S)  # for its own status, rather than that of our kill
+            _end(process)
         cure = "Memory may be short." if process.returncode < 0 else "It gave its reason on standard error."
-        return failed(f"Its worker died {_TRIES} times, last with status {process.returncode}. {cure}")
+        raise ChildProcessError(f"its worker died with status {process.returncode}. {cure}")
 
     def close(self) -> None:
         with self._lock:
