@@ -1,3 +1,4 @@
+import pytest
 from page_reading import column, exported, figure, press, rows
 from toys import chain, chip, on
 
@@ -25,6 +26,15 @@ def test_a_sweep_s_page_names_the_best_design_and_keeps_names_as_text(show):
     assert [row["Workload"] for row in exported(page, "points")] == [MARKUP] * 3
     assert page.locator("img").count() == 0
     assert page.locator("svg circle").count() == 3 * (3 + 1)  # three charts, and a mark on the best
+
+
+def test_both_tables_of_a_sweep_give_one_inference(show):
+    result = stream_sim.sweep(sweep_of(search={"evaluations": 1, "batch": 4}), jobs=1)
+    page, (point,) = show(result, kind="sweep"), result["rows"]
+    for name in ("designs", "points"):
+        (row,) = exported(page, name)
+        assert float(row["Latency per inference (µs)"]) == pytest.approx(point["latency_cycles"] / 1e3 / 4)
+        assert float(row["Energy per inference (nJ)"]) == pytest.approx(point["energy_pj"] / 1e3 / 4)
 
 
 def test_a_sweep_with_no_result_gives_the_reasons(show):

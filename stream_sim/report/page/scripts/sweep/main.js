@@ -3,8 +3,8 @@
 const sweep = JSON.parse(document.getElementById("report").textContent);
 const MOST_MARKS = 3000; // of points off the front
 const FIGURES = {
-  latency: { title: "Latency", kind: "seconds", of: (point) => point.latency_ms / 1e3 },
-  energy: { title: "Energy", kind: "pj", of: (point) => point.energy_pj },
+  latency: { title: "Latency per inference", kind: "seconds", of: (point) => point.latency_ms / 1e3 },
+  energy: { title: "Energy per inference", kind: "pj", of: (point) => point.energy_pj },
   area: { title: "Area (mm²)", kind: null, of: (point) => point.area_mm2 },
 };
 
@@ -82,9 +82,16 @@ function frontsCard() {
 }
 
 function pointsOf(workload) {
-  return sweep.rows
-    .filter((row) => row.workload === workload && row.status === "ok")
-    .map((row) => ({ ...row, latency_ms: row.latency_ms_per_inference, energy_pj: row.energy_pj_per_inference }));
+  return perInference(sweep.rows.filter((row) => row.workload === workload && row.status === "ok"));
+}
+
+/** A row's own figures are those of its whole batch, and the page shows none of those. */
+function perInference(rows) {
+  return rows.map((row) => ({
+    ...row,
+    latency_ms: row.latency_ms_per_inference,
+    energy_pj: row.energy_pj_per_inference,
+  }));
 }
 
 function frontPlot(points, acrossName, upName) {
@@ -141,8 +148,8 @@ function figureColumns(rows) {
   const typical = (key) => rows.find((row) => row[key])?.[key] ?? 1;
   const seconds = (row) => (isShown(row.latency_ms) ? row.latency_ms / 1e3 : null);
   return [
-    quantityColumn("Latency", seconds, "seconds", typical("latency_ms") / 1e3),
-    quantityColumn("Energy", (row) => row.energy_pj, "pj", typical("energy_pj")),
+    quantityColumn("Latency per inference", seconds, "seconds", typical("latency_ms") / 1e3),
+    quantityColumn("Energy per inference", (row) => row.energy_pj, "pj", typical("energy_pj")),
     numberColumn("Area", (row) => row.area_mm2, "mm²", 2),
   ];
 }
@@ -158,15 +165,16 @@ function rankingCard() {
 }
 
 function pointsCard() {
+  const rows = perInference(sweep.rows);
   const columns = [
     ...designColumns(),
     textColumn("Workload", (row) => row.workload, 24),
     textColumn("Status", (row) => row.status),
-    ...figureColumns(sweep.rows),
+    ...figureColumns(rows),
     numberColumn("Gap", (row) => row.latency_gap, "×", 2),
     proseColumn("Bottleneck, or reason", (row) => row.reason ?? `${row.bottleneck}: ${row.bottleneck_resource}`),
     textColumn("Folder", (row) => row.point),
   ];
   const note = "The gap is the latency over its lower bound. stream-sim analyze and compare take a point's folder.";
-  return card("Points", note, table("points", columns, sweep.rows, { pageSize: 25 }));
+  return card("Points", note, table("points", columns, rows, { pageSize: 25 }));
 }
