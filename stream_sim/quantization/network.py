@@ -15,12 +15,15 @@ from stream_sim.quantization.sites import Sites
 from stream_sim.quantization.weights import channel_axes
 from stream_sim.workload.operators import layout
 
+_VANISHING = ("Softmax", "Sigmoid", "HardSigmoid", "Exp", "Softplus")  # their results fade to zero by design
+_SELECTING = ("MaxPool", "GlobalMaxPool", "AveragePool", "GlobalAveragePool", "ReduceMax", "ReduceMean", "Dropout")
+
 
 class Network:
     def __init__(self, model: onnx.ModelProto, sites: Sites, samples: Samples, percentile: float, label: str) -> None:
         self.model, self.samples, self.label, self.producers = model, samples, label, producers_of(model)
         graph, stored = sites.workload.imported, sites.widths
-        self._leads = set(sites.by_node)
+        self._graph, self._leads = graph, set(sites.by_node)
         known, static = graph.tensors_by_name, self._static_values(sites)
         self.outputs = [tensor.name for tensor in graph.outputs if "float" in tensor.dtype and not tensor.is_constant]
         self.axes = channel_axes(model, {name: len(known[name].shape) for name in stored if name in static})
@@ -47,6 +50,19 @@ class Network:
     def is_view(self, node: onnx.NodeProto) -> bool:
         """It only moves elements of its first input, or of all if it concatenates."""
         return node.op_type in layout.RULES or (node.op_type in ("Gather", "Resize") and node.name not in self._leads)
+
+    @cached_property
+    def probabilities(self) -> set[str]:
+        """The results of a softmax, a sigmoid or the like, and what is picked, pooled or multiplied from them alone."""
+        found: set[str] = set()
+        is_constant = {name: tensor.is_constant for name, tensor in self._graph.tensors_by_name.items()}
+        for node in self.model.graph.node:
+            takes_all = node.op_type in ("Mul", "Concat")
+            data = [name for name in node.input[: None if takes_all else 1] if not is_constant.get(name)]
+            passes = takes_all or node.op_type in (*_SELECTING, "Div") or self.is_view(node)
+            if node.op_type in _VANISHING or (passes and data and found.issuperset(data)):
+                found.update(node.output)
+        return found
 
     @cached_property
     def plain_session(self) -> Session:

@@ -71,16 +71,21 @@ def inner_powers(
 def alone_powers(
     network: Network, fixed: FixedPoint, names: Sequence[str], channel_axis: int
 ) -> tuple[dict[str, Power], float]:
-    """And the SNR of these values' median channel, over the samples. One large channel cannot hide the others in it."""
+    """And the SNR of these values' median channel, over the samples. One large channel cannot hide the others in it.
+
+    What the network itself has turned off may round to zero, and does not count: a channel with no positive value, as
+    after a ReLU or a GELU, and probabilities, most of which are meant to be negligible.
+    """
     powers: dict[str, Power] = {}
-    medians_db = []
+    rated, medians_db = set(names) - network.masked - network.probabilities, []
     for pair in _inner_pairs(network, fixed, names, None):
         _, name, exact, rounded = pair
         powers[name] = total([powers.get(name, Power()), _powers([pair], network.masked)[name]])
-        if name in names and name not in network.masked and exact.ndim > 1 and exact.shape == rounded.shape:
+        if name in rated and exact.ndim > 1 and exact.shape == rounded.shape:
             others = tuple(np.delete(range(exact.ndim), channel_axis))
             signal, noise = (np.square(x, dtype=np.float64).sum(axis=others) for x in (exact, exact - rounded))
-            if own := [Power(*sums).snr_db for sums in zip(signal, noise, strict=True) if sums[0]]:
+            is_on = exact.max(axis=others) > 0
+            if own := [Power(*sums).snr_db for sums in zip(signal[is_on], noise[is_on], strict=True)]:
                 medians_db.append(statistics.median_low(own))
     return powers, statistics.median_low(medians_db or [math.nan])
 
