@@ -14,6 +14,8 @@ _DECORATION = re.compile(r"^fused |(_(bn_|mul_)?nchwc|_token_\d+|_quant|/\w+Fusi
 
 def compare(report: dict[str, Any], measurements: Measurements) -> dict[str, Any]:
     known, us_per_cycle = _layers_by_name(report), 1e6 / report["clock_hz"]
+    if measurements.numbered:
+        known = _as_numbered(known, report, measurements.file)
     matches = {name: known.get(name) or known.get(_DECORATION.sub("", name)) for name in measurements.times_us}
     groups = _groups({name: layers for name, layers in matches.items() if layers})
     if not groups:
@@ -50,6 +52,23 @@ def _layers_by_name(report: dict[str, Any]) -> dict[str, list[int]]:
         | {layer["name"]: [index] for index, layer in enumerate(layers)}
         | layers_by_node(layers)
     )
+
+
+def _as_numbered(known: dict[str, list[int]], report: dict[str, Any], file: str) -> dict[str, list[int]]:
+    """We name a node that has no name by its place in the file. ONNX Runtime does too, but counts no Constant nodes."""
+    nodes = report["imported"]["nodes"]
+    if any(node.get("profile_name") is None for node in nodes):  # the result of an earlier release, or of no ONNX file
+        if any(node["op"] == "Constant" for node in nodes):
+            raise InputError(
+                f"{file}: its nodes go by number, and this result of {report['workload']} is too old to know ONNX "
+                "Runtime's numbers. Run the workload again."
+            )
+        return known
+    ours = {node["name"] for node in nodes if node["profile_name"] != node["name"]}
+    theirs: dict[str, list[int]] = {}
+    for node in nodes:
+        theirs.setdefault(node["profile_name"], []).extend(node["layers"])
+    return {name: layers for name, layers in known.items() if name not in ours} | theirs
 
 
 def _groups(matches: dict[str, list[int]]) -> list[tuple[list[int], list[str]]]:

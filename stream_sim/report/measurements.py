@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stream_sim.errors import InputError
+from stream_sim.report.profiles import read_profile
 
 MAX_MEASURED_BYTES = 2**28
 MAX_TIME = 1e18  # in any unit, so that sums stay finite
@@ -17,13 +18,13 @@ MAX_TIME = 1e18  # in any unit, so that sums stay finite
 _US_PER_UNIT = {"ns": 1e-3, "us": 1.0, "μs": 1.0, "ms": 1e3, "s": 1e6}
 _NAME = re.compile(r"(layer|node|operator)([ _]?name)?|name")
 _TIME = re.compile(r"(?:.*[\s_(\[/])?(ns|us|μs|ms|s|cycles)[)\]]?")
-_KERNEL = "_kernel_time"
 
 
 class Measurements(NamedTuple):
     file: str
     times_us: dict[str, float]  # by the file's own names
     notes: list[str]
+    numbered: frozenset[str] = frozenset()  # the names that ONNX Runtime may have made up, for nodes without one
 
 
 def read_measurements(path: Path, clock_hz: float) -> Measurements:
@@ -38,29 +39,21 @@ def read_measurements(path: Path, clock_hz: float) -> Measurements:
     except UnicodeDecodeError:
         raise InputError(f"{path}: this is not UTF-8 text. Save it as CSV in UTF-8.") from None
     is_profile = path.suffix.lower() == ".json"
-    samples, notes = _profile(path, text) if is_profile else _table(path, text, clock_hz)
-    times: dict[str, list[float]] = {}
-    for name, time_us in samples:
-        times.setdefault(name, []).append(time_us)
-    if (most := max(map(len, times.values()))) > 1:
+    numbered: frozenset[str] = frozenset()
+    if is_profile:
+        samples, notes, numbered = read_profile(path, text, MAX_TIME)
+    else:
+        rows, notes = _table(path, text, clock_hz)
+        samples = [(name, "", time_us) for name, time_us in rows]
+    runs: dict[tuple[str, str], list[float]] = {}
+    for name, node, time_us in samples:
+        runs.setdefault((name, node), []).append(time_us)
+    if (most := max(map(len, runs.values()))) > 1:
         notes.append(f"A name is there up to {most:,} times. Those count as repeated runs, and their median is taken.")
-    return Measurements(path.name, {name: statistics.median(each) for name, each in times.items()}, notes)
-
-
-def _profile(path: Path, text: str) -> tuple[list[tuple[str, float]], list[str]]:
-    cure = "Give the file that ONNX Runtime writes with enable_profiling, once end_profiling has closed it."
-    try:
-        events = json.loads(text)
-        samples = [
-            (event["name"].removesuffix(_KERNEL), float(event["dur"]))
-            for event in (events["traceEvents"] if isinstance(events, dict) else events)
-            if event.get("cat") == "Node" and event["name"].endswith(_KERNEL)
-        ]
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
-        raise InputError(f"{path}: this file is cut short, or is not a profile. {cure}") from None
-    if not samples or not all(0 <= time_us <= MAX_TIME for _, time_us in samples):
-        raise InputError(f"{path}: this profile has no valid times of nodes. {cure}")
-    return samples, ["The times are those of ONNX Runtime's kernels, on whatever device it used."]
+    times_us: dict[str, float] = {}
+    for (name, _), each in runs.items():  # one node's own name may be the one that is made up for another
+        times_us[name] = times_us.get(name, 0) + statistics.median(each)
+    return Measurements(path.name, times_us, notes, numbered)
 
 
 def _table(path: Path, text: str, clock_hz: float) -> tuple[list[tuple[str, float]], list[str]]:
