@@ -10,6 +10,7 @@ from stream_sim.bounds.model import Bound
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.report.chip import chip_of
 from stream_sim.report.columns import finite
+from stream_sim.report.constraints import constraints_of
 from stream_sim.report.graphs import bit_widths_of, imported_of, layers_of, model_of
 from stream_sim.report.loop_nests import LoopNests
 from stream_sim.report.solution import solution_of
@@ -46,6 +47,7 @@ def analyze(
         "search": {
             "objectives": list(search.objectives),
             "limits": dict(search.limits),
+            "constraints": constraints_of(best),
             "seed": search.seed,
             "evaluations": search.evaluations,
             "ending": search.ending,

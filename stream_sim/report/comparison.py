@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from stream_sim.report.differences import differences
+
 FORMAT = 1
 _TOTALS = ("latency_cycles", "latency_ms", "energy_pj", "peak_memory_bits", "offchip_read_bits", "offchip_write_bits")
 _TIMES = ("critical", "compute", "io")
@@ -61,5 +63,6 @@ def _notes(reports: tuple[dict[str, Any], dict[str, Any]], unpaired: int) -> lis
     a, b = reports
     notes = [f"{unpaired:,} layer(s) are in only one of the two."] * bool(unpaired)
     notes += [f"They do unequal work: {a['macs']:,} MACs against {b['macs']:,}."] * (a["macs"] != b["macs"])
+    notes += differences(a, b)
     left_out = "is incomplete: it leaves out the time and energy of what runs on the host."
     return notes + [f"{name} {left_out}" for name, report in zip("AB", reports, strict=True) if not report["complete"]]
