@@ -1,28 +1,40 @@
-"""Each layer's MACs against its off-chip traffic, and the chip's two roofs."""
+"""Each layer's MACs against its off-chip traffic, and the chip's roofs."""
 
 from typing import NamedTuple
 
 from stream_sim.accounting.layers import is_matrix
-from stream_sim.hardware.model import Accelerator, Link
+from stream_sim.accounting.offchip import Channel, busiest
+from stream_sim.hardware.model import Accelerator
 from stream_sim.hardware.widths import speed_at, supports
 from stream_sim.schedule.timeline import Table
 from stream_sim.workload.model import Workload
 
 
 class RooflinePoint(NamedTuple):
+    """It stands under the roof of the off-chip channel that it keeps busy longest. With no traffic, that is None."""
+
     layer: int
-    macs_per_byte: float | None  # None if it moves nothing to or from off-chip memory
+    macs_per_byte: float | None  # of that channel
     macs_per_cycle: float  # in the cycles in which any of its tiles or transfers runs
+    channel: str | None
+    channel_bits_per_cycle: float | None
 
 
-def roofline_points(workload: Workload, accounts: Table) -> list[RooflinePoint]:
-    """Of the layers that have MACs and run on cores. `accounts` are their `layer_accounts`."""
-    rows = zip(workload.layers, accounts[["offchip_bits", "overlapped_cycles", "mac_cycles"]].tolist(), strict=True)
+def roofline_points(workload: Workload, accounts: Table, channels: list[Channel], bits: Table) -> list[RooflinePoint]:
+    """Of the layers that have MACs and run on cores. `accounts` are their `layer_accounts`, `bits` their traffic."""
+    rows = zip(workload.layers, accounts[["overlapped_cycles", "mac_cycles"]].tolist(), strict=True)
     return [
-        RooflinePoint(index, 8 * layer.macs / bits if bits else None, layer.macs / cycles)
-        for index, (layer, (bits, cycles, mac_cycles)) in enumerate(rows)
+        roofline_point(index, layer.macs, cycles, channels, bits[index])
+        for index, (layer, (cycles, mac_cycles)) in enumerate(rows)
         if layer.macs and mac_cycles
     ]
+
+
+def roofline_point(layer: int, macs: int, cycles: int, channels: list[Channel], bits: Table) -> RooflinePoint:
+    if not bits.any():
+        return RooflinePoint(layer, None, macs / cycles, None, None)
+    channel = channels[number := busiest(channels, bits)]
+    return RooflinePoint(layer, 8 * macs / int(bits[number]), macs / cycles, channel.name, channel.bits_per_cycle)
 
 
 def peak_macs_per_cycle(accelerator: Accelerator, workload: Workload) -> float:
@@ -34,11 +46,3 @@ def peak_macs_per_cycle(accelerator: Accelerator, workload: Workload) -> float:
         if is_matrix(core)
     )
     return int(peak) if peak == int(peak) else peak
-
-
-def is_offchip_port(link: Link, accelerator: Accelerator) -> bool:
-    return any(link.memory == memory.name for memory in accelerator.offchip)
-
-
-def offchip_bits_per_cycle(accelerator: Accelerator) -> float:
-    return sum(link.bits_per_cycle for link in accelerator.links if is_offchip_port(link, accelerator))

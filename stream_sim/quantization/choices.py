@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import networkx as nx
 
-from stream_sim.accounting.roofline import offchip_bits_per_cycle
 from stream_sim.bounds.layers import least_cost
 from stream_sim.cost.operation import operation_of
+from stream_sim.hardware.model import Accelerator
 from stream_sim.hardware.widths import supports
+from stream_sim.loops import Role
 from stream_sim.mapping.constraints import cores_of_kind, with_rules
 from stream_sim.mapping.model import Rule
 from stream_sim.mapping.widths import tensors_by_key
@@ -107,10 +108,24 @@ class Choices:
         if not (cores := tuple(core for core in allowed if supports(core, layer.operand_bits))):
             return math.inf
         least = least_cost(operation_of(layer), layer.dims, cores, None)
-        moved_bits = sum(
-            min(math.prod(axis.size for axis in x.axes), math.prod(layer.dims)) * x.bits
-            for x in layer.inputs + layer.outputs
-        )
+        roles: list[Role] = ["weights" if x.is_constant else "inputs" for x in layer.inputs]
+        roles += ["outputs" for _ in layer.outputs]
+        moved_cycles = moved_pj = 0.0
+        for operand, role in zip(layer.inputs + layer.outputs, roles, strict=True):
+            bits = min(math.prod(axis.size for axis in operand.axes), math.prod(layer.dims)) * operand.bits
+            bits_per_cycle, pj_per_bit = _offchip_prices(chip, role)
+            moved_cycles, moved_pj = moved_cycles + bits / bits_per_cycle, moved_pj + bits * pj_per_bit
         if self._objective == "energy":
-            return least.op_energy_pj + least.access_energy_pj + moved_bits * chip.offchip[0].read_pj_per_bit
-        return 1 / sum(1 / cycles for cycles in least.cycles) + moved_bits / offchip_bits_per_cycle(chip)
+            return least.op_energy_pj + least.access_energy_pj + moved_pj
+        return 1 / sum(1 / cycles for cycles in least.cycles) + moved_cycles
+
+
+def _offchip_prices(chip: Accelerator, role: Role) -> tuple[float, float]:
+    """The bits a cycle of the ports that may carry an operand, and the least energy of a bit there."""
+    memories, rate = [memory for memory in chip.offchip if role in memory.holds], 0.0
+    for memory in memories:
+        ports = [link for link in chip.links if link.memory == memory.name]
+        shared = [link for link in ports if link.direction in ("both", "write" if role == "outputs" else "read")]
+        own = [link for link in ports if link.direction == role]  # only weights can have ports of their own
+        rate += sum(link.bits_per_cycle for link in own or shared)
+    return rate, min(memory.write_pj_per_bit if role == "outputs" else memory.read_pj_per_bit for memory in memories)

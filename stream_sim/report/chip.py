@@ -3,13 +3,14 @@
 from typing import Any
 
 from stream_sim.accounting.layers import is_matrix
-from stream_sim.accounting.roofline import is_offchip_port, offchip_bits_per_cycle, peak_macs_per_cycle
+from stream_sim.accounting.offchip import channels_of, is_offchip_port
+from stream_sim.accounting.roofline import peak_macs_per_cycle
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.hardware.writer import hardware_entries
 
 
 def chip_of(scme: StreamCostModelEvaluation) -> dict[str, Any]:
-    chip = scme.accelerator
+    chip, channels = scme.accelerator, channels_of(scme.accelerator)
     return {
         "file": hardware_entries(chip),
         "cores": [{"type": core.name, "pes": core.pe_count, "is_matrix": is_matrix(core)} for core in chip.cores],
@@ -34,6 +35,7 @@ def chip_of(scme: StreamCostModelEvaluation) -> dict[str, Any]:
             {key: memory[key] for key in ("name", "cores", "capacity_bits")} | {"is_buffer": "buffer" in memory}
             for memory in scme.schedule.header["memories"]
         ],
-        "offchip_bits_per_cycle": offchip_bits_per_cycle(chip),
+        "offchip_channels": [{"name": each.name, "bits_per_cycle": each.bits_per_cycle} for each in channels],
+        "offchip_bits_per_cycle": sum(channel.bits_per_cycle for channel in channels),
         "peak_macs_per_cycle": peak_macs_per_cycle(chip, scme.workload),
     }

@@ -9,6 +9,7 @@ from stream_sim.accounting.critical_path import PARTS, critical_path
 from stream_sim.accounting.events import Events
 from stream_sim.accounting.idleness import CAUSES, gaps_of
 from stream_sim.accounting.layers import layer_accounts
+from stream_sim.accounting.offchip import channels_of, traffic_bits
 from stream_sim.accounting.roofline import peak_macs_per_cycle, roofline_points
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.report.columns import finite, rows_of
@@ -30,11 +31,14 @@ def solution_of(
     timeline, shown_path = timeline_of(events, path, chip["links"])
     layers, cores = _layers(scme, accounts, path, nests), _cores(scme, events, gaps)
     totals = {key: sum(row[key] for row in layers) for key in layers[0] if key.endswith(("_cycles", "_bits", "_pj"))}
+    channels = channels_of(scme.accelerator)
+    traffic = traffic_bits(events, channels)
     return {
         "figures": _figures(scme, events) | {"stacks": len({layer["stack"] for layer in layers})},
         "cores": cores,
         **_long_gaps(events, gaps, threshold_cycles),
         "links": _links(events),
+        "offchip_channel_bits": traffic.sum(axis=0).tolist(),
         "critical_path": shown_path
         | resources_of(events, path, chip, cores)
         | {"offchip_weight_cycles": _weight_cycles(events, path)},
@@ -44,7 +48,7 @@ def solution_of(
         "top_total": np.argsort(-accounts["sum_cycles"], kind="stable")[:_TOP].tolist(),
         "top_io": np.argsort(-accounts["io_cycles"], kind="stable")[:_TOP].tolist(),
         "by_op": _by_op(scme, layers),
-        "roofline": [point._asdict() for point in roofline_points(scme.workload, accounts)],
+        "roofline": [point._asdict() for point in roofline_points(scme.workload, accounts, channels, traffic)],
         "timeline": timeline,
         "memory": memory_of(events),
     }

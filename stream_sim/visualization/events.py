@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_sim.accounting.events import Events
-from stream_sim.accounting.roofline import is_offchip_port
+from stream_sim.accounting.offchip import is_offchip_port
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.schedule.timeline import HOST, Schedule, Table, table
 

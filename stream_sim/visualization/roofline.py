@@ -1,4 +1,4 @@
-"""Each layer's speed against its off-chip traffic, under the chip's two roofs."""
+"""Each layer's speed against its off-chip traffic, under the chip's roofs."""
 
 from typing import TYPE_CHECKING
 

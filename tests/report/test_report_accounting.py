@@ -46,7 +46,8 @@ def test_one_layer_loads_computes_and_stores():
     figures = {"power_mw": energy_pj / latency, "frames_per_second": 1e9 / latency, "offchip_spill_bits": 0}
     figures |= {"mac_utilization": 9216 / 2 / latency, "offchip_activation_read_bits": 8 * 4096}
     assert {key: found["figures"][key] for key in figures} == pytest.approx(figures)
-    assert found["roofline"] == [{"layer": 0, "macs_per_byte": 589_824 / 10_496, "macs_per_cycle": 589_824 / latency}]
+    point = {"layer": 0, "macs_per_byte": 589_824 / 10_496, "macs_per_cycle": 589_824 / latency}
+    assert found["roofline"] == [point | {"channel": "off-chip", "channel_bits_per_cycle": 64}]
 
 
 def test_a_second_core_waits_for_its_producer_and_then_for_the_link():

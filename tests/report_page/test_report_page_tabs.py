@@ -1,6 +1,7 @@
 """The tabs and their controls, in Chromium."""
 
 import pytest
+import toys
 from page_reading import TABS, column, figure, open_tab, pair_report, press, report_on, rows, table
 from playwright.sync_api import expect
 from visualization.picture_cases import chain, chip, on_host, pair, priced
@@ -125,7 +126,7 @@ def test_a_frame_rate_gives_its_bandwidth(show):
     target, caution = page.get_by_label("Target"), page.locator(".caution")
     target.fill("1000000")
     expect(figure(page, "Needed")).to_have_text("544 MB/s")
-    expect(figure(page, "Of the chip's bandwidth")).to_have_text("13.6%")
+    expect(figure(page, "Of the fullest channel")).to_have_text("13.6%")
     expect(caution).to_have_count(0)
     target.fill("5000000")
     expect(caution).to_contain_text("The chip has that bandwidth")
@@ -134,6 +135,18 @@ def test_a_frame_rate_gives_its_bandwidth(show):
     for bad in ("", "-3"):
         target.fill(bad)
         expect(page.locator("main")).to_contain_text("Type a rate above 0")
+
+
+def test_a_frame_rate_must_fit_each_memory(show):
+    flash = {"name": "flash", "holds": ["weights"], "bandwidth": "1 GB/s", "energy": "1 pJ/bit"}
+    dram = {"name": "dram", "holds": ["inputs", "outputs"], "bandwidth": "100 GB/s", "energy": "1 pJ/bit"}
+    scme = stream_sim.evaluate(toys.chain(("a", 16, 3)), toys.chip(offchip=[flash, dram]), toys.on(("*", [0])))
+    page = show(stream_sim.analyze(scme), "analysis")
+    page.get_by_label("Target").fill("1000000")  # of 2,304 B of weights, and 8,192 B of activations
+    expect(figure(page, "Of the fullest channel")).to_have_text("230.4%")
+    expect(page.locator(".caution")).to_contain_text("more bandwidth than the chip has (flash")
+    open_tab(page, "Schedule")
+    expect(page.get_by_label("Roofline")).to_contain_text("flash: 1")
 
 
 def test_a_layer_counts_under_its_first_keyword(show):

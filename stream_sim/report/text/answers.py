@@ -58,10 +58,15 @@ def _measured(report: dict[str, Any], measured: dict[str, Any]) -> Lines:
 
 
 def _frame_rate(report: dict[str, Any], target_fps: float) -> Lines:
-    figures = report["solutions"][0]["figures"]
+    solution, channels = report["solutions"][0], report["chip"]["offchip_channels"]
+    figures, traffic = solution["figures"], solution["offchip_channel_bits"]
     needed = gigabytes_per_second(figures["offchip_bits_per_frame"] * target_fps)
-    present = gigabytes_per_second(report["chip"]["offchip_bits_per_cycle"] * report["clock_hz"])
-    sentences = [f"It needs {needed:,.4g} GB/s off-chip, on average. The chip has {present:,.4g} GB/s."]
+    sentences = [f"It needs {needed:,.4g} GB/s off-chip, on average."]
+    for channel, bits in zip(channels, traffic, strict=True):
+        own = needed * bits / max(sum(traffic), 1)
+        present = gigabytes_per_second(channel["bits_per_cycle"] * report["clock_hz"])
+        short = " That is more than the chip has." * (own > present)
+        sentences.append(f"- {channel['name']}: {own:,.4g} GB/s of {present:,.4g} GB/s.{short}")
     if (reached := figures["frames_per_second"]) is not None:
         verb = "meets" if reached >= target_fps else "misses"
         sentences.append(f"Solution 0 {verb} the target, at {reached:,.6g} frames a second.")

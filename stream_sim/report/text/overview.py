@@ -26,7 +26,10 @@ def _setting(report: dict[str, Any]) -> Lines:
         ("batch", report["batch"]),
         ("MACs", report["macs"]),
         ("peak MACs a cycle", chip["peak_macs_per_cycle"]),
-        ("off-chip bandwidth (GB/s)", gigabytes_per_second(chip["offchip_bits_per_cycle"] * report["clock_hz"])),
+        *(
+            (f"bandwidth, {each['name']} (GB/s)", gigabytes_per_second(each["bits_per_cycle"] * report["clock_hz"]))
+            for each in chip["offchip_channels"]
+        ),
         *((f"bits of {kind}", ", ".join(map(str, widths[kind])) or None) for kind in ("activations", "weights")),
         ("seed", str(report["search"]["seed"])),
         *report["versions"].items(),

@@ -137,13 +137,14 @@ def _rankings(solution: dict[str, Any], names: list[str]) -> Lines:
 
     by_op = [[row[key] for key in ("op", "layers", "macs", *_TIMES.values(), "energy_pj")] for row in solution["by_op"]]
     points = [
-        (names[point["layer"]], point["macs_per_byte"], point["macs_per_cycle"]) for point in solution["roofline"]
+        (names[point["layer"]], point["channel"], point["macs_per_byte"], point["macs_per_cycle"])
+        for point in solution["roofline"]
     ]
     return [
         *top("Layers with the most cycles in total", "top_total"),
         *top("Layers with the most cycles of loads and stores", "top_io"),
         *table("Cycles by operator type", ("op", "layers", "MACs", *_TIMES, "energy (pJ)"), by_op),
-        *table("Roofline", ("layer", "MACs per off-chip byte", "MACs a cycle"), points),
+        *table("Roofline", ("layer", "busiest channel", "MACs per byte of it", "MACs a cycle"), points, left=2),
     ]
 
 

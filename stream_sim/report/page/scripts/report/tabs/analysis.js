@@ -1,36 +1,44 @@
 // The Analysis: bandwidth for a frame rate, time by operator and by keyword, and measured times.
 
 function analysisTab(solution) {
-  return [frameRateCard(solution.figures), operatorTypesCard(solution), keywordsCard(solution), measuredCard()];
+  return [frameRateCard(solution), operatorTypesCard(solution), keywordsCard(solution), measuredCard()];
 }
 
-function frameRateCard(figures) {
+function frameRateCard(solution) {
   const answer = html("div.stack");
   const input = { type: "number", min: 0, step: "any", value: state.frameRate };
   const target = field("Target", input, "frames/s", (text) => {
     state.frameRate = text;
-    fill(answer, Number(text) > 0 ? frameRateAnswer(Number(text), figures) : html("p.note", "Type a rate above 0."));
+    fill(answer, Number(text) > 0 ? frameRateAnswer(Number(text), solution) : html("p.note", "Type a rate above 0."));
   });
   const note = "The mean bandwidth, if every frame moves as much off-chip as in this solution.";
   return card("Off-chip bandwidth for a frame rate", note, html("div.toolbar", target), answer);
 }
 
-function frameRateAnswer(rate, { offchip_bits_per_frame, frames_per_second }) {
+function frameRateAnswer(rate, { figures, offchip_channel_bits }) {
+  const { offchip_bits_per_frame, frames_per_second } = figures;
   const needed = (rate * offchip_bits_per_frame) / report.clock_hz;
-  const available = report.chip.offchip_bits_per_cycle;
+  // One channel cannot lend its bandwidth to another, so the fullest decides.
+  const channels = report.chip.offchip_channels.map(({ name, bits_per_cycle }, index) => {
+    const own = (needed * offchip_channel_bits[index]) / (sum(offchip_channel_bits, (bits) => bits) || 1);
+    return { name, load: own / bits_per_cycle, text: `${bandwidth(own)} of ${bandwidth(bits_per_cycle)}` };
+  });
+  const fullest = channels.reduce((a, b) => (b.load > a.load ? b : a));
   const reached = `${rounded(frames_per_second)} frames/s`;
   const warning =
-    needed > available
-      ? `The target needs more bandwidth than the chip has. This solution reaches ${reached}.`
+    fullest.load > 1
+      ? `The target needs more bandwidth than the chip has (${fullest.name}: ${fullest.text}). ` +
+        `This solution reaches ${reached}.`
       : `The chip has that bandwidth, but this solution reaches only ${reached}.`;
   return [
     html(
       "div.figures.four",
       figure("Needed", bandwidth(needed), `${rounded(needed)} bit/cycle`),
-      figure("Of the chip's bandwidth", percent(needed / available), `${bandwidth(available)} sustained, on all ports`),
+      figure("Of the fullest channel", percent(fullest.load), `${fullest.name}: ${fullest.text}`),
       figure("Traffic per frame", size(offchip_bits_per_frame), "read and written"),
       figure("This solution reaches", reached, "one batch after another"),
     ),
+    channels.length > 1 && facts(channels.map(({ name, text, load }) => [name, `${text} (${percent(load)})`])),
     isShown(frames_per_second) && rate > frames_per_second && html("p.caution", warning),
   ];
 }

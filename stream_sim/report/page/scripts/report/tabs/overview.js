@@ -38,6 +38,8 @@ function figuresCard(figures) {
   const widths = (bits) => (bits.length ? `${bits.join(", ")} bit` : "none");
   const onChip = [...new Set(chip.links.filter((link) => !link.is_offchip).map((link) => link.bits_per_cycle))];
   const speed = (bits) => `${fixed(bits, Number.isInteger(bits) ? 0 : 1)} bit/cycle (${bandwidth(bits)})`;
+  const channel = ({ name, bits_per_cycle }) =>
+    (chip.offchip_channels.length > 1 ? `${name}: ` : "") + speed(bits_per_cycle);
   const limits = Object.entries(search.limits).map(
     ([name, most]) => `\n${name} at most ${OBJECTIVES[name].show(most)}`,
   );
@@ -73,7 +75,7 @@ function figuresCard(figures) {
     ),
     facts([
       ["Clock", `${fixed(report.clock_hz / 1e6, report.clock_hz % 1e6 ? 3 : 0)} MHz`],
-      ["Off-chip bandwidth, sustained on all ports", speed(chip.offchip_bits_per_cycle)],
+      ["Off-chip bandwidth, sustained", chip.offchip_channels.map(channel).join("\n")],
       ["On-chip bandwidth, per link", onChip.map(speed).join("\n") || "no links"],
       ["Bit widths", `activations ${widths(bit_widths.activations)} · weights ${widths(bit_widths.weights)}`],
       ["Plan", `${counted(figures.stacks, "stack")} · prefetch depth ${figures.prefetch ?? "unlimited"}`],

@@ -123,15 +123,16 @@ function timelineRows(solution, shown) {
 }
 
 function rooflineCard(solution) {
-  const bytesPerCycle = rounded(report.chip.offchip_bits_per_cycle / 8);
+  const slopes = slopesOf(solution.roofline);
   return card(
     "Roofline",
-    `Each layer with MACs, over the time in which it is at work. The slope is ${bytesPerCycle} B per cycle off-chip.`,
-    rooflineChart(solution),
+    "Each layer with MACs, over the time in which it is at work. Its bytes and its slope are those of the off-chip " +
+      "channel that it keeps busy longest.",
+    rooflineChart(solution, slopes),
     legend([
-      { label: "Layer", color: COLORS.blue, shape: "dot" },
-      { label: "No off-chip traffic, so off the scale", color: COLORS.blue, shape: "triangle" },
-      { label: "Roof", color: COLORS.ink, shape: "line" },
+      ...slopes.map(({ label, color }) => ({ label, color, shape: "dot" })),
+      { label: "No off-chip traffic, so off the scale", color: COLORS.faint, shape: "triangle" },
+      { label: "All PEs at work", color: COLORS.ink, shape: "line" },
     ]),
   );
 }

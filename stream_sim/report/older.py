@@ -1,0 +1,30 @@
+"""Gives a report.json that an earlier release wrote the keys that it lacks, from those that it has."""
+
+from typing import Any
+
+from stream_sim.accounting.offchip import grouped
+
+
+def add_missing_keys(report: dict[str, Any]) -> None:
+    if "offchip_channels" not in report["chip"]:
+        _add_channels(report)
+
+
+def _add_channels(report: dict[str, Any]) -> None:
+    """It has the traffic of each port without the padding of bursts, and that of each layer only in all."""
+    chip = report["chip"]
+    channels = grouped(
+        {
+            index: (chip["nodes"][link["memory"]]["name"], link["direction"], link["bits_per_cycle"])
+            for index, link in enumerate(chip["links"])
+            if link["is_offchip"]
+        }
+    )
+    chip["offchip_channels"] = [{"name": each.name, "bits_per_cycle": each.bits_per_cycle} for each in channels]
+    roof = channels[0].name if len(channels) == 1 else "all channels together", chip["offchip_bits_per_cycle"]
+    for solution in report["solutions"]:
+        bits = [sum(solution["links"][index]["bits"] for index in channel.links) for channel in channels]
+        padded = solution["figures"]["offchip_read_bits"] + solution["figures"]["offchip_write_bits"]
+        solution["offchip_channel_bits"] = [round(own * padded / max(sum(bits), 1)) for own in bits]
+        for point in solution["roofline"]:
+            point["channel"], point["channel_bits_per_cycle"] = roof if point["macs_per_byte"] else (None, None)
