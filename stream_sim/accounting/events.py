@@ -4,7 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from stream_sim.accounting.arrays import NONE, argmax_by, at, latest, max_by, previous_in
+from stream_sim.accounting.arrays import NONE, argmax_by, at, latest, max_by, previous_in, sum_by
+from stream_sim.loops import OUTPUTS, ROLES
 from stream_sim.schedule.timeline import HOST, Schedule, Table, table
 
 READ, WEIGHT_READ, WRITE = range(3)
@@ -54,6 +55,28 @@ class Events:
         transfer = np.repeat(np.arange(len(route)), lengths[route])
         shift = lengths.cumsum()[route] - lengths[route].cumsum()
         return table(transfer=transfer, link=links[np.arange(len(transfer)) + shift[transfer]])
+
+    @cached_property
+    def host_crossings(self) -> Table:
+        """A row for each block that a host call takes through an off-chip port: tile, layer, link, bits, is_weight."""
+        number = {link["name"]: index for index, link in enumerate(self.header["links"])}
+        ports = {memory["name"]: memory.get("host_ports", {}) for memory in self.header["offchip"]}
+        links = [[number.get(ports[t["home"]].get(role), NONE) for role in ROLES] for t in self.header["tensors"]]
+        accesses = self.schedule.accesses[(self.tiles["core"] == HOST)[self.schedule.accesses["tile"]]]
+        tile, blocks = accesses["tile"], self.schedule.blocks[accesses["block"]]
+        is_weight = self.is_constant[blocks["tensor"]]
+        link = np.array(links)[blocks["tensor"], np.where(accesses["writes"], OUTPUTS, is_weight)]
+        rows = table(tile=tile, layer=self.tiles["layer"][tile], link=link, bits=blocks["bits"], is_weight=is_weight)
+        return rows[link != NONE]
+
+    @cached_property
+    def host_port_cycles(self) -> Table:
+        """By link. A call holds all its ports for as long as its blocks take, one after the other."""
+        crossings, links = self.host_crossings, self.header["links"]
+        rates = np.array([link["bits_per_cycle"] for link in links])[crossings["link"]]
+        cycles = np.ceil(crossings["bits"] / rates * (1 - 1e-15)).astype(np.int64)
+        held = np.unique(crossings[["tile", "link"]])
+        return sum_by(held["link"], sum_by(crossings["tile"], cycles, len(self.tiles))[held["tile"]], len(links))
 
     # What a tile needs
 

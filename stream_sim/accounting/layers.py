@@ -43,7 +43,8 @@ def layer_accounts(events: Events, accelerator: Accelerator) -> Table:
         **{f"{role}_bits": of_transfers(events.moved["bits"] * chosen) for role, chosen in roles.items()},
         **{f"{role}_cycles": of_transfers(events.transfer_cycles * chosen) for role, chosen in roles.items()},
         io_cycles=io_cycles,
-        offchip_bits=of_transfers(events.moved["burst_bits"] * events.is_offchip) + of_tiles(events.host_bits),
+        offchip_bits=of_transfers(events.moved["burst_bits"] * events.is_offchip)
+        + sum_by(events.host_crossings["layer"], events.host_crossings["bits"], count),
         sum_cycles=compute_cycles + io_cycles,
         overlapped_cycles=covered_by(np.concatenate([tiles["layer"], events.layer]), starts, ends, count),
         energy_pj=of_tiles(tiles["energy_pj"]) + of_transfers(transfers["energy_pj"]),

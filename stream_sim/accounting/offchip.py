@@ -44,8 +44,14 @@ def grouped(ports: dict[int, tuple[Any, str, float]]) -> list[Channel]:
 def traffic_bits(events: Events, channels: list[Channel]) -> Table:
     """In whole bursts: a row for each layer, and a column for each channel."""
     holds, count = events.holds, len(events.header["layers"])
-    crossing = (holds["transfer"][np.isin(holds["link"], channel.links)] for channel in channels)
-    return np.stack([sum_by(events.layer[own], events.moved["burst_bits"][own], count) for own in crossing], axis=1)
+
+    def column(channel: Channel) -> Table:
+        own = holds["transfer"][np.isin(holds["link"], channel.links)]
+        by_host = events.host_crossings[np.isin(events.host_crossings["link"], channel.links)]
+        moved = sum_by(events.layer[own], events.moved["burst_bits"][own], count)
+        return moved + sum_by(by_host["layer"], by_host["bits"], count)
+
+    return np.stack([column(channel) for channel in channels], axis=1)
 
 
 def busiest(channels: list[Channel], bits: Table) -> int:

@@ -4,16 +4,17 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from stream_sim.hardware.area import AreaRule
 from stream_sim.hardware.model import Accelerator, Buffer, Link, Memory
 from stream_sim.hardware.widths import with_longer
 from stream_sim.units import format_bits
 
-_SIZE = "Energy per access, bandwidth and static power are unchanged."
+_SIZE = "Energy per access and bandwidth are unchanged. Static power goes with area."
 _BANDWIDTH = "Energy per bit, latency and static power are unchanged."
 _ARRAY = (
     "Each dimension was doubled in turn, with a fixed factor of the dataflows along it, and this is the best. "
     "Memories that repeat along it are twice as many, each with its ports; those that it shares keep their size and "
-    "ports. Energy per operation and per access, and static power, are unchanged."
+    "ports. Energy per operation and per access is unchanged. Static power goes with area."
 )
 
 
@@ -25,7 +26,19 @@ class Doubling(NamedTuple):
 
 
 def doublings(chip: Accelerator) -> list[Doubling]:
-    return [*_offchip(chip), *_interconnect(chip), *_buffers(chip), *_memories(chip), *_arrays(chip), *_host(chip)]
+    found = [*_offchip(chip), *_interconnect(chip), *_buffers(chip), *_memories(chip), *_arrays(chip), *_host(chip)]
+    return [each._replace(accelerator=_with_static_power(chip, each.accelerator)) for each in found]
+
+
+def _with_static_power(before: Accelerator, after: Accelerator) -> Accelerator:
+    """As in a sweep: a core's goes with its area, and the rest with the chip's."""
+    rule, cores = AreaRule(), []
+    for old, new in zip(before.cores, after.cores, strict=True):
+        factor = rule.grown(old, new)
+        area_mm2 = new.area_mm2 and new.area_mm2 * factor
+        cores.append(replace(new, area_mm2=area_mm2, static_pj_per_cycle=new.static_pj_per_cycle * factor))
+    after = replace(after, cores=tuple(cores))
+    return replace(after, static_pj_per_cycle=after.static_pj_per_cycle * (rule.of_chip(after) / rule.of_chip(before)))
 
 
 def _offchip(chip: Accelerator) -> Iterator[Doubling]:

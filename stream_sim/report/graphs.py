@@ -31,6 +31,7 @@ def imported_of(workload: Workload, layers: list[dict[str, Any]]) -> dict[str, A
         nodes.append(
             {
                 "name": node.name,
+                "profile_name": node.profile_name,
                 "op": node.op,
                 "kind": kind,
                 "inputs": [_imported(graph.tensors_by_name[name]) for name in node.inputs],

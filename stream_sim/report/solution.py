@@ -61,7 +61,8 @@ def _figures(scme: StreamCostModelEvaluation, events: Events) -> dict[str, Any]:
     )
     macs = sum(layer.macs for layer in scme.workload.layers if layer.name in scme.allocation)
     bits, is_weight = events.moved["burst_bits"], events.is_constant[events.moved["tensor"]]
-    weight_bits = int(bits[events.reads_offchip & is_weight].sum())
+    by_host = events.host_crossings["bits"][events.host_crossings["is_weight"]]
+    weight_bits = int(bits[events.reads_offchip & is_weight].sum() + by_host.sum())
     return {
         "latency_cycles": scme.latency,
         "latency_ms": 1e3 * seconds,
@@ -140,6 +141,8 @@ def _links(events: Events) -> list[dict[str, int]]:
     busy, bits = (
         sum_by(holds["link"], x[holds["transfer"]], count) for x in (events.transfer_cycles, events.moved["bits"])
     )
+    busy = busy + events.host_port_cycles
+    bits = bits + sum_by(events.host_crossings["link"], events.host_crossings["bits"], count)
     return [{"busy_cycles": cycles, "bits": n} for cycles, n in zip(busy.tolist(), bits.tolist(), strict=True)]
 
 

@@ -9,7 +9,7 @@ from stream_sim.errors import InputError
 from stream_sim.hardware.model import Accelerator, Layout, OffchipMemory
 from stream_sim.hardware.places import Place
 from stream_sim.jit import INDEX, NUMBER, Array
-from stream_sim.loops import Role
+from stream_sim.loops import ROLES, Role
 from stream_sim.units import format_bits
 from stream_sim.workload.channels import channel_axes
 from stream_sim.workload.model import Tensor, Workload
@@ -58,22 +58,27 @@ def _share_out(
     workload: Workload, accelerator: Accelerator
 ) -> tuple[dict[str, OffchipMemory], dict[OffchipMemory, int]]:
     """Largest first, each tensor goes whole to the memory that has room and is least loaded for its bandwidth."""
-    bandwidths = {
-        memory: sum(link.bits_per_cycle for link in accelerator.links if link.memory == memory.name)
-        for memory in accelerator.offchip
+    bandwidths: dict[Role, dict[OffchipMemory, float]] = {
+        role: {memory: _bandwidth(accelerator, memory, role) for memory in accelerator.offchip if role in memory.holds}
+        for role in ROLES
     }
-    fixed_bits, spilt_bits = dict.fromkeys(bandwidths, 0), dict.fromkeys(bandwidths, 0)
+    fixed_bits, spilt_bits = dict.fromkeys(accelerator.offchip, 0), dict.fromkeys(accelerator.offchip, 0)
     homes = {}
     for tensor in sorted(workload.tensors.values(), key=lambda t: (t.kind == "activation", -_bits(t))):
         bits, loads = _bits(tensor), spilt_bits if tensor.kind == "activation" else fixed_bits
         ranks = {
             memory: (max(fixed_bits[memory] + bits - (memory.size_bits or math.inf), 0), (loads[memory] + bits) / rate)
-            for memory, rate in bandwidths.items()
-            if _ROLE_OF[tensor.kind] in memory.holds
+            for memory, rate in bandwidths[_ROLE_OF[tensor.kind]].items()
         }
         homes[tensor.name] = min(ranks, key=ranks.__getitem__)
         loads[homes[tensor.name]] += bits
     return homes, fixed_bits
+
+
+def _bandwidth(accelerator: Accelerator, memory: OffchipMemory, role: Role) -> float:
+    """Of all the ports that carry this role."""
+    direction = accelerator.links[accelerator.host_ports(memory.name)[role]].direction
+    return sum(x.bits_per_cycle for x in accelerator.links if (x.memory, x.direction) == (memory.name, direction))
 
 
 def _bits(tensor: Tensor) -> int:

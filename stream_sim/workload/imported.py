@@ -41,6 +41,7 @@ class ImportedNode:
     op: str
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
+    profile_name: str | None = None  # in ONNX Runtime's profiles: empty if it has none there, and None if unknown
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,7 +72,12 @@ class ImportedGraph:
         def renamed(tensors: tuple[ImportedTensor, ...]) -> tuple[ImportedTensor, ...]:
             return tuple(replace(tensor, name=prefix + tensor.name) for tensor in tensors)
 
-        nodes = tuple(ImportedNode(prefix + n.name, n.op, names(n.inputs), names(n.outputs)) for n in self.nodes)
+        nodes = tuple(
+            ImportedNode(
+                prefix + n.name, n.op, names(n.inputs), names(n.outputs), n.profile_name and prefix + n.profile_name
+            )
+            for n in self.nodes
+        )
         return ImportedGraph(nodes, renamed(self.tensors), renamed(self.inputs), renamed(self.outputs))
 
     def __add__(self, other: "ImportedGraph") -> "ImportedGraph":

@@ -36,6 +36,14 @@ def record(original: Sequence[Node], graph: Graph, proto: onnx.GraphProto) -> Im
     )
 
 
+def with_profile_names(imported: ImportedGraph, proto: onnx.GraphProto) -> ImportedGraph:
+    """ONNX Runtime names a node without a name by its index in `proto`, as in the file, less the Constant nodes."""
+    kept = (node for node in proto.node if node.op_type != "Constant")
+    names = {output: node.name or f"{node.op_type}_{n}" for n, node in enumerate(kept) for output in node.output}
+    nodes = (replace(node, profile_name=names.get(node.outputs[0], "")) for node in imported.nodes)
+    return replace(imported, nodes=tuple(nodes))
+
+
 def _with_branches(original: Sequence[Node], walked: Sequence[Node]) -> list[Node]:
     """An If whose condition is known gives way to the nodes of its branch, since layers name those."""
     known = {node.name for node in original}

@@ -19,7 +19,7 @@ from stream_sim.workload.operators.nest import Index, Nest, Phase, Read, along, 
 from stream_sim.workload.operators.transposed import zero_filled
 from stream_sim.workload.stored import Storage
 from stream_sim.workload.views import Shape, View, whole
-from stream_sim.workload.written import needing_copies
+from stream_sim.workload.written import appended_inputs, needing_copies
 
 # Operators whose work a reader of the totals would miss if it vanished without a word.
 _HEAVY = ("Conv", "Gemm", "MatMul", "Einsum")
@@ -54,11 +54,18 @@ class Lowering:
                 raise node.error(problem, layout.FEWER_PIECES)
             self._lower(node, folder)
         makers = {value: node for node in graph.nodes for value in node.outputs.values()}
-        for value in needing_copies([value for value in graph.outputs if not value.is_constant]):
-            self._add_copy(value, makers[value])
+        results = [value for value in graph.outputs if not value.is_constant]
+        for value in results:
+            for tensor in appended_inputs(value):
+                given = graph.sources[tensor.name]
+                copy = self._add_copy(given, f"{value.name}[{tensor.name}]", makers[value]).sources[0].tensor
+                sources = (Source(copy, s.view) if s.tensor == tensor else s for s in value.view.sources)
+                value.view = replace(value.view, sources=tuple(sources))
+        for value in needing_copies(results):
+            value.view = self._add_copy(value, value.name, makers[value])
         if not self._layers:
             raise InputError("the model computes nothing from its inputs. Give one with at least one layer.")
-        outputs = tuple(_whole_operand(value) for value in graph.outputs if not value.is_constant)
+        outputs = tuple(_whole_operand(value) for value in results)
         notes = [*self._host_notes(), *assumptions, *self._notes(constant_nodes)]
         workload = Workload(name, tuple(self._layers), outputs, tuple(notes), imported=imported)
         # A constant that is one layer's operand and another's parameter is stored once, as the operand.
@@ -109,24 +116,24 @@ class Lowering:
         else:
             result.view = self._add_phases(node, origin, work, tensor, folds, parameters)
 
-    def _add_copy(self, output: Value, node: Node) -> None:
-        """The layer that writes an output which is more than a view. `node` is the one that gives it."""
+    def _add_copy(self, value: Value, written: str, node: Node) -> View:
+        """A layer that writes a value anew, for the output that `node` gives."""
         is_view = not any(node.origin[0] in layer.origin for layer in self._layers)
         name, op = (node.name, node.op) if is_view else (f"{node.name}/copy", "Identity")
         while any(layer.name == name for layer in self._layers):
             name += "_"
-        bits = max(source.tensor.bits for source in output.view.sources)
-        tensor = Tensor(output.name, output.shape, bits, "activation")
+        self._assumed["These layers write an output that pads, repeats or copies other tensors"].append(name)
+        tensor = Tensor(written, value.shape, _whole_operand(value).bits, "activation")
         try:
-            loops = inherit_loops(output.shape, [output])
-            nest = Nest("elementwise", loop_sizes(loops, output.shape), [Read(output, along(*loops))], along(*loops))
-            output.view = self._add_layer(name, op, node.origin, nest, tensor, (), ())
+            loops = inherit_loops(value.shape, [value])
         except Unsupported as reason:
-            operand, output.view = _whole_operand(output), View.of(tensor)
-            operands, count = ((operand,), (_whole_operand(output),)), math.prod(output.shape)
+            view, count = View.of(tensor), math.prod(value.shape)
+            operands = (_whole_operand(value),), (Operand(whole(value.shape), view.sources),)
             self._layers.append(Layer(name, op, "host", _ONCE, *operands, node.origin, host_operations=count))
             self._on_host[f"{op} runs on the host, since {reason}"].append(name)
-        self._assumed["These layers write an output that pads, repeats or copies other tensors"].append(name)
+            return view
+        nest = Nest("elementwise", loop_sizes(loops, value.shape), [Read(value, along(*loops))], along(*loops))
+        return self._add_layer(name, op, node.origin, nest, tensor, (), ())
 
     def _folds(self, result: Value, epilogue: Epilogue, channel_axis: int | None) -> tuple[Fold, ...]:
         folds, before = [], result.name

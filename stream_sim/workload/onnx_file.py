@@ -12,6 +12,7 @@ from stream_sim.errors import InputError
 from stream_sim.workload.functions import count_nodes
 from stream_sim.workload.graph import build_graph, domain_name, subgraphs
 from stream_sim.workload.graph_inputs import named_batch, settle_inputs
+from stream_sim.workload.importing import with_profile_names
 from stream_sim.workload.limits import MAX_NODES, MAX_ONNX_BYTES
 from stream_sim.workload.lowering import Lowering
 from stream_sim.workload.model import Workload
@@ -70,10 +71,11 @@ def convert(
     """The workload of a model, which is left as it was."""
     _check_complete(model)
     assumptions: list[str] = []
-    model = without_functions(model)
+    as_written, model = model.graph, without_functions(model)
     graph = build_graph(model.graph, {domain_name(entry.domain): entry.version for entry in model.opset_import}, {})
     sizes = settle_inputs(graph, model.graph, dims, input_shapes, assumptions)
     imported, notes = simplify(graph, model.graph, sizes)
+    imported = with_profile_names(imported, as_written)
     workload = Lowering(graph, activation_bits, weight_bits, split_transposed).run(name, assumptions + notes, imported)
     return with_own_batch(workload, named_batch(sizes or {}))
 

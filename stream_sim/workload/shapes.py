@@ -39,6 +39,10 @@ class Shapes:
 
         infer_node(node, fallback, refusal)
 
+    def stored_shapes(self, node: Node) -> dict[int, tuple[int, ...]]:
+        """Of a node's outputs, by position, as far as the file tells them."""
+        return {i: self._stored[value.name].shape for i, value in node.outputs.items() if value.name in self._stored}
+
     def check_stored(self) -> None:
         """One stored shape that is wrong casts doubt on those that we had to take on trust."""
         if not self._trusting:

@@ -16,7 +16,12 @@ from stream_sim.workload.operators import layout, rule_for
 from stream_sim.workload.operators.nest import viewed
 from stream_sim.workload.views import View, blocked
 
-_FLOAT_BITS = {TensorProto.FLOAT16: 16, TensorProto.BFLOAT16: 16, TensorProto.FLOAT: 32, TensorProto.DOUBLE: 64}
+_FLOAT_BITS: dict[int, int] = {
+    TensorProto.FLOAT16: 16,
+    TensorProto.BFLOAT16: 16,
+    TensorProto.FLOAT: 32,
+    TensorProto.DOUBLE: 64,
+}
 _WIDEST_CODE_BITS = 16  # wider integers are indices or sums, not quantised weights
 _RESCALING = ("Add", "Div", "Mul", "Sub")
 # The weights in a block of each of DequantizePacked's formats (ONNX opset 29). The others have 256.

@@ -4,10 +4,19 @@ import math
 from collections import defaultdict
 
 from stream_sim.workload.graph import Value
-from stream_sim.workload.model import Box
+from stream_sim.workload.model import Box, Tensor
 from stream_sim.workload.views import box_behind
 
 _MOST_BOXES = 256  # of one tensor; beyond these, they are taken to overlap
+
+
+def appended_inputs(output: Value) -> list[Tensor]:
+    """An output that only joins inputs extends the largest, as a cache. These are the others, which it writes."""
+    tensors = list(dict.fromkeys(source.tensor for source in output.view.sources))
+    sizes = [math.prod(tensor.shape) for tensor in tensors]
+    if any(tensor.kind != "input" for tensor in tensors) or sum(sizes) < math.prod(output.shape):
+        return []
+    return [tensor for tensor in tensors if tensor is not tensors[sizes.index(max(sizes))]]
 
 
 def needing_copies(outputs: list[Value]) -> list[Value]:

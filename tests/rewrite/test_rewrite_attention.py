@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 from onnx.reference import ReferenceEvaluator
-from rewrite_models import assumes, check, integers, macs_by_node, model, node, normal, on_host
+from rewrite_models import assumes, check, info, integers, macs_by_node, model, node, normal, on_host
 
 from stream_sim.workload.reader import read_workload
 
@@ -121,6 +121,14 @@ def test_a_static_cache_takes_the_new_positions_into_itself(attributes, new, roo
         inputs, feeds["bias"] = f"{inputs},,bias", normal(1, 4, new, total)
     attention = node("ms.GroupQueryAttention", inputs, "y,ck,cv", num_heads=4, kv_num_heads=2, **attributes)
     check([attention], feeds, constants, macs=2 * new * total * 64)
+
+
+@pytest.mark.parametrize("present", [8, 8 + 3])
+def test_the_shape_that_the_file_gives_the_present_tells_a_growing_cache_from_a_buffer(present):
+    feeds = {"q": normal(1, 3, 128), "pk": normal(1, 2, 8, 16), "n": np.zeros(1, np.int32)}
+    original = model([node("ms.GroupQueryAttention", "q,,,pk,pk,n,n", "y,ck,cv", num_heads=4, kv_num_heads=2)], feeds)
+    original.graph.output[1].CopyFrom(info("ck", normal(1, 2, present, 16)))
+    assert read_workload(original).total_macs == 2 * 3 * present * 64
 
 
 def test_a_buffer_is_used_no_further_than_its_rotary_table():

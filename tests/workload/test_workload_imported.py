@@ -51,7 +51,8 @@ def test_nodes_and_shapes_are_those_of_the_file():
         onnx.load(locate("resnet18", "workloads"), load_external_data=False)
     ).graph
     imported = read_workload("resnet18").imported
-    assert imported.nodes == tuple(ImportedNode(n.name, n.op_type, (*n.input,), (*n.output,)) for n in graph.node)
+    nodes = (ImportedNode(n.name, n.op_type, (*n.input,), (*n.output,), n.name) for n in graph.node)
+    assert imported.nodes == tuple(nodes)
     assert graph.value_info
     for info in graph.value_info:
         shape = tuple(dim.dim_value for dim in info.type.tensor_type.shape.dim)

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from stream_sim.schedule.checker.geometry import clashes
 from stream_sim.schedule.checker.rates import cycles_for
-from stream_sim.schedule.checker.records import HostCall, Link, Schedule
+from stream_sim.schedule.checker.records import HostCall, Link, Role, Schedule
 from stream_sim.schedule.checker.violation import Violation
 
 
@@ -61,7 +61,7 @@ def _crossings(schedule: Schedule, call: HostCall) -> Iterator[tuple[Link, int, 
     for blocks, is_write in ((call.reads, False), (call.writes, True)):
         for index in blocks:
             memory = schedule.offchip_memory[str(schedule.tensor_of(index).home)]
-            role = "outputs" if is_write else "weights" if schedule.is_constant(index) else "inputs"
+            role: Role = "outputs" if is_write else "weights" if schedule.is_constant(index) else "inputs"
             if port := memory.host_ports.get(role):
                 pj_per_bit = memory.write_pj_per_bit if is_write else memory.read_pj_per_bit
                 yield schedule.link[port], schedule.blocks[index].bits, pj_per_bit

@@ -24,6 +24,7 @@ Rule = Literal[
     "transfer-source",
     "host-read",
     "output",
+    "output-size",
     "residency-missing",
     "residency-start",
     "residency-end",

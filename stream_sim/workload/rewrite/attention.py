@@ -184,7 +184,7 @@ def _cached(b: Builder, new: int) -> int:
     if not used:
         if cache:
             b.assume("The KV cache is taken to be full")
-        if new > room:  # no buffer could take them
+        if new > room or b.stored_shapes.get(1, ())[2:3] == (room + new,):  # it is no buffer, so it grows
             return room
         used = min(room, table.shape[0]) if table and b.node.attribute("do_rotary") else room
     if not 0 <= used - new <= room:

@@ -56,8 +56,9 @@ class Scope:
 class Builder:
     """Each node gets its shapes as it is added, so a rewrite can read those of its own results."""
 
-    def __init__(self, node: Node, scope: Scope) -> None:
+    def __init__(self, node: Node, scope: Scope, stored_shapes: dict[int, Shape] | None = None) -> None:
         self.node, self._scope = node, scope
+        self.stored_shapes = stored_shapes or {}  # that the file gives the node's outputs, by position
         self.nodes: list[Node] = []
         self.prefix = ""  # of the parts' names, such as the step of a recurrence
         self.assumptions: list[str] = []

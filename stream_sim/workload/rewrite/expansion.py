@@ -9,6 +9,7 @@ from stream_sim.workload.operators.host_work import total_operations
 from stream_sim.workload.operators.rule import TensorType
 from stream_sim.workload.rewrite import attention, einsum, fused, quantised, recurrent, rotary
 from stream_sim.workload.rewrite.builder import Builder, Rewrite, Scope
+from stream_sim.workload.views import Shape
 
 REWRITES = quantised.RULES | fused.RULES | attention.RULES | rotary.RULES | einsum.RULES | recurrent.RULES
 
@@ -24,9 +25,9 @@ class Refused(Unsupported):
         self.types, self.operations = types, operations
 
 
-def expand(node: Node, scope: Scope) -> list[Node]:
+def expand(node: Node, scope: Scope, stored_shapes: dict[int, Shape]) -> list[Node]:
     """The plain nodes that write the outputs of `node`, with all their shapes. Raises `Refused`."""
-    b = Builder(node, scope)
+    b = Builder(node, scope, stored_shapes)
     try:
         results = _run(b, REWRITES[node.op])
     except Unsupported as reason:

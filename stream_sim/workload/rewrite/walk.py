@@ -56,7 +56,7 @@ class Walk:
                 node.host_operations = self._most_operations(node)
             return [node]
         try:
-            return expand(node, self._scope)
+            return expand(node, self._scope, self._shapes.stored_shapes(node))
         except Refused as refused:
             self._scope.assume(f"This variant of {node.op} is left to the host, since {refused}", node)
             self._shapes.infer(node, partial(self._guess, node, refused), str(refused))
