@@ -6,7 +6,7 @@ from pathlib import Path
 
 import stream_sim
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
-from stream_sim.outputs import write_outputs
+from stream_sim.outputs import SavedFront
 from stream_sim.report.analysis import analyze
 
 SEARCHES = [("resnet18", "quad_core"), ("bert", "quad_core"), ("resnet18", "mesh_4x4")]
@@ -16,7 +16,7 @@ FINE = {"stacks": "all", "layers": [{"match": "Conv", "split": "none", "tile": {
 def write(front: list[StreamCostModelEvaluation]) -> str:
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
-        write_outputs(Path(folder), front, analyze(front), "", plots=True)
+        SavedFront(Path(folder), front, "").add_details(lambda: analyze(front), plots=True)
         seconds, page_mb = time.perf_counter() - start, Path(folder, "report.html").stat().st_size / 1e6
     return f"{len(front[0].schedule.tiles):,} tiles, written in {seconds:.1f} s, a page of {page_mb:.1f} MB"
 

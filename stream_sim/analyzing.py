@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from stream_sim.api import explore
 from stream_sim.errors import InputError, check_flag
-from stream_sim.files import check_folder
+from stream_sim.files import check_outputs
+from stream_sim.interrupts import interrupt_guard
+from stream_sim.result_files import PICKLE, REPORT
 
 if TYPE_CHECKING:
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
@@ -36,44 +38,68 @@ def analyze(
     `source` is an SCME, a hall of fame, or the path of a pickle, a run's folder or a `report.json`. With `hardware`
     it is a workload, and `options` are those of `explore`. `target_fps` and `groups` add tables to `report.log`.
     """
+    from stream_sim.report import analysis
     from stream_sim.report.measured import compare
     from stream_sim.report.measurements import read_measurements
     from stream_sim.report.stored import fixed_point_beside, read_report, write_report
+    from stream_sim.report.verdict import verdict_of
 
     groups = [groups] if isinstance(groups, str) else list(groups)
     check_flag("what_if", what_if)
     _check_options(out, idle_threshold_us, target_fps, groups)
     if measured is not None:
         read_measurements(Path(measured), clock_hz=1.0)  # a fault in it should not wait for a search
+    threshold_us = analysis.IDLE_THRESHOLD_US if idle_threshold_us is None else float(idle_threshold_us)
     effort = {"jobs": options.get("jobs"), "evaluations": options.get("evaluations") if hardware is None else None}
-    if hardware is not None:
-        source = _search(source, hardware, options)
-    elif unused := [option for option in options if not (what_if and option in ("jobs", "evaluations"))]:
+    if hardware is None and (unused := [name for name in options if not (what_if and name in ("jobs", "evaluations"))]):
         raise InputError(f"{unused[0]}: this option is for a search. Leave it out, or give a workload and hardware.")
-    elif isinstance(source, str | os.PathLike):
-        source = result_file(Path(source))
 
-    if _is_report(source):
-        for option, is_given in (("what-if", what_if), ("another idle threshold", idle_threshold_us is not None)):
-            if is_given:
-                raise InputError(
-                    f"{source}: {option} needs the schedules, which a report lacks. Give the run's pickle."
-                )
-        report = read_report(source)
-    else:
-        report = _report(_front(source), idle_threshold_us, effort if what_if else None)
-        if isinstance(source, Path):
-            report["fixed_point"] = fixed_point_beside(source, report)
-    if measured is not None:
-        report["measured"] = compare(report, read_measurements(Path(measured), report["clock_hz"]))
-    if out is not None:
-        write_report(Path(out), report, target_fps, groups)
+    with interrupt_guard() as guard:
+        if hardware is not None:
+            source = _search(source, hardware, options)
+        elif isinstance(source, str | os.PathLike):
+            source = result_file(Path(source))
+        if _is_report(source):
+            _refuse_for_report(source, what_if, idle_threshold_us)
+            front, report = [], read_report(source)
+        else:
+            front = _front(source)
+            report = analysis.analyze(front, threshold_us)
+            if isinstance(source, Path):
+                report["fixed_point"] = fixed_point_beside(source, report)
+        if measured is not None:  # before the what-if, which a file that matches no layer would waste
+            report["measured"] = compare(report, read_measurements(Path(measured), report["clock_hz"]))
+        if what_if:
+            from stream_sim.optimization.what_if import what_if as gains_of
+
+            guard.release()  # a Ctrl-C that ended the quick search is spent
+            report["what_if"] = gains_of(front, **effort)
+        if out is not None:
+            _keep_findings(report, source, Path(out))
+        for solution in report["solutions"] if report["what_if"] and (what_if or out is not None) else ():
+            solution["verdict"] = verdict_of(report, solution)  # it quotes the what-if
+        if out is not None:
+            write_report(Path(out), report, target_fps, groups)
     return report
+
+
+def _refuse_for_report(source: Path, what_if: bool, idle_threshold_us: float | None) -> None:
+    for option, is_given in (("what-if", what_if), ("another idle threshold", idle_threshold_us is not None)):
+        if is_given:
+            raise InputError(f"{source}: {option} needs the schedules, which a report lacks. Give the run's pickle.")
+
+
+def _keep_findings(report: dict[str, Any], source: Any, out: Path) -> None:
+    """Those of the report that this one replaces, unless they were just found anew."""
+    from stream_sim.report.stored import findings_in
+
+    is_its_own = isinstance(source, Path) and source.name == PICKLE and source.parent.resolve() == out.resolve()
+    report |= {key: found for key, found in findings_in(out, report, is_its_own).items() if report[key] is None}
 
 
 def result_file(path: Path) -> Path:
     """Of a folder, its pickle, or else its report."""
-    from stream_sim.evaluation.saved import PICKLE, is_saved_result
+    from stream_sim.evaluation.saved import is_saved_result
 
     if path.is_dir():
         for file in (path / PICKLE, path / "report.json"):
@@ -102,7 +128,7 @@ def _check_options(out: PathLike | None, idle_threshold_us: Any, target_fps: Any
     if not all(isinstance(keyword, str) and keyword for keyword in groups):
         raise InputError("group: a keyword is empty, or not text. Give a part of the layers' names.")
     if out is not None:
-        check_folder(Path(out))
+        check_outputs(Path(out), REPORT)
     elif target_fps is not None or groups:
         raise InputError(
             "target_fps and groups add tables to report.log, which is written only with out. Give out too."
@@ -128,13 +154,3 @@ def _front(source: Any) -> "list[StreamCostModelEvaluation]":
     if len({(each.accelerator, tuple(each.workload.tensors.values())) for each in front}) > 1:
         raise InputError(f"{label}: these results are for different workloads or chips. Give those of one search.")
     return front
-
-
-def _report(
-    front: "list[StreamCostModelEvaluation]", idle_threshold_us: float | None, what_if_effort: dict[str, Any] | None
-) -> dict[str, Any]:
-    from stream_sim.optimization.what_if import what_if
-    from stream_sim.report import analysis
-
-    threshold_us = analysis.IDLE_THRESHOLD_US if idle_threshold_us is None else float(idle_threshold_us)
-    return analysis.analyze(front, threshold_us, what_if(front, **what_if_effort) if what_if_effort else None)

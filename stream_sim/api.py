@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from stream_sim.explain.layer_cost import LayerCost
     from stream_sim.schedule.checker import Violation
 
-_STAGES = (
+STAGES = (
     AcceleratorParserStage,
     ONNXModelParserStage,
     GenerateCNWorkloadHybridStage,
@@ -110,4 +110,4 @@ def check(result: "StreamCostModelEvaluation | str | os.PathLike[str]") -> "list
 def run_stages(workload: Any, hardware: Any, mapping: Any, **options: Any) -> Context:
     if twice := {"workload_path", "accelerator", "mapping_path"} & set(options):
         raise InputError(f'"{twice.pop()}" is a keyword of MainStage. Here, give workload, hardware and mapping.')
-    return MainStage(_STAGES, workload_path=workload, accelerator=hardware, mapping_path=mapping, **options).run()[1]
+    return MainStage(STAGES, workload_path=workload, accelerator=hardware, mapping_path=mapping, **options).run()[1]

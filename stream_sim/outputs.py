@@ -1,78 +1,106 @@
-"""The folder that a run writes."""
+"""The folder that a run writes. The front is saved first, as the rest is larger and can be made again from it."""
 
 import json
 import shlex
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from stream_sim.evaluation.saved import PICKLE, save_scme
+from stream_sim.errors import InputError
+from stream_sim.evaluation.saved import save_scme
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.files import atomic_files
 from stream_sim.mapping.writer import mapping_text
-from stream_sim.process import collector_paused
 from stream_sim.report.columns import finite
 from stream_sim.report.stored import report_texts
-from stream_sim.visualization.memory_usage import plot_memory_usage
-from stream_sim.visualization.perfetto import write_trace
-from stream_sim.visualization.schedule import plot_timeline_brokenaxes, visualize_timeline_plotly
+from stream_sim.result_files import PICKLE, REPORT, SCHEDULE, files_of_run, sealed
 
 FORMAT = 1
-_PICTURES: dict[str, Callable[..., object]] = {  # dependencies would crowd a whole network's timeline
-    "timeline.html": partial(visualize_timeline_plotly, draw_dependencies=False),
-    "timeline.png": partial(plot_timeline_brokenaxes, draw_dependencies=False),
-    "memory.png": plot_memory_usage,
-    "timeline.pftrace": lambda scme, fig_path: write_trace(scme, fig_path),
-}
-
+AGAIN = "To get them again, give this file as --mapping, with another --out, to:\n"
 
 Writer = Callable[[Path], object]
 
 
-def output_names(plots: bool) -> list[str]:
-    reports = ["report.json", "report.log", "report.html"]
-    return [
-        *(_PICTURES if plots else ()),
-        "summary.json",
-        "mapping.yaml",
-        "schedule.json",
-        *reports,
-        PICKLE,
-    ]
+class SavedFront:
+    """Making one saves the front, and `further` files, in place of all of an earlier result and the `stale` ones.
+
+    So whatever fails later, the folder holds whole files of one result.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        front: list[StreamCostModelEvaluation],
+        command: str,
+        further: Mapping[str, Writer] | None = None,
+        stale: Iterable[str] = (),
+    ) -> None:
+        self._folder, self._best = folder, front[0]
+        header = f"{self._best.latency} cycles, {self._best.energy:.12g} pJ. {AGAIN}{command}"
+        writers: dict[str, Writer] = {
+            PICKLE: partial(save_scme, front),
+            "summary.json": text_writer(json.dumps(_summary(front), indent=1)),
+            "mapping.yaml": text_writer(sealed(mapping_text(self._best.mapping, header))),
+            **(further or {}),
+        }
+        with atomic_files(folder, stale=[*files_of_run(plots=True), *stale]) as scratch:
+            for name, write in writers.items():
+                write(scratch / name)
+        self._identity = self._identity_now()
+
+    def add(self, writers: Mapping[str, Writer]) -> None:
+        """All of these files, or none."""
+        try:
+            with atomic_files(self._folder) as scratch:
+                for name, write in writers.items():
+                    write(scratch / name)
+                if self._identity_now() != self._identity:
+                    raise InputError(
+                        f"{self._folder}: another command has replaced this result meanwhile. Give each its own --out."
+                    )
+        except InputError as error:
+            if not isinstance(error.__cause__, OSError):
+                raise
+            raise InputError(f"{error} {kept_note(self._folder)}") from error
+        except MemoryError:
+            raise InputError(
+                f"{self._folder}: there is too little memory to write {', '.join(writers)}. {kept_note(self._folder)}"
+            ) from None
+
+    def add_details(self, report: Callable[[], dict[str, Any]], plots: bool) -> None:
+        """The rest of `files_of_run`."""
+        self.add({SCHEDULE: self._best.schedule.write_json})
+        texts = cache(lambda: report_texts(report()))
+        self.add({name: lambda path: path.write_text(texts()[path.name], encoding="utf-8") for name in REPORT})
+        if plots:
+            self.add(_pictures(self._best))
+
+    def _identity_now(self) -> tuple[int, int]:
+        status = (self._folder / PICKLE).stat()
+        return status.st_ino, status.st_mtime_ns
 
 
-def write_outputs(
-    folder: Path,
-    hall_of_fame: list[StreamCostModelEvaluation],
-    report: dict[str, Any],
-    command: str,
-    plots: bool,
-    further: Mapping[str, Writer] | None = None,
-    further_pictures: Iterable[str] = (),
-) -> list[Path]:
-    """An earlier result is replaced only once every new file is whole. Returns the files written."""
-    best = hall_of_fame[0]
-    header = (
-        f"{best.latency} cycles, {best.energy:.12g} pJ. To get them again, give this file as --mapping to:\n{command}"
-    )
-    texts = {
-        "summary.json": json.dumps(_summary(hall_of_fame), indent=1),
-        "mapping.yaml": mapping_text(best.mapping, header),
-        "schedule.json": _schedule_text(best),
-    } | report_texts(report)
-    written = [*(further or ()), *output_names(plots)]
-    stale = {*_PICTURES, *further_pictures}.difference(written)  # they would show another schedule
-    with atomic_files(folder, stale) as scratch:
-        for file, write in (further or {}).items():
-            write(scratch / file)
-        for file, draw in _PICTURES.items() if plots else ():
-            draw(best, fig_path=scratch / file)
-        for file, text in texts.items():
-            (scratch / file).write_text(text, encoding="utf-8")
-        save_scme(hall_of_fame, scratch / PICKLE)
-    return [folder / file for file in written]
+def kept_note(folder: Path) -> str:
+    return f"The front is saved in {folder / PICKLE}, which analyze and run --resume take."
+
+
+def text_writer(text: str) -> Writer:
+    return lambda path: path.write_text(text, encoding="utf-8")
+
+
+def _pictures(scme: StreamCostModelEvaluation) -> dict[str, Writer]:
+    from stream_sim.visualization.memory_usage import plot_memory_usage
+    from stream_sim.visualization.perfetto import write_trace
+    from stream_sim.visualization.schedule import plot_timeline_brokenaxes, visualize_timeline_plotly
+
+    return {  # dependencies would crowd a whole network's timeline
+        "timeline.html": lambda path: visualize_timeline_plotly(scme, draw_dependencies=False, fig_path=path),
+        "timeline.png": lambda path: plot_timeline_brokenaxes(scme, draw_dependencies=False, fig_path=path),
+        "memory.png": lambda path: plot_memory_usage(scme, fig_path=path),
+        "timeline.pftrace": partial(write_trace, scme),
+    }
 
 
 def run_command(
@@ -91,11 +119,6 @@ def run_command(
     words += [f"--dim={name}={size}" for name, size in (dims or {}).items()]
     words += [f"--input-shape={name}={','.join(map(str, shape))}" for name, shape in (input_shapes or {}).items()]
     return shlex.join(words)
-
-
-@collector_paused()
-def _schedule_text(scme: StreamCostModelEvaluation) -> str:
-    return json.dumps(scme.schedule.as_dict(), separators=(",", ":"), check_circular=False)
 
 
 def _summary(hall_of_fame: list[StreamCostModelEvaluation]) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """The job `dataflow`. It imports what it needs as it runs, so that a bad option is reported at once."""
 
 import json
-from contextlib import ExitStack
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from stream_sim.array_dataflow.options import DataflowOptions
 from stream_sim.errors import InputError, check_keywords
 from stream_sim.files import atomic_path, check_file
+from stream_sim.result_files import is_dataflow_result, is_sheet
 
 FORMAT = 1
 
@@ -21,12 +21,11 @@ def dataflow(dnnfile: Any, **keywords: Any) -> dict[str, Any]:
     check_keywords("dataflow", keywords, [field.name for field in fields(DataflowOptions)])
     options = DataflowOptions(**keywords)
     if options.outfile is not None:
-        check_file(options.outfile, "--outfile")
+        check_file(options.outfile, "--outfile", is_dataflow_result, [dnnfile])
     if options.plot is not None:
-        check_file(options.plot, "--plot", (".png", ".pdf", ".svg"))
-    for flag, path, other in (("--outfile", options.outfile, dnnfile), ("--plot", options.plot, options.outfile)):
-        if path and isinstance(other, str | Path) and Path(path).resolve() == Path(other).resolve():
-            raise InputError(f"{flag}: this would overwrite {other}. Choose another file.")
+        check_file(options.plot, "--plot", is_sheet, [dnnfile], (".png", ".pdf", ".svg"))
+        if options.outfile is not None and Path(options.plot).resolve() == Path(options.outfile).resolve():
+            raise InputError(f"--plot: this would overwrite {options.outfile}. Choose another file.")
 
     from stream_sim.array_dataflow.network import read_network
     from stream_sim.array_dataflow.results import layer_results, rules_note
@@ -47,14 +46,14 @@ def dataflow(dnnfile: Any, **keywords: Any) -> dict[str, Any]:
         "dnn_result": results,
         "assumptions": [*network.assumptions, *rules_note(options)],
     }
-    with ExitStack() as stack:
-        if options.outfile is not None:
-            stack.enter_context(atomic_path(options.outfile)).write_text(json.dumps(report, indent=1), encoding="utf-8")
-        if options.plot is not None:
-            from stream_sim.array_dataflow.picture import draw_dataflow
-            from stream_sim.visualization.sheet import saved
+    if options.outfile is not None:  # first, so that a picture that fails does not cost the figures
+        with atomic_path(options.outfile) as scratch:
+            scratch.write_text(json.dumps(report, indent=1), encoding="utf-8")
+    if options.plot is not None:
+        from stream_sim.array_dataflow.picture import draw_dataflow
+        from stream_sim.visualization.sheet import saved
 
-            saved(draw_dataflow(report), options.plot)
+        saved(draw_dataflow(report), options.plot)
     return report
 
 

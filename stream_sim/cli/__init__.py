@@ -58,3 +58,6 @@ def main(arguments: list[str] | None = None) -> None:
     except InputError as error:
         print(printable(str(error)), file=sys.stderr)
         sys.exit(2)
+    except MemoryError:
+        print("There is too little memory for this job. Give fewer --jobs, or a smaller workload.", file=sys.stderr)
+        sys.exit(2)

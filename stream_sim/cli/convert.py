@@ -14,16 +14,18 @@ def convert(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")] = None,
 ) -> None:
     """Write a hardware file of Stream, ZigZag or SCALE-Sim in our own format."""
-    from stream_sim.files import atomic_path
+    from stream_sim.files import atomic_path, check_file
     from stream_sim.hardware.reader import read_hardware
     from stream_sim.hardware.writer import hardware_text
+    from stream_sim.result_files import is_converted_chip, sealed
 
-    content = hardware_text(read_hardware(file)).encode()
+    content = sealed(hardware_text(read_hardware(file))).encode()
     if out is None:
         # UTF-8, whatever the terminal's encoding. A notebook's output takes only text.
         typer.echo(content if hasattr(sys.stdout, "buffer") else content.decode(), nl=False)
         return
     if out.is_dir():
         raise InputError(f"{out}: this is a folder. Give --out the name of a file.")
+    check_file(out, "--out", is_converted_chip, [file])
     with atomic_path(out) as scratch:
         scratch.write_bytes(content)

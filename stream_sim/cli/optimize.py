@@ -7,8 +7,10 @@ import typer
 
 from stream_sim.cli import flags
 from stream_sim.cli.terminal import print_assumptions, print_table, say, warn, warn_if_incomplete
-from stream_sim.files import check_folder, default_folder
+from stream_sim.files import check_outputs, default_folder
+from stream_sim.interrupts import interrupt_guard
 from stream_sim.optimization import optimize as job
+from stream_sim.result_files import OPTIMIZED
 
 if TYPE_CHECKING:
     from stream_sim.optimization.report import OptimizationReport
@@ -35,24 +37,16 @@ def optimize(
 ) -> None:
     """Tell what folding, prefetch, allocation, splitting and layer fusion each buy."""
     folder = out or default_folder(workloads, hardware, "-optimized")
-    check_folder(folder)
+    check_outputs(folder, OPTIMIZED, [workloads, hardware, mapping])
     model: dict[str, Any] = {"batch": batch, "activation_bits": activation_bits, "weight_bits": weight_bits}
     model |= flags.shape_options(dim, input_shape, ifmap, ifmap3d)
-    report = job.optimize(
-        workloads,
-        hardware,
-        mapping,
-        evaluations=evaluations,
-        seed=seed,
-        jobs=jobs,
-        progress=True,
-        strict=strict,
-        **model,
-    )
+    with interrupt_guard():
+        search: dict[str, Any] = {"evaluations": evaluations, "seed": seed, "jobs": jobs, "strict": strict}
+        report = job.optimize(workloads, hardware, mapping, progress=True, **search, **model)
 
-    from stream_sim.outputs import run_command
+        from stream_sim.outputs import run_command
 
-    written = report.write(folder, run_command(workloads, hardware, **model))
+        written = report.write(folder, run_command(workloads, hardware, **model))
     best = report.scme
     warn_if_incomplete(best.is_complete, best.host_ops)
     if not report.is_graph_of_run:

@@ -1,14 +1,21 @@
 """stream-sim run"""
 
+import sys
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stream_sim.api import run_stages
+from stream_sim.api import STAGES
 from stream_sim.cli import flags
-from stream_sim.cli.terminal import print_assumptions, print_table, say, warn_if_incomplete
-from stream_sim.files import check_folder, default_folder
+from stream_sim.cli.terminal import print_assumptions, print_table, say, warn, warn_if_incomplete
+from stream_sim.errors import InputError
+from stream_sim.files import check_outputs, default_folder
+from stream_sim.interrupts import interrupt_guard
+from stream_sim.result_files import PICKLE, files_of_run
+from stream_sim.stages import Context, MainStage, Stage
 from stream_sim.units import format_bits
 
 if TYPE_CHECKING:
@@ -49,8 +56,11 @@ def run(
 ) -> None:
     """Search for the best schedules of a network on an accelerator. Ctrl-C keeps the front found so far."""
     folder = out or default_folder(workloads, hardware)
-    check_folder(folder)
+    files = files_of_run(plots=not no_plots)
+    check_outputs(folder, files, [workloads, hardware, mapping, baseline])
     search = {
+        "fusion": fusion,
+        "strict": strict,
         "objectives": objectives,
         "max_latency": max_latency,
         "max_energy": max_energy,
@@ -70,37 +80,79 @@ def run(
         "weight_bits": weight_bits,
         **flags.shape_options(dim, input_shape, ifmap, ifmap3d),
     }
-    context = run_stages(workloads, hardware, mapping, fusion=fusion, strict=strict, progress=True, **search, **model)
+    stages: list[type[Stage]] = list(STAGES)
+    if resume and resume.resolve() in (folder.resolve(), (folder / PICKLE).resolve()):
+        stages.insert(-1, _ResumesInPlace)
+    inputs = {"workload_path": workloads, "accelerator": hardware, "mapping_path": mapping}
+    with interrupt_guard():
+        front, context = MainStage(stages, progress=True, **inputs, **search, **model).run()
 
-    from stream_sim.outputs import run_command, write_outputs
+        from stream_sim.outputs import SavedFront, kept_note, run_command
+
+        try:
+            saved = SavedFront(folder, front, run_command(workloads, hardware, **model))
+        finally:
+            with suppress(BrokenPipeError):  # a reader that has seen enough must not cost the other files
+                _print_result(context)
+                sys.stdout.flush()
+
     from stream_sim.report.analysis import analyze
     from stream_sim.report.text.answers import inputs_text
 
-    again = run_command(workloads, hardware, **model)
-    front = context.hall_of_fame
-    report = analyze(front)
-    written = write_outputs(folder, front, report, again, plots=not no_plots)
-
-    warn_if_incomplete(front[0].is_complete, front[0].host_ops)
-    print_assumptions(context.assumptions)
-    found = f"the Pareto front of {context.evaluations:,} plans" if context.evaluations > 1 else "one plan"
-    say(f"{context.workload.name} on {context.accelerator.name}: {found}")
-    _print_front(front)
-    _print_bounds(front[0])
-    _print_search(front[0])
-    _print_rates(front[0])
+    report_of = cache(lambda: analyze(front))
+    try:
+        saved.add_details(report_of, plots=not no_plots)
+    except KeyboardInterrupt:
+        warn(f"Interrupted. {kept_note(folder)}")
+        raise typer.Exit(130) from None
+    report = report_of()
     for text in inputs_text(report):
         say(f"One inference is all of {text}. To count samples, keep the model's own batch at 1 and give --batch.")
-    for memory in context.accelerator.offchip:
-        size = "" if memory.size_bits is None else f", of {format_bits(memory.size_bits)}"
-        say(f"Solution 0's peak use of {memory.name}: {format_bits(front[0].max_offchip_usage[memory.name])}{size}")
     say()
     for sentence in report["solutions"][0]["verdict"]["sentences"]:
         say(sentence)
     say()
     say("Solution 0, and the whole front, are in:")
-    for path in written:
-        say(f"  {path}")
+    for name in files:
+        say(f"  {folder / name}")
+
+
+class _ResumesInPlace(Stage):
+    """The resumed result is an input, so only a front that is no worse may replace it."""
+
+    needs = ("space",)
+
+    def run(self, context: Context) -> None:
+        from stream_sim.stages.limits import aim_of
+        from stream_sim.stages.starts import change_since
+
+        resume, aim = context.options.resume, aim_of(context.options, context.accelerator.clock_hz)
+        if change := change_since(resume, context.space, aim):
+            raise InputError(
+                f"{resume}: this run would overwrite the result that it resumes, and lose solutions of it. {change}. "
+                "Give the options that it was made with, or choose another --out."
+            )
+
+
+def _print_result(context: Context) -> None:
+    front, options = context.hall_of_fame, context.options
+    warn_if_incomplete(front[0].is_complete, front[0].host_ops)
+    print_assumptions(front[0].assumptions)
+    plans = f"{context.evaluations:,} plans" if context.evaluations > 1 else "one plan"
+    starts = "".join(
+        text
+        for text, given in ((", and the baseline", options.baseline), (", and those resumed", options.resume))
+        if given
+    )
+    found = f"the Pareto front of {plans}{starts}" if starts or context.evaluations > 1 else plans
+    say(f"{context.workload.name} on {context.accelerator.name}: {found}")
+    _print_front(front)
+    _print_bounds(front[0])
+    _print_search(front[0])
+    _print_rates(front[0])
+    for memory in context.accelerator.offchip:
+        size = "" if memory.size_bits is None else f", of {format_bits(memory.size_bits)}"
+        say(f"Solution 0's peak use of {memory.name}: {format_bits(front[0].max_offchip_usage[memory.name])}{size}")
 
 
 def _print_search(scme: "StreamCostModelEvaluation") -> None:

@@ -10,6 +10,8 @@ from stream_sim.cli import flags
 from stream_sim.cli.terminal import print_assumptions, say
 from stream_sim.errors import InputError
 from stream_sim.examples import TRANSFORMERS, bundled
+from stream_sim.files import check_file
+from stream_sim.result_files import is_graph_page
 
 _SOURCES = typer.Argument(
     metavar="WORKLOAD...",
@@ -59,6 +61,7 @@ def visualize(
     if not path.suffix or path.is_dir():
         name = re.sub(r"[^\w.+-]+", "_", page.name)[:100]
         path /= f"{name}-graph.html"
+    check_file(path, "--out", is_graph_page)
     page.save(path)
     print_assumptions(page.assumptions)
     say(f"Wrote {path}")

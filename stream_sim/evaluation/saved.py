@@ -12,8 +12,8 @@ from stream_sim.evaluation.hall_of_fame import HallOfFame
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.evaluation.storage import rebuild_scme
 from stream_sim.files import atomic_path
+from stream_sim.result_files import PICKLE
 
-PICKLE = "hall_of_fame.pickle"  # in the folder of a run
 _PROTOCOL = 5
 
 

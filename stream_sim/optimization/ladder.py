@@ -73,7 +73,7 @@ def _fastest(
 ) -> StreamCostModelEvaluation:
     workload, starts = setting.allowed.workload, [start] if start else []
     if start and _forms(start.workload) != _forms(workload):  # a search resumes only on the same layers
-        starts, further, options = [], further + 1, options | {"baseline": _carried_over(start, workload)}
+        starts, options = [], options | {"baseline": _carried_over(start, workload)}
     inputs = workload, setting.allowed.accelerator, setting.mapping
     return search_from(starts, further, *inputs, objectives="latency", **options)[0]
 

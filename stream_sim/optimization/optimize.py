@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stream_sim.errors import InputError, check_keywords
-from stream_sim.files import check_folder
+from stream_sim.files import check_outputs
+from stream_sim.interrupts import interrupt_guard
+from stream_sim.result_files import OPTIMIZED
 from stream_sim.stages.options import Options
 from stream_sim.workload.deployment import READING, read_deployment
 
@@ -23,6 +25,7 @@ _PINS = (
 )
 
 
+@interrupt_guard()
 def optimize(
     workload: Any, hardware: Any, mapping: Any = None, *, out: str | os.PathLike[str] | None = None, **keywords: Any
 ) -> "OptimizationReport":
@@ -33,7 +36,7 @@ def optimize(
     check_keywords("optimize", keywords, (*KEYWORDS, "out"))
     options = Options(workload_path=workload, accelerator=hardware, mapping_path=mapping, **keywords)
     if out is not None:
-        check_folder(Path(out))
+        check_outputs(Path(out), OPTIMIZED, [workload, hardware, mapping])
     folded, evaluations = _read(options), options.evaluations or DEFAULT_EVALUATIONS
 
     from stream_sim.optimization import diagnosis

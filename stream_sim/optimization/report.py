@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from stream_sim.evaluation.saved import save_scme
-from stream_sim.files import atomic_files
+from stream_sim.files import atomic_files, check_outputs
 from stream_sim.mapping.writer import mapping_text
 from stream_sim.optimization.ladder import Ladder, Trial
+from stream_sim.outputs import AGAIN
+from stream_sim.result_files import OPTIMIZED, sealed
 from stream_sim.version import versions
 
 _MOST_DECIMALS = 18
@@ -48,17 +50,17 @@ class OptimizationReport(dict[str, Any]):
 
     def write(self, folder: Path, command: str = "") -> list[Path]:
         """Earlier files are replaced only once every new one is whole. `command` is the `run` that reads the same."""
-        again = f"To get them again, give this file as --mapping to:\n{command}" if command else ""
+        again = AGAIN + command if command else "It pins the final plan."
         header = (
             f"{self.scme.latency} cycles, {self.scme.energy:.12g} pJ. {again if self.is_graph_of_run else OTHER_GRAPH}"
         )
-        names = "optimization_report.json", "optimized_mapping.yaml", "optimized.pickle"
+        check_outputs(folder, OPTIMIZED, [self["user_config"]["mapping"]])
         with atomic_files(folder) as scratch:
-            report, mapping, result = (scratch / name for name in names)
+            report, mapping, result = (scratch / name for name in OPTIMIZED)
             report.write_text(json.dumps(self, indent=1), encoding="utf-8")
-            mapping.write_text(mapping_text(self.mapping, header), encoding="utf-8")
+            mapping.write_text(sealed(mapping_text(self.mapping, header)), encoding="utf-8")
             save_scme(self.scme, result)
-        return [folder / name for name in names]
+        return [folder / name for name in OPTIMIZED]
 
 
 def times_of(pairs: Iterable[tuple[int, int]], clock_hz: float) -> dict[int, str]:

@@ -5,14 +5,18 @@ from typing import Any
 
 from stream_sim.api import explore
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.interrupts import interrupt_guard
 
 Front = list[StreamCostModelEvaluation]
 
 
 def search_from(starts: Sequence[StreamCostModelEvaluation], further: int, *inputs: Any, **options: Any) -> Front:
     """Simulates the default plan, `starts`, and `further` plans more. `inputs` and `options` are `explore`'s."""
-    evaluations = 1 + len(starts) + further
-    front = explore(*inputs, resume=list(starts) or None, evaluations=evaluations, progress=False, **options)
-    if front[0].search.ending == "interrupt":  # a search that was cut short compares with no other
+    with interrupt_guard() as guard:
+        front = explore(*inputs, resume=list(starts) or None, evaluations=1 + further, progress=False, **options)
+    # A search that was cut short compares with no other.
+    if guard.is_pressed or front[0].search.ending == "interrupt":
         raise KeyboardInterrupt
+    if front[0].search.ending == "memory limit":
+        raise MemoryError
     return front

@@ -1,11 +1,15 @@
 """The job `quantize`. It imports what it needs as it runs, so that a bad option is reported at once."""
 
 import os
+from contextlib import ExitStack
 from dataclasses import fields
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stream_sim.errors import InputError, check_keywords
+from stream_sim.files import check_outputs
+from stream_sim.interrupts import interrupt_guard
 from stream_sim.quantization.options import QuantizeOptions
 from stream_sim.stages.options import Options
 from stream_sim.stages.progress import ProgressBar
@@ -56,12 +60,16 @@ def quantize(
         )
 
     from stream_sim.quantization.document import document_of
-    from stream_sim.quantization.folder import write_folder
+    from stream_sim.quantization.folder import files_of, save_front, write_details
     from stream_sim.report.analysis import analyze
 
+    if options.out is not None:
+        check_outputs(Path(options.out), files_of(options), [workload, hardware, mapping, options.data])
     problem, label, notes = _problem(workload, hardware, mapping, options, search)
     float_graph, accuracy = problem.workload.imported, None
-    with ProgressBar(progress, "Quantising") as bar:
+    with ProgressBar(progress, "Quantising") as bar, ExitStack() as until_saved:
+        if options.min_snr is None:  # else there are several searches, and one Ctrl-C would cut all later ones short
+            until_saved.enter_context(interrupt_guard())
         if options.mode:
             from stream_sim.quantization.accuracy import measure_accuracy
 
@@ -70,14 +78,17 @@ def quantize(
         else:
             front = problem.scheduled(problem.workload)
             notes.insert(0, "Mode 0 estimates time and energy alone. What these widths cost in accuracy is not known.")
+        until_saved.enter_context(interrupt_guard()).hold()
         for scme in front:
             scme.assumptions[:0] = notes
+        saved = None if options.out is None else save_front(front, problem, accuracy, options, (workload, hardware))
+        until_saved.close()
         report = analyze(front)
         result = QuantizationReport(document_of(report, front[0], float_graph, options, accuracy))
         result.hall_of_fame, result.model = front, accuracy.fixed.model if accuracy else None
-        if options.out is not None:
+        if saved:
             bar.say("Writing")
-            write_folder(result, report, front, problem, accuracy, options, (workload, hardware))
+            write_details(saved, result, report, accuracy, options)
     return result
 
 

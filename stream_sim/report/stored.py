@@ -55,6 +55,25 @@ def read_report(path: Path) -> dict[str, Any]:
     return report
 
 
+def findings_in(folder: Path, report: dict[str, Any], is_its_own: bool) -> dict[str, Any]:
+    """What an earlier `analyze` of this very result found, which its pickle does not hold.
+
+    A folder that is not the result's own may be of another chip with the same figures.
+    """
+    try:
+        earlier = read_report(folder / "report.json")
+    except InputError:
+        return {}
+
+    def identity(of: dict[str, Any]) -> str:
+        front = [[point[key] for key in ("latency_cycles", "energy_pj", "peak_memory_bits")] for point in of["front"]]
+        inputs = [] if is_its_own else [of[key] for key in ("chip", "layers", "lower_bound")]
+        return json.dumps([of["workload"], of["hardware"], of["search"], front, inputs])
+
+    is_same = identity(earlier) == identity(report)
+    return {key: earlier[key] for key in ("what_if", "measured", "fixed_point") if is_same and earlier[key] is not None}
+
+
 def fixed_point_beside(result: Path, report: dict[str, Any]) -> dict[str, Any] | None:
     """What `quantize` measured of this very result, which its pickle does not hold."""
     try:

@@ -1,20 +1,26 @@
 """A schedule: every tile, transfer and stay of a block in a memory."""
 
 import io
+import json
 import math
 import zlib
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from stream_sim.loops import LOOPS
+from stream_sim.process import collector_paused
 
 FORMAT = 1
 HOST = -1  # as the core of a tile
+_CHUNK = 10_000  # rows that are Python objects at one time, as those take 50 times the room
 
 Table = np.ndarray[Any, Any]
+Records = Iterator[dict[str, Any]]
 
 
 class Schedule:
@@ -79,66 +85,85 @@ class Schedule:
 
     def as_dict(self) -> dict[str, Any]:
         """The content of `schedule.json`."""
+        return {"format": FORMAT, **self.header} | {key: list(records) for key, records in self._lists().items()}
+
+    @collector_paused()
+    def write_json(self, path: Path) -> None:
+        """The same as text, a few records at a time."""
+        encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+        with path.open("w", encoding="utf-8") as file:
+            file.write(encode({"format": FORMAT, **self.header})[:-1])
+            for key, records in self._lists().items():
+                file.write(f',"{key}":[')
+                comma = ""
+                while chunk := list(islice(records, _CHUNK)):
+                    file.write(comma + encode(chunk)[1:-1])
+                    comma = ","
+                file.write("]")
+            file.write("}")
+
+    def _lists(self) -> dict[str, Records]:
         on_host = self.tiles["core"] == HOST
         rows = np.where(on_host, on_host.cumsum(), (~on_host).cumsum()) - 1
-        causes = [["host_call" if host else "tile", row] for host, row in zip(on_host, rows.tolist(), strict=True)]
-        events = [*causes, *(["transfer", row] for row in range(len(self.transfers))), None]
+        kinds, tile_rows = ["host_call" if host else "tile" for host in on_host.tolist()], rows.tolist()
+
+        def event(cause: int) -> list[Any] | None:
+            if cause >= len(kinds):
+                return ["transfer", cause - len(kinds)]
+            return None if cause < 0 else [kinds[cause], tile_rows[cause]]
+
         # In the file, scratch room is a figure of its tile and no block.
-        numbers = np.where(self.blocks["is_scratch"], -1, (~self.blocks["is_scratch"]).cumsum() - 1).tolist()
-        tiles, host_calls = self._tile_dicts(events, numbers)
+        numbers = np.where(self.blocks["is_scratch"], -1, (~self.blocks["is_scratch"]).cumsum() - 1)
         return {
-            "format": FORMAT,
-            **self.header,
             "blocks": self._block_dicts(),
-            "tiles": tiles,
-            "host_calls": host_calls,
-            "transfers": self._transfer_dicts(events, numbers),
+            "tiles": self._tile_dicts(np.flatnonzero(~on_host), event, numbers),
+            "host_calls": self._tile_dicts(np.flatnonzero(on_host), event, numbers),
+            "transfers": self._transfer_dicts(event, numbers),
             "residencies": self._residency_dicts(numbers),
         }
 
-    def _block_dicts(self) -> list[dict[str, Any]]:
+    def _block_dicts(self) -> Records:
         tensors = self.header["tensors"]
-        return [
+        return (
             {"tensor": tensors[tensor]["name"], "box": box[: len(tensors[tensor]["shape"])], "bits": bits}
             | ({"partial": True} if is_partial else {})
             for tensor, box, bits, _, is_partial, is_scratch in _rows(self.blocks)
             if not is_scratch
-        ]
+        )
 
-    def _tile_dicts(self, events: list[Any], numbers: list[int]) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-        touched = self._touched(numbers)
+    def _tile_dicts(self, rows: Table, event: Callable[[int], Any], numbers: Table) -> Records:
         macs = self._tile_macs()
         shared = [memory for memory in self.header["memories"] if memory["ports"] and not memory.get("buffer")]
         ports = [
             [port["name"] for memory in shared if core in memory["cores"] for port in memory["ports"]]
             for core in range(len(self.header["cores"]))
         ]
-        tiles, host_calls = [], []
-        for row, (index, core, ranges, start, end, port_cycles, _, energy_pj, cause) in enumerate(_rows(self.tiles)):
+        for row, tile, touched in zip(
+            rows.tolist(), _rows(self.tiles[rows]), self._touched(rows, numbers), strict=True
+        ):
+            index, core, ranges, start, end, port_cycles, _, energy_pj, cause = tile
             layer = self.header["layers"][index]
-            rest = {"start": start, "end": end, "energy_pj": energy_pj} | touched[row] | {"cause": events[cause]}
+            rest = {"start": start, "end": end, "energy_pj": energy_pj} | touched | {"cause": event(cause)}
             if core == HOST:
-                host_calls.append({"layer": layer["name"]} | rest)
+                yield {"layer": layer["name"]} | rest
                 continue
             cut = {loop: span for loop, span in zip(LOOPS, ranges, strict=True) if span != [0, layer["dims"][loop]]}
             if ports[core]:
                 rest["port_cycles"] = dict(zip(ports[core], port_cycles, strict=False))
-            tiles.append({"layer": layer["name"], "core": core, "ranges": cut, "macs": macs[row]} | rest)
-        return tiles, host_calls
+            yield {"layer": layer["name"], "core": core, "ranges": cut, "macs": macs[row]} | rest
 
-    def _touched(self, numbers: list[int]) -> list[dict[str, Any]]:
-        """The blocks that each tile reads and writes, and its scratch room."""
-        accesses, lists = self.accesses, []
-        blocks = np.array(numbers, int)[accesses["block"]]
-        for mode in ("reads", "writes"):
-            chosen = accesses[mode] & (blocks >= 0)
-            cuts = np.searchsorted(accesses["tile"][chosen], np.arange(len(self.tiles) + 1)).tolist()
-            flat = blocks[chosen].tolist()
-            lists.append([flat[first:end] for first, end in pairwise(cuts)])
-        touched: list[dict[str, Any]] = [{"reads": r, "writes": w} for r, w in zip(*lists, strict=True)]
-        for tile, block in accesses[["tile", "block"]][blocks < 0].tolist():
-            touched[tile]["scratch_bits"] = int(self.blocks["bits"][block])
-        return touched
+    def _touched(self, rows: Table, numbers: Table) -> Records:
+        """The blocks that each of these tiles reads and writes, and its scratch room."""
+        accesses = self.accesses
+        blocks = numbers[accesses["block"]]
+        scratch = dict(accesses[["tile", "block"]][blocks < 0].tolist())
+        reads, writes = (
+            _groups(accesses["tile"][chosen], blocks[chosen], rows)
+            for chosen in (accesses[mode] & (blocks >= 0) for mode in ("reads", "writes"))
+        )
+        for row, read, written in zip(rows.tolist(), reads, writes, strict=True):
+            room = {"scratch_bits": int(self.blocks["bits"][scratch[row]])} if row in scratch else {}
+            yield {"reads": read, "writes": written} | room
 
     def _tile_macs(self) -> list[int]:
         """Each layer's MACs, shared out by points. Only a transposed convolution has fewer MACs than points."""
@@ -151,26 +176,31 @@ class Schedule:
             done[index] += count
         return macs
 
-    def _transfer_dicts(self, events: list[Any], numbers: list[int]) -> list[dict[str, Any]]:
+    def _transfer_dicts(self, event: Callable[[int], Any], numbers: Table) -> Records:
         memories = self.memory_names
         routes = [[self.header["links"][link]["name"] for link in route] for route in self.routes]
-        transfers = [
-            {"block": numbers[block], "source": memories[source], "targets": [], "links": list(routes[route])}
-            | {"start": start, "end": end, "energy_pj": energy_pj, "cause": events[cause]}
-            for block, source, route, start, end, energy_pj, cause in _rows(self.transfers)
-        ]
-        for transfer, memory, _ in _rows(self.targets):
-            transfers[transfer]["targets"].append(memories[memory])
-        return transfers
+        targets = _groups(self.targets["transfer"], self.targets["memory"], np.arange(len(self.transfers)))
+        for row, own in zip(_rows(self.transfers), targets, strict=True):
+            block, source, route, start, end, energy_pj, cause = row
+            yield {
+                "block": numbers.item(block),
+                "source": memories[source],
+                "targets": [memories[memory] for memory in own],
+                "links": list(routes[route]),
+                "start": start,
+                "end": end,
+                "energy_pj": energy_pj,
+                "cause": event(cause),
+            }
 
-    def _residency_dicts(self, numbers: list[int]) -> list[dict[str, Any]]:
+    def _residency_dicts(self, numbers: Table) -> Records:
         memories = self.memory_names
-        return [
-            {"block": numbers[block], "memory": memories[memory], "start": start, "end": end}
+        return (
+            {"block": number, "memory": memories[memory], "start": start, "end": end}
             | ({"preloaded": True} if is_preloaded else {})
             for block, memory, start, end, is_preloaded in _rows(self.residencies)
-            if numbers[block] >= 0
-        ]
+            if (number := numbers.item(block)) >= 0
+        )
 
     def __repr__(self) -> str:
         return f"<Schedule: {len(self.tiles):,} tiles, {len(self.transfers):,} transfers>"
@@ -184,5 +214,12 @@ def table(**columns: Any) -> Table:
     return rows
 
 
-def _rows(rows: Table) -> Any:
-    return zip(*(rows[name].tolist() for name in rows.dtype.names or ()), strict=True)
+def _rows(rows: Table) -> Iterator[Any]:
+    for first in range(0, len(rows), _CHUNK):
+        yield from zip(*(rows[name][first : first + _CHUNK].tolist() for name in rows.dtype.names or ()), strict=True)
+
+
+def _groups(keys: Table, values: Table, wanted: Table) -> Iterator[list[int]]:
+    """The values that have each of the wanted keys. `keys` are in order."""
+    spans = table(first=np.searchsorted(keys, wanted), end=np.searchsorted(keys, wanted, side="right"))
+    return (values[first:end].tolist() for first, end in _rows(spans))

@@ -9,14 +9,15 @@ from random import Random
 from typing import NamedTuple
 
 from stream_sim.errors import InputError
+from stream_sim.interrupts import InterruptGuard, interrupt_guard
 from stream_sim.loops import OX, OY
 from stream_sim.process import collector_paused
 from stream_sim.schedule.critical_path import blame
-from stream_sim.schedule.simulator import Job, Outcome
+from stream_sim.schedule.simulator import MOST_ACCESSES, Job, Outcome
 from stream_sim.search.objectives import Aim, Point, with_point
 from stream_sim.search.operators import Parent, crossed, mutant, mutations_of, replayed
 from stream_sim.search.seeds import adopted, first_job, styled
-from stream_sim.search.selection import select
+from stream_sim.search.selection import select, thinned
 from stream_sim.search.space import Space
 from stream_sim.search.stopping import Effort, Ending, Stopper
 from stream_sim.search.styles import first_styles, random_style
@@ -40,6 +41,8 @@ class Result(NamedTuple):
     ending: Ending
     history: tuple[tuple[float, ...], ...]  # at each gain: the evaluations, and the least of each objective
     front_size: int  # before it was thinned
+    obstacle: str | None  # why the default plan could not be the first
+    lost_starts: int  # that cannot run here
 
 
 class _Individual(NamedTuple):
@@ -66,40 +69,70 @@ class Search:
         self._history: list[tuple[float, ...]] = []
 
     def run(self, starts: Sequence[Plan] = ()) -> Result:
-        """`starts` are tried first. Ctrl-C ends the search with the front found so far."""
-        first, outcome = first_job(self._space)
+        """The front is never worse than `starts`, which cost none of the effort.
+
+        Once they are simulated, Ctrl-C or a lack of memory ends the search with the front found so far.
+        """
+        first, obstacle = self._begin(starts)
+        pool = ThreadPoolExecutor(self._effort.jobs)
+        with interrupt_guard() as guard, collector_paused():
+            try:
+                lost_starts = self._admit_starts(first, starts, pool)
+                earlier = self._front if starts else []
+                guard.hold()
+                try:
+                    ending = self._evolve(self._recipes(first), pool, guard)
+                except KeyboardInterrupt:
+                    ending = "interrupt"
+                except MemoryError:
+                    ending = "memory limit"
+            finally:
+                pool.shutdown(cancel_futures=True)
+            room = _STORED_ACCESSES // max(1, *(champion.work for champion in self._champions))
+            front = thinned(self._front, min(max(room, _FEWEST_SOLUTIONS), _MOST_SOLUTIONS), earlier)
+        history = tuple(self._history)
+        return Result(front, self._stopper.evaluations, ending, history, len(self._front), obstacle, lost_starts)
+
+    def _begin(self, starts: Sequence[Plan]) -> tuple[Plan, str | None]:
+        first, outcome, obstacle = first_job(self._space, starts)
         is_lean = "memory" in self._space.goals  # line buffers need a tile for each line
         rows = sum(max(layer.dims[OY], layer.dims[OX]) for layer in self._space.layers if is_lean)
         self._most_tiles = max(_MOST_TILES, _FINER * first.tile_count, _FINER * rows)
-        self._most_accesses = max(_MOST_ACCESSES, _FINER * len(outcome.tiling.accesses), 16 * _FINER * rows)
-        self._seen.add(first.plan)
+        most_accesses = max(_MOST_ACCESSES, _FINER * len(outcome.tiling.accesses), 16 * _FINER * rows)
+        self._most_accesses = min(most_accesses, MOST_ACCESSES)  # or the plan could not be scheduled in full
         self._admit(self._individual(first, outcome), None)
-        pool = ThreadPoolExecutor(self._effort.jobs)
-        try:
-            with collector_paused():
-                ending = self._evolve(self._recipes(first.plan, starts), pool)
-        except KeyboardInterrupt:
-            ending = "interrupt"
-        finally:
-            pool.shutdown(cancel_futures=True)
-        room = _STORED_ACCESSES // max(1, *(champion.work for champion in self._champions))
-        kept = select(self._front, min(max(room, _FEWEST_SOLUTIONS), _MOST_SOLUTIONS))
-        front = [self._front[index] for index in kept]
-        front.sort(key=lambda point: point.values)
-        return Result(front, self._stopper.evaluations, ending, tuple(self._history), len(self._front))
+        return first.plan, obstacle
 
-    def _evolve(self, recipes: Iterator[_Recipe], pool: ThreadPoolExecutor) -> Ending:
+    def _admit_starts(self, first: Plan, starts: Sequence[Plan], pool: ThreadPoolExecutor) -> int:
+        """All of them, however fine they are and however late it is. Returns how many cannot run here."""
+        simulator = self._space.simulator
+
+        def simulated(plan: Plan) -> _Individual | None:
+            try:
+                job = simulator.price(adopted(self._space, first, plan))
+                return self._individual(job, simulator.simulate(job))
+            except InputError:
+                return None
+
+        found = list((pool.map if self._effort.jobs > 1 else map)(simulated, starts))
+        for start in filter(None, found):
+            if start.point.plan not in self._seen:
+                self._admit(start, None, is_free=True)
+        return sum(start is None for start in found)
+
+    def _evolve(self, recipes: Iterator[_Recipe], pool: ThreadPoolExecutor, guard: InterruptGuard) -> Ending:
         """Children are taken in the order in which they were begun, a fixed number later, so threads never wait."""
         effort, stopper, barren = self._effort, self._stopper, 0
         pending: deque[tuple[_Recipe, Callable[[], _Individual | None]]] = deque()
         while not (ending := stopper.ending()):
+            if guard.is_pressed:
+                return "interrupt"
             for recipe in islice(recipes, min(_IN_FLIGHT, effort.evaluations - stopper.evaluations) - len(pending)):
                 work = partial(self._try, recipe)
                 pending.append((recipe, pool.submit(work).result if effort.jobs > 1 else work))
             recipe, result = pending.popleft()
             child, barren = result(), barren + 1
             if child and child.point.plan not in self._seen:
-                self._seen.add(child.point.plan)
                 self._admit(child, recipe.mother)
                 barren = 0
             if len(self._children) >= effort.population:
@@ -111,10 +144,8 @@ class Search:
                 return "no new plans"
         return ending
 
-    def _recipes(self, first: Plan, starts: Sequence[Plan]) -> Iterator[_Recipe]:
+    def _recipes(self, first: Plan) -> Iterator[_Recipe]:
         space, rng, mutations = self._space, self._rng, mutations_of(self._space)
-        for plan in starts:
-            yield _Recipe(partial(adopted, space, first, plan))
         for style, prefetch in first_styles(space):
             yield _Recipe(partial(styled, space, first, style, prefetch))
         for _ in range(_RANDOM_STYLES):
@@ -160,10 +191,13 @@ class Search:
         parent = Parent(job.plan, cycles, outcome.run.cores["busy_cycles"])
         return _Individual(self._aim.point_of(job, outcome.figures), parent, len(outcome.tiling.accesses))
 
-    def _admit(self, child: _Individual, mother: _Individual | None) -> None:
+    def _admit(self, child: _Individual, mother: _Individual | None, is_free: bool = False) -> None:
         point, before = child.point, self._front
         self._front = with_point(before, point)
-        self._stopper.count(point, child.work, self._front is not before)
+        self._seen.add(point.plan)
+        if not is_free:
+            self._stopper.count(child.work)
+        self._stopper.note(point, self._front is not before)
         self._children.append(child)
         self._champions = self._champions or [child] * len(point.values)
         for objective, champion in enumerate(self._champions):
@@ -175,7 +209,8 @@ class Search:
         if self._front is not before and not point.excess:
             least = tuple(map(min, point.values, self._history[-1][1:])) if self._history else point.values
             if not self._history or least != self._history[-1][1:]:
-                self._history.append((self._stopper.evaluations, *least))
+                earlier = [row for row in self._history if row[0] < self._stopper.evaluations]  # starts share a count
+                self._history = [*earlier, (self._stopper.evaluations, *least)]
 
 
 def _rank(individual: _Individual, objective: int) -> tuple[object, ...]:

@@ -1,28 +1,76 @@
 """Plans to start from."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from random import Random
+from typing import NamedTuple
 
+from stream_sim.errors import InputError
 from stream_sim.loops import SPACE_LOOPS, WEIGHTS
 from stream_sim.schedule.simulator import Job, Outcome, PreloadsTooLarge
 from stream_sim.search.draft import Draft
 from stream_sim.search.sizes import in_pieces
 from stream_sim.search.space import Space, cuts_of
 from stream_sim.search.splits import SPLIT_LOOPS, even_option, soonest
-from stream_sim.search.styles import Style, lay_out
+from stream_sim.search.styles import Style, coarse_styles, first_styles, lay_out
 from stream_sim.tiling.plan import LayerPlan, Plan
+from stream_sim.tiling.tiler import TooFine
+
+
+class First(NamedTuple):
+    """The plan that a search begins with."""
+
+    job: Job
+    outcome: Outcome
+    obstacle: str | None = None  # why it is not the default plan
 
 
 def default_plan(space: Space) -> Plan:
     """Layer by layer, in whole tiles, each shared evenly over the cores that compute it soonest."""
-    choices = {index: space.settle(index, _even_and_soonest(space, index)) for index in dict.fromkeys(space.twins)}
+    choices = {index: _default_choice(space, index) for index in dict.fromkeys(space.twins)}
     return space.plan([choices[twin] for twin in space.twins], [True] * len(space.layers), None)
 
 
-def first_job(space: Space) -> tuple[Job, Outcome]:
-    """The default plan, in smaller tiles if preloaded weights need the room. Its errors are the user's to see."""
-    simulator, draft = space.simulator, Draft(space, Random(0), default_plan(space))
+def first_job(space: Space, starts: Sequence[Plan] = ()) -> First:
+    """The default plan, or else the first of some others that can be simulated. Its errors are the user's to see."""
+    default = default_plan(space)
+    try:
+        return First(*_with_preloads(space, default))
+    except InputError as error:
+        failure = error
+    excess = failure.__context__ if isinstance(failure.__context__, TooFine) else None
+    others: list[Callable[[], Plan]] = [
+        *(partial(styled, space, default, style, None) for style in coarse_styles()),
+        *(partial(adopted, space, default, plan) for plan in starts),
+        *(partial(styled, space, default, *style) for style in first_styles(space)),
+    ]
+    tried = {default}
+    for make in others:
+        with suppress(InputError):
+            if (plan := make()) not in tried:
+                tried.add(plan)
+                job = space.simulator.price(plan)
+                return First(job, space.simulator.simulate(job), f"it has {excess}." if excess else str(failure))
+    raise _too_large(space, excess) if excess else failure
+
+
+def _too_large(space: Space, excess: TooFine) -> InputError:
+    """Unless the mapping sets the tiles, the largest that fit have been tried."""
+    workload, rules = space.constraints.workload, space.constraints.rules
+    if pinned := next((rule for rule in rules if rule.cores and (rule.tile or rule.tiles)), None):
+        cure = f"Leave the tiles to the search, or make them larger ({pinned.where}). Or give a smaller workload"
+    else:
+        cure = "No choice of tiles helped. Give a smaller workload"
+    return InputError(
+        f"{workload.name} on {space.constraints.accelerator.name}: every plan tried passes the simulator's limit, the "
+        f"default one with {excess}. {cure}: fewer layers, or a smaller --dim, --input-shape or --batch."
+    )
+
+
+def _with_preloads(space: Space, plan: Plan) -> tuple[Job, Outcome]:
+    """In smaller tiles if preloaded weights need the room."""
+    simulator, draft = space.simulator, Draft(space, Random(0), plan)
     for share in (0.9, 0.5, 0.25) if any(rule.preload == "auto" for rule in space.constraints.rules) else ():
         with suppress(PreloadsTooLarge):
             preloading = Draft(space, Random(0), draft.plan())
@@ -69,6 +117,15 @@ def preload_what_fits(draft: Draft, share: float) -> None:
             fits = bits > 0 and min(left.values()) >= 0
             free_bits = left if fits else free_bits
             draft.set(index, choice._replace(preload=fits))
+
+
+def _default_choice(space: Space, index: int) -> LayerPlan:
+    try:
+        return space.settle(index, _even_and_soonest(space, index))
+    except InputError:  # too many tiles for the memories of the soonest cores
+        roomiest = sorted(space.cores[index], key=lambda core: -min(space.capacity_bits[core]))
+        cores, split = roomiest[: space.part_counts(index)[0]], space.constraints.rules[index].split or ()
+        return space.settle(index, even_option(space, index, tuple(cores), split).choice)
 
 
 def _even_and_soonest(space: Space, index: int) -> LayerPlan:

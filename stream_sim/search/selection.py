@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cache
+from operator import le
 from typing import Any, NamedTuple
 
 from deap import base, tools
@@ -32,6 +33,18 @@ def select(points: Sequence[Point], size: int) -> list[int]:
             chosen += [front[index] for index in sorted(range(len(front)), key=lambda index: -room[index])]
     beyond = sorted((index for index in distinct if points[index].excess), key=lambda index: points[index][:2])
     return [*(candidate.number for candidate in chosen), *beyond][:size]
+
+
+def thinned(front: Sequence[Point], size: int, earlier: Sequence[Point]) -> list[Point]:
+    """The `size` least crowded of a front. Its ends always stay, and so does one as good as each `earlier` point."""
+    ranked = select(front, len(front))
+    kept = {min(ranked, key=lambda n: front[n].values[objective]) for objective in range(len(front[0].values))}
+    for point in earlier:
+        as_good = [n for n in ranked if all(map(le, front[n].values, point.values))]
+        if kept.isdisjoint(as_good):
+            kept.update(as_good[:1])
+    kept.update([n for n in ranked if n not in kept][: max(size - len(kept), 0)])
+    return sorted((front[n] for n in kept), key=lambda point: point.values)
 
 
 def _crowding_distances(front: list[tuple[float, ...]]) -> list[float]:

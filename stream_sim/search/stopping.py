@@ -7,7 +7,7 @@ from typing import Literal
 
 from stream_sim.search.objectives import Point
 
-Ending = Literal["budget", "time limit", "stagnation", "work limit", "no new plans", "interrupt"]
+Ending = Literal["budget", "time limit", "stagnation", "work limit", "no new plans", "interrupt", "memory limit"]
 GAIN = 0.01  # less than this share of an objective is no progress
 
 
@@ -35,9 +35,11 @@ class Stopper:
     def is_late(self) -> bool:
         return time.monotonic() > self._deadline
 
-    def count(self, point: Point, work: int, is_on_front: bool) -> None:
+    def count(self, work: int) -> None:
         self.evaluations += 1
         self._work += work
+
+    def note(self, point: Point, is_on_front: bool) -> None:
         if is_on_front and not any(_is_near(milestone, point) for milestone in self._milestones):
             self._milestones.append(point)
             self._progress_at = self.evaluations

@@ -32,6 +32,12 @@ class Style(NamedTuple):
     is_frugal: bool = False  # a core is judged by its energy rather than its speed
 
 
+def coarse_styles() -> Iterator[Style]:
+    """Tiles as large as fit, cut alike from layer to layer, so that tensors fall into few blocks."""
+    coarse = Style(moving_weight=3, slowest=1.2, pieces=1, room_share=2)
+    yield from (coarse, coarse._replace(loops=(), slowest=math.inf))
+
+
 def first_styles(space: Space) -> Iterator[tuple[Style, int | None]]:
     """With a prefetch depth. Layer by layer over all cores, fusion while the weights fit, balanced pipelines."""
     yield Style(), None

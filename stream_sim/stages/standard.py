@@ -1,11 +1,14 @@
 """The stages of the main job. Each imports what it needs as it runs, so that a bad file is reported at once."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from stream_sim.errors import InputError
+from stream_sim.interrupts import interrupt_guard
 from stream_sim.loops import LOOPS
 from stream_sim.mapping.model import Rule
 from stream_sim.stages.options import DEFAULT_PATIENCE, DEFAULT_WORK
@@ -13,8 +16,9 @@ from stream_sim.stages.pipeline import Context, Stage
 from stream_sim.stages.progress import ProgressBar
 
 if TYPE_CHECKING:
+    from stream_sim.evaluation.scme import StreamCostModelEvaluation
     from stream_sim.search.nsga2 import Result
-    from stream_sim.tiling.plan import LayerPlan
+    from stream_sim.tiling.plan import LayerPlan, Plan
 
 
 class AcceleratorParserStage(Stage):
@@ -115,7 +119,7 @@ class InterCoreMappingStage(Stage):
             patience=DEFAULT_PATIENCE if is_open else options.patience,
             work=DEFAULT_WORK if is_open and options.time_limit is None else None,
         )
-        with ProgressBar(options.progress, "Searching", effort.evaluations) as bar:
+        with ProgressBar(options.progress, "Searching", effort.evaluations) as bar, interrupt_guard():
             bounds = both_bounds(space.constraints)
             check_reachable(aim, bounds[0])
             starts, baseline = [] if options.resume is None else resumed_plans(options.resume, space), None
@@ -126,7 +130,7 @@ class InterCoreMappingStage(Stage):
             result = Search(space, aim, effort, bar.show_front).run(starts)
             check_kept(aim, result.front[0], result.evaluations)
             context.evaluations = result.evaluations
-            context.assumptions[:0] = _assumptions(context, result) + limits_note(aim)
+            context.assumptions[:0] = _assumptions(context, result, bool(starts)) + limits_note(aim)
             bar.say(f"ended; scheduling the {len(result.front)} plan(s) of the front in full")
             held_to = as_mapping(space.constraints)
             record = SearchRecord(aim.objectives, aim.limits, options.seed, *result[1:4], baseline, held_to)
@@ -134,11 +138,32 @@ class InterCoreMappingStage(Stage):
             in_full = partial(
                 evaluate_plan, space.simulator, rules=rules, assumptions=notes, bounds=bounds, search=record
             )
-            with ThreadPoolExecutor(effort.jobs) as pool:
-                context.hall_of_fame = list(pool.map(in_full, [point.plan for point in result.front]))
+            plans = [point.plan for point in result.front]
+            context.hall_of_fame = _each_in_full(in_full, plans, effort.jobs, may_drop=options.resume is None)
 
 
-def _assumptions(context: Context, result: "Result") -> list[str]:
+def _each_in_full(
+    in_full: "Callable[[Plan], StreamCostModelEvaluation]", plans: "list[Plan]", jobs: int, may_drop: bool
+) -> "list[StreamCostModelEvaluation]":
+    """A plan for which the memory does not suffice is tried again alone, and then does not cost the others."""
+
+    def attempt(plan: "Plan") -> "StreamCostModelEvaluation | None":
+        with suppress(MemoryError):
+            return in_full(plan)
+        return None
+
+    with ThreadPoolExecutor(jobs) as pool:
+        together = list(pool.map(attempt, plans))
+    front = list(filter(None, (scme or attempt(plan) for scme, plan in zip(together, plans, strict=True))))
+    if dropped := len(plans) - len(front):
+        if not (front and may_drop):
+            raise MemoryError
+        for scme in front:
+            scme.assumptions.append(f"{dropped} plan(s) of the front are left out: the memory ran out to record them.")
+    return front
+
+
+def _assumptions(context: Context, result: "Result", has_starts: bool) -> list[str]:
     notes = [*context.constraints.assumptions, *context.workload.assumptions, *context.accelerator.assumptions]
     notes += _smaller_tiles(context, result.front[0].plan.layers)
     if any(context.space.simulator.costs.limits_tiles):
@@ -146,11 +171,16 @@ def _assumptions(context: Context, result: "Result") -> list[str]:
             "An outermost memory has several instances, or is an inner one for another operand. "
             "Each tile fits it exactly, but other blocks are counted against its total size alone."
         )
+    if result.obstacle:
+        notes.append(f"Another plan stands in for the default one, which cannot be simulated: {result.obstacle}")
+    if result.lost_starts:
+        notes.append(f"{result.lost_starts} of the plans to start from cannot run on this chip with this mapping.")
     if result.front_size > len(result.front):
         notes.append(f"The front has {result.front_size:,} plans. The {len(result.front)} least crowded are kept.")
-    if result.ending in ("interrupt", "time limit"):
+    if result.ending in ("interrupt", "time limit", "memory limit"):
         notes.append(f"The search stopped at the {result.ending}, after {result.evaluations:,} evaluations.")
-    return notes + (_defaults(context) if context.options.most_evaluations == 1 else [])
+    is_default = context.options.most_evaluations == 1 and not (has_starts or result.obstacle)
+    return notes + (_defaults(context) if is_default else [])
 
 
 def _smaller_tiles(context: Context, choices: "tuple[LayerPlan, ...]") -> list[str]:

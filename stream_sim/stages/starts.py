@@ -1,6 +1,8 @@
 """Plans that the user gives the search to start from: a baseline, and the front of an earlier run."""
 
+import math
 import os
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +13,8 @@ from stream_sim.mapping.constraints import resolve
 from stream_sim.mapping.model import Mapping
 from stream_sim.mapping.reader import read_mapping
 from stream_sim.schedule.simulator import Figures
-from stream_sim.search.seeds import first_job
+from stream_sim.search.objectives import Aim
+from stream_sim.search.seeds import adopted, default_plan, first_job
 from stream_sim.search.space import Space
 from stream_sim.tiling.plan import Plan, pinned_plan
 
@@ -20,8 +23,9 @@ def baseline_of(source: Any, space: Space) -> tuple[Plan, Figures, list[str]]:
     """What `evaluate` gives for a mapping, whatever the search's own allows; and notes on the mapping."""
     constraints = space.constraints
     own = resolve(read_mapping(source, constraints.workload), constraints.workload, constraints.accelerator)
-    job, outcome = first_job(Space(own, space.goals))
+    job, outcome, obstacle = first_job(Space(own, space.goals))
     notes = [f"In the baseline, {note}" for note in own.assumptions if note not in constraints.assumptions]
+    notes += [f"The baseline leaves choices open, which could not take their defaults: {obstacle}"] * bool(obstacle)
     return job.plan, outcome.figures, notes
 
 
@@ -37,6 +41,23 @@ def resumed_plans(source: Any, space: Space) -> list[Plan]:
                 "Give the same workload, batch and dimensions, or leave resume out."
             )
     return [_plan(scme.mapping, scme) for scme in results]
+
+
+def change_since(source: Any, space: Space, aim: Aim) -> str | None:
+    """What would keep this run from holding all the solutions of the one that it resumes."""
+    results = front_of(source, "resume")
+    plans, chip, search = resumed_plans(source, space), results[0].accelerator, results[0].search
+    if chip.name != space.constraints.accelerator.name:
+        return f"It is for {chip.name}"
+    if not set(search.objectives) <= set(aim.objectives):
+        return f"Its objectives were {','.join(search.objectives)}"
+    if any(most < dict(search.limits).get(name, math.inf) for name, most in aim.limits):
+        return "Its limits were looser"
+    with suppress(InputError):
+        default = default_plan(space)
+        if all(adopted(space, default, plan) == plan for plan in plans):
+            return None
+    return "It has plans that this chip, --mapping, --fusion or the lack of --preload does not allow"
 
 
 def _plan(pinned: Mapping, scme: StreamCostModelEvaluation) -> Plan:

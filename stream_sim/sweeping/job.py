@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from stream_sim.errors import InputError, check_flag
-from stream_sim.files import check_folder
+from stream_sim.files import check_folder, check_outputs
 from stream_sim.process import MOST_JOBS, processors
 from stream_sim.stages.progress import ProgressBar
 
@@ -30,11 +30,13 @@ def sweep(
 
     from stream_sim.sweeping.driver import Driver
     from stream_sim.sweeping.pools import dask_pool, local_pool
-    from stream_sim.sweeping.results import assumptions_of, document_of, write_results
+    from stream_sim.sweeping.results import FILES, assumptions_of, document_of, write_results
     from stream_sim.sweeping.store import Store
     from stream_sim.sweeping.study import Study
 
     study, store = Study(source), None if out is None else Store(Path(out))
+    if out is not None:
+        check_outputs(Path(out), FILES)
     driver, total = Driver(study, store), len(study.designs) * len(study.networks.labels)
     if dry_run:
         to_run = sum(1 for _ in driver.jobs())

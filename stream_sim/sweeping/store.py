@@ -2,19 +2,15 @@
 
 import json
 import os
-import shutil
-import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from stream_sim.errors import InputError
+from stream_sim.scratch import DAMAGED, NEW, clear_abandoned, scratch_in
 from stream_sim.sweeping.points import Outcome
 
 FORMAT = 1
-_RESULT, _SCRATCH = "result.json", ".writing-"
-_ABANDONED_S = 3600
+_RESULT = "result.json"
 
 
 class Store:
@@ -34,9 +30,8 @@ class Store:
         sizes = {name: len(content) for name, content in outcome.files.items()}
         result = json.dumps({"format": FORMAT, "figures": outcome.figures, "files": sizes}, indent=1)
         try:
-            self._points.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self._points, prefix=_SCRATCH) as scratch:
-                (new := Path(scratch, "new")).mkdir()
+            with scratch_in(self._points) as scratch:
+                new = scratch / NEW
                 for name, content in (outcome.files | {_RESULT: result.encode()}).items():
                     with (new / name).open("wb") as file:
                         file.write(content)
@@ -54,12 +49,9 @@ class Store:
             new.rename(self._points / key)
         except OSError:
             if self.figures(key) is None:  # else another sweep has stored it meanwhile
-                (self._points / key).rename(new.with_name("damaged"))
+                (self._points / key).rename(new.with_name(DAMAGED))
                 new.rename(self._points / key)
 
     def tidy(self) -> None:
         """Removes what a sweep that was killed left half written."""
-        for scratch in self._points.glob(f"{_SCRATCH}*"):
-            with suppress(OSError):
-                if time.time() - scratch.stat().st_mtime > _ABANDONED_S:
-                    shutil.rmtree(scratch)
+        clear_abandoned(self._points)

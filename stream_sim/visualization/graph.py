@@ -11,9 +11,10 @@ from typing import Any
 from stream_sim.errors import InputError, check_keywords
 from stream_sim.evaluation.saved import is_saved_result
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
-from stream_sim.files import atomic_path
+from stream_sim.files import atomic_path, check_file
 from stream_sim.hardware.reader import read_hardware
 from stream_sim.mapping.constraints import as_folded_on, cores_of_kind
+from stream_sim.result_files import is_graph_page
 from stream_sim.visualization import arguments
 from stream_sim.visualization.arguments import FigPath
 from stream_sim.visualization.graph_data import graph_data
@@ -37,6 +38,7 @@ class GraphPage:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         arguments.check_path(path, _SUFFIXES, is_needed=True)
+        check_file(path, "path", is_graph_page)
         with atomic_path(path) as scratch:
             scratch.write_text(self.html, encoding="utf-8")
 

@@ -4,6 +4,7 @@ import errno
 import itertools
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ import stream_sim
 from stream_sim import InputError
 from stream_sim.cli import main
 from stream_sim.files import atomic_files
+from stream_sim.result_files import sealed
 from stream_sim.utils import save_scme
 
 MODEL = chain(("a", 8, 1), channels=4, side=4)
@@ -63,9 +65,10 @@ def result(clock):
 
 
 def replace_and_remove(folder, clock):
-    with atomic_files(folder, stale=["1 GHz"] * (clock != "1 GHz")) as scratch:
-        for name in ("kept", clock):
-            (scratch / name).write_text(clock, encoding="utf-8")
+    is_first = clock == "1 GHz"
+    with atomic_files(folder, stale=["widths.yaml"]) as scratch:
+        for name in ("mapping.yaml", "widths.yaml" if is_first else "optimized_mapping.yaml"):
+            (scratch / name).write_text(sealed(f"# {clock}\n"), encoding="utf-8")
 
 
 JOBS = {
@@ -81,20 +84,28 @@ JOBS = {
 @pytest.mark.parametrize("job", JOBS)
 def test_a_folder_is_never_a_mix_of_two_results(job, fault, tmp_path, monkeypatch):
     folder = tmp_path / "out"
+    JOBS[job](folder, "2 GHz")
+    later = content(folder)
+    shutil.rmtree(folder)
     JOBS[job](folder, "1 GHz")
     earlier = content(folder)
+    # A run saves its front, then its schedule, and then its report.
+    front = ["hall_of_fame.pickle", "summary.json", "mapping.yaml"]
+    parts = [{name: later[name] for name in names} for names in (front, [*front, "schedule.json"]) if job == "run"]
     for step in itertools.count():
+        for name, data in earlier.items():
+            (folder / name).write_bytes(data)
         with monkeypatch.context() as patch:
             raised = fail_at(patch, step, fault)
             try:
                 JOBS[job](folder, "2 GHz")
             except (KeyboardInterrupt, InputError) as error:
                 assert ".writing-" not in str(error)
-                assert raised and content(folder) == earlier, step
+                assert raised and content(folder) in (earlier, *parts), step
             else:
                 assert not raised
                 break
-    assert step > 5 and content(folder) != earlier
+    assert step > 5 and content(folder) == later != earlier
 
 
 @pytest.mark.parametrize("fault", FAULTS, ids=["interrupt", "full disk"])

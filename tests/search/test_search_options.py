@@ -77,7 +77,7 @@ def test_a_resumed_search_begins_with_the_saved_front(tmp_path):
     save_scme(first, tmp_path / "hall_of_fame.pickle")
     assert load_scme(tmp_path / "hall_of_fame.pickle")[0].search == first[0].search
     for saved in (first, tmp_path, tmp_path / "hall_of_fame.pickle"):
-        again = explore(resume=saved, evaluations=1 + len(first), seed=9)
+        again = explore(resume=saved, evaluations=1, seed=9)
         assert [(s.latency, s.energy) for s in again] == [(s.latency, s.energy) for s in first]
 
 
