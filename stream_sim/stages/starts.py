@@ -23,7 +23,10 @@ def baseline_of(source: Any, space: Space) -> tuple[Plan, Figures, list[str]]:
     """What `evaluate` gives for a mapping, whatever the search's own allows; and notes on the mapping."""
     constraints = space.constraints
     own = resolve(read_mapping(source, constraints.workload), constraints.workload, constraints.accelerator)
-    job, outcome, obstacle = first_job(Space(own, space.goals))
+    try:
+        job, outcome, obstacle = first_job(Space(own, space.goals))
+    except InputError as error:
+        raise InputError(f"baseline: {error}") from None
     notes = [f"In the baseline, {note}" for note in own.assumptions if note not in constraints.assumptions]
     notes += [f"The baseline leaves choices open, which could not take their defaults: {obstacle}"] * bool(obstacle)
     return job.plan, outcome.figures, notes

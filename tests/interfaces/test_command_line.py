@@ -51,7 +51,8 @@ def test_run_writes_a_checked_result_that_its_mapping_reproduces(cli):
     assert best.pop("energy_gap") == best["energy_pj"] / bound["energy_pj"]
 
     assert "--weight-bits=4" in (OUT / "mapping.yaml").read_text("utf-8")
-    assert cli(*RUN, "--weight-bits", "4", "--mapping", OUT / "mapping.yaml", "--no-plots")[0] == 0
+    Path("pinned.yaml").write_bytes((OUT / "mapping.yaml").read_bytes())
+    assert cli(*RUN, "--weight-bits", "4", "--mapping", "pinned.yaml", "--no-plots")[0] == 0
     again = json.loads((OUT / "summary.json").read_text("utf-8"))
     assert again["lower_bound_unmapped"] == bound
     assert min(again["solutions"][0].pop(gap) for gap in ("latency_gap", "energy_gap")) >= 1  # over the mapping's bound
