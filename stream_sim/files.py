@@ -114,7 +114,7 @@ def _check_replaceable(path: Path, flag: str, inputs: Sequence[object] = (), mar
     if path.is_dir():
         raise InputError(f"{path}: cannot be written, since it is a folder. Move it, or choose another {flag}.")
     if _is_among(path, inputs):
-        raise InputError(f"{path}: this is an input, and the result would overwrite it. Choose another {flag}.")
+        raise InputError(f"The result would overwrite {path}, which is an input. Choose another {flag}.")
     is_empty = path.is_file() and not path.stat().st_size  # as mktemp leaves it
     if not (is_empty or is_ours(path, mark)):
         raise InputError(

@@ -87,13 +87,13 @@ def test_an_earlier_results_file_is_kept_when_it_is_an_input(first, second, name
     before = content()
     forbid_work(monkeypatch)
     status, _, error = command(f"{second} out/../out/{name} --out out")
-    assert status == 2 and f"{name}: this is an input" in error
+    assert status == 2 and f"{name}, which is an input" in error
     assert content() == before
 
 
 def test_convert_does_not_replace_the_file_that_it_reads(command):
     command(COMMANDS["convert"])
-    assert "this is an input" in command("convert out/ours.yaml --out out/ours.yaml")[2]
+    assert "which is an input" in command("convert out/ours.yaml --out out/ours.yaml")[2]
 
 
 @pytest.mark.parametrize(("name", "file"), [("run", "mapping.yaml"), ("convert", "ours.yaml")])
