@@ -9,6 +9,7 @@ from stream_sim.errors import InputError
 from stream_sim.files import atomic_files
 from stream_sim.report.analysis import FORMAT
 from stream_sim.report.comparison import comparison_of
+from stream_sim.report.older import add_missing_keys
 from stream_sim.report.page import render_page
 from stream_sim.report.text import render_text
 
@@ -42,6 +43,7 @@ def read_report(path: Path) -> dict[str, Any]:
     if isinstance(version, int) and version > FORMAT:
         raise InputError(f"{path}: this report has format {version}, from a newer stream-sim. Upgrade to open it.")
     try:
+        add_missing_keys(report)
         render_text(report)  # these read nearly every key
         comparison_of(report, report)
         json.dumps(report, allow_nan=False)
