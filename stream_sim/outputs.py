@@ -16,6 +16,7 @@ from stream_sim.mapping.writer import mapping_text
 from stream_sim.report.columns import finite
 from stream_sim.report.stored import report_texts
 from stream_sim.result_files import PICKLE, REPORT, SCHEDULE, files_of_run, sealed
+from stream_sim.workload.unknown import op_names
 
 FORMAT = 1
 AGAIN = "To get them again, give this file as --mapping, with another --out, to:\n"
@@ -111,6 +112,7 @@ def run_command(
     weight_bits: int | None,
     dims: Mapping[str, int] | None,
     input_shapes: Mapping[str, tuple[int, ...]] | None,
+    free_ops: object,
 ) -> str:
     """The command to which a written mapping gives its result again."""
     words = ["stream-sim", "run", *(Path(name).name for name in workloads), "--hardware", Path(hardware).name]
@@ -118,6 +120,7 @@ def run_command(
     words += [f"--{kind}-bits={n}" for kind, n in (("activation", activation_bits), ("weight", weight_bits)) if n]
     words += [f"--dim={name}={size}" for name, size in (dims or {}).items()]
     words += [f"--input-shape={name}={','.join(map(str, shape))}" for name, shape in (input_shapes or {}).items()]
+    words += [f"--free-op={name}" for name in op_names(free_ops or ())]
     return shlex.join(words)
 
 

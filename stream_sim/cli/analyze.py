@@ -7,7 +7,7 @@ import typer
 
 from stream_sim import analyzing
 from stream_sim.cli import flags
-from stream_sim.cli.terminal import print_assumptions, say, warn_if_incomplete
+from stream_sim.cli.terminal import print_assumptions, say, warn
 from stream_sim.errors import InputError
 from stream_sim.files import default_folder
 from stream_sim.units import duration_cycles
@@ -50,6 +50,7 @@ def analyze(
     batch: Annotated[int | None, typer.Option(metavar="N", help="Inputs that share the weights.  [default: 1]")] = None,
     preload: flags.Preload = False,
     strict: flags.Strict = False,
+    free_op: flags.FreeOps = None,
     activation_bits: flags.ActivationBits = None,
     weight_bits: flags.WeightBits = None,
     dim: flags.Dims = None,
@@ -66,6 +67,7 @@ def analyze(
         "seed": seed,
         "fusion": fusion,
         "batch": batch,
+        "free_ops": free_op or None,
         "preload": preload or None,
         "strict": strict or None,
         "activation_bits": activation_bits,
@@ -92,7 +94,10 @@ def analyze(
         **options,
     )
 
-    warn_if_incomplete(report["complete"], report["host_ops"])
+    if not report["complete"]:
+        warn(
+            f"Warning: the result is incomplete. It leaves out the time and energy of: {', '.join(report['host_ops'])}"
+        )
     print_assumptions(report["assumptions"])
     say(f"{report['workload']} on {report['hardware']}: solution 0, of {report['search']['evaluations']:,} plan(s)")
     for line in (*report["solutions"][0]["verdict"]["sentences"], *answers.lines(report, target_fps, group or ())):

@@ -41,6 +41,10 @@ Dims = Annotated[
 InputShapes = Annotated[
     list[str] | None, typer.Option(metavar="NAME=1,3,224,224", help="The shape of an input. May be repeated.")
 ]
+FreeOps = Annotated[
+    list[str] | None,
+    typer.Option(metavar="OP", help="An operator whose work is unknown, to take as none. May be repeated."),
+]
 Ifmap = Annotated[
     tuple[int, int, int] | None, typer.Option(metavar="W H C", help="The input of an ASV list's 2-D layers.")
 ]

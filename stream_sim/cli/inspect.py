@@ -15,6 +15,7 @@ def inspect(
     hardware: Annotated[str | None, flags.HARDWARE] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
     strict: flags.Strict = False,
+    free_op: flags.FreeOps = None,
     batch: flags.Batch = 1,
     activation_bits: flags.ActivationBits = None,
     weight_bits: flags.WeightBits = None,
@@ -27,7 +28,7 @@ def inspect(
     reading = {"activation_bits": activation_bits, "weight_bits": weight_bits} | flags.shape_options(
         dim, input_shape, ifmap, ifmap3d
     )
-    summary = api.inspect(workloads or None, hardware, strict=strict, batch=batch, **reading)
+    summary = api.inspect(workloads or None, hardware, strict=strict, batch=batch, free_ops=free_op, **reading)
     if as_json:
         print(json.dumps(summary, indent=1))
         return
@@ -51,9 +52,9 @@ def _print_chip(chip: dict[str, Any]) -> None:
 
 def _print_network(summary: dict[str, Any]) -> None:
     if summary["host_ops"]:
-        is_priced = summary.get("hardware", {}).get("host")
-        lead = "On the host" if is_priced else "INCOMPLETE: these operators are not handled, and go to the host"
-        say(f"{lead}: {', '.join(summary['host_ops'])}")
+        say(f"On the host: {', '.join(summary['host_ops'])}")
+        if unknown := ", ".join(summary["unknown_ops"]):
+            say(f"The work of these cannot be known, so a run needs register_operator or --free-op: {unknown}")
         say()
     print_assumptions(summary["assumptions"])
     rows = [

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from stream_sim.cli import flags
-from stream_sim.cli.terminal import print_assumptions, print_table, say, warn, warn_if_incomplete
+from stream_sim.cli.terminal import print_assumptions, print_table, say, warn
 from stream_sim.files import check_outputs, default_folder
 from stream_sim.interrupts import interrupt_guard
 from stream_sim.optimization import optimize as job
@@ -28,6 +28,7 @@ def optimize(
     jobs: flags.Jobs = None,
     batch: flags.Batch = 1,
     strict: flags.Strict = False,
+    free_op: flags.FreeOps = None,
     activation_bits: flags.ActivationBits = None,
     weight_bits: flags.WeightBits = None,
     dim: flags.Dims = None,
@@ -39,7 +40,7 @@ def optimize(
     folder = out or default_folder(workloads, hardware, "-optimized")
     check_outputs(folder, OPTIMIZED, [workloads, hardware, mapping])
     model: dict[str, Any] = {"batch": batch, "activation_bits": activation_bits, "weight_bits": weight_bits}
-    model |= flags.shape_options(dim, input_shape, ifmap, ifmap3d)
+    model |= {"free_ops": free_op} | flags.shape_options(dim, input_shape, ifmap, ifmap3d)
     with interrupt_guard():
         search: dict[str, Any] = {"evaluations": evaluations, "seed": seed, "jobs": jobs, "strict": strict}
         report = job.optimize(workloads, hardware, mapping, progress=True, **search, **model)
@@ -48,7 +49,6 @@ def optimize(
 
         written = report.write(folder, run_command(workloads, hardware, **model))
     best = report.scme
-    warn_if_incomplete(best.is_complete, best.host_ops)
     if not report.is_graph_of_run:
         warn("Warning: a step that run always takes was undone, so it refuses the final mapping. See the assumptions.")
     print_assumptions(report.assumptions)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from stream_sim.cli import flags
-from stream_sim.cli.terminal import print_assumptions, say, warn, warn_if_incomplete
+from stream_sim.cli.terminal import print_assumptions, say, warn
 from stream_sim.files import default_folder
 from stream_sim.quantization import job
 from stream_sim.quantization.options import DEFAULT_PERCENTILE
@@ -48,6 +48,7 @@ def quantize(
     batch: flags.Batch = 1,
     preload: flags.Preload = False,
     strict: flags.Strict = False,
+    free_op: flags.FreeOps = None,
     dim: flags.Dims = None,
     input_shape: flags.InputShapes = None,
     ifmap: flags.Ifmap = None,
@@ -81,13 +82,13 @@ def quantize(
         batch=batch,
         preload=preload,
         strict=strict,
+        free_ops=free_op,
         progress=True,
         **flags.shape_options(dim, input_shape, ifmap, ifmap3d),
     )
     from stream_sim.report.text import fixed_point
 
     best = result.hall_of_fame[0]
-    warn_if_incomplete(best.is_complete, best.host_ops)
     print_assumptions(result["assumptions"])
     say(f"{result['workload']} on {result['hardware']}, in mode {mode}")
     for line in fixed_point.summary_lines(result):

@@ -10,7 +10,7 @@ import typer
 
 from stream_sim.api import STAGES
 from stream_sim.cli import flags
-from stream_sim.cli.terminal import print_assumptions, print_table, say, warn, warn_if_incomplete
+from stream_sim.cli.terminal import print_assumptions, print_table, say, warn
 from stream_sim.errors import InputError
 from stream_sim.files import check_outputs, default_folder
 from stream_sim.interrupts import interrupt_guard
@@ -47,6 +47,7 @@ def run(
     batch: flags.Batch = 1,
     preload: flags.Preload = False,
     strict: flags.Strict = False,
+    free_op: flags.FreeOps = None,
     activation_bits: flags.ActivationBits = None,
     weight_bits: flags.WeightBits = None,
     dim: flags.Dims = None,
@@ -76,6 +77,7 @@ def run(
     }
     model: dict[str, Any] = {
         "batch": batch,
+        "free_ops": free_op,
         "activation_bits": activation_bits,
         "weight_bits": weight_bits,
         **flags.shape_options(dim, input_shape, ifmap, ifmap3d),
@@ -136,7 +138,6 @@ class _ResumesInPlace(Stage):
 
 def _print_result(context: Context) -> None:
     front, options = context.hall_of_fame, context.options
-    warn_if_incomplete(front[0].is_complete, front[0].host_ops)
     print_assumptions(front[0].assumptions)
     plans = f"{context.evaluations:,} plans" if context.evaluations > 1 else "one plan"
     starts = "".join(

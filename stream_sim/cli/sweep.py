@@ -37,7 +37,7 @@ def sweep(
 
     say(f"{title}{statuses}. {counts['run']:,} were run, and {counts['stored']:,} found stored.")
     _print_ranking(result)
-    for status in ("failed", "infeasible", "incomplete"):
+    for status in ("failed", "infeasible"):
         if row := next((row for row in result["rows"] if row["status"] == status), None):
             warn(f"Warning: {result['statuses'][status]:,} {status}, such as design {row['design']}: {row['reason']}")
     say()

@@ -19,11 +19,6 @@ def warn(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def warn_if_incomplete(is_complete: bool, host_ops: Iterable[str]) -> None:
-    if not is_complete:
-        warn(f"Warning: the result is incomplete. It leaves out the time and energy of: {', '.join(host_ops)}")
-
-
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 0) -> None:
     print("\n".join(table_lines(header, rows, left, printable)))
 

@@ -15,7 +15,7 @@ def inspection_of(workload: Any, hardware: Any, strict: bool, batch: int = 1, **
         raise InputError("inspect: give a WORKLOAD, or --hardware HW, or both.")
     if workload is None and (strict or batch != 1 or any(reading.values())):
         raise InputError(
-            "inspect: --strict, --batch, widths and shapes apply to a WORKLOAD. Give one, or leave them out."
+            "inspect: --strict, --batch, --free-op, widths and shapes apply to a WORKLOAD. Give one, or leave them out."
         )
     accelerator = None if hardware is None else read_hardware(hardware)
     chip = {"hardware": summarize_chip(accelerator)} if accelerator else {}

@@ -10,6 +10,7 @@ from stream_sim.interrupts import interrupt_guard
 from stream_sim.result_files import OPTIMIZED
 from stream_sim.stages.options import Options
 from stream_sim.workload.deployment import READING, read_deployment
+from stream_sim.workload.unknown import op_names
 
 if TYPE_CHECKING:
     from stream_sim.mapping.constraints import Constraints
@@ -112,6 +113,7 @@ def _config(options: Options) -> dict[str, Any]:
         "weight_bits": options.weight_bits and int(options.weight_bits),
         "dims": {name: int(size) for name, size in (options.dims or {}).items()},
         "input_shapes": {name: list(map(int, shape)) for name, shape in (options.input_shapes or {}).items()},
+        "free_ops": list(op_names(options.free_ops or ())),
         "strict": bool(options.strict),
         "seed": options.seed,
     }

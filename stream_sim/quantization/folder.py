@@ -44,7 +44,13 @@ def save_front(
         os.fspath(x) if isinstance(x, str | os.PathLike) else name
         for x, name in zip(sources, ("MODEL", "HW"), strict=True)
     )
-    command = partial(run_command, hardware=hardware, batch=front[0].batch, **problem.reading)
+    command = partial(
+        run_command,
+        hardware=hardware,
+        batch=problem.search.get("batch", 1),
+        free_ops=problem.search.get("free_ops"),
+        **problem.reading,
+    )
     further: dict[str, Writer] = {}
     if accuracy:
         further["quantized.onnx"] = lambda path: path.write_bytes(accuracy.fixed.model.SerializeToString())

@@ -126,7 +126,10 @@ class MixedSearch:
     def _candidate(self, name: str, assignment: Assignment) -> Candidate:
         self._say(f"Scheduling {name}")
         problem, fixed = self._fixed_point(assignment)
-        return Candidate(name, problem, self._snr_db(assignment), problem.scheduled(problem.read(fixed.model)))
+        front = problem.scheduled(problem.read(fixed.model))
+        if stop := {"interrupt": KeyboardInterrupt, "memory limit": MemoryError}.get(front[0].search.ending):
+            raise stop  # a search that was cut short is no fair rival
+        return Candidate(name, problem, self._snr_db(assignment), front)
 
 
 def _after(assignment: Assignment, move: Move) -> Assignment:

@@ -39,6 +39,7 @@ def analyze(
         "hardware": best.accelerator.name,
         "clock_hz": clock_hz,
         "batch": best.batch,
+        "own_batch": best.workload.own_batch,
         "macs": workload.total_macs,
         "versions": versions(),
         "complete": best.is_complete,

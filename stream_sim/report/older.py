@@ -6,6 +6,7 @@ from stream_sim.accounting.offchip import grouped
 
 
 def add_missing_keys(report: dict[str, Any]) -> None:
+    report.setdefault("own_batch", 1)
     if "offchip_channels" not in report["chip"]:
         _add_channels(report)
 

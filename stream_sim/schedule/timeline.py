@@ -15,7 +15,7 @@ import numpy as np
 from stream_sim.loops import LOOPS
 from stream_sim.process import collector_paused
 
-FORMAT = 1
+FIRST_FORMAT = 1  # its headers do not name it
 HOST = -1  # as the core of a tile
 _CHUNK = 10_000  # rows that are Python objects at one time, as those take 50 times the room
 
@@ -85,14 +85,14 @@ class Schedule:
 
     def as_dict(self) -> dict[str, Any]:
         """The content of `schedule.json`."""
-        return {"format": FORMAT, **self.header} | {key: list(records) for key, records in self._lists().items()}
+        return {"format": FIRST_FORMAT, **self.header} | {key: list(records) for key, records in self._lists().items()}
 
     @collector_paused()
     def write_json(self, path: Path) -> None:
         """The same as text, a few records at a time."""
         encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
         with path.open("w", encoding="utf-8") as file:
-            file.write(encode({"format": FORMAT, **self.header})[:-1])
+            file.write(encode({"format": FIRST_FORMAT, **self.header})[:-1])
             for key, records in self._lists().items():
                 file.write(f',"{key}":[')
                 comma = ""

@@ -33,6 +33,7 @@ class Options:
     dims: dict[str, int] | None = None
     input_shapes: dict[str, tuple[int, ...]] | None = None
     batch: int = 1  # inputs that go through the chip together
+    free_ops: str | Sequence[str] | None = None  # operators whose work is unknown, to take as none
     strict: bool = False  # makes an operator on the host an error
     fusion: Fusion = "auto"
     objectives: str | Sequence[str] = ("latency", "energy")

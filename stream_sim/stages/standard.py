@@ -38,17 +38,10 @@ class ONNXModelParserStage(Stage):
     gives = ("workload",)
 
     def run(self, context: Context) -> None:
-        from stream_sim.workload.deployment import read_deployment
+        from stream_sim.workload.deployment import READING, read_deployment
 
-        options = context.options
-        context.workload = read_deployment(
-            options.workload_path,
-            batch=options.batch,
-            activation_bits=options.activation_bits,
-            weight_bits=options.weight_bits,
-            dims=options.dims,
-            input_shapes=options.input_shapes,
-        )
+        reading = {name: getattr(context.options, name) for name in READING}
+        context.workload = read_deployment(context.options.workload_path, **reading)
 
 
 class GenerateCNWorkloadHybridStage(Stage):

@@ -15,6 +15,7 @@ from stream_sim.stages.limits import aim_of
 from stream_sim.stages.options import Options
 from stream_sim.sweeping.schema import WorkloadEntry
 from stream_sim.workload.deployment import READING, read_deployment, settable_names
+from stream_sim.workload.unknown import check_known
 
 OF_THE_READER = (*READING, "mapping")
 _BY_NAME = ("dims", "input_shapes")
@@ -82,6 +83,7 @@ class Networks:
         reading = json.loads(reading_text)
         mapping = reading.pop("mapping", None)
         workload = read_deployment(self._source(index), **reading)
+        check_known(workload)
         source = locate(mapping, "mappings", self._folder) if isinstance(mapping, str) else mapping
         return zlib.compress(to_json(workload)), read_mapping(source, workload)
 

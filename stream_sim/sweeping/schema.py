@@ -60,6 +60,7 @@ class RunOptions(Schema):
     dims: dict[str, _Count] | None = None
     input_shapes: dict[str, list[_Count]] | None = None
     batch: _Count | None = None
+    free_ops: Distinct[Name] | None = None
     strict: Flag | None = None
     fusion: Annotated[Fusion, one_of(*get_args(Fusion))] | None = None
     objectives: Annotated[Any, by_shape("objectives", {str: Name, list: Distinct[Name]})] | None = None

@@ -66,8 +66,8 @@ def _imported(workload: Workload) -> dict[str, Any]:
     notes = [f"{counted(len(graph.nodes), 'node')}, as imported"]
     if constant := len(graph.nodes) - len(nodes):
         notes.append(f"Not drawn: {constant:,} that only compute constants or shapes.")
-    if workload.batch > 1:
-        notes.append(f"Shapes are those of one of the batch's {workload.batch:,} inputs.")
+    if (copies := workload.batch // workload.own_batch) > 1:
+        notes.append(f"Shapes are those of one of the batch's {copies:,} inputs.")
     tensors = {t.name: (t.shape, t.dtype, t.is_constant) for t in graph.tensors}
     inputs, outputs = ([tensor.name for tensor in ports] for ports in (graph.inputs, graph.outputs))
     return _view(_with_ports(nodes, inputs, outputs, _quantizations(graph)), tensors, notes)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from stream_sim.workload.model import Workload
+from stream_sim.workload.unknown import unknown_layers
 
 
 def summarize(workload: Workload) -> dict[str, Any]:
@@ -10,6 +11,7 @@ def summarize(workload: Workload) -> dict[str, Any]:
         "total_macs": workload.total_macs,
         "assumptions": list(workload.assumptions),
         "host_ops": [layer.name for layer in workload.layers if layer.kind == "host"],
+        "unknown_ops": [layer.name for layer in unknown_layers(workload)],
         "layers": [
             {
                 "name": layer.name,

@@ -35,7 +35,7 @@ def read_peer_file(root: Node, repeats: list[Repeat], folder: Path | None, defau
     notes.say("The clock is taken as 1 GHz, since files of Stream and ZigZag have none.")
     notes.say("Static power, the latency of links and the overhead of tiles are taken as 0.")
     notes.say("An operation takes the same time and energy at any bit width.")
-    notes.say("Off-chip memory has no bursts and 100% efficiency. Every activation folds, and the host is not priced.")
+    notes.say("Off-chip memory has no bursts and 100% efficiency. Every activation folds.")
     notes.repeated(repeats)
     if _SYSTEM_KEYS.isdisjoint(root.data):
         accelerator = _single_core(root, default_name, notes)

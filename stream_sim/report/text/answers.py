@@ -75,9 +75,11 @@ def _frame_rate(report: dict[str, Any], target_fps: float) -> Lines:
 
 
 def inputs_text(report: dict[str, Any]) -> list[str]:
-    """What one inference takes in, if that may be several samples: a model's own batch is not counted as ours."""
+    """What one inference takes in, if that may be several samples that were not recognised as a batch."""
     several = [x for x in report["model"]["inputs"] if len(x["shape"]) > 1 and x["shape"][0] > 1]
-    return [f'"{x["name"]}", which is {"x".join(map(str, x["shape"]))}' for x in several[:1]]
+    return [
+        f'"{x["name"]}", which is {"x".join(map(str, x["shape"]))}' for x in several[:1] if report["own_batch"] == 1
+    ]
 
 
 def _groups(report: dict[str, Any], keywords: Sequence[str]) -> Lines:
