@@ -6,7 +6,7 @@ from cases import SEEDS, on_streams_quad_core
 
 import stream_sim
 
-LIMITS = {"resnet18": 11_830_440 * 8 // 64, "fsrcnn": 108 * 540 * 960 // 4}
+LIMITS = {"resnet18": (11_830_440 + 5_800) * 8 // 64, "fsrcnn": 108 * 540 * 960 // 4}
 
 for name, limit in LIMITS.items():
     latencies = [stream_sim.explore(**on_streams_quad_core(name), seed=seed)[0].latency for seed in SEEDS]

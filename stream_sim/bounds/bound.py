@@ -3,13 +3,13 @@
 import math
 from dataclasses import replace
 
+from stream_sim.bounds.host import host_costs
 from stream_sim.bounds.journeys import journeys_of
 from stream_sim.bounds.model import Bound, Limit
 from stream_sim.bounds.phases import phase_limits
 from stream_sim.bounds.traffic import Traffic
 from stream_sim.bounds.transfers import transfer_energy
 from stream_sim.bounds.work import Work
-from stream_sim.cost.host import host_cost
 from stream_sim.hardware.places import places_of
 from stream_sim.mapping.constraints import Constraints, able_cores
 from stream_sim.mapping.model import Rule
@@ -23,13 +23,14 @@ def lower_bound(constraints: Constraints) -> Bound:
     places = places_of(accelerator)
     journeys, work = journeys_of(constraints, places), Work(constraints)
     traffic = Traffic(accelerator, places, journeys)
-    on_host = [host_cost(layer, accelerator.host) for n, layer in enumerate(layers) if n not in work.costs]
+    on_host = [layer for n, layer in enumerate(layers) if n not in work.costs]
+    host_cycles, host_energies = host_costs(on_host, accelerator, places, journeys)
     all_work = work.limit_of({index: layer.dims for index, layer in enumerate(layers)})
     limits = [
         all_work,
         *work.part_limits(),
         *traffic.limits(),
-        Limit("host", "the host", sum(cycles for cycles, _ in on_host)),
+        Limit("host", "the host", host_cycles),
         *sorted(phase_limits(constraints.workload, work, traffic, all_work.cycles), key=lambda x: -x.cycles)[:1],
     ]
     limits.sort(key=lambda limit: -_whole(limit.cycles))
@@ -38,8 +39,8 @@ def lower_bound(constraints: Constraints) -> Bound:
     energies = {
         "operations": math.fsum(cost.op_energy_pj for cost in work.costs.values()),
         "core_accesses": math.fsum(cost.access_energy_pj for cost in work.costs.values()),
-        **transfer_energy(accelerator, places, journeys),
-        "host": math.fsum(energy_pj for _, energy_pj in on_host),
+        **{term: pj + host_energies[term] for term, pj in transfer_energy(accelerator, places, journeys).items()},
+        "host": float(host_energies["host"]),
         "static": static_pj_per_cycle * latency_cycles,
     }
     terms = tuple(limit for limit in limits if limit.cycles)

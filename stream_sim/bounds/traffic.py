@@ -28,6 +28,7 @@ class Crossing(NamedTuple):
 
     bits: int
     rates: dict[int, float]  # the links that may carry it, and the most bits a cycle that each then does
+    on_chip_rates: dict[int, float]  # the same, however fast the off-chip ports were
 
 
 class Traffic:
@@ -50,16 +51,16 @@ class Traffic:
         offchip = []
         for index, place in enumerate(self._places):
             if place.kind == "offchip":
-                offchip.append(self._border_cycles(frozenset([index])))
+                offchip.append(max(map(_cycles, self._choices(frozenset([index]))), default=0.0))
                 yield Limit("offchip", f"the {offchip_text(place.name)} port", offchip[-1])
             elif place.kind == "buffer":
                 yield Limit("buffer", f"bandwidth of {place.name}", self._buffer_cycles(place))
         for cores, groups in self._groups_by_cores().items():
-            # A limit of the links is one that would stay however fast the off-chip ports were.
-            names, own = name_cores(list(cores)), max(self._border_cycles(group, with_ports=False) for group in groups)
+            names, choices = name_cores(list(cores)), [choice for group in groups for choice in self._choices(group)]
+            own = max(map(_cycles_of_links, choices), default=0.0)
             yield Limit("links", f"links of {names}", own)
-            if (cycles := max(map(self._border_cycles, groups))) > max(own, *offchip) * (1 + 1e-9):
-                yield Limit("offchip", f"the off-chip ports that serve {names}", cycles)
+            if (cycles := max(map(_cycles, choices), default=0.0)) > max(own, *offchip) * (1 + 1e-9):
+                yield Limit("offchip", f"the off-chip ports of {names}", cycles)
 
     def loading_cycles(self, bits_of: dict[Tensor, int]) -> float:
         """To bring so many bits of these constants on chip, if as many as fit are there already."""
@@ -100,14 +101,14 @@ class Traffic:
                 groups.setdefault(tuple(sorted(cores)), {whole}).add(group)
         return dict(sorted(groups.items()))
 
-    def _border_cycles(self, group: Places, with_ports: bool = True) -> float:
+    def _choices(self, group: Places) -> list[tuple[Crossing, ...]]:
         """Any choice of the kinds of traffic must pass through the links that those kinds may take."""
         outside, crossings = self._used - group, []
         for (sources, targets, end), is_constant in product([(outside, group, -1), (group, outside, 0)], (False, True)):
             if bits := self._bits(sources, targets, is_constant):
-                crossings.append(Crossing(bits, self._rates(sources, targets, is_constant, end, with_ports)))
-        choices = (choice for count in range(len(crossings)) for choice in combinations(crossings, count + 1))
-        return max(map(_cycles, choices), default=0.0)
+                rates = (self._rates(sources, targets, is_constant, end, with_ports) for with_ports in (True, False))
+                crossings.append(Crossing(bits, *rates))
+        return [choice for count in range(len(crossings)) for choice in combinations(crossings, count + 1)]
 
     def _buffer_cycles(self, buffer: Place) -> float:
         """What only the cores under a buffer exchange with off-chip memory is written to it, and read from it."""
@@ -128,6 +129,13 @@ class Traffic:
                 bits = journey.bits_to(targets.issuperset)
                 fixed, preloadable = (fixed, preloadable + bits) if journey.preloads else (fixed + bits, preloadable)
         return fixed + max(preloadable - self._preload_bits, 0)
+
+
+def _cycles_of_links(crossings: tuple[Crossing, ...]) -> float:
+    """Where the off-chip ports alone set the pace, their limit is not counted again."""
+    if any(rate == each.on_chip_rates[link] for each in crossings for link, rate in each.rates.items()):
+        return _cycles(crossings)
+    return _cycles(tuple(each._replace(rates=each.on_chip_rates) for each in crossings))
 
 
 def _cycles(crossings: tuple[Crossing, ...]) -> float:

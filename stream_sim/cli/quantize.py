@@ -88,7 +88,6 @@ def quantize(
     )
     from stream_sim.report.text import fixed_point
 
-    best = result.hall_of_fame[0]
     print_assumptions(result["assumptions"])
     say(f"{result['workload']} on {result['hardware']}, in mode {mode}")
     for line in fixed_point.summary_lines(result):

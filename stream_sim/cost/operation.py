@@ -4,7 +4,8 @@ import math
 from typing import NamedTuple
 
 from stream_sim.loops import FX, FY, FZ, OX, OY, OZ, REDUCTION_LOOPS, B, Extents, OperandBits, Role
-from stream_sim.workload.model import Axis, Layer, Operand
+from stream_sim.workload.model import Axis, Layer, Operand, Source
+from stream_sim.workload.views import box_behind
 
 _SELECTIONS = ("MaxPool", "GlobalMaxPool", "ReduceMax", "ReduceMin")  # a running maximum is no wider than its inputs
 
@@ -31,12 +32,26 @@ class Stream(NamedTuple):
     grows: bool = False  # its partial results need the accumulator's width
 
 
+class Parameter(NamedTuple):
+    """A bias, a scale or the like. A tile reads its share once, straight from the outermost memory."""
+
+    role: Role
+    bits: int  # of one element
+    elements: int
+    loops: tuple[tuple[int, int], ...]  # those that index it, with their sizes
+
+    def bits_in(self, extents: Extents) -> int:
+        share = math.prod(extents[loop] for loop, _ in self.loops), math.prod(size for _, size in self.loops)
+        return -(-self.elements * share[0] // share[1]) * self.bits
+
+
 class Operation(NamedTuple):
     streams: tuple[Stream, ...]  # the output first
     ops_per_point: int
     has_filters: bool  # else its channels are G, which a dataflow's K unrolls
     bits: OperandBits
     rows: tuple[int, ...] = ()  # the loops besides OX that count the same kind of rows, and may take its lanes
+    parameters: tuple[Parameter, ...] = ()
 
 
 class TileShape(NamedTuple):
@@ -58,7 +73,25 @@ def operation_of(layer: Layer) -> Operation:
         name = inner_role or role
         is_taken = any(stream.name == name for stream in streams)
         streams.append(_stream(layer, operand, f"{name} {index + 1}" if is_taken else name, role, inner_role))
-    return Operation(tuple(streams), layer.ops_per_point, has_filters, layer.operand_bits, _rows(layer, streams))
+    parameters = tuple(_parameter(operand, layer.dims) for operand in layer.reads[len(layer.inputs) :])
+    rows = _rows(layer, streams)
+    return Operation(tuple(streams), layer.ops_per_point, has_filters, layer.operand_bits, rows, parameters)
+
+
+def _parameter(operand: Operand, dims: Extents) -> Parameter:
+    (source,) = operand.sources
+    seen = Source(source.tensor, (operand.axes, *source.view))
+    indexing = {}
+    for loop in (loop for loop, size in enumerate(dims) if size > 1):
+        reached = {loop}
+        for axes in seen.view:
+            reached = {n for n, axis in enumerate(axes) if axis.size > 1 and reached & dict(axis.terms).keys()}
+        if reached:
+            indexing[loop] = dims[loop]
+    box = box_behind(seen, tuple((0, size) for size in dims))
+    elements = 0 if box is None else math.prod(stop - start for start, stop in box)
+    role: Role = "weights" if operand.is_constant else "inputs"
+    return Parameter(role, operand.bits, elements, tuple(indexing.items()))
 
 
 def _rows(layer: Layer, streams: list[Stream]) -> tuple[int, ...]:

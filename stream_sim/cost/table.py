@@ -148,9 +148,14 @@ class CostTable:
         op_pj = math.prod(shape.extents) * operation.ops_per_point * core.op_energy_pj
         ideal_cycles = best.steps * operation.ops_per_point * core.cycles_per_op
         ports = mapper.port_cycles(operation, shape, best) if is_sharing else {}
-        return TileCost(
-            best.cycles, ideal_cycles, op_pj, max(best.energy_pj - op_pj, 0.0), best.scratch_bits, best, ports
-        )
+        memory_pj = max(best.energy_pj - op_pj, 0.0)
+        for parameter in operation.parameters:
+            memory, bits = core.outermost(parameter.role), parameter.bits_in(shape.extents)
+            memory_pj += bits * memory.pj_per_bit(parameter.role, "to_array")
+            if is_sharing and (port := memory.port(parameter.role, "to_array")):
+                key = memory.name, memory.ports.index(port)
+                ports[key] = ports.get(key, 0) + math.ceil(bits / port.bits_per_cycle)
+        return TileCost(best.cycles, ideal_cycles, op_pj, memory_pj, best.scratch_bits, best, ports)
 
 
 def _limits_tiles(core: CoreType) -> bool:

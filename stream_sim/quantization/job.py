@@ -28,6 +28,7 @@ _OF_THE_SEARCH = (
     "jobs",
     "fusion",
     "batch",
+    "free_ops",
     "preload",
     "strict",
 )

@@ -58,7 +58,7 @@ class Lowering:
         for value in results:
             for tensor in appended_inputs(value):
                 given = graph.sources[tensor.name]
-                copy = self._add_copy(given, f"{value.name}[{tensor.name}]", makers[value]).sources[0].tensor
+                copy = self._add_copy(given, f"{tensor.name}@{value.name}", makers[value]).sources[0].tensor
                 sources = (Source(copy, s.view) if s.tensor == tensor else s for s in value.view.sources)
                 value.view = replace(value.view, sources=tuple(sources))
         for value in needing_copies(results):

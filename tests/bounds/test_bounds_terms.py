@@ -130,7 +130,7 @@ def test_energy_inside_a_core_and_static_energy():
     assert bound.energy_terms["static"] == pytest.approx(2 * bound.latency_cycles)
 
 
-@pytest.mark.parametrize(("name", "limit"), [("resnet18", 1_478_805), ("fsrcnn", 13_996_800)])
+@pytest.mark.parametrize(("name", "limit"), [("resnet18", 1_478_805 + (4_800 + 1_000) // 8), ("fsrcnn", 13_996_800)])
 def test_the_known_limits_of_streams_quad_core(shared, name, limit):
     folder = shared / "peers" / "stream"
     model, hardware = next(folder.rglob(f"{name}.onnx")), folder / "ga-2025" / "hardware" / "tpu_like_quad_core.yaml"
@@ -142,3 +142,9 @@ def test_bounds_are_stored():
     loaded = pickle.loads(pickle.dumps(scme))
     assert (loaded.lower_bound, loaded.lower_bound_unmapped) == (scme.lower_bound, scme.lower_bound_unmapped)
     assert loaded.lower_bound != loaded.lower_bound_unmapped
+
+
+def test_the_links_do_not_count_the_offchip_port_again():
+    terms = stream_sim.evaluate("mobilenetv2", "quad_core").lower_bound.latency_terms
+    assert [term.resource for term in terms if term.kind == "offchip"] == ["the off-chip port"]
+    assert "links of cores 0-5" not in [term.resource for term in terms]  # the port reaches every core directly

@@ -33,7 +33,7 @@ def test_a_missing_file_is_named(tmp_path):
         pytest.param(b"[" * 100_000, "not valid JSON", id="deep"),
         (b"[]", "not a schedule"),
         (b"{}", "format is missing"),
-        (b'{"format": 2}', "format 2 is newer"),
+        (b'{"format": 3}', "format 3 is newer"),
     ],
 )
 def test_a_file_that_is_no_schedule(tmp_path, content, words):

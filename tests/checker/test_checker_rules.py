@@ -171,6 +171,7 @@ BROKEN = {
         (pipeline, {"transfers.6": ...}, "block 5"),
         (pipeline, {"tensors.2.output_boxes": [[[1, 2]]]}, "block 2"),
     ],
+    "output-size": [(pipeline, {"outputs": [{"shape": [99], "tensors": []}]}, "99 elements")],
     "residency-missing": [
         (pipeline, {"residencies.6": ...}, "tile 2"),
         (reduction, {"residencies.4": ...}, "transfer 0"),

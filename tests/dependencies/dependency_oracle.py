@@ -19,17 +19,34 @@ VIEWS = {
 }
 
 
+MOVERS = {
+    "Resize",
+    "Gather",
+    "GatherElements",
+    "GatherND",
+    "DepthToSpace",
+    "SpaceToDepth",
+    "Identity",
+    "Cast",
+    "Dropout",
+}
+
+
 def region(box):
     return tuple(slice(*span) for span in box)
 
 
 def in_model(name, box):
     """A box of a stored tensor as part of the model's. A phase's name says which slice it is: `y[:,:,1::2]`."""
-    name, _, slices = name.rstrip("]").partition("[")
+    name, _, slices = name.partition("@")[0].rstrip("]").partition("[")
     if not slices:
         return name, box
     combs = [(0, 1) if text == ":" else map(int, text.split("::")) for text in slices.split(",")]
     return name, [(first + a * step, first + b * step, step) for (a, b), (first, step) in zip(box, combs, strict=True)]
+
+
+def _bases(names):
+    return {name.partition("@")[0].partition("[")[0] for name in names}
 
 
 def shape_of(value):
@@ -161,20 +178,20 @@ def _nodes_behind(graph, target, stored):
 def _fix_parameters(graph, nodes, layer):
     """Gives each use of a constant that is no operand a copy of its own, and returns those by name.
 
-    They are shapes, axes, and the scalars and vectors that fold into a layer. Anything larger, and any
+    They are shapes, axes, and scalars. Anything larger, and any
     factor of a product, is an operand whatever the schedule says.
     """
     constants = {tensor.name: tensor for tensor in (*graph.initializer, *_absent_biases(graph))}
-    fixed = {}
+    fixed, declared = {}, layer["inputs"] if layer else ()
     for node in nodes:
         for position, name in enumerate(node.input):
             if name not in constants:
                 continue
             value = numpy_helper.to_array(constants[name])
             data = node.op_type in VIEWS or (node.op_type in PRODUCTS and position < 2)
-            declared = layer and node.name == layer["name"].partition("/")[0] and name in layer["inputs"]
-            vector = value.size == max(value.shape, default=1)
-            if value.dtype != np.float32 or (vector and not data and not declared):
+            is_merged = node.op_type == "BatchNormalization" and position > 2  # into its scale and bias
+            is_setting = value.dtype != np.float32 or (node.op_type == "Resize" and position)
+            if is_setting or is_merged or (value.size == 1 and not data and name not in declared):
                 node.input[position] = f"{name}.fixed"
                 fixed[f"{name}.fixed"] = numpy_helper.from_array(value, f"{name}.fixed")
     return fixed
@@ -239,16 +256,24 @@ class Oracle:
         self.model = onnx.shape_inference.infer_shapes(model, strict_mode=True)
         self.schedule = schedule
         self.layers = {layer["name"]: layer for layer in schedule["layers"]}
-        writers = {name.partition("[")[0]: layer for layer in schedule["layers"] for name in layer["outputs"]}
+        # A layer that copies an input, or the phases of a tensor, computes nothing.
+        self.copies = {
+            name for name, layer in self.layers.items() if _bases(layer["outputs"]) & _bases(layer["inputs"])
+        }
+        working = [layer for name, layer in self.layers.items() if name not in self.copies]
+        writers = {name: layer for layer in working for name in _bases(layer["outputs"])}
         self.stored, self.gaps = set(writers), self._gaps()
-        self.probes = {name: Probe(self.model, name, self.stored, layer) for name, layer in writers.items()}
+        # Readers go past the copy that is made of a view, if it is an output.
+        read = _bases(name for layer in working for name in layer["inputs"])
+        views = {name for name, layer in writers.items() if layer["op"] in VIEWS | MOVERS} - read
+        self.probes = {name: Probe(self.model, name, self.stored - views, layer) for name, layer in writers.items()}
 
     def _gaps(self):
         """For each tensor that is stored in phases, the slices that no phase holds: they can only be constant."""
         held = defaultdict(set)
         for tensor in self.schedule["tensors"]:
             name, box = in_model(tensor["name"], [(0, 1)] * len(tensor["shape"]))
-            if name != tensor["name"]:
+            if "[" in tensor["name"]:
                 held[name, tuple(step for _, _, step in box)].add(tuple(start for start, _, _ in box))
         return {
             name: [
@@ -267,7 +292,8 @@ class Oracle:
         return [*self.of_tiles(), *self.of_steps(), *self.of_host_calls(), *self.of_outputs(), *self.of_gaps()]
 
     def of_gaps(self):
-        return [Claim(f"gaps of {name}", self.probes[name], gaps, {}) for name, gaps in self.gaps.items() if gaps]
+        whole = {tensor["name"]: [[]] for tensor in self.schedule["tensors"] if tensor["kind"] == "constant"}
+        return [Claim(f"gaps of {name}", self.probes[name], gaps, whole) for name, gaps in self.gaps.items() if gaps]
 
     def of_tiles(self):
         """A claim for each tile, or for the chain of tiles along a cut reduction."""
@@ -278,7 +304,7 @@ class Oracle:
         """A claim for each tile along the cut reduction of a product, about the terms that it adds."""
         for chain in self._chains():
             layer = self.layers[chain[0]["layer"]]
-            probe = self.probes[layer["outputs"][0].partition("[")[0]]
+            probe = self.probes.get(layer["outputs"][0].partition("[")[0])
             if len(chain) == 1 or not probe.product or layer["op"] == "ConvTranspose":  # its taps are renumbered
                 continue
             for tile in chain:
@@ -302,11 +328,16 @@ class Oracle:
                 kept.setdefault(name, []).append(box)
         for output in graph.output:
             name, whole = output.name, [[0, size] for size in shape_of(output)]
-            # The copy lets the probe start from the output itself, if that is stored.
-            copy = onnx.ModelProto.FromString(self.model.SerializeToString())
-            copy.graph.node.append(helper.make_node("Identity", [name], ["result"]))
-            copy.graph.value_info.append(_float("result", shape_of(output)))
-            yield Claim(f"output {name}", Probe(copy, "result", self.stored), [whole], self._with_gaps(kept))
+            yield Claim(f"output {name}", self._unchanged(name), [whole], self._with_gaps(kept))
+
+    def _unchanged(self, name):
+        """A probe that starts from the value itself, if that is stored."""
+        graph = self.model.graph
+        (value, *_) = (each for each in (*graph.output, *graph.input) if each.name == name)
+        copy = onnx.ModelProto.FromString(self.model.SerializeToString())
+        copy.graph.node.append(helper.make_node("Identity", [name], ["result"]))
+        copy.graph.value_info.append(_float("result", shape_of(value)))
+        return Probe(copy, "result", self.stored)
 
     def _chains(self):
         """The tiles, grouped by the partial sums that they share."""
@@ -320,7 +351,8 @@ class Oracle:
         written = self._boxes(writers, "writes")
         assert written, f"{who} writes nothing"
         for name, boxes in written.items():
-            yield Claim(who, self.probes[name], boxes, self._with_gaps(self._boxes(readers, "reads")), terms)
+            probe = self._unchanged(name) if writers[0]["layer"] in self.copies else self.probes[name]
+            yield Claim(who, probe, boxes, self._with_gaps(self._boxes(readers, "reads")), terms)
 
     def _with_gaps(self, reads):
         return reads | {name: reads.get(name, []) + gaps for name, gaps in self.gaps.items()}

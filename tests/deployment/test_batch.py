@@ -40,7 +40,7 @@ def test_throughput_rises_where_weights_bound_the_run(batch):
 def test_the_host_is_called_once_for_all_the_operations():
     model = chain(("h", "Hardmax"))
     (call,) = stream_sim.evaluate(model, chip(host=HOST), batch=3).schedule.as_dict()["host_calls"]
-    assert (call["end"] - call["start"], call["energy_pj"]) == (100 + 3 * 4096 // 2, 3 * 4096)
+    assert (call["end"] - call["start"], call["energy_pj"]) == (100 + 3 * 4096 // 2, 3 * 4096 * (1 + 2 * 8 * 10))
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_it_equals_the_model_built_with_that_batch(name, sizes, own):
 def test_a_decoder_is_known_by_its_cache_and_its_tokens():
     model, _ = build_transformer("llama_decode", LLAMA | {"batch": 2})
     workload = read_deployment(model)
-    assert workload.tokens == 2
+    assert (workload.batch, workload.tokens) == (2, 1)
     assert any("It is a decoder" in note for note in workload.assumptions)
     # The same cache, fed with features and not tokens.
     model.graph.input[0].CopyFrom(helper.make_tensor_value_info("embedding", TensorProto.FLOAT, (2, 1, 32)))

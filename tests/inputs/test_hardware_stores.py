@@ -145,7 +145,7 @@ def test_folds(read, folds, expected):
 ASSUMED = {
     "Taken for off-chip memory: unlimited size, no bursts, 100% efficiency.": {},
     "Every activation folds into the layer before it, for free, on every core.": {},
-    "The host is not priced": {},
+    "No host is given, so one of 10 GOP/s": {},
     "The host's latency, op_energy is taken as 0.": {"host": {"throughput": "1 TOPS"}},
     "Taken for flash: no bursts.": {"offchip": [DRAM, FLASH | {"size": "1 MiB", "efficiency": 1}]},
     "These reach every core directly, over no link: dram, flash.": {"offchip": [DRAM, FLASH]},

@@ -24,6 +24,10 @@ def quantize(model, hardware="mixed_width", mapping=None, **options):
     return stream_sim.quantize(model, hardware, mapping, evaluations=1, **options)
 
 
+def operand_bits(scme):
+    return [[operand.bits for operand in layer.inputs + layer.outputs] for layer in scme.workload.layers]
+
+
 def layer(result, name):
     return next(each for each in result["layers"] if each["name"] == name)
 
@@ -38,8 +42,8 @@ def test_the_snr_is_that_of_a_plain_session_and_the_file_has_the_widths(activati
     assert result["bit_true"]["matches"] and result["bit_true"]["checked"] == 4
     from_the_file = stream_sim.evaluate(result.model, "mixed_width", activation_bits=3, weight_bits=3)
     estimate = quantize(cnn(), mode=0, activation_bits=activations, weight_bits=weights)
-    assert from_the_file.latency == result["latency_cycles"] == estimate["latency_cycles"]
-    assert from_the_file.energy == pytest.approx(estimate["energy_pj"])
+    assert (from_the_file.latency, from_the_file.energy) == (result["latency_cycles"], result["energy_pj"])
+    assert operand_bits(from_the_file) == operand_bits(estimate.hall_of_fame[0])
 
 
 def test_one_quantiser_on_uniform_data_gains_six_decibels_a_bit():
@@ -205,7 +209,8 @@ def test_mixed_widths_beat_every_uniform_one_that_meets_the_target(objective, tm
     assert plain_snr_db(cnn(), tmp_path / "quantized.onnx", [{"x": image[None]} for image in images()]) >= 41
     again = quantize(cnn(), mapping=tmp_path / "widths.yaml", **options)
     assert (again["snr_db"], again[key]) == (result["snr_db"], result[key])
-    assert stream_sim.evaluate(cnn(), "mixed_width", tmp_path / "mapping.yaml").latency == result["latency_cycles"]
+    pinned = stream_sim.evaluate(tmp_path / "quantized.onnx", "mixed_width", tmp_path / "mapping.yaml")
+    assert pinned.latency == result["latency_cycles"]
 
 
 def test_the_search_keeps_to_what_is_pinned_and_supported():

@@ -46,10 +46,11 @@ def test_every_file_listed_is_made_and_the_report_keeps_its_section(command):
 
 
 def test_the_four_widths_set_the_traffic(command):
-    """1,024 inputs, 32 outputs, and 3 x 2,304 + 8,192 weights."""
+    """1,024 inputs, 32 outputs, 3 x 2,304 + 8,192 weights, and 48 biases of at least 8 bits."""
     for weight_bits in (4, 8, 16):
         result = command(f"--mode 0 --no-plots --input-bits 16 --output-bits 16 --weight-bits {weight_bits}")
-        assert [each["bytes"] for each in result["traffic"].values()] == [2048, 64, 15_104 * weight_bits / 8]
+        constants = (15_104 * weight_bits + 48 * max(weight_bits, 8)) / 8
+        assert [each["bytes"] for each in result["traffic"].values()] == [2048, 64, constants]
         assert list(result["widths"].values()) == [[16], [16], [8], [weight_bits]]
 
 

@@ -91,7 +91,7 @@ def test_a_slow_memory_stalls_the_array():
 
 
 def test_the_host_takes_its_part():
-    hardware = chip(core={"runs": ["conv"]}, host={"throughput": "4096 op/cycle", "latency": "9999 cycles"})
+    hardware = chip(core={"runs": ["conv"]}, host={"throughput": "4096 op/cycle", "latency": "8976 cycles"})
     found = solution(chain(("a", 16, 1), ("h", "Hardmax"), ("b", 16, 1)), hardware, on(("Conv", [0])))
     assert nonzero(found["critical_path"]["cycles"]) == {"compute": 2048, "host": 10_000, "offchip": 4 * 512 + 32}
     assert nonzero(found["cores"][0]["idle_cycles"]) == {"host": 512 + 10_000, "offchip": 544 + 512, "no_work": 512}
@@ -99,10 +99,10 @@ def test_the_host_takes_its_part():
     assert found["figures"]["offchip_spill_bits"] == 0
 
 
-def test_a_workload_that_is_all_on_a_free_host_has_a_report():
+def test_a_workload_that_is_all_on_the_host_has_a_report():
     report = stream_sim.analyze(stream_sim.evaluate(chain(("h", "Hardmax")), chip(core={"runs": ["conv"]})))
-    assert "are left out" in render_text(json.loads(json.dumps(report, allow_nan=False)))
-    assert report["solutions"][0]["figures"]["frames_per_second"] is None
+    assert "bound by the host, 100%" in render_text(json.loads(json.dumps(report, allow_nan=False)))
+    assert report["solutions"][0]["figures"]["frames_per_second"] == 1e9 / (2 * 512)
 
 
 def waits_for_producers(schedule):

@@ -4,7 +4,7 @@ import pytest
 import toys
 from page_reading import TABS, column, figure, open_tab, pair_report, press, report_on, rows, table
 from playwright.sync_api import expect
-from visualization.picture_cases import chain, chip, on_host, pair, priced
+from visualization.picture_cases import chain, chip, on_a_free_host, on_host, pair, priced
 
 import stream_sim
 from stream_sim.report.analysis import analyze
@@ -20,7 +20,7 @@ PRESS_ALL = """() => {
 }"""
 REPORTS = {
     "a plain run": pair_report,
-    "a free host": lambda: analyze([on_host()]),
+    "a free host": lambda: analyze([on_a_free_host()]),
     "a priced host": lambda: analyze([priced()]),
     "other aims": lambda: analyze(
         stream_sim.explore(chain("ab"), chip(), objectives=["edp", "memory"], evaluations=30, progress=False)
@@ -32,7 +32,7 @@ REPORTS = {
 @pytest.mark.parametrize("case", REPORTS)
 def test_every_tab_draws_whole_with_every_switch(show, case):
     page = show(REPORTS[case]())
-    assert page.locator(".caution").count() == (case in ("a free host", "only the host"))
+    assert page.locator(".caution").count() == (case == "a free host")
     for tab in TABS:
         open_tab(page, tab)
         assert page.locator("h2").count() > 0

@@ -8,7 +8,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 
 def sweep_of(**keys):
-    layers = {"layers": [{"name": "a", "op": "conv", "input": [16, 16, 16], "channels": 16, "kernel": 1}]}
+    layers = {"layers": [{"name": "a", "op": "conv", "input": [1, 16, 16, 16], "channels": 16, "kernel": 1}]}
     return {
         "workloads": [{"workload": layers, "name": MARKUP}],
         "hardware": chip(),

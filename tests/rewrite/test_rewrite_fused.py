@@ -141,7 +141,7 @@ def test_batch_first_layers_share_their_weights_among_steps(op, gates, attribute
         reference=lambda original, feeds: ReferenceEvaluator(original).run(None, feeds),
     )
     stored = sum(math.prod(t.shape) for t in workload.tensors.values() if t.kind == "constant")
-    assert stored == gates * 5 * (4 + 5)
+    assert stored == gates * 5 * (4 + 5 + 1) + 5 * attributes.get("linear_before_reset", 0)  # the biases are merged
 
 
 def test_peepholes_go_to_the_host():

@@ -104,7 +104,7 @@ def test_block_quantised_weights(bits):
     constants = {"w": unsigned(32, 2, 2 * bits), "s": normal(64)}
     workload = read_workload(model([product("x", "a"), product("a", "y")], {"x": normal(3, 32)}, constants))
     assert [(layer.macs, widths(layer)) for layer in workload.layers] == [(3 * 32 * 32, [8, bits, 8])] * 2
-    assert [t.shape for t in workload.tensors.values() if t.kind == "constant"] == [(32, 32)]
+    assert [t.shape for t in workload.tensors.values() if t.kind == "constant"] == [(32, 32), (64,)]
 
 
 def test_a_packed_embedding_table():
@@ -174,7 +174,7 @@ def test_dynamically_quantised_lstm(tmp_path):
     quantization.quantize_dynamic(original, tmp_path / "quantised.onnx")
     workload = read_workload(tmp_path / "quantised.onnx", weight_bits=32)
     assert workload.total_macs == 2 * 3 * 2 * 20 * 9
-    assert {t.bits for t in workload.tensors.values() if t.kind == "constant"} == {8}
+    assert {o.bits for layer in workload.layers for o in layer.inputs if o.is_constant} == {8}
 
 
 def stream_style(**attributes):

@@ -149,9 +149,9 @@ def test_a_pinned_tile_that_is_cut_smaller_is_reported():
 def test_an_operator_that_no_core_runs_goes_to_the_host():
     model = chain(("a", 16, 1), ("soft", "Softmax"), ("b", 16, 1))
     scme = run(model, chip(core={"runs": ["conv"]}))
-    assert (scme.host_ops, scme.is_complete) == (["soft"], False)
-    assert scme.assumptions[0].startswith("INCOMPLETE")
-    assert scme.latency == 512 + 32 + 1024 + 512 + 512 + 1024 + 512
+    assert (scme.host_ops, scme.is_complete) == (["soft"], True)
+    assert scme.assumptions[0].startswith("No core can run soft")
+    assert scme.latency == 512 + 32 + 1024 + 512 + 5 * 4096 / 10 + 512 + 1024 + 512
     assert [tile["layer"] for tile in scme.schedule.as_dict()["tiles"]] == ["a", "b"]
 
 

@@ -2,12 +2,14 @@
 
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 import stream_sim
 from stream_sim.hardware.reader import read_hardware
+from stream_sim.utils import load_scme
 
 ODD_NAMES = ("</script><b>", "$x_$", "%{x}", "a<br>b", "_&amp;")
 PORT = "Core(3) <-> Any"
@@ -72,6 +74,12 @@ def odd():
 def on_host(names="ab"):
     """No core runs the last layer."""
     return stream_sim.evaluate(chain(names, last_op="Hardmax"), chip())
+
+
+@cache
+def on_a_free_host():
+    """As the first release stored it: its last layer is on a host that takes no time."""
+    return load_scme(Path(__file__).parents[1] / "promises" / "format_1" / "free_host.pickle")[0]
 
 
 @cache

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from matplotlib import rc_context
 from matplotlib.colors import to_hex
-from picture_cases import ODD_NAMES, PORT, crowd, odd, on_host, pair, priced
+from picture_cases import ODD_NAMES, PORT, crowd, odd, on_a_free_host, pair, priced
 
 from stream_sim.errors import InputError
 from stream_sim.visualization import memory_image, schedule
@@ -144,9 +144,8 @@ def test_odd_names_stay_text():
     assert "chain on </title>$y^$" in drawn(plot_memory_usage(odd()))
 
 
-@pytest.mark.parametrize("names", ["ab", "a"], ids=["partly", "wholly"])
-def test_a_workload_on_the_host_is_marked_incomplete(tmp_path, names):
-    page, timeline, memory = (view(on_host(names), fig_path=tmp_path / name) for view, name in VIEWS.items())
+def test_a_result_with_a_free_host_is_marked_incomplete(tmp_path):
+    page, timeline, memory = (view(on_a_free_host(), fig_path=tmp_path / name) for view, name in VIEWS.items())
     assert all("incomplete" in title for title in (page.layout.title.text, words(timeline), words(memory)))
     assert len(artist(timeline.axes[0], "host calls").get_xdata()) == 1
 

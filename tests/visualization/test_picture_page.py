@@ -1,7 +1,7 @@
 """The interactive timeline, in Chromium."""
 
 import pytest
-from picture_cases import ODD_NAMES, PORT, crowd, odd, on_host, pair, priced
+from picture_cases import ODD_NAMES, PORT, crowd, odd, on_a_free_host, pair, priced
 from playwright.sync_api import expect
 
 from stream_sim.errors import InputError
@@ -74,9 +74,9 @@ def test_odd_names_stay_text(show):
 
 
 def test_host_calls_have_a_lane(show):
-    page = show(on_host())
+    page = show(on_a_free_host())
     assert "incomplete: 1 layer on the host" in page.locator(".gtitle").text_content()
-    assert hover(page, "Host", on_host().latency, off_px=-2)[0] == "b (Hardmax)"
+    assert hover(page, "Host", on_a_free_host().latency, off_px=-2)[0] == "b (Hardmax)"
 
 
 def test_a_priced_host_s_call_is_a_bar():

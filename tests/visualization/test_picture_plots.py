@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 from matplotlib import rc_context
-from picture_cases import ODD_NAMES, chain, chip, crowd, front, odd, on_host, pair
+from picture_cases import ODD_NAMES, chain, chip, crowd, front, odd, on_a_free_host, on_host, pair
 
 import stream_sim
 from stream_sim.errors import InputError
@@ -86,7 +86,7 @@ def test_what_has_no_picture_is_refused():
     ):
         with pytest.raises(InputError, match=message):
             draw()
-    assert not any(energies(plot_energy(on_host("a")).axes[0]).values())
+    assert set(energies(plot_energy(on_host("a")).axes[0])) == {"Host", "Off-chip memory"}
 
 
 def test_results_show_themselves_with_names_as_text():
@@ -94,7 +94,7 @@ def test_results_show_themselves_with_names_as_text():
         return list(ElementTree.fromstring(result._repr_html_()).itertext())
 
     assert {"324 cycles (324 ns)", "6.4 nJ", "Core(3) <-> Any", "68.0%"} <= set(texts(pair()))
-    assert "incomplete" in texts(on_host("a"))[0]
+    assert "incomplete" in texts(on_a_free_host())[0]
     assert texts(front())[0] == texts(front()[0])[0] == "chain on <i>$y^$"
     assert {f"{scme.latency:,}" for scme in front()} | set(front()[0].assumptions) <= set(texts(front()))
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import pytest
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import CounterDescriptor, Trace, TracePacket, TrackEvent
-from picture_cases import ODD_NAMES, PORT, crowd, odd, on_host, pair, priced
+from picture_cases import ODD_NAMES, PORT, crowd, odd, on_a_free_host, pair, priced
 
 from stream_sim.errors import InputError
 from stream_sim.visualization.perfetto import write_trace
@@ -70,7 +70,8 @@ def test_time_follows_the_clock_and_the_host_has_a_track(read_back):
     [(name, start_ns, end_ns, arguments)] = read_back(priced())["Host"]
     assert (name, start_ns, end_ns - start_ns) == ("b", 4 * arguments["start_cycle"], 4 * arguments["cycles"])
     assert arguments["cycles"] > 100
-    assert [event[:3] for event in read_back(on_host("a"))["Host"]] == [("a", 0, 0)]
+    free = on_a_free_host()
+    assert [event[:3] for event in read_back(free)["Host"]] == [("b", free.latency, free.latency)]
 
 
 def test_no_event_of_a_crowd_is_lost(read_back):

@@ -48,6 +48,12 @@ def run(onnx_model, feeds):
     return onnxruntime.InferenceSession(onnx_model.SerializeToString(), options).run(None, feeds)[0]
 
 
+def result_of(workload, working_layers):
+    """The view that is the only output, or that the layer after these copies into it."""
+    (view,) = workload.layers[-1].inputs if len(workload.layers) > working_layers else workload.outputs
+    return view
+
+
 def loops(layer):
     return {loop: size for loop, size in layer.named_dims.items() if size > 1}
 

@@ -24,13 +24,13 @@ def origins(workload):
         [node("Dropout", "c", "d"), node("PRelu", "d,channel", "y")],
     ],
 )
-def test_an_epilogue_folds_and_its_parameters_do_not_move(nodes):
+def test_an_epilogue_folds_and_its_parameters_are_no_operands(nodes):
     workload = after_conv(*nodes)
     (layer,) = workload.layers
     assert (layer.name, layer.output.name, layer.macs) == ("c", "y", 256)
     assert layer.origin == ("c", *(member.name for member in nodes))
     assert tensor_names(layer) == ["x", "w"]
-    assert sum("not moved" in text for text in workload.assumptions) == 1
+    assert sum("moving of their parameters" in text for text in workload.assumptions) == 1
 
 
 def test_a_graph_output_stops_folding():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from onnx import TensorProto
-from small_models import loops, model, node, read, run
+from small_models import loops, model, node, read, result_of, run
 from test_workload_views import element
 
 import stream_sim
@@ -54,8 +54,8 @@ def test_a_view_leads_to_the_right_element(view, constants):
     x = np.arange(1, 385, dtype=np.float32).reshape(2, 8, 4, 6)
     small = model([node("Relu", "in", "x"), view], {"in": x.shape}, constants, opset=19)
     workload, expected = read_workload(small), run(small, {"in": x})
-    assert len(workload.layers) == 1
-    found = [element(workload.outputs[0], at, constants | {"x": x}) for at in np.ndindex(expected.shape)]
+    assert len(workload.layers) == 1 + (view.op_type in ("Tile", "Pad", "ScatterND"))  # these need a copy
+    found = [element(result_of(workload, 1), at, constants | {"x": x}) for at in np.ndindex(expected.shape)]
     assert found == expected.ravel().tolist()
 
 

@@ -112,7 +112,8 @@ def test_bundled_networks(name, layers, macs, weights):
     workload = read_workload(name)
     check_form(workload)
     assert (workload.name, len(workload.layers), workload.total_macs) == (name, layers, macs)
-    assert sum(math.prod(t.shape) for t in workload.tensors.values() if t.kind == "constant") == weights
+    operands = {source.tensor for layer in workload.layers for o in layer.inputs for source in o.sources}
+    assert sum(math.prod(t.shape) for t in operands if t.kind == "constant") == weights
 
 
 def test_bundled_files_are_what_the_script_builds():

@@ -31,7 +31,7 @@ def assumes(workload, text):
 
 def test_summary():
     summary = summarize(read_workload(conv()))
-    assert list(summary) == ["total_macs", "assumptions", "host_ops", "layers"]
+    assert list(summary) == ["total_macs", "assumptions", "host_ops", "unknown_ops", "layers"]
     dims = {"B": 1, "G": 1, "K": 4, "C": 3, "OZ": 1, "OY": 6, "OX": 6, "FZ": 1, "FY": 3, "FX": 3}
     assert summary["layers"] == [
         {"name": "conv", "op": "Conv", "origin": ["conv"], "dims": dims, "macs": 3888, "output_shape": [1, 4, 6, 6]}

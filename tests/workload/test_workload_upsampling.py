@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 import pytest
-from small_models import loops, model, node, read, run
+from small_models import loops, model, node, read, result_of, run
 from test_workload_models import check_form
 from test_workload_operators import run_nest
 from test_workload_views import element
@@ -32,8 +32,9 @@ def check_phases(shape, weight_shape, **attributes):
     check_form(workload)
     assert workload.total_macs == math.prod(shape) * math.prod(weight_shape[1:])
     assert all(layer.macs <= math.prod(layer.dims) for layer in workload.layers)
-    phases = {layer.output.name: run_nest(layer, {"x": x, "w": w}) for layer in workload.layers}
-    assert [element(workload.outputs[0], at, phases) for at in np.ndindex(expected.shape)] == expected.ravel().tolist()
+    phases = {layer.output.name: run_nest(layer, {"x": x, "w": w}) for layer in workload.layers if layer.macs}
+    output = result_of(workload, len(phases))
+    assert [element(output, at, phases) for at in np.ndindex(expected.shape)] == expected.ravel().tolist()
 
     (whole,) = read_workload(small, split_transposed=False).layers
     assert whole.macs == workload.total_macs
@@ -82,7 +83,7 @@ def test_nearest_upsampling_is_an_exact_view(op, inputs, opset, attributes):
     x, nodes = np.arange(12, dtype=np.float32).reshape(1, 1, 3, 4), [node("Relu", "in", "x")]
     nodes.append(node(op, inputs, "y", **attributes))
     small = model(nodes, {"in": x.shape}, {"s": np.float32([1, 1, 2, 3])}, opset=opset)
-    (output,), expected = read_workload(small).outputs, run(small, {"in": x})
+    output, expected = result_of(read_workload(small), 1), run(small, {"in": x})
     assert all(axis.span == 1 for axis in output.sources[0].view[0])
     assert [element(output, at, {"x": x}) for at in np.ndindex(expected.shape)] == expected.ravel().tolist()
 

@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 import pytest
-from small_models import model, node, read, run
+from small_models import model, node, read, result_of, run
 
 from stream_sim.workload.model import Axis
 from stream_sim.workload.reader import read_workload
@@ -78,8 +78,9 @@ def test_a_chain_of_views_leads_to_the_right_element(seed):
         constants |= arguments
     small = model(nodes, {"x": x.shape}, constants, [f"v{len(nodes) - 1}"])
     workload, expected = read_workload(small), run(small, {"x": x})
-    (output,) = workload.outputs
-    assert len(workload.layers) == 1
+    output = result_of(workload, 1)
+    if len(workload.layers) == 1:  # else a layer copies it
+        assert expected.size <= x.size
     assert tuple(axis.size for axis in output.axes) == expected.shape
     assert [element(output, at, {"v0": x}) for at in np.ndindex(expected.shape)] == expected.ravel().tolist()
 

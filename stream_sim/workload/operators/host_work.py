@@ -11,11 +11,11 @@ from stream_sim.workload.operators import elementwise, indexing, layout, normali
 
 _OVERLAP = 12  # operations for the intersection over union of two boxes, and its comparison
 _PER_ELEMENT = {  # of the largest operand
-    1: "Bernoulli BitCast CastLike CenterCropPad Col2Im Compress CumProd Expm1 EyeLike Log1p MaxUnpool "
+    1: "Bernoulli BitCast CastLike CenterCropPad Col2Im Compress CumProd Expm1 EyeLike Hardmax Log1p MaxUnpool "
     "NegativeLogLikelihoodLoss NonZero OneHot Pack RandomUniform RandomUniformLike Range ReverseSequence Scatter "
     "ScatterElements Unpack ai.onnx.ml.ArrayFeatureExtractor ai.onnx.ml.Binarizer ai.onnx.ml.Imputer "
     "ai.onnx.ml.LabelEncoder ai.onnx.ml.OneHotEncoder",
-    2: "DequantizeLinear DequantizePacked Hardmax ai.onnx.ml.Scaler",
+    2: "DequantizeLinear DequantizePacked ai.onnx.ml.Scaler",
     3: "LogCumSumExp QuantizeLinear SwiGLU ai.onnx.ml.Normalizer",
     5: "AffineGrid RandomNormal RandomNormalLike SoftmaxCrossEntropyLoss",
     6: "GeGLU Multinomial",

@@ -176,7 +176,7 @@ def _gather_blocks(b: Builder, table: Value, indices: Value, scales: Value, zero
     for scale in filter(None, (scales, zeros)):
         table.add_scale(scale, blocked(table.shape, scale.shape, b.node.attribute("block_size", 128)))
     axis = b.node.attribute("gather_axis", 0)
-    return b.op("Gather", b.cast(table, scales.element_type), indices, part="", axis=axis)
+    return b.op("Gather", b.free("Cast", table, to=scales.element_type), indices, part="", axis=axis)
 
 
 def _standard(b: Builder, data: Value, scale: Value, zero: Value | None) -> Value:
