@@ -20,7 +20,6 @@ from stream_sim.quantization.samples import RANDOM_SAMPLES, Data, Samples, input
 from stream_sim.quantization.sites import Site, Sites
 from stream_sim.quantization.snr import alone_powers, inner_powers, output_powers, total, worst_db
 from stream_sim.workload.graph import listing
-from stream_sim.workload.model import tensor_names
 
 _FLOAT_MARK = 63  # a width that no integer type has
 Say = Callable[[str], None]
@@ -100,8 +99,7 @@ def _notes(problem: Problem, network: Network, fixed: FixedPoint, options: Quant
             f"Values of -9,000 or less before a softmax are masks, and saturate: {listing(sorted(network.masked))}."
         )
     marked = problem.read(fixed.model, activation_bits=_FLOAT_MARK, weight_bits=_FLOAT_MARK)
-    operands = tensor_names(tuple(operand for layer in marked.layers for operand in layer.inputs + layer.outputs))
-    if floats := [name for name in operands if marked.tensors[name].bits == _FLOAT_MARK]:
+    if floats := [name for name, tensor in marked.operands.items() if tensor.bits == _FLOAT_MARK]:
         notes.append(
             "These tensors stay float in quantized.onnx, as those inside a fused or recurrent operator must. They are "
             f"scheduled as narrow ones, so the SNR is too high: {listing(floats)}."

@@ -80,7 +80,7 @@ def _widths(scme: StreamCostModelEvaluation, float_graph: ImportedGraph) -> dict
     """Those in force, of all that is no integer in the float model."""
     outputs, integers = tensor_names(scme.workload.outputs), float_graph.integer_names
     found: dict[str, set[int]] = {key: set() for key in ("input_bits", "output_bits", "activation_bits", "weight_bits")}
-    for name, tensor in scme.workload.tensors.items():
+    for name, tensor in scme.workload.operands.items():
         if name not in integers:
             kind = "output" if tensor.kind == "activation" and name in outputs else tensor.kind
             found["weight_bits" if kind == "constant" else f"{kind}_bits"].add(tensor.bits)

@@ -73,7 +73,7 @@ def layers_of(scme: StreamCostModelEvaluation) -> list[dict[str, Any]]:
 
 def bit_widths_of(workload: Workload, layers: list[dict[str, Any]]) -> dict[str, Any]:
     counts = Counter((row["op"], *(row[key] for key in _WIDTHS)) for row in layers if row["op"] in _COUNTED_OPS)
-    tensors = workload.tensors.values()
+    tensors = workload.operands.values()
     return {
         "activations": sorted({tensor.bits for tensor in tensors if tensor.kind != "constant"}),
         "weights": sorted({tensor.bits for tensor in tensors if tensor.kind == "constant"}),

@@ -189,6 +189,12 @@ class Workload:
         operands = [operand for layer in self.layers for operand in layer.reads + layer.outputs]
         return {s.tensor.name: s.tensor for operand in (*operands, *self.outputs) for s in operand.sources}
 
+    @property
+    def operands(self) -> dict[str, Tensor]:
+        """The tensors but those that are only parameters or scales."""
+        operands = (*(operand for layer in self.layers for operand in layer.inputs + layer.outputs), *self.outputs)
+        return {name: self.tensors[name] for name in tensor_names(operands)}
+
     @cached_property
     def graph(self) -> "nx.DiGraph":
         """The layers as nodes. An edge's `tensors` are the names of those that it carries."""

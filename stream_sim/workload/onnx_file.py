@@ -67,8 +67,9 @@ def convert(
     dims: Mapping[str, int],
     input_shapes: Mapping[str, Shape],
     split_transposed: bool,
+    is_exported: bool,
 ) -> Workload:
-    """The workload of a model, which is left as it was."""
+    """The workload of a model, which is left as it was. One that is not exported was made from a list of layers."""
     _check_complete(model)
     assumptions: list[str] = []
     as_written, model = model.graph, without_functions(model)
@@ -77,7 +78,7 @@ def convert(
     imported, notes = simplify(graph, model.graph, sizes)
     imported = with_profile_names(imported, as_written)
     workload = Lowering(graph, activation_bits, weight_bits, split_transposed).run(name, assumptions + notes, imported)
-    return with_own_batch(workload, named_batch(sizes or {}))
+    return with_own_batch(workload, named_batch(sizes or {}), is_exported)
 
 
 def without_functions(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -97,7 +97,7 @@ def _read(
     bits = widths[0] or DEFAULT_BITS, widths[1] or DEFAULT_BITS
     try:
         loaded = load_model(model) if isinstance(model, Path) else model
-        workload = convert(loaded, name, *bits, sizes, shapes, split_transposed)
+        workload = convert(loaded, name, *bits, sizes, shapes, split_transposed, is_exported=model is found)
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
     return with_tokens(replace(within_limits(workload, place), assumptions=(*workload.assumptions, *notes)))

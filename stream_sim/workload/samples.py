@@ -7,16 +7,16 @@ from stream_sim.workload.model import Box, Layer, Operand, Source, Tensor, Workl
 from stream_sim.workload.views import box_behind
 
 
-def with_own_batch(workload: Workload, named: int | None = None) -> Workload:
+def with_own_batch(workload: Workload, named: int | None = None, is_exported: bool = False) -> Workload:
     """`named` is the size of the dimension that the file calls its batch, if it has one."""
-    batch = named or _batch_of(workload)
+    batch = named or _batch_of(workload, is_exported)
     if batch == 1:
         return workload
     note = f"The model has a batch of {batch:,} of its own, so one run of it is {batch:,} inferences."
     return replace(workload, batch=batch, own_batch=batch, assumptions=(*workload.assumptions, note))
 
 
-def _batch_of(workload: Workload) -> int:
+def _batch_of(workload: Workload, is_exported: bool) -> int:
     """The first axis of the first input, or of a sequence the second, if the network keeps its slices apart."""
     inputs = (tensor for tensor in workload.tensors.values() if tensor.kind == "input" and len(tensor.shape) > 1)
     data = next(inputs, None)
@@ -24,8 +24,8 @@ def _batch_of(workload: Workload) -> int:
         return 1
     readers = [x for x in workload.layers if any(s.tensor == data for o in x.inputs for s in o.sources)]
     count = data.shape[0]
-    if len(data.shape) == 2 and not any(x.op in ("Gemm", "Gather") for x in readers):
-        return 1  # the rows of a bare matrix may as well be tokens
+    if len(data.shape) == 2 and not (is_exported and any(x.op in ("Gemm", "Gather") for x in readers)):
+        return 1  # the rows of a bare matrix may as well be tokens, but exporters give samples to these two
     is_kept = all(output.axes and output.axes[0].size == count for output in workload.outputs)
     if is_kept and any(x.kind in ("conv", "pool") and x.dims[B] == count for x in readers):
         return count

@@ -35,7 +35,7 @@ def check(scme, label):
 
 def test_no_random_plan_is_under_its_bounds():
     kinds, close = Counter(), 0
-    for seed in range(250):
+    for seed in range(500):
         if scme := random_scme(seed):
             check(scme, seed)
             kinds[scme.lower_bound.resource_kind] += 1
