@@ -9,8 +9,8 @@ from typing import Any
 
 from peers import SHARED
 
-from stream_sim import yaml_file
-from stream_sim.examples import locate
+from stream_sim.formats import yaml_file
+from stream_sim.formats.examples import locate
 
 SEEDS = range(int(os.environ.get("SEEDS", 5)))  # a figure is the median over these
 _STREAM = SHARED / "peers/stream"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import stream_sim
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "cost"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "engine" / "cost"))
 from cycle_toy import Toy
 from test_cost_cycles import mapper_case, random_case
 

@@ -5,7 +5,7 @@ import statistics
 from peers import SHARED, run_peer
 from timing import time_fused
 
-from stream_sim.workload.reader import read_workload
+from stream_sim.formats.workload import read_workload
 
 MODEL = SHARED / "peers/stream/ga-2025/workload/resnet18.onnx"  # Stream's own example
 REQUIREMENTS = ["stream-dse==0.0.8", "zigzag-dse==2.4.2", "numpy<2", "plotly", "pandas", "six"]

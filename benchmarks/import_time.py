@@ -4,8 +4,8 @@ import time
 
 from memory import peak_memory_mb
 
-from stream_sim.workload.reader import read_workload
-from stream_sim.workload.transformers import build_transformer
+from stream_sim.formats.onnx.transformers import build_transformer
+from stream_sim.formats.workload import read_workload
 
 SIZES = {"hidden": 4096, "heads": 32, "kv_heads": 32, "ffn": 11008}
 

@@ -36,7 +36,9 @@ shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), f
 tokenizer = Tokenizer.from_file(hf_hub_download("Xenova/all-MiniLM-L6-v2", "tokenizer.json"))
 tokenizer.enable_padding(length=32)
 tokenizer.enable_truncation(32)
-sentences = (Path(__file__).parents[1] / "tests/quantize/sentences.txt").read_text(encoding="utf-8").splitlines()
+sentences = (
+    (Path(__file__).parents[1] / "tests/studies/quantize/sentences.txt").read_text(encoding="utf-8").splitlines()
+)
 keys = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
 encoded = tokenizer.encode_batch(sentences)
 np.savez(folder / "minilm.npz", **{name: [getattr(each, key) for each in encoded] for name, key in keys.items()})

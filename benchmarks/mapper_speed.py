@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from peers import run_peer
 
-from stream_sim.cost.mapper import THOROUGH, Mapper
-from stream_sim.cost.operation import TileShape, operation_of
-from stream_sim.explain.from_offchip import with_offchip
-from stream_sim.hardware.model import Unrolling
-from stream_sim.hardware.reader import read_hardware
-from stream_sim.loops import C, K
-from stream_sim.mapping.model import Goal
-from stream_sim.workload.reader import read_workload
+from stream_sim.engine.cost.mapper import THOROUGH, Mapper
+from stream_sim.engine.cost.operation import TileShape, operation_of
+from stream_sim.formats.hardware.reader import read_hardware
+from stream_sim.formats.workload import read_workload
+from stream_sim.model.hardware.accelerator import Unrolling
+from stream_sim.model.loops import C, K
+from stream_sim.model.mapping.rules import Goal
+from stream_sim.report.inspect.from_offchip import with_offchip
 
 DATAFLOW = (Unrolling("D1", (K,), (32,)), Unrolling("D2", (C,), (32,)))  # as in ZigZag's mapping file
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 TIMING = (
-    "from timing import time_fused; from stream_sim.workload.reader import read_workload;"
+    "from timing import time_fused; from stream_sim.formats.workload import read_workload;"
     "print(time_fused(read_workload('resnet18'), {'OY': 1}, 1.0)[1])"
 )
 

@@ -7,14 +7,14 @@ import numpy as np
 from cases import SEEDS, medians
 
 import stream_sim
-from stream_sim.hardware.reader import read_hardware
-from stream_sim.mapping.constraints import resolve
-from stream_sim.mapping.model import Mapping
-from stream_sim.search.sizes import TILE_LOOPS, ladder, with_size
+from stream_sim.engine.tiling.plan import LayerPlan
+from stream_sim.formats.hardware.reader import read_hardware
+from stream_sim.formats.workload import read_workload
+from stream_sim.model.mapping.constraints import resolve
+from stream_sim.model.mapping.rules import Mapping
+from stream_sim.search.sizes import TILE_LOOPS, tile_sizes, with_size
 from stream_sim.search.space import PREFETCH_DEPTHS, Space
 from stream_sim.search.splits import SPLIT_LOOPS
-from stream_sim.tiling.plan import LayerPlan
-from stream_sim.workload.reader import read_workload
 
 EVALUATIONS, CHIP = 1_000, "quad_core"
 Front = list[tuple[float, float]]
@@ -37,18 +37,18 @@ def at_random(space: Space, seed: int) -> Front:
         with suppress(stream_sim.InputError):
             layers = [space.settle(index, random_choice(space, index, rng)) for index in range(len(space.layers))]
             plan = space.plan(layers, [rng.random() < 0.5 for _ in layers], rng.choice(PREFETCH_DEPTHS))
-            points.append(space.simulator.simulate(space.simulator.price(plan), 1_000_000).figures[:2])
+            points.append(space.simulator.simulate(space.simulator.cost(plan), 1_000_000).figures[:2])
     return points
 
 
 def random_choice(space: Space, index: int, rng: Random) -> LayerPlan:
     """Any cores and even split. Tiles are among the larger, or nearly every plan would be too fine to simulate."""
-    layer, count = space.layers[index], rng.choice(space.part_counts(index))
+    layer, count = space.layers[index], rng.choice(space.partition_counts(index))
     loops = [loop for loop in SPLIT_LOOPS if layer.dims[loop] >= count > 1 and loop not in layer.whole_loops]
     choice = space.whole(index, tuple(rng.sample(space.cores[index], count if loops else 1)))
     choice = choice._replace(split=((rng.choice(loops), count),) if loops else ())
     loop = rng.choice([loop for loop in TILE_LOOPS if layer.dims[loop] > 1])
-    choice = with_size(choice, loop, rng.choice(ladder(space, index, choice, loop)[-4:]))
+    choice = with_size(choice, loop, rng.choice(tile_sizes(space, index, choice, loop)[-4:]))
     return choice._replace(stationary=rng.choice(["weights", "inputs"]), minimize=rng.choice(space.goals))
 
 

@@ -4,7 +4,7 @@ from cases import bundled_chip
 from memory import peak_memory_mb
 from timing import time_fused, time_plan
 
-from stream_sim.workload.reader import read_workload
+from stream_sim.formats.workload import read_workload
 
 INPUT = next(tensor.name for tensor in read_workload("fsrcnn").tensors.values() if tensor.kind == "input")
 

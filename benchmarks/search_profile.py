@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 import stream_sim
-from stream_sim.cost.mapper import Mapper, Solution
+from stream_sim.engine.cost.mapper import Mapper, Solution
 
 seconds: list[float] = []
 untimed_best = Mapper.best

@@ -12,9 +12,9 @@ from cases import bundled_chip
 from memory import peak_memory_mb
 
 import stream_sim
-from stream_sim.sweeping.driver import Driver
-from stream_sim.sweeping.points import run_point
-from stream_sim.sweeping.study import Study
+from stream_sim.studies.sweep.driver import Driver
+from stream_sim.studies.sweep.points import run_point
+from stream_sim.studies.sweep.study import Study
 
 BANDWIDTHS = [f"{bits} bit/cycle" for bits in range(64, 256, 24)]
 

@@ -4,12 +4,12 @@ import statistics
 import time
 from typing import Any
 
-from stream_sim.hardware.reader import read_hardware
-from stream_sim.mapping.constraints import resolve
-from stream_sim.mapping.reader import read_mapping
+from stream_sim.formats.hardware.reader import read_hardware
+from stream_sim.formats.mapping.reader import read_mapping
+from stream_sim.model.mapping.constraints import resolve
+from stream_sim.model.workload.network import Workload
 from stream_sim.search.seeds import default_plan
 from stream_sim.search.space import Space
-from stream_sim.workload.model import Workload
 
 
 def time_fused(workload: Workload, tile: dict[str, int], seconds: float = 2.0) -> tuple[int, float]:
@@ -23,10 +23,10 @@ def time_fused(workload: Workload, tile: dict[str, int], seconds: float = 2.0) -
 def time_plan(workload: Workload, hardware: Any, mapping: Any, seconds: float = 2.0) -> tuple[int, float]:
     space = Space(resolve(read_mapping(mapping), workload, read_hardware(hardware)), ("latency",))
     simulator, plan = space.simulator, default_plan(space)
-    simulator.simulate(simulator.price(plan))  # compiles, and fills the cost table as the peer has its own
+    simulator.simulate(simulator.cost(plan))  # compiles, and fills the cost table as the peer has its own
     times: list[float] = []
     while sum(times) < seconds:
         start = time.process_time()
-        simulator.simulate(simulator.price(plan))
+        simulator.simulate(simulator.cost(plan))
         times.append(time.process_time() - start)
-    return simulator.price(plan).tile_count, statistics.median(times)
+    return simulator.cost(plan).tile_count, statistics.median(times)

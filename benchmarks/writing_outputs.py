@@ -6,8 +6,8 @@ from pathlib import Path
 
 import stream_sim
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
-from stream_sim.outputs import SavedFront
 from stream_sim.report.analysis import analyze
+from stream_sim.report.outputs import SavedFront
 
 SEARCHES = [("resnet18", "quad_core"), ("bert", "quad_core"), ("resnet18", "mesh_4x4")]
 FINE = {"stacks": "all", "layers": [{"match": "Conv", "split": "none", "tile": {"OY": 1, "OX": 3, "K": 8}}]}

@@ -3,19 +3,19 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from stream_sim.analyzing import analyze
 from stream_sim.api import check, cost_layer, evaluate, explore, inspect
-from stream_sim.array_dataflow.job import dataflow
-from stream_sim.comparing import compare
-from stream_sim.errors import InputError
-from stream_sim.optimization.optimize import optimize
-from stream_sim.quantization.job import quantize
-from stream_sim.sweeping.job import sweep
-from stream_sim.version import __version__
+from stream_sim.studies.analyze import analyze
+from stream_sim.studies.compare import compare
+from stream_sim.studies.dataflow.job import dataflow
+from stream_sim.studies.optimize.job import optimize
+from stream_sim.studies.quantize.job import quantize
+from stream_sim.studies.sweep.job import sweep
+from stream_sim.support.errors import InputError
+from stream_sim.support.version import __version__
 
 if TYPE_CHECKING:
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
-    from stream_sim.workload.operators import register_operator
+    from stream_sim.formats.onnx.operators import register_operator
 
 __all__ = [
     "InputError",
@@ -36,7 +36,7 @@ __all__ = [
 ]
 
 # Imported late, since they load NumPy and onnx.
-_LATE = {"StreamCostModelEvaluation": "evaluation.scme", "register_operator": "workload.operators"}
+_LATE = {"StreamCostModelEvaluation": "evaluation.scme", "register_operator": "formats.onnx.operators"}
 
 
 def __getattr__(name: str) -> Any:

@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-from stream_sim.errors import InputError, check_flag, check_keywords
+from stream_sim.formats.deployment import READING, read_deployment
 from stream_sim.stages import (
     AcceleratorParserStage,
     Context,
@@ -13,12 +13,12 @@ from stream_sim.stages import (
     MainStage,
     ONNXModelParserStage,
 )
-from stream_sim.workload.deployment import READING, read_deployment
+from stream_sim.support.errors import InputError, check_flag, check_keywords
 
 if TYPE_CHECKING:
+    from stream_sim.checker import Violation
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
-    from stream_sim.explain.layer_cost import LayerCost
-    from stream_sim.schedule.checker import Violation
+    from stream_sim.report.inspect.layer_cost import LayerCost
 
 STAGES = (
     AcceleratorParserStage,
@@ -70,14 +70,14 @@ def cost_layer(
     check_keywords("cost_layer", reading, READING)
     check_flag("from_offchip", from_offchip)
 
-    from stream_sim.hardware.reader import read_hardware
-    from stream_sim.mapping.constraints import resolve
-    from stream_sim.mapping.reader import read_mapping
+    from stream_sim.formats.hardware.reader import read_hardware
+    from stream_sim.formats.mapping.reader import read_mapping
+    from stream_sim.model.mapping.constraints import resolve
 
     accelerator, network = read_hardware(hardware), read_deployment(workload, **reading)
     constraints = resolve(read_mapping(mapping, network), network, accelerator)
 
-    from stream_sim.explain.loops import cost_of_layer
+    from stream_sim.report.inspect.loops import cost_of_layer
 
     return cost_of_layer(constraints, layer, core, nest, minimize, from_offchip)
 
@@ -87,7 +87,7 @@ def inspect(workload: Any = None, hardware: Any = None, *, strict: bool = False,
     check_keywords("inspect", reading, READING)
     check_flag("strict", strict)
 
-    from stream_sim.explain.inspection import inspection_of
+    from stream_sim.report.inspect.inspection import inspection_of
 
     return inspection_of(workload, hardware, strict, **reading)
 
@@ -97,8 +97,8 @@ def check(result: "StreamCostModelEvaluation | str | os.PathLike[str]") -> "list
 
     `result` is an SCME, the folder of a run, or a `schedule.json`.
     """
+    from stream_sim.checker import check_schedule, read_schedule
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
-    from stream_sim.schedule.checker import check_schedule, read_schedule
 
     if isinstance(result, StreamCostModelEvaluation):
         return check_schedule(result.schedule.as_dict())

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from stream_sim.loops import KINDS, LOOPS, ROLES
+from stream_sim.model.loops import KINDS, LOOPS, ROLES
 
 HOLDINGS = [
     [["inputs", "weights", "outputs"]],

@@ -20,8 +20,8 @@ from stream_sim.cli.sweep import sweep
 from stream_sim.cli.terminal import printable
 from stream_sim.cli.validate import validate
 from stream_sim.cli.visualize import visualize
-from stream_sim.errors import InputError
-from stream_sim.version import __version__
+from stream_sim.support.errors import InputError
+from stream_sim.support.version import __version__
 
 
 def _print_version(is_asked: bool) -> None:

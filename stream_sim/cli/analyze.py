@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 import typer
 
-from stream_sim import analyzing
 from stream_sim.cli import flags
 from stream_sim.cli.terminal import print_assumptions, say, warn
-from stream_sim.errors import InputError
-from stream_sim.files import default_folder
-from stream_sim.units import duration_cycles
+from stream_sim.studies import analyze as analyzing
+from stream_sim.support.errors import InputError
+from stream_sim.support.files import default_folder
+from stream_sim.support.units import duration_cycles
 
 _SOURCES = "A run's folder, its pickle or its report.json. With --hardware, one or more workloads."
 

@@ -14,7 +14,7 @@ def check(
     result: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `run` wrote, or a schedule.json.")],
 ) -> None:
     """Verify a schedule against the rules of the machine, with code that shares nothing with the scheduler."""
-    from stream_sim.schedule.checker import check_schedule, read_schedule
+    from stream_sim.checker import check_schedule, read_schedule
 
     schedule = read_schedule(result)
     violations = check_schedule(schedule)

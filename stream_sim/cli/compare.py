@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from stream_sim import comparing
 from stream_sim.cli.terminal import print_table, say, warn
+from stream_sim.studies import compare as comparing
 
 _RESULT = "A run's folder, a sweep's point, a pickle or a report.json."
 _MOST_CHANGES = 12
@@ -28,7 +28,7 @@ def compare(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write it as a page and as JSON too.")] = None,
 ) -> None:
     """Show two saved results side by side, layer by layer."""
-    from stream_sim.hardware.core_names import format_cores
+    from stream_sim.model.hardware.core_names import format_cores
     from stream_sim.report.text.layout import cell
 
     def both(layer: dict[str, Any], key: str) -> list[str]:

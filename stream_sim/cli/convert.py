@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from stream_sim.errors import InputError
+from stream_sim.support.errors import InputError
 
 
 def convert(
@@ -14,10 +14,10 @@ def convert(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")] = None,
 ) -> None:
     """Write a hardware file of Stream, ZigZag or SCALE-Sim in our own format."""
-    from stream_sim.files import atomic_path, check_file
-    from stream_sim.hardware.reader import read_hardware
-    from stream_sim.hardware.writer import hardware_text
-    from stream_sim.result_files import is_converted_chip, sealed
+    from stream_sim.formats.hardware.reader import read_hardware
+    from stream_sim.formats.hardware.writer import hardware_text
+    from stream_sim.support.files import atomic_path, check_file
+    from stream_sim.support.result_files import is_converted_chip, sealed
 
     content = sealed(hardware_text(read_hardware(file))).encode()
     if out is None:

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from stream_sim.array_dataflow import job
-from stream_sim.array_dataflow.options import DataflowOptions as Defaults
 from stream_sim.cli import flags
 from stream_sim.cli.terminal import print_assumptions, print_table, say
-from stream_sim.files import default_folder
+from stream_sim.studies.dataflow import job
+from stream_sim.studies.dataflow.options import DataflowOptions as Defaults
+from stream_sim.support.files import default_folder
 
 _BARE = {"--static": "True", "--split": "True", "--combine": "True", "--plot": ""}
 
@@ -90,6 +90,8 @@ def dataflow(
 
 
 def _print_layers(report: dict[str, Any]) -> None:
+    from stream_sim.studies.dataflow.results import parts_of
+
     def sizes(numbers: list[int]) -> str:
         return "x".join(map(str, numbers))
 
@@ -109,7 +111,7 @@ def _print_layers(report: dict[str, Any]) -> None:
         )
         for bufsize in [report["system_info"]["bufsize"]]
         for entry in report["dnn_result"]
-        for part in job.parts_of(entry)
+        for part in parts_of(entry)
     ]
     header = ("layer", "output", "kernel", "tile", "stays", "bound", "inputs", "cycles", "bytes", "array", "I/O/W %")
     print_table(header, rows, left=6)

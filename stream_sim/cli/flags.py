@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-from stream_sim.errors import InputError
-from stream_sim.stages.options import DEFAULT_EVALUATIONS
-from stream_sim.workload.reader import with_ifmaps
+from stream_sim.formats.workload import with_ifmaps
+from stream_sim.pipeline.options import DEFAULT_EVALUATIONS
+from stream_sim.support.errors import InputError
 
 WORKLOAD = typer.Argument(
     metavar="WORKLOAD", help="An ONNX file, a list of layers (YAML or CSV), or a bundled example."

@@ -39,7 +39,7 @@ def inspect(
 
 
 def _print_chip(chip: dict[str, Any]) -> None:
-    from stream_sim.explain.chip_tables import chip_tables, host_line
+    from stream_sim.report.inspect.chip_tables import chip_tables, host_line
 
     for caption, header, rows in chip_tables(chip):
         say(caption)

@@ -8,10 +8,10 @@ import typer
 from stream_sim.api import cost_layer
 from stream_sim.cli import flags
 from stream_sim.cli.terminal import print_assumptions, print_table, say
-from stream_sim.units import format_energy
+from stream_sim.support.units import format_energy
 
 if TYPE_CHECKING:
-    from stream_sim.explain.layer_cost import LayerCost
+    from stream_sim.report.inspect.layer_cost import LayerCost
 
 
 def loops(
@@ -72,7 +72,7 @@ def loops(
 
 
 def _print_loops(cost: "LayerCost") -> None:
-    from stream_sim.explain.layer_cost import loop_lines
+    from stream_sim.report.inspect.layer_cost import loop_lines
 
     rows = [(" " * depth + line["loop"], ", ".join(line["held"])) for depth, line in enumerate(loop_lines(cost.nest))]
     print_table(("loop", "held from here inward"), rows, left=2)

@@ -7,13 +7,13 @@ import typer
 
 from stream_sim.cli import flags
 from stream_sim.cli.terminal import print_assumptions, print_table, say, warn
-from stream_sim.files import check_outputs, default_folder
-from stream_sim.interrupts import interrupt_guard
-from stream_sim.optimization import optimize as job
-from stream_sim.result_files import OPTIMIZED
+from stream_sim.studies.optimize import job
+from stream_sim.support.files import check_outputs, default_folder
+from stream_sim.support.interrupts import interrupt_guard
+from stream_sim.support.result_files import OPTIMIZED
 
 if TYPE_CHECKING:
-    from stream_sim.optimization.report import OptimizationReport
+    from stream_sim.studies.optimize.report import OptimizationReport
 
 
 def optimize(
@@ -45,7 +45,7 @@ def optimize(
         search: dict[str, Any] = {"evaluations": evaluations, "seed": seed, "jobs": jobs, "strict": strict}
         report = job.optimize(workloads, hardware, mapping, progress=True, **search, **model)
 
-        from stream_sim.outputs import run_command
+        from stream_sim.report.outputs import run_command
 
         written = report.write(folder, run_command(workloads, hardware, **model))
     best = report.scme

@@ -7,9 +7,9 @@ import typer
 
 from stream_sim.cli import flags
 from stream_sim.cli.terminal import print_assumptions, say, warn
-from stream_sim.files import default_folder
-from stream_sim.quantization import job
-from stream_sim.quantization.options import DEFAULT_PERCENTILE
+from stream_sim.studies.quantize import job
+from stream_sim.studies.quantize.options import DEFAULT_PERCENTILE
+from stream_sim.support.files import default_folder
 
 _MODES = "0 estimates; 1 writes quantized.onnx; 2 adds the outputs' SNR and the bit-true check; 3, each layer's SNR."
 

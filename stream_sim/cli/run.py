@@ -11,12 +11,12 @@ import typer
 from stream_sim.api import STAGES
 from stream_sim.cli import flags
 from stream_sim.cli.terminal import print_assumptions, print_table, say, warn
-from stream_sim.errors import InputError
-from stream_sim.files import check_outputs, default_folder
-from stream_sim.interrupts import interrupt_guard
-from stream_sim.result_files import PICKLE, files_of_run
 from stream_sim.stages import Context, MainStage, Stage
-from stream_sim.units import format_bits
+from stream_sim.support.errors import InputError
+from stream_sim.support.files import check_outputs, default_folder
+from stream_sim.support.interrupts import interrupt_guard
+from stream_sim.support.result_files import PICKLE, files_of_run
+from stream_sim.support.units import format_bits
 
 if TYPE_CHECKING:
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
@@ -89,7 +89,7 @@ def run(
     with interrupt_guard():
         front, context = MainStage(stages, progress=True, **inputs, **search, **model).run()
 
-        from stream_sim.outputs import SavedFront, kept_note, run_command
+        from stream_sim.report.outputs import SavedFront, kept_note, run_command
 
         try:
             saved = SavedFront(folder, front, run_command(workloads, hardware, **model))
@@ -125,8 +125,8 @@ class _ResumesInPlace(Stage):
     needs = ("space",)
 
     def run(self, context: Context) -> None:
-        from stream_sim.stages.limits import aim_of
-        from stream_sim.stages.starts import change_since
+        from stream_sim.pipeline.limits import aim_of
+        from stream_sim.pipeline.starts import change_since
 
         resume, aim = context.options.resume, aim_of(context.options, context.accelerator.clock_hz)
         if change := change_since(resume, context.space, aim):

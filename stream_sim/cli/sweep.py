@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from stream_sim.cli.terminal import print_assumptions, print_table, say, warn
-from stream_sim.sweeping import job
+from stream_sim.studies.sweep import job
 
 _MOST_ROWS = 10
 
@@ -33,7 +33,7 @@ def sweep(
         for reason in result["reasons"][:_MOST_ROWS]:
             say(f"  - {reason}")
         return
-    from stream_sim.sweeping.results import FILES
+    from stream_sim.studies.sweep.results import FILES
 
     say(f"{title}{statuses}. {counts['run']:,} were run, and {counts['stored']:,} found stored.")
     _print_ranking(result)

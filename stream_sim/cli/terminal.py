@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Sequence
 
-from stream_sim.plain_text import escaped, table_lines
+from stream_sim.support.plain_text import escaped, table_lines
 
 
 def printable(text: str) -> str:

@@ -8,13 +8,13 @@ import typer
 from stream_sim.cli.terminal import print_table, say
 
 if TYPE_CHECKING:
-    from stream_sim.validation.comparison import Comparison
+    from stream_sim.studies.validate.comparison import Comparison
 
 
 def validate(as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False) -> None:
     """Compare the model with the measured latencies of real chips."""
-    from stream_sim.validation.cases import CASES
-    from stream_sim.validation.comparison import compare
+    from stream_sim.studies.validate.cases import CASES
+    from stream_sim.studies.validate.comparison import compare
 
     comparisons = compare(CASES)
     if as_json:

@@ -8,10 +8,10 @@ import typer
 
 from stream_sim.cli import flags
 from stream_sim.cli.terminal import print_assumptions, say
-from stream_sim.errors import InputError
-from stream_sim.examples import TRANSFORMERS, bundled
-from stream_sim.files import check_file
-from stream_sim.result_files import is_graph_page
+from stream_sim.formats.examples import TRANSFORMERS, bundled
+from stream_sim.support.errors import InputError
+from stream_sim.support.files import check_file
+from stream_sim.support.result_files import is_graph_page
 
 _SOURCES = typer.Argument(
     metavar="WORKLOAD...",

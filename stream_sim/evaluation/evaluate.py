@@ -3,18 +3,18 @@
 import math
 from collections.abc import Sequence
 
-from stream_sim.bounds import Bound
+from stream_sim.engine.bounds import Bound
+from stream_sim.engine.schedule.recording import record
+from stream_sim.engine.schedule.simulator import CostedPlan, Outcome, Simulator
+from stream_sim.engine.tiling.backing_stores import overflow_error
+from stream_sim.engine.tiling.plan import Plan
 from stream_sim.evaluation.scme import Allocation, SearchRecord, StreamCostModelEvaluation
-from stream_sim.hardware.widths import speed_at
-from stream_sim.jit import NUMBER
-from stream_sim.loops import OX
-from stream_sim.mapping.model import Mapping, Rule
-from stream_sim.schedule.recording import record
-from stream_sim.schedule.simulator import Job, Outcome, Simulator
-from stream_sim.tiling.homes import overflow_error
-from stream_sim.tiling.plan import Plan
-from stream_sim.version import __version__
-from stream_sim.workload.model import Workload
+from stream_sim.model.hardware.widths import speed_at
+from stream_sim.model.loops import OX
+from stream_sim.model.mapping.rules import Mapping, Rule
+from stream_sim.model.workload.network import Workload
+from stream_sim.support.jit import NUMBER
+from stream_sim.support.version import __version__
 
 
 def evaluate_plan(
@@ -26,15 +26,15 @@ def evaluate_plan(
     search: SearchRecord,
 ) -> StreamCostModelEvaluation:
     workload, accelerator = simulator.workload, simulator.accelerator
-    job = simulator.price(plan)
+    job = simulator.cost(plan)
     outcome = simulator.simulate(job, keep_ranges=True)
     run, latency = outcome.run, outcome.figures.latency_cycles
     on_chip = simulator.on_chip_count
-    peaks = dict(zip((place.name for place in simulator.places), run.places["peak_bits"].tolist(), strict=True))
-    for memory in accelerator.offchip:
-        if peaks[memory.name] > (memory.size_bits or math.inf):
+    peaks = dict(zip((memory.name for memory in simulator.memories), run.memories["peak_bits"].tolist(), strict=True))
+    for offchip in accelerator.offchip:
+        if peaks[offchip.name] > (offchip.size_bits or math.inf):
             what = "all that lies there at once, in the plan found that needs least"
-            raise overflow_error(workload, accelerator, memory, peaks[memory.name], what)
+            raise overflow_error(workload, accelerator, offchip, peaks[offchip.name], what)
     span = max(latency, 1)  # a workload that is all on the host takes no time
     operations = _operations_per_core(simulator, outcome)
     layers = list(zip(workload.layers, plan.layers, strict=True))
@@ -44,8 +44,8 @@ def evaluate_plan(
         latency=latency,
         energy=outcome.figures.energy_pj,
         energy_breakdown=_energy_breakdown(simulator, job, outcome),
-        max_memory_usage={place.name: peaks[place.name] for place in simulator.places[:on_chip]},
-        max_offchip_usage={memory.name: peaks[memory.name] for memory in accelerator.offchip},
+        max_memory_usage={memory.name: peaks[memory.name] for memory in simulator.memories[:on_chip]},
+        max_offchip_usage={offchip.name: peaks[offchip.name] for offchip in accelerator.offchip},
         core_utilization={i: int(run.cores[i].busy_cycles) / span for i in range(len(accelerator.cores))},
         pe_utilization={i: operations[i] / (core.pe_count * span) for i, core in enumerate(accelerator.cores)},
         link_utilization={
@@ -53,8 +53,8 @@ def evaluate_plan(
             for link, busy in zip(accelerator.links, run.links["busy_cycles"].tolist(), strict=True)
             if busy
         },
-        offchip_read_bits=int(run.places["read_bits"][on_chip:].sum()),
-        offchip_write_bits=int(run.places["written_bits"][on_chip:].sum()),
+        offchip_read_bits=int(run.memories["read_bits"][on_chip:].sum()),
+        offchip_write_bits=int(run.memories["written_bits"][on_chip:].sum()),
         allocation=Allocation({layer.name: list(choice.cores) for layer, choice in layers if choice.cores}),
         host_ops=[layer.name for layer, choice in layers if not choice.cores],
         assumptions=list(assumptions),
@@ -69,7 +69,7 @@ def evaluate_plan(
 
 def _operations_per_core(simulator: Simulator, outcome: Outcome) -> list[float]:
     """In cycles of one PE."""
-    cores, parts = simulator.accelerator.cores, outcome.tiling.parts
+    cores, parts = simulator.accelerator.cores, outcome.tiling.partitions
     operations = [0.0] * len(cores)
     points = (parts["stop"] - parts["start"]).prod(axis=1, dtype=NUMBER).tolist()
     for core, index, count in zip(parts["core"].tolist(), parts["layer"].tolist(), points, strict=True):
@@ -79,20 +79,20 @@ def _operations_per_core(simulator: Simulator, outcome: Outcome) -> list[float]:
     return operations
 
 
-def _energy_breakdown(simulator: Simulator, job: Job, outcome: Outcome) -> dict[str, float]:
+def _energy_breakdown(simulator: Simulator, job: CostedPlan, outcome: Outcome) -> dict[str, float]:
     run = outcome.run
     tiles = list(zip((cost for layer in job.layers for cost in layer.costs), run.shape_counts.tolist(), strict=True))
-    at_places = [
-        int(used.read_bits) * place.read_pj_per_bit + int(used.written_bits) * place.write_pj_per_bit
-        for place, used in zip(simulator.places, run.places, strict=True)
+    at_memories = [
+        int(used.read_bits) * memory.read_pj_per_bit + int(used.written_bits) * memory.write_pj_per_bit
+        for memory, used in zip(simulator.memories, run.memories, strict=True)
     ]
     links = zip(simulator.accelerator.links, run.links["bits"].tolist(), strict=True)
     return {
         "operations": math.fsum(cost.op_energy_pj * count for cost, count in tiles if cost.solution),
         "core_accesses": math.fsum(cost.memory_energy_pj * count for cost, count in tiles),
-        "transfer_accesses": math.fsum(at_places[: simulator.on_chip_count]),
+        "transfer_accesses": math.fsum(at_memories[: simulator.on_chip_count]),
         "links": math.fsum(link.pj_per_bit * bits for link, bits in links),
-        "offchip": math.fsum(at_places[simulator.on_chip_count :]),
+        "offchip": math.fsum(at_memories[simulator.on_chip_count :]),
         "host": math.fsum(cost.op_energy_pj for cost, _ in tiles if cost.solution is None),
         "static": simulator.static_pj_per_cycle * outcome.figures.latency_cycles,
     }

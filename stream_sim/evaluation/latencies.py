@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stream_sim.schedule.timeline import Schedule
-from stream_sim.workload.merging import network_of
+from stream_sim.engine.schedule.timeline import Schedule
+from stream_sim.model.workload.merging import network_of
 
 
 def latencies_of(schedule: Schedule, networks: tuple[str, ...]) -> dict[str, int]:

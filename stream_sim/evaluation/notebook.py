@@ -5,7 +5,7 @@ from html import escape
 
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.evaluation.wording import ENERGY_COMPONENTS, time_of
-from stream_sim.units import format_bits, format_energy
+from stream_sim.support.units import format_bits, format_energy
 
 _MOST_ROWS = 16
 _COLUMNS = ("", "Latency (cycles)", "Time", "× bound", "Energy", "× bound", "Peak memory", "Off-chip traffic")

@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from stream_sim.errors import InputError
 from stream_sim.evaluation.hall_of_fame import HallOfFame
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.evaluation.storage import rebuild_scme
-from stream_sim.files import atomic_path
-from stream_sim.result_files import PICKLE
+from stream_sim.support.errors import InputError
+from stream_sim.support.files import atomic_path
+from stream_sim.support.result_files import PICKLE
 
 _PROTOCOL = 5
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
-from stream_sim.bounds.model import Bound
+from stream_sim.engine.bounds.model import Bound
+from stream_sim.engine.schedule.timeline import Schedule
 from stream_sim.evaluation.latencies import latencies_of
-from stream_sim.hardware.model import Accelerator
-from stream_sim.mapping.model import Mapping
-from stream_sim.schedule.timeline import Schedule
-from stream_sim.workload.model import Workload
+from stream_sim.model.hardware.accelerator import Accelerator
+from stream_sim.model.mapping.rules import Mapping
+from stream_sim.model.workload.network import Workload
 
 _MOST_SHOWN = 60
 

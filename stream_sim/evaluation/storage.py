@@ -7,13 +7,13 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from stream_sim.bounds.model import Bound
-from stream_sim.errors import InputError
+from stream_sim.engine.bounds.model import Bound
+from stream_sim.engine.schedule.timeline import Schedule
 from stream_sim.evaluation.scme import Allocation, SearchRecord, StreamCostModelEvaluation
-from stream_sim.hardware.model import Accelerator
-from stream_sim.mapping.model import Mapping
-from stream_sim.schedule.timeline import Schedule
-from stream_sim.workload.model import Workload
+from stream_sim.model.hardware.accelerator import Accelerator
+from stream_sim.model.mapping.rules import Mapping
+from stream_sim.model.workload.network import Workload
+from stream_sim.support.errors import InputError
 
 FORMAT = 2
 _AS_JSON: dict[str, type] = {

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_sim.bounds.model import Bound
+from stream_sim.engine.bounds.model import Bound
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.report.chip import chip_of
 from stream_sim.report.columns import finite
@@ -15,7 +15,7 @@ from stream_sim.report.graphs import bit_widths_of, imported_of, layers_of, mode
 from stream_sim.report.loop_nests import LoopNests
 from stream_sim.report.solution import solution_of
 from stream_sim.report.verdict import verdict_of
-from stream_sim.version import __version__, versions
+from stream_sim.support.version import __version__, versions
 
 FORMAT = 1
 IDLE_THRESHOLD_US = 500.0

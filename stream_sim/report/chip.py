@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from stream_sim.accounting.layers import is_matrix
-from stream_sim.accounting.offchip import channels_of, is_offchip_port
-from stream_sim.accounting.roofline import peak_macs_per_cycle
+from stream_sim.evaluation.accounting.layers import is_matrix
+from stream_sim.evaluation.accounting.offchip import channels_of, is_offchip_port
+from stream_sim.evaluation.accounting.roofline import peak_macs_per_cycle
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
-from stream_sim.hardware.writer import hardware_entries
+from stream_sim.formats.hardware.writer import hardware_entries
 
 
 def chip_of(scme: StreamCostModelEvaluation) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from stream_sim.schedule.timeline import Table
+from stream_sim.engine.schedule.timeline import Table
 
 
 def columns_of(rows: Table) -> dict[str, list[Any]]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
-from stream_sim.mapping.constraints import able_cores
+from stream_sim.model.mapping.constraints import able_cores
 
 _PINS = ("split", "shares", "tile", "tiles", "stationary", "scan", "first_stripe", "minimize", "dataflow")
 

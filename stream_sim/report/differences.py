@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from stream_sim.units import format_bits, format_energy
+from stream_sim.support.units import format_bits, format_energy
 
 Report = dict[str, Any]
 _WIDTHS = ("input_bits", "weight_bits", "output_bits")

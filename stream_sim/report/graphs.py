@@ -4,8 +4,8 @@ from collections import Counter
 from typing import Any
 
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
-from stream_sim.workload.imported import ImportedTensor
-from stream_sim.workload.model import Layer, Workload, tensor_names
+from stream_sim.model.workload.imported import ImportedTensor
+from stream_sim.model.workload.network import Layer, Workload, tensor_names
 
 _COUNTED_OPS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 _WIDTHS = ("input_bits", "weight_bits", "output_bits")

@@ -2,21 +2,21 @@
 
 from typing import Any
 
-from stream_sim.cost.loop_nest import as_dict, nest_of
-from stream_sim.cost.mapper import Solution
-from stream_sim.cost.model import NestCost
-from stream_sim.cost.operation import Operation, TileShape, flattened, flattened_extents, operation_of
-from stream_sim.cost.problem import pose, problem_of
-from stream_sim.cost.table import CostTable
-from stream_sim.explain.layer_cost import loop_lines, reasons_for, utilization_of
-from stream_sim.hardware.model import Accelerator, CoreType
-from stream_sim.hardware.places import places_of
-from stream_sim.loops import LOOPS
-from stream_sim.mapping.model import Rule
-from stream_sim.tiling.fit import Fitter
-from stream_sim.tiling.nests import nests_of
-from stream_sim.tiling.plan import pinned_plan
-from stream_sim.workload.model import Workload
+from stream_sim.engine.cost.loop_nest import as_dict, nest_of
+from stream_sim.engine.cost.mapper import Solution
+from stream_sim.engine.cost.model import NestCost
+from stream_sim.engine.cost.operation import Operation, TileShape, flattened, flattened_extents, operation_of
+from stream_sim.engine.cost.problem import pose, problem_of
+from stream_sim.engine.cost.table import CostTable
+from stream_sim.engine.tiling.fit import Fitter
+from stream_sim.engine.tiling.nests import nests_of
+from stream_sim.engine.tiling.plan import pinned_plan
+from stream_sim.model.hardware.accelerator import Accelerator, CoreType
+from stream_sim.model.hardware.memories import memories_of
+from stream_sim.model.loops import LOOPS
+from stream_sim.model.mapping.rules import Rule
+from stream_sim.model.workload.network import Workload
+from stream_sim.report.inspect.layer_cost import loop_lines, reasons_for, utilization_of
 
 
 class LoopNests:
@@ -25,13 +25,13 @@ class LoopNests:
     def __init__(self, workload: Workload, accelerator: Accelerator) -> None:
         self._layers = workload.layers
         self._costs = CostTable(workload, accelerator)
-        self._fitter = Fitter(workload, accelerator, places_of(accelerator), nests_of(workload), self._costs)
+        self._fitter = Fitter(workload, accelerator, memories_of(accelerator), nests_of(workload), self._costs)
         self._described: dict[tuple[int, TileShape], dict[str, Any]] = {}
 
     def of(self, index: int, pinned: Rule) -> dict[str, Any]:
         layer = self._layers[index]
         plan = pinned_plan(pinned, layer.dims)
-        parts, shapes = self._fitter.parts_of(index, plan)
+        parts, shapes = self._fitter.partitions_of(index, plan)
         core, shape, spare_bits = plan.cores[0], shapes[0][0], self._fitter.spare_bits(parts)[0]
         solution = self._costs.cost(index, core, shape, plan.minimize, plan.dataflow, spare_bits).solution
         assert solution is not None
@@ -53,5 +53,5 @@ def _describe(operation: Operation, core: CoreType, shape: TileShape, solution: 
         "cycles": cycles,
         "utilization": utilization_of(core, shape.extents, operation.ops_per_point, cycles),
         "reasons": reasons_for(nest, cost, core, shape.extents, operation.ops_per_point, []),
-        "loops": loop_lines(as_dict(nest, core, [stream.name for stream in operation.streams])),
+        "loops": loop_lines(as_dict(nest, core, [operand.name for operand in operation.operands])),
     }

@@ -4,9 +4,9 @@ import re
 import statistics
 from typing import Any
 
-from stream_sim.errors import InputError
 from stream_sim.report.graphs import layers_by_node
 from stream_sim.report.measurements import Measurements
+from stream_sim.support.errors import InputError
 
 # What ONNX Runtime adds to the name of a node, or of its output, when it fuses or rewrites it.
 _DECORATION = re.compile(r"^fused |(_(bn_|mul_)?nchwc|_token_\d+|_quant|/\w+Fusion/?)+$")

@@ -9,8 +9,8 @@ import statistics
 from pathlib import Path
 from typing import NamedTuple
 
-from stream_sim.errors import InputError
 from stream_sim.report.profiles import read_profile
+from stream_sim.support.errors import InputError
 
 MAX_MEASURED_BYTES = 2**28
 MAX_TIME = 1e18  # in any unit, so that sums stay finite

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from stream_sim.accounting.offchip import grouped
+from stream_sim.evaluation.accounting.offchip import grouped
 
 
 def add_missing_keys(report: dict[str, Any]) -> None:

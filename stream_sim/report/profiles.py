@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stream_sim.errors import InputError
+from stream_sim.support.errors import InputError
 
 _SUFFIX = "_kernel_time"
 _GPUS = ("CUDAExecutionProvider", "ROCMExecutionProvider")

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from stream_sim.accounting.arrays import sum_by
-from stream_sim.accounting.critical_path import PARTS
-from stream_sim.accounting.events import Events
-from stream_sim.bounds.model import offchip_text
-from stream_sim.hardware.core_names import name_cores
-from stream_sim.schedule.timeline import Table
+from stream_sim.engine.bounds.model import offchip_text
+from stream_sim.engine.schedule.timeline import Table
+from stream_sim.evaluation.accounting.arrays import sum_by
+from stream_sim.evaluation.accounting.critical_path import PARTS
+from stream_sim.evaluation.accounting.events import Events
+from stream_sim.model.hardware.core_names import name_cores
 
 _MOST = 0.9
 

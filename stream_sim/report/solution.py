@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from stream_sim.accounting.arrays import NONE, max_by, sum_by
-from stream_sim.accounting.critical_path import PARTS, critical_path
-from stream_sim.accounting.events import Events
-from stream_sim.accounting.idleness import CAUSES, gaps_of
-from stream_sim.accounting.layers import layer_accounts
-from stream_sim.accounting.offchip import channels_of, traffic_bits
-from stream_sim.accounting.roofline import peak_macs_per_cycle, roofline_points
+from stream_sim.engine.schedule.timeline import HOST, Table
+from stream_sim.evaluation.accounting.arrays import NONE, max_by, sum_by
+from stream_sim.evaluation.accounting.critical_path import PARTS, critical_path
+from stream_sim.evaluation.accounting.events import Events
+from stream_sim.evaluation.accounting.idleness import CAUSES, gaps_of
+from stream_sim.evaluation.accounting.layers import layer_accounts
+from stream_sim.evaluation.accounting.offchip import channels_of, traffic_bits
+from stream_sim.evaluation.accounting.roofline import peak_macs_per_cycle, roofline_points
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.report.columns import finite, rows_of
 from stream_sim.report.loop_nests import LoopNests
 from stream_sim.report.resources import resources_of
 from stream_sim.report.timelines import memory_of, timeline_of
-from stream_sim.schedule.timeline import HOST, Table
 
 MOST_GAPS = 200
 _TOP = 10

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from stream_sim.errors import InputError
-from stream_sim.files import atomic_files
 from stream_sim.report.analysis import FORMAT
 from stream_sim.report.comparison import comparison_of
 from stream_sim.report.older import add_missing_keys
 from stream_sim.report.page import render_page
 from stream_sim.report.text import render_text
+from stream_sim.support.errors import InputError
+from stream_sim.support.files import atomic_files
 
 _CURE = "Give the report.json that `run` wrote, or its hall_of_fame.pickle."
 

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from stream_sim.accounting.arrays import argmax_by, at, max_by, sum_by
-from stream_sim.accounting.critical_path import PARTS, cycles_by_part
-from stream_sim.accounting.events import Events
+from stream_sim.engine.schedule.timeline import HOST, Table, table
+from stream_sim.evaluation.accounting.arrays import argmax_by, at, max_by, sum_by
+from stream_sim.evaluation.accounting.critical_path import PARTS, cycles_by_part
+from stream_sim.evaluation.accounting.events import Events
 from stream_sim.report.columns import columns_of
-from stream_sim.schedule.timeline import HOST, Table, table
-from stream_sim.visualization.arguments import Window
+from stream_sim.visualization.arguments import TimeWindow
 from stream_sim.visualization.occupancy import occupancy_of, steps_in
 
 MOST_BARS = 30_000  # on all cores, and as many on all links
@@ -40,7 +40,7 @@ def memory_of(events: Events) -> list[dict[str, Any]]:
     occupancy, memories = occupancy_of(events.schedule), []
     most = _fair_share([len(steps) for steps in occupancy], MOST_STEPS)
     for memory, steps in zip(events.header["memories"], occupancy, strict=True):
-        shown = steps if len(steps) <= most else steps_in(steps, Window(0, events.latency_cycles), most)[0]
+        shown = steps if len(steps) <= most else steps_in(steps, TimeWindow(0, events.latency_cycles), most)[0]
         columns = columns_of(shown) | {"cycle": shown["cycle"].astype(np.int64).tolist()}
         memories.append({"peak_bits": memory["peak_bits"], "is_aggregated": shown is not steps, "steps": columns})
     return memories
@@ -72,7 +72,9 @@ def _path(path: Table, lane: Table) -> dict[str, Any]:
     segments = table(start=path["start"], end=path["end"], part=path["part"], layer=path["layer"], lane=lane)
     if is_aggregated := len(path) > MOST_SEGMENTS:
         group, first = _groups(segments, MOST_SEGMENTS)
-        segments = segments[_leading(group, lane * len(PARTS) + path["part"], path["end"] - path["start"], len(first))]
+        segments = segments[
+            _leading(group, lane * len(PARTS) + path["part"], path["end"] - path["start"], len(first))
+        ]
         segments["start"], segments["end"] = path["start"][first], max_by(group, path["end"], len(first))
     return {
         "cycles": cycles_by_part(path),

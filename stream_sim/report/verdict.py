@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from stream_sim.units import format_bits
+from stream_sim.support.units import format_bits
 
 PART_NAMES = {
     "compute": "compute",

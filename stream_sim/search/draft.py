@@ -2,8 +2,8 @@
 
 from random import Random
 
+from stream_sim.engine.tiling.plan import LayerPlan, Plan
 from stream_sim.search.space import Space, cuts_of
-from stream_sim.tiling.plan import LayerPlan, Plan
 
 
 class Draft:

@@ -3,13 +3,13 @@
 import math
 from typing import NamedTuple
 
-from stream_sim.cost.operation import operation_of
-from stream_sim.cost.table import CostTable
-from stream_sim.loops import Extents, Role
-from stream_sim.workload.model import Layer, Operand
+from stream_sim.engine.cost.operation import operation_of
+from stream_sim.engine.cost.table import CostTable
+from stream_sim.model.loops import Extents, Role
+from stream_sim.model.workload.network import Layer, Operand
 
 
-class Pace(NamedTuple):
+class CoreEstimate(NamedTuple):
     """A whole layer on one core."""
 
     cycles: int
@@ -17,7 +17,7 @@ class Pace(NamedTuple):
     lanes: Extents  # the PEs along each loop
 
 
-class Footprint(NamedTuple):
+class OperandSize(NamedTuple):
     role: Role
     bits: float
     loops: list[int]  # those that index it
@@ -30,19 +30,21 @@ class Estimate:
         self, costs: CostTable, index: int, layer: Layer, cores: tuple[int, ...], dataflow: int | None
     ) -> None:
         self.dims = layer.dims
-        self.paces = {}
+        self.by_core = {}
         for core in cores:
             cost = costs.estimate(index, core, layer.dims, dataflow)
-            self.paces[core] = Pace(cost.cycles, cost.energy_pj, costs.lanes(index, core, layer.dims, dataflow))
-        streams = zip(operation_of(layer).streams, (layer.outputs[0], *layer.inputs), strict=True)
+            self.by_core[core] = CoreEstimate(
+                cost.cycles, cost.energy_pj, costs.lanes(index, core, layer.dims, dataflow)
+            )
+        operands = zip(operation_of(layer).operands, (layer.outputs[0], *layer.inputs), strict=True)
         self._footprints = [
-            Footprint(stream.role, _bits(operand, layer.dims), [loop for loop in stream.loops if layer.dims[loop] > 1])
-            for stream, operand in streams
+            OperandSize(seen.role, _bits(operand, layer.dims), [loop for loop in seen.loops if layer.dims[loop] > 1])
+            for seen, operand in operands
         ]
 
     def cycles(self, core: int, extents: Extents) -> float:
         """In proportion to the steps of the array, unrolled as for the whole layer."""
-        cycles, _, lanes = self.paces[core]
+        cycles, _, lanes = self.by_core[core]
         share = 1.0
         for size, whole, step in zip(extents, self.dims, lanes, strict=True):
             if size < whole:
@@ -61,7 +63,7 @@ class Estimate:
 
     def lanes(self, cores: tuple[int, ...], loop: int) -> int:
         """A step along a loop that keeps all these cores' arrays full."""
-        return max(self.paces[core].lanes[loop] for core in cores)
+        return max(self.by_core[core].lanes[loop] for core in cores)
 
 
 def _bits(operand: Operand, dims: Extents) -> int:

@@ -8,25 +8,25 @@ from itertools import islice
 from random import Random
 from typing import NamedTuple
 
-from stream_sim.errors import InputError
-from stream_sim.interrupts import InterruptGuard, interrupt_guard
-from stream_sim.loops import OX, OY
-from stream_sim.process import collector_paused
-from stream_sim.schedule.critical_path import blame
-from stream_sim.schedule.simulator import MOST_ACCESSES, Job, Outcome
-from stream_sim.search.objectives import Aim, Point, with_point
+from stream_sim.engine.schedule.critical_path import blame
+from stream_sim.engine.schedule.simulator import MOST_ACCESSES, CostedPlan, Outcome
+from stream_sim.engine.tiling.plan import Plan
+from stream_sim.model.loops import OX, OY
+from stream_sim.search.heuristics import first_heuristics, random_heuristic
+from stream_sim.search.objectives import Objectives, Point, with_point
 from stream_sim.search.operators import Parent, crossed, mutant, mutations_of, replayed
-from stream_sim.search.seeds import adopted, first_job, styled
+from stream_sim.search.seeds import adopted, first_job, seeded
 from stream_sim.search.selection import select, thinned
 from stream_sim.search.space import Space
 from stream_sim.search.stopping import Effort, Ending, Stopper
-from stream_sim.search.styles import first_styles, random_style
-from stream_sim.tiling.plan import Plan
+from stream_sim.support.errors import InputError
+from stream_sim.support.interrupts import InterruptGuard, interrupt_guard
+from stream_sim.support.process import collector_paused
 
 # Each solution is stored with all its events, so of large schedules fewer are kept.
 _FEWEST_SOLUTIONS, _MOST_SOLUTIONS, _STORED_ACCESSES = 12, 100, 1_000_000
 _IN_FLIGHT = 16  # children that are bred before the first of them is seen
-_RANDOM_STYLES = 16
+_RANDOM_HEURISTICS = 16
 _CROSSOVER_RATE, _CHAMPION_RATE, _FIRST_CHAMPION_RATE = 0.08, 0.7, 0.6
 _NEAR = 1.1  # to a champion, for a gain to be tried on it too
 _MOST_BARREN = 3_000  # tries in a row that give no new plan
@@ -51,13 +51,15 @@ class _Individual(NamedTuple):
     work: int
 
 
-class _Recipe(NamedTuple):
+class _OffspringTask(NamedTuple):
     make: Callable[[], Plan]
     mother: _Individual | None = None
 
 
 class Search:
-    def __init__(self, space: Space, aim: Aim, effort: Effort, report: Callable[[int, list[Point]], None]) -> None:
+    def __init__(
+        self, space: Space, aim: Objectives, effort: Effort, report: Callable[[int, list[Point]], None]
+    ) -> None:
         self._space, self._aim, self._effort, self._report = space, aim, effort, report
         self._rng, self._stopper = Random(effort.seed), Stopper(effort)
         self._seen: set[Plan] = set()
@@ -81,7 +83,7 @@ class Search:
                 earlier = self._front if starts else []
                 guard.hold()
                 try:
-                    ending = self._evolve(self._recipes(first), pool, guard)
+                    ending = self._evolve(self._tasks(first), pool, guard)
                 except KeyboardInterrupt:
                     ending = "interrupt"
                 except MemoryError:
@@ -95,8 +97,8 @@ class Search:
 
     def _begin(self, starts: Sequence[Plan]) -> tuple[Plan, str | None]:
         first, outcome, obstacle = first_job(self._space, starts)
-        is_lean = "memory" in self._space.goals  # line buffers need a tile for each line
-        rows = sum(max(layer.dims[OY], layer.dims[OX]) for layer in self._space.layers if is_lean)
+        for_memory = "memory" in self._space.goals  # line buffers need a tile for each line
+        rows = sum(max(layer.dims[OY], layer.dims[OX]) for layer in self._space.layers if for_memory)
         self._most_tiles = max(_MOST_TILES, _FINER * first.tile_count, _FINER * rows)
         most_accesses = max(_MOST_ACCESSES, _FINER * len(outcome.tiling.accesses), 16 * _FINER * rows)
         self._most_accesses = min(most_accesses, MOST_ACCESSES)  # or the plan could not be scheduled in full
@@ -109,7 +111,7 @@ class Search:
 
         def simulated(plan: Plan) -> _Individual | None:
             try:
-                job = simulator.price(adopted(self._space, first, plan))
+                job = simulator.cost(adopted(self._space, first, plan))
                 return self._individual(job, simulator.simulate(job))
             except InputError:
                 return None
@@ -120,20 +122,20 @@ class Search:
                 self._admit(start, None, is_free=True)
         return sum(start is None for start in found)
 
-    def _evolve(self, recipes: Iterator[_Recipe], pool: ThreadPoolExecutor, guard: InterruptGuard) -> Ending:
+    def _evolve(self, tasks: Iterator[_OffspringTask], pool: ThreadPoolExecutor, guard: InterruptGuard) -> Ending:
         """Children are taken in the order in which they were begun, a fixed number later, so threads never wait."""
         effort, stopper, barren = self._effort, self._stopper, 0
-        pending: deque[tuple[_Recipe, Callable[[], _Individual | None]]] = deque()
+        pending: deque[tuple[_OffspringTask, Callable[[], _Individual | None]]] = deque()
         while not (ending := stopper.ending()):
             if guard.is_pressed:
                 return "interrupt"
-            for recipe in islice(recipes, min(_IN_FLIGHT, effort.evaluations - stopper.evaluations) - len(pending)):
-                work = partial(self._try, recipe)
-                pending.append((recipe, pool.submit(work).result if effort.jobs > 1 else work))
-            recipe, result = pending.popleft()
+            for task in islice(tasks, min(_IN_FLIGHT, effort.evaluations - stopper.evaluations) - len(pending)):
+                work = partial(self._try, task)
+                pending.append((task, pool.submit(work).result if effort.jobs > 1 else work))
+            task, result = pending.popleft()
             child, barren = result(), barren + 1
             if child and child.point.plan not in self._seen:
-                self._admit(child, recipe.mother)
+                self._admit(child, task.mother)
                 barren = 0
             if len(self._children) >= effort.population:
                 rivals = self._population + self._children
@@ -144,23 +146,23 @@ class Search:
                 return "no new plans"
         return ending
 
-    def _recipes(self, first: Plan) -> Iterator[_Recipe]:
+    def _tasks(self, first: Plan) -> Iterator[_OffspringTask]:
         space, rng, mutations = self._space, self._rng, mutations_of(self._space)
-        for style, prefetch in first_styles(space):
-            yield _Recipe(partial(styled, space, first, style, prefetch))
-        for _ in range(_RANDOM_STYLES):
-            yield _Recipe(partial(styled, space, first, random_style(space, rng), None))
+        for heuristic, prefetch in first_heuristics(space):
+            yield _OffspringTask(partial(seeded, space, first, heuristic, prefetch))
+        for _ in range(_RANDOM_HEURISTICS):
+            yield _OffspringTask(partial(seeded, space, first, random_heuristic(space, rng), None))
         while True:
             while self._gains:
                 objective, before, after = self._gains.pop()
                 if (champion := self._champions[objective].point.plan) is not after:
-                    yield _Recipe(partial(replayed, space, champion, before, after))
+                    yield _OffspringTask(partial(replayed, space, champion, before, after))
             mother, own_rng = self._pick(), Random(rng.getrandbits(64))
             if rng.random() < _CROSSOVER_RATE:
                 father = self._tournament()
-                yield _Recipe(partial(crossed, space, own_rng, mother.point.plan, father.point.plan), mother)
+                yield _OffspringTask(partial(crossed, space, own_rng, mother.point.plan, father.point.plan), mother)
             else:
-                yield _Recipe(partial(mutant, space, own_rng, mother.parent, mutations), mother)
+                yield _OffspringTask(partial(mutant, space, own_rng, mother.parent, mutations), mother)
 
     def _pick(self) -> _Individual:
         """The ends of the front are what people quote, so they breed most; above all the first objective's."""
@@ -173,21 +175,21 @@ class Search:
         # The population is in order of merit, so the lesser of two indices wins a tournament.
         return population[min(rng.randrange(len(population)), rng.randrange(len(population)))]
 
-    def _try(self, recipe: _Recipe) -> _Individual | None:
+    def _try(self, task: _OffspringTask) -> _Individual | None:
         """Runs in any thread."""
         simulator = self._space.simulator
         try:
-            if self._stopper.is_late or (plan := recipe.make()) in self._seen:
+            if self._stopper.is_late or (plan := task.make()) in self._seen:
                 return None
-            job = simulator.price(plan)
+            job = simulator.cost(plan)
             if job.tile_count > self._most_tiles:
                 return None
             return self._individual(job, simulator.simulate(job, self._most_accesses))
         except InputError:  # a tile with no loop nest, too many blocks, or no room for its preloads
             return None
 
-    def _individual(self, job: Job, outcome: Outcome) -> _Individual:
-        cycles = blame(outcome.tiling, outcome.copies, outcome.run, len(job.layers))
+    def _individual(self, job: CostedPlan, outcome: Outcome) -> _Individual:
+        cycles = blame(outcome.tiling, outcome.residencies, outcome.run, len(job.layers))
         parent = Parent(job.plan, cycles, outcome.run.cores["busy_cycles"])
         return _Individual(self._aim.point_of(job, outcome.figures), parent, len(outcome.tiling.accesses))
 

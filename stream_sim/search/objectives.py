@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from operator import le
 from typing import NamedTuple
 
-from stream_sim.errors import InputError, did_you_mean
-from stream_sim.mapping.model import Goal
-from stream_sim.schedule.simulator import Figures, Job
-from stream_sim.tiling.plan import Plan
+from stream_sim.engine.schedule.simulator import CostedPlan, Figures
+from stream_sim.engine.tiling.plan import Plan
+from stream_sim.model.mapping.rules import Goal
+from stream_sim.support.errors import InputError, did_you_mean
 
 OBJECTIVES: dict[str, Callable[[Figures], float]] = {
     "latency": lambda figures: figures.latency_cycles,
@@ -26,20 +26,20 @@ class Point(NamedTuple):
     plan: Plan
 
 
-class Aim(NamedTuple):
+class Objectives(NamedTuple):
     objectives: tuple[str, ...]
     limits: tuple[tuple[str, float], ...] = ()  # the most of "latency", "energy" or "memory"
 
     @property
     def mapper_goals(self) -> tuple[Goal, ...]:
-        """What a tile's mapper may minimise, the default first. A frugal tile can hide behind a transfer."""
+        """What a tile's mapper may minimise, the default first. A tile of low energy can hide behind a transfer."""
         names = {*self.objectives, *dict(self.limits)}
         goals: list[Goal] = ["latency"]
         goals += ["energy", "edp"] if {"energy", "edp"} & names else []
         goals += ["memory"] if "memory" in names else []
         return tuple(sorted(goals, key=lambda goal: goal != self.objectives[0]))
 
-    def point_of(self, job: Job, figures: Figures) -> Point:
+    def point_of(self, job: CostedPlan, figures: Figures) -> Point:
         excess = sum(max(OBJECTIVES[name](figures) / most - 1, 0) for name, most in self.limits)
         # Twelve digits, so that the rounding of a sum cannot pass for a gain in energy.
         figures = figures._replace(energy_pj=float(f"{figures.energy_pj:.12g}"))

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from random import Random
 from typing import NamedTuple
 
-from stream_sim.jit import Array
-from stream_sim.loops import CHANNEL_LOOPS, OX, SPACE_LOOPS, C
+from stream_sim.engine.tiling.plan import LayerPlan, Plan
+from stream_sim.model.loops import CHANNEL_LOOPS, OX, SPACE_LOOPS, C
 from stream_sim.search.draft import Draft
+from stream_sim.search.heuristics import lay_out, random_heuristic
 from stream_sim.search.seeds import preload_what_fits
-from stream_sim.search.sizes import TILE_LOOPS, in_pieces, ladder, with_room, with_size
+from stream_sim.search.sizes import TILE_LOOPS, in_pieces, tile_sizes, with_room, with_size
 from stream_sim.search.space import PREFETCH_DEPTHS, Space, cuts_of
 from stream_sim.search.splits import SPLIT_LOOPS, best_split, even_shares, with_shares
-from stream_sim.search.styles import lay_out, random_style
-from stream_sim.tiling.plan import LayerPlan, Plan
+from stream_sim.support.jit import Array
 
 _FURTHER_MUTATION_RATE = 0.2
 _ALIKE_RATE = 0.75  # at which a change is repeated wherever the same layers come again
@@ -56,10 +56,10 @@ class Child(Draft):
         choice = now._replace(cores=split.cores, split=split.split, shares=split.shares)
         if self.space.allows(index, choice):
             if self.rng.random() < 0.5:
-                old, new = now.part(dims), choice.part(dims)
+                old, new = now.partition(dims), choice.partition(dims)
                 for loop in (loop for loop in SPLIT_LOOPS if now.tile[loop] < old[loop] != new[loop]):
                     wanted = now.tile[loop] * new[loop] / old[loop]
-                    nearest = min((abs(size - wanted), size) for size in ladder(self.space, index, choice, loop))
+                    nearest = min((abs(size - wanted), size) for size in tile_sizes(self.space, index, choice, loop))
                     choice = with_size(choice, loop, nearest[1])
             self.set(index, choice)
 
@@ -96,7 +96,7 @@ def replayed(space: Space, mother: Plan, before: Plan, after: Plan) -> Plan:
 
 
 def _repeat_in_alike_layers(child: Child) -> None:
-    before, twins = child.mother.plan, child.space.twins
+    before, identical = child.mother.plan, child.space.identical
     pairs = zip(child.layers, before.layers, child.is_cut, cuts_of(before), strict=True)
     changed = [index for index, (new, old, cut, was_cut) in enumerate(pairs) if new != old or cut != was_cut]
     if not changed:
@@ -104,9 +104,13 @@ def _repeat_in_alike_layers(child: Child) -> None:
     margin = child.rng.choice([0, 1])  # of neighbours that must be alike too
     start, stop = max(changed[0] - margin, 0), changed[-1] + 1
     at = 0
-    while at <= len(twins) - (stop - start):
+    while at <= len(identical) - (stop - start):
         is_apart = abs(at - start) >= stop - start
-        if is_apart and twins[at] == twins[start] and twins[at : at + stop - start] == twins[start:stop]:
+        if (
+            is_apart
+            and identical[at] == identical[start]
+            and identical[at : at + stop - start] == identical[start:stop]
+        ):
             for index in changed:
                 child.layers[at + index - start] = child.layers[index]
                 child.is_cut[at + index - start] = child.is_cut[index]
@@ -118,16 +122,16 @@ def _repeat_in_alike_layers(child: Child) -> None:
 # Whole stretches
 
 
-def _restyle(child: Child) -> None:
+def _reseed(child: Child) -> None:
     span = child.pick_span((1, 1, 2, 2, 3, 4, 6, 8, 12, 20))
-    lay_out(child, span.start, span.stop, random_style(child.space, child.rng))
+    lay_out(child, span.start, span.stop, random_heuristic(child.space, child.rng))
 
 
-def _restyle_widely(child: Child) -> None:
+def _reseed_widely(child: Child) -> None:
     """From the first layer or to the last, since networks change in kind along their depth."""
-    count, style = len(child.layers), random_style(child.space, child.rng)
+    count, heuristic = len(child.layers), random_heuristic(child.space, child.rng)
     turn = child.rng.randint(1, count)
-    lay_out(child, *child.rng.choice([(0, turn), (0, turn), (turn - 1, count), (0, count)]), style)
+    lay_out(child, *child.rng.choice([(0, turn), (0, turn), (turn - 1, count), (0, count)]), heuristic)
 
 
 # Cores
@@ -142,7 +146,7 @@ def _resplit(child: Child) -> None:
     moving_weight, share, centre = rng.choice([0, 0.3, 1, 3]), rng.choice([1, 1, 1, rng.random()]), rng.random()
     for index in indices:
         cores = space.cores[index]
-        count = max(round(share * len(cores)), space.part_counts(index)[0])
+        count = max(round(share * len(cores)), space.partition_counts(index)[0])
         near = sorted(cores, key=space.distances[cores[int(centre * len(cores))]].__getitem__)[:count]
         child.reshare(index, best_split(space, index, tuple(sorted(near)), loops, moving_weight))
 
@@ -152,7 +156,7 @@ def _reallocate(child: Child) -> None:
     space, rng, indices = child.space, child.rng, child.pick_run()
     first = indices[0]
     now, dims = child.layers[first], space.layers[first].dims
-    count = len(now.cores) if rng.random() < 0.5 else rng.choice(space.part_counts(first))
+    count = len(now.cores) if rng.random() < 0.5 else rng.choice(space.partition_counts(first))
     loops = [loop for loop in (*SPLIT_LOOPS, C) if dims[loop] >= count]
     if count != len(now.cores) or (rng.random() < 0.5 and loops):
         now = now._replace(split=((rng.choice(loops or [C]), count),) if count > 1 else (), shares=())
@@ -162,11 +166,13 @@ def _reallocate(child: Child) -> None:
 
 
 def _shift_work(child: Child) -> None:
-    """Moves some of a layer from one core to another: mostly from its longest part to its shortest."""
+    """Moves some of a layer from one core to another: mostly from its longest partition to its shortest."""
     rng, simulator = child.rng, child.space.simulator
     for index in child.pick_run() if rng.random() < 0.3 else [child.pick()]:
         choice, cores = child.layers[index], child.space.cores[index]
-        cycles = dict.fromkeys(cores, 0) | dict(zip(choice.cores, simulator.part_cycles(index, choice), strict=True))
+        cycles = dict.fromkeys(cores, 0) | dict(
+            zip(choice.cores, simulator.partition_cycles(index, choice), strict=True)
+        )
         giver, taker = rng.choice(choice.cores), rng.choice(cores)
         if rng.random() < 0.7:
             giver, taker = (
@@ -213,7 +219,9 @@ def _follow_neighbour(child: Child) -> None:
         index, other = other, index
     model, dims, theirs = child.layers[other], space.layers[index].dims, space.layers[other].dims
     has_filters = dims[CHANNEL_LOOPS[1]] > 1
-    split = tuple((CHANNEL_LOOPS[has_filters] if n in CHANNEL_LOOPS else n, parts) for n, parts in model.split)
+    split = tuple(
+        (CHANNEL_LOOPS[has_filters] if n in CHANNEL_LOOPS else n, partitions) for n, partitions in model.split
+    )
     is_same = bool(split) and dims[split[0][0]] == theirs[model.split[0][0]]
     choice = child.layers[index]._replace(cores=model.cores, split=split, shares=model.shares if is_same else ())
     if len(dict(split)) < len(split) or not space.allows(index, choice):
@@ -233,17 +241,17 @@ def _retile(child: Child) -> None:
     loop, move = rng.choice(loops or TILE_LOOPS), rng.choice(["up", "up", "down", "down", "down", "any", "whole"])
     for index in indices:
         choice = child.layers[index]
-        sizes = ladder(space, index, choice, loop)
+        sizes = tile_sizes(space, index, choice, loop)
         at = sum(size < choice.tile[loop] for size in sizes[:-1])
         to = {"up": at + 1, "down": at - 1, "any": rng.randrange(len(sizes)), "whole": len(sizes)}[move]
         child.set(index, with_size(choice, loop, sizes[max(0, min(to, len(sizes) - 1))]))
 
 
 def _recut(child: Child) -> None:
-    style = random_style(child.space, child.rng)
+    heuristic = random_heuristic(child.space, child.rng)
     for index in child.pick_run():
-        choice = in_pieces(child.space, index, child.layers[index], style.piece_loops, style.pieces)
-        child.set(index, with_room(child.space, index, choice, style.room_share))
+        choice = in_pieces(child.space, index, child.layers[index], heuristic.piece_loops, heuristic.pieces)
+        child.set(index, with_room(child.space, index, choice, heuristic.room_share))
 
 
 def _reorder(child: Child) -> None:
@@ -299,8 +307,8 @@ def _change_preloads(child: Child) -> None:
 
 
 _MUTATIONS: dict[Operator, float] = {  # in proportion to what each gains in a second, over many networks
-    _restyle: 10,
-    _restyle_widely: 0.3,
+    _reseed: 10,
+    _reseed_widely: 0.3,
     _resplit: 12,
     _reallocate: 5,
     _shift_work: 10,

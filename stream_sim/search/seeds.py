@@ -6,30 +6,32 @@ from functools import partial
 from random import Random
 from typing import NamedTuple
 
-from stream_sim.errors import InputError
-from stream_sim.loops import SPACE_LOOPS, WEIGHTS
-from stream_sim.schedule.simulator import Job, Outcome, PreloadsTooLarge
+from stream_sim.engine.schedule.simulator import CostedPlan, Outcome, PreloadsTooLarge
+from stream_sim.engine.tiling.plan import LayerPlan, Plan
+from stream_sim.engine.tiling.tiler import TooFine
+from stream_sim.model.loops import SPACE_LOOPS, WEIGHTS
 from stream_sim.search.draft import Draft
+from stream_sim.search.heuristics import SeedingHeuristic, coarse_heuristics, first_heuristics, lay_out
 from stream_sim.search.sizes import in_pieces
 from stream_sim.search.space import Space, cuts_of
 from stream_sim.search.splits import SPLIT_LOOPS, even_option, soonest
-from stream_sim.search.styles import Style, coarse_styles, first_styles, lay_out
-from stream_sim.tiling.plan import LayerPlan, Plan
-from stream_sim.tiling.tiler import TooFine
+from stream_sim.support.errors import InputError
 
 
 class First(NamedTuple):
     """The plan that a search begins with."""
 
-    job: Job
+    job: CostedPlan
     outcome: Outcome
     obstacle: str | None = None  # why it is not the default plan
 
 
 def default_plan(space: Space) -> Plan:
     """Layer by layer, in whole tiles, each shared evenly over the cores that compute it soonest."""
-    choices = {index: _default_choice(space, index) for index in dict.fromkeys(space.twins)}
-    return space.plan([choices[twin] for twin in space.twins], [True] * len(space.layers), None)
+    choices = {index: _default_choice(space, index) for index in dict.fromkeys(space.identical)}
+    return space.plan(
+        [choices[first_identical] for first_identical in space.identical], [True] * len(space.layers), None
+    )
 
 
 def first_job(space: Space, starts: Sequence[Plan] = ()) -> First:
@@ -41,16 +43,16 @@ def first_job(space: Space, starts: Sequence[Plan] = ()) -> First:
         failure = error
     excess = failure.__context__ if isinstance(failure.__context__, TooFine) else None
     others: list[Callable[[], Plan]] = [
-        *(partial(styled, space, default, style, None) for style in coarse_styles()),
+        *(partial(seeded, space, default, heuristic, None) for heuristic in coarse_heuristics()),
         *(partial(adopted, space, default, plan) for plan in starts),
-        *(partial(styled, space, default, *style) for style in first_styles(space)),
+        *(partial(seeded, space, default, *heuristic) for heuristic in first_heuristics(space)),
     ]
     tried = {default}
     for make in others:
         with suppress(InputError):
             if (plan := make()) not in tried:
                 tried.add(plan)
-                job = space.simulator.price(plan)
+                job = space.simulator.cost(plan)
                 return First(job, space.simulator.simulate(job), f"it has {excess}." if excess else str(failure))
     raise _too_large(space, excess) if excess else failure
 
@@ -68,29 +70,29 @@ def _too_large(space: Space, excess: TooFine) -> InputError:
     )
 
 
-def _with_preloads(space: Space, plan: Plan) -> tuple[Job, Outcome]:
+def _with_preloads(space: Space, plan: Plan) -> tuple[CostedPlan, Outcome]:
     """In smaller tiles if preloaded weights need the room."""
     simulator, draft = space.simulator, Draft(space, Random(0), plan)
     for share in (0.9, 0.5, 0.25) if any(rule.preload == "auto" for rule in space.constraints.rules) else ():
         with suppress(PreloadsTooLarge):
             preloading = Draft(space, Random(0), draft.plan())
             preload_what_fits(preloading, share)
-            job = simulator.price(preloading.plan())
+            job = simulator.cost(preloading.plan())
             return job, simulator.simulate(job)
     for count in (2, 4, 16, 64, 1024):
         with suppress(PreloadsTooLarge):
-            job = simulator.price(draft.plan())
+            job = simulator.cost(draft.plan())
             return job, simulator.simulate(job)
         for index in space.on_chip:
             draft.set(index, in_pieces(space, index, draft.layers[index], SPACE_LOOPS, count))
-    job = simulator.price(draft.plan())
+    job = simulator.cost(draft.plan())
     return job, simulator.simulate(job)
 
 
-def styled(space: Space, start: Plan, style: Style, prefetch: int | None) -> Plan:
+def seeded(space: Space, start: Plan, heuristic: SeedingHeuristic, prefetch: int | None) -> Plan:
     draft = Draft(space, Random(0), start._replace(prefetch=prefetch))
-    lay_out(draft, 0, len(space.layers), style)
-    preload_what_fits(draft, 1 - style.room_share)
+    lay_out(draft, 0, len(space.layers), heuristic)
+    preload_what_fits(draft, 1 - heuristic.room_share)
     return draft.plan()
 
 
@@ -106,14 +108,14 @@ def adopted(space: Space, start: Plan, plan: Plan) -> Plan:
 def preload_what_fits(draft: Draft, share: float) -> None:
     """Where the mapping leaves it open, from the first layer on: later weights have time to be fetched."""
     space = draft.space
-    free_bits = {p[WEIGHTS]: share * bits[WEIGHTS] for p, bits in zip(space.places, space.capacity_bits, strict=True)}
+    free_bits = {p[WEIGHTS]: share * bits[WEIGHTS] for p, bits in zip(space.memories, space.capacity_bits, strict=True)}
     for index in space.on_chip:
         if space.constraints.rules[index].preload == "auto":
             choice, estimate = draft.layers[index], space.estimates[index]
-            bits = estimate.bits(choice.part(estimate.dims), "weights")
+            bits = estimate.bits(choice.partition(estimate.dims), "weights")
             left = free_bits.copy()
             for core in choice.cores:
-                left[space.places[core][WEIGHTS]] -= bits
+                left[space.memories[core][WEIGHTS]] -= bits
             fits = bits > 0 and min(left.values()) >= 0
             free_bits = left if fits else free_bits
             draft.set(index, choice._replace(preload=fits))
@@ -124,7 +126,7 @@ def _default_choice(space: Space, index: int) -> LayerPlan:
         return space.settle(index, _even_and_soonest(space, index))
     except InputError:  # too many tiles for the memories of the soonest cores
         roomiest = sorted(space.cores[index], key=lambda core: -min(space.capacity_bits[core]))
-        cores, split = roomiest[: space.part_counts(index)[0]], space.constraints.rules[index].split or ()
+        cores, split = roomiest[: space.partition_counts(index)[0]], space.constraints.rules[index].split or ()
         return space.settle(index, even_option(space, index, tuple(cores), split).choice)
 
 

@@ -2,22 +2,22 @@
 
 from collections.abc import Callable
 
-from stream_sim.loops import CHANNEL_LOOPS, INPUTS, OUTPUTS, SPACE_LOOPS, WEIGHTS, B, C, Extents, G, K, Role
+from stream_sim.engine.tiling.plan import LayerPlan
+from stream_sim.model.loops import CHANNEL_LOOPS, INPUTS, OUTPUTS, SPACE_LOOPS, WEIGHTS, B, C, Extents, G, K, Role
 from stream_sim.search.space import Space
-from stream_sim.tiling.plan import LayerPlan
 
 TILE_LOOPS = (*CHANNEL_LOOPS, *SPACE_LOOPS, C)
 
 
-def ladder(space: Space, index: int, choice: LayerPlan, loop: int) -> list[int]:
-    """Sizes worth trying, smallest first: halves of the part that keep the arrays full, and then smaller."""
+def tile_sizes(space: Space, index: int, choice: LayerPlan, loop: int) -> list[int]:
+    """Sizes worth trying, smallest first: halves of the partition that keep the arrays full, and then smaller."""
     layer = space.layers[index]
-    part = choice.part(layer.dims)[loop]
+    partition = choice.partition(layer.dims)[loop]
     if loop in layer.whole_loops:
-        return [part]
-    step = min(space.estimates[index].lanes(choice.cores, loop), part)
-    halves = [-(-part >> n) for n in range(part.bit_length() + 1)]
-    return sorted({min(step * -(-n // step), part) if n >= step else n for n in halves} | {step})
+        return [partition]
+    step = min(space.estimates[index].lanes(choice.cores, loop), partition)
+    halves = [-(-partition >> n) for n in range(partition.bit_length() + 1)]
+    return sorted({min(step * -(-n // step), partition) if n >= step else n for n in halves} | {step})
 
 
 def with_size(choice: LayerPlan, loop: int, size: int) -> LayerPlan:
@@ -25,15 +25,15 @@ def with_size(choice: LayerPlan, loop: int, size: int) -> LayerPlan:
 
 
 def in_pieces(space: Space, index: int, choice: LayerPlan, loops: tuple[int, ...], count: int) -> LayerPlan:
-    """Each part in about `count` tiles, cut along the first of `loops`, and further ones if that is too short."""
+    """Each partition in about `count` tiles, cut along the first of `loops`, and further ones if that is too short."""
     layer, estimate = space.layers[index], space.estimates[index]
-    part, tile = choice.part(layer.dims), list(layer.dims)
+    partition, tile = choice.partition(layer.dims), list(layer.dims)
     for loop in loops:
-        if count > 1 and part[loop] > 1 and loop not in layer.whole_loops:
+        if count > 1 and partition[loop] > 1 and loop not in layer.whole_loops:
             step = estimate.lanes(choice.cores, loop)
-            tile[loop] = step * -(-part[loop] // (count * step))
-            count //= -(-part[loop] // tile[loop])
-            if tile[loop] > step or part[loop] > 8 * step:  # a long loop in single steps, such as rows, is enough
+            tile[loop] = step * -(-partition[loop] // (count * step))
+            count //= -(-partition[loop] // tile[loop])
+            if tile[loop] > step or partition[loop] > 8 * step:  # a long loop in single steps, such as rows, is enough
                 break
     return choice._replace(tile=tuple(tile))
 
@@ -41,13 +41,13 @@ def in_pieces(space: Space, index: int, choice: LayerPlan, loops: tuple[int, ...
 def with_room(space: Space, index: int, choice: LayerPlan, share: float) -> LayerPlan:
     """Cuts the tile until it takes about this share of its memories, and orders the tiles for the least traffic."""
     layer, estimate = space.layers[index], space.estimates[index]
-    part = choice.part(layer.dims)
-    tile = list(map(min, choice.tile, part))
+    partition = choice.partition(layer.dims)
+    tile = list(map(min, choice.tile, partition))
     inputs, weights, outputs = (
         min(space.capacity_bits[c][r] for c in choice.cores) for r in (INPUTS, WEIGHTS, OUTPUTS)
     )
-    places = space.places[choice.cores[0]]
-    share /= 2 if places[WEIGHTS] == places[INPUTS] else 1
+    memories = space.memories[choice.cores[0]]
+    share /= 2 if memories[WEIGHTS] == memories[INPUTS] else 1
 
     def cut(loops: tuple[int, ...], need: Callable[[Extents], float], room: float) -> None:
         for loop in loops:
@@ -67,7 +67,10 @@ def with_room(space: Space, index: int, choice: LayerPlan, share: float) -> Laye
     def rereads(role: Role, capacity_bits: int) -> tuple[float, float]:
         """The bits of an operand that come again if the other stays, unless it all fits; and then its own."""
         other: Role = "inputs" if role == "weights" else "weights"
-        bits, tiles = estimate.bits(part, role), estimate.bits(part, other) / (estimate.bits(tuple(tile), other) or 1)
+        bits, tiles = (
+            estimate.bits(partition, role),
+            estimate.bits(partition, other) / (estimate.bits(tuple(tile), other) or 1),
+        )
         return bits * max(tiles - 1, 0) if bits > capacity_bits / 2 else 0, bits
 
     keeps_weights = has_heads or rereads("weights", weights) > rereads("inputs", inputs)

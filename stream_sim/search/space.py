@@ -8,13 +8,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from stream_sim.errors import InputError
-from stream_sim.loops import INPUTS, OUTPUTS, ROLES
-from stream_sim.mapping.constraints import Constraints, Stacks
-from stream_sim.mapping.model import Goal
-from stream_sim.schedule.simulator import Simulator
+from stream_sim.engine.schedule.simulator import Simulator
+from stream_sim.engine.tiling.plan import LayerPlan, Plan
+from stream_sim.model.loops import INPUTS, OUTPUTS, ROLES
+from stream_sim.model.mapping.constraints import Constraints, Stacks
+from stream_sim.model.mapping.rules import Goal
 from stream_sim.search.estimates import Estimate
-from stream_sim.tiling.plan import LayerPlan, Plan
+from stream_sim.support.errors import InputError
 
 PREFETCH_DEPTHS = (0, 1, 2, 4, 8, 16, 64, None)
 
@@ -27,21 +27,21 @@ class Space:
         self.simulator = simulator = Simulator(constraints.workload, constraints.accelerator)
         self.goals = goals  # for the mapper, the default first
         first: dict[object, int] = {}
-        forms = zip(simulator.twins, (replace(rule, match="", where="") for rule in constraints.rules), strict=True)
-        self.twins = [first.setdefault(form, index) for index, form in enumerate(forms)]  # under the same rule, too
+        forms = zip(simulator.identical, (replace(rule, match="", where="") for rule in constraints.rules), strict=True)
+        self.identical = [first.setdefault(form, index) for index, form in enumerate(forms)]  # under the same rule, too
         estimates = {index: self._estimate(index) for index in first.values()}
-        self.estimates = [estimates[twin] for twin in self.twins]
-        self.cores = [tuple(estimate.paces) for estimate in self.estimates]
+        self.estimates = [estimates[first_identical] for first_identical in self.identical]
+        self.cores = [tuple(estimate.by_core) for estimate in self.estimates]
         self.on_chip = [index for index, cores in enumerate(self.cores) if cores]
-        places = np.array([site.places for site in simulator.fitter.sites[:-1]])
-        self.capacity_bits: list[list[int]] = simulator.machine.places["capacity_bits"][
-            places[:, : len(ROLES)]
+        memories = np.array([site.memories for site in simulator.fitter.sites[:-1]])
+        self.capacity_bits: list[list[int]] = simulator.machine.memories["capacity_bits"][
+            memories[:, : len(ROLES)]
         ].tolist()  # by role
-        self.places = places.tolist()
-        ways = simulator.machine.ways[0][places[:, OUTPUTS]][:, places[:, INPUTS]]
+        self.memories = memories.tolist()
+        ways = simulator.machine.ways[0][memories[:, OUTPUTS]][:, memories[:, INPUTS]]
         self.distances = np.where(ways["channel"] < 0, math.inf, ways["distance"])  # between cores
         np.fill_diagonal(self.distances, 0)
-        self.cycles_per_bit = _usual_pace(simulator)
+        self.cycles_per_bit = _usual_cycles_per_bit(simulator)
 
     def settle(self, index: int, choice: LayerPlan) -> LayerPlan:
         """A layer's plan with all that its rule pins, and a tile that fits."""
@@ -54,7 +54,7 @@ class Space:
             cores=choice.cores,
             split=choice.split,
             shares=choice.shares,
-            tile=rule.tile_of(choice.part(dims)) or choice.tile,
+            tile=rule.tile_of(choice.partition(dims)) or choice.tile,
             stationary=rule.stationary or choice.stationary,
             scan=rule.scan or choice.scan,
             first_stripe=choice.first_stripe if rule.first_stripe is None else rule.first_stripe,
@@ -68,9 +68,11 @@ class Space:
         """Whether a layer may take these cores and this split, as far as `settle` cannot see to it."""
         layer = self.layers[index]
         return (
-            len(choice.cores) in self.part_counts(index)
-            and all(core in self.estimates[index].paces for core in choice.cores)
-            and all(parts <= layer.dims[loop] and loop not in layer.whole_loops for loop, parts in choice.split)
+            len(choice.cores) in self.partition_counts(index)
+            and all(core in self.estimates[index].by_core for core in choice.cores)
+            and all(
+                partitions <= layer.dims[loop] and loop not in layer.whole_loops for loop, partitions in choice.split
+            )
             and (not choice.shares or sum(choice.shares) == layer.dims[choice.split[0][0]])
         )
 
@@ -82,17 +84,17 @@ class Space:
 
     def room_bits(self, role: int) -> int:
         """Of all the cores' memories that hold a role."""
-        return sum({p[role]: bits[role] for p, bits in zip(self.places, self.capacity_bits, strict=True)}.values())
+        return sum({p[role]: bits[role] for p, bits in zip(self.memories, self.capacity_bits, strict=True)}.values())
 
     def whole(self, index: int, cores: tuple[int, ...]) -> LayerPlan:
         return LayerPlan(cores, (), self.layers[index].dims, minimize=self.goals[0])
 
-    def part_counts(self, index: int) -> range:
+    def partition_counts(self, index: int) -> range:
         split = self.constraints.rules[index].split
         if split is None:
             return range(1, len(self.cores[index]) + 1)
-        parts = math.prod(parts for _, parts in split)
-        return range(parts, parts + 1)
+        partitions = math.prod(partitions for _, partitions in split)
+        return range(partitions, partitions + 1)
 
     def _dataflow(self, index: int) -> int | None:
         dataflow = self.constraints.rules[index].dataflow
@@ -108,7 +110,7 @@ class Space:
                 usable.append(core)
             except InputError as no_room:
                 error = error or no_room
-        if error and len(usable) < math.prod(parts for _, parts in rule.split or ()):
+        if error and len(usable) < math.prod(partitions for _, partitions in rule.split or ()):
             raise error
         return Estimate(self.simulator.costs, index, layer, tuple(usable), self._dataflow(index))
 
@@ -126,8 +128,8 @@ def _stacks(is_cut: tuple[bool, ...]) -> Stacks:
     return tuple(tuple(range(a, b)) for a, b in itertools.pairwise([*starts, len(is_cut)]))
 
 
-def _usual_pace(simulator: Simulator) -> float:
-    """The cycles that a bit takes to reach a core: from another place on chip, if there is a way."""
-    paces = simulator.machine.ways[0]["cycles_per_bit"]
-    on_chip = paces[: simulator.on_chip_count, : simulator.on_chip_count]
-    return float(np.median(on_chip[on_chip > 0] if on_chip.any() else paces[paces > 0]))
+def _usual_cycles_per_bit(simulator: Simulator) -> float:
+    """The cycles that a bit takes to reach a core: from another memory on chip, if there is a way."""
+    by_core = simulator.machine.ways[0]["cycles_per_bit"]
+    on_chip = by_core[: simulator.on_chip_count, : simulator.on_chip_count]
+    return float(np.median(on_chip[on_chip > 0] if on_chip.any() else by_core[by_core > 0]))

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from stream_sim.loops import CHANNEL_LOOPS, SPACE_LOOPS
-from stream_sim.mapping.model import Sizes
+from stream_sim.engine.tiling.plan import LayerPlan
+from stream_sim.model.loops import CHANNEL_LOOPS, SPACE_LOOPS
+from stream_sim.model.mapping.rules import Sizes
 from stream_sim.search.estimates import Estimate
 from stream_sim.search.space import Space
-from stream_sim.tiling.plan import LayerPlan
 
 SPLIT_LOOPS = CHANNEL_LOOPS + SPACE_LOOPS
-_GRAINS = 32  # of a loop for each core at most, so that a few sizes of part recur and their costs are known
+_GRAINS = 32  # of a loop for each core at most, so that a few sizes of partition recur and their costs are known
 
 
 class Option(NamedTuple):
@@ -30,7 +30,7 @@ def best_split(
     space: Space, index: int, cores: tuple[int, ...], loops: tuple[int, ...], moving_weight: float = 0.0
 ) -> LayerPlan:
     """The soonest done, over some of these cores, in whole tiles. Of equal cores the earlier ones are taken."""
-    return soonest(_unloaded_options(space, space.twins[index], cores, loops), moving_weight)
+    return soonest(_unloaded_options(space, space.identical[index], cores, loops), moving_weight)
 
 
 def _unloaded_options(space: Space, index: int, cores: tuple[int, ...], loops: tuple[int, ...]) -> list[Option]:
@@ -47,7 +47,7 @@ def soonest(candidates: Iterable[Option], moving_weight: float) -> LayerPlan:
 def options(
     space: Space, index: int, cores: tuple[int, ...], loops: tuple[int, ...], loads: Sequence[float] = ()
 ) -> Iterator[Option]:
-    """Splits along one of `loops`, in unequal parts if that helps, and evenly along two. `loads` delay the cores."""
+    """Splits along one of `loops`, unevenly if that helps, and evenly along two. `loads` delay the cores."""
     layer, rule = space.layers[index], space.constraints.rules[index]
     if rule.split is not None:
         yield even_option(space, index, cores, rule.split, loads)
@@ -65,10 +65,10 @@ def options(
 
 def even_option(space: Space, index: int, cores: tuple[int, ...], split: Sizes, loads: Sequence[float] = ()) -> Option:
     estimate, choice = space.estimates[index], space.whole(index, ())._replace(split=split)
-    part, count = choice.part(estimate.dims), math.prod(parts for _, parts in split)
-    ends = {core: estimate.cycles(core, part) + (loads[core] if loads else 0) for core in cores}
+    partition, count = choice.partition(estimate.dims), math.prod(partitions for _, partitions in split)
+    ends = {core: estimate.cycles(core, partition) + (loads[core] if loads else 0) for core in cores}
     chosen = sorted(cores, key=ends.__getitem__)[:count]
-    moving_cycles = estimate.bits(part, "inputs", "weights") * space.cycles_per_bit
+    moving_cycles = estimate.bits(partition, "inputs", "weights") * space.cycles_per_bit
     return Option(ends[chosen[-1]], moving_cycles, choice._replace(cores=tuple(sorted(chosen))))
 
 
@@ -76,7 +76,9 @@ def _balanced(space: Space, index: int, cores: tuple[int, ...], loop: int, loads
     estimate = space.estimates[index]
     sizes, cycles = _fill(estimate, cores, loop, loads)
     choice = with_shares(space.whole(index, ()), loop, dict(sorted(sizes.items())))
-    return Option(cycles, estimate.bits(choice.part(estimate.dims), "inputs", "weights") * space.cycles_per_bit, choice)
+    return Option(
+        cycles, estimate.bits(choice.partition(estimate.dims), "inputs", "weights") * space.cycles_per_bit, choice
+    )
 
 
 def _fill(
@@ -85,7 +87,7 @@ def _fill(
     """Deals a loop out in steps that fill an array, each to the core that would finish it first."""
     left, queue, sizes, end = estimate.dims[loop], [], dict.fromkeys(cores, 0), 0.0
     for rank, core in enumerate(cores):
-        cycles, _, lanes = estimate.paces[core]
+        cycles, _, lanes = estimate.by_core[core]
         steps = -(-left // lanes[loop])
         grain = -(-steps // (_GRAINS * len(cores)))
         grain_cycles = cycles * grain / steps
@@ -110,5 +112,5 @@ def with_shares(choice: LayerPlan, loop: int, sizes: dict[int, int]) -> LayerPla
     )
 
 
-def even_shares(size: int, parts: int) -> tuple[int, ...]:
-    return tuple(size * (n + 1) // parts - size * n // parts for n in range(parts))
+def even_shares(size: int, partitions: int) -> tuple[int, ...]:
+    return tuple(size * (n + 1) // partitions - size * n // partitions for n in range(partitions))

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import MISSING, dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from stream_sim.errors import InputError, did_you_mean
+from stream_sim.pipeline.options import Options
 from stream_sim.stages import stream_names
-from stream_sim.stages.options import Options
+from stream_sim.support.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
-    from stream_sim.hardware.model import Accelerator
-    from stream_sim.mapping.constraints import Constraints
+    from stream_sim.model.hardware.accelerator import Accelerator
+    from stream_sim.model.mapping.constraints import Constraints
+    from stream_sim.model.workload.network import Workload
     from stream_sim.search.space import Space
-    from stream_sim.workload.model import Workload
 
 _GIVERS = {
     "accelerator": "AcceleratorParserStage",
@@ -65,31 +65,33 @@ class MainStage:
         for name, option in known.items():
             if option.default is MISSING and name not in keywords:
                 raise InputError(f"MainStage needs the keyword {name}: a path, or the name of a bundled example.")
-        self._stream = stream_names.translate({key: value for key, value in keywords.items() if key not in own})
+        self._operand = stream_names.translate({key: value for key, value in keywords.items() if key not in own})
         self._options = Options(
-            **self._stream.defaults | {key: value for key, value in keywords.items() if key in known}
+            **self._operand.defaults | {key: value for key, value in keywords.items() if key in known}
         )
         self._keywords = {key: value for key, value in keywords.items() if key in own}
 
     def run(self) -> "tuple[list[StreamCostModelEvaluation], Context]":
         """The hall of fame, best in the first objective first, and the context of the run."""
-        context = Context(self._options, dict(self._keywords), list(self._stream.notes))
+        context = Context(self._options, dict(self._keywords), list(self._operand.notes))
         for stage in self._stages:
             if "constraints" in stage.gives and "workload" in stage.needs:
                 self._settle_mapping(context)
             stage().run(context)
-        from stream_sim.evaluation.hall_of_fame import HallOfFame  # late, since it loads NumPy
+        from stream_sim.evaluation.hall_of_fame import HallOfFame
 
         context.hall_of_fame = HallOfFame(context.hall_of_fame)
-        self._stream.plot(context.hall_of_fame)
+        self._operand.plot(context.hall_of_fame)
         return context.hall_of_fame, context
 
     def _settle_mapping(self, context: Context) -> None:
         """Stream's mappings and options become a mapping of ours, once the layers are known."""
-        from stream_sim.mapping.reader import read_mapping
+        from stream_sim.formats.mapping.reader import read_mapping
 
         mapping = read_mapping(context.options.mapping_path, context.workload)
-        context.options = replace(context.options, mapping_path=self._stream.constrain(mapping, context.options.fusion))
+        context.options = replace(
+            context.options, mapping_path=self._operand.constrain(mapping, context.options.fusion)
+        )
 
 
 def _check_order(stages: list[type[Stage]]) -> None:

@@ -7,18 +7,18 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from stream_sim.errors import InputError
-from stream_sim.interrupts import interrupt_guard
-from stream_sim.loops import LOOPS
-from stream_sim.mapping.model import Rule
-from stream_sim.stages.options import DEFAULT_PATIENCE, DEFAULT_WORK
+from stream_sim.model.loops import LOOPS
+from stream_sim.model.mapping.rules import Rule
+from stream_sim.pipeline.options import DEFAULT_PATIENCE, DEFAULT_WORK
+from stream_sim.pipeline.progress import ProgressBar
 from stream_sim.stages.pipeline import Context, Stage
-from stream_sim.stages.progress import ProgressBar
+from stream_sim.support.errors import InputError
+from stream_sim.support.interrupts import interrupt_guard
 
 if TYPE_CHECKING:
+    from stream_sim.engine.tiling.plan import LayerPlan, Plan
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
     from stream_sim.search.nsga2 import Result
-    from stream_sim.tiling.plan import LayerPlan, Plan
 
 
 class AcceleratorParserStage(Stage):
@@ -27,7 +27,7 @@ class AcceleratorParserStage(Stage):
     gives = ("accelerator",)
 
     def run(self, context: Context) -> None:
-        from stream_sim.hardware.reader import read_hardware
+        from stream_sim.formats.hardware.reader import read_hardware
 
         context.accelerator = read_hardware(context.options.accelerator)
 
@@ -38,7 +38,7 @@ class ONNXModelParserStage(Stage):
     gives = ("workload",)
 
     def run(self, context: Context) -> None:
-        from stream_sim.workload.deployment import READING, read_deployment
+        from stream_sim.formats.deployment import READING, read_deployment
 
         reading = {name: getattr(context.options, name) for name in READING}
         context.workload = read_deployment(context.options.workload_path, **reading)
@@ -51,8 +51,8 @@ class GenerateCNWorkloadHybridStage(Stage):
     gives = ("constraints",)
 
     def run(self, context: Context) -> None:
-        from stream_sim.mapping.constraints import on_host_error, resolve
-        from stream_sim.mapping.reader import read_mapping
+        from stream_sim.formats.mapping.reader import read_mapping
+        from stream_sim.model.mapping.constraints import on_host_error, resolve
 
         mapping = read_mapping(context.options.mapping_path)
         if context.options.preload:  # last, so that the user's own rules win
@@ -71,9 +71,9 @@ class IntraCoreMappingStage(Stage):
     gives = ("space",)
 
     def run(self, context: Context) -> None:
+        from stream_sim.pipeline.compiling import compiling_ahead
+        from stream_sim.pipeline.limits import aim_of
         from stream_sim.search.space import Space
-        from stream_sim.stages.compiling import compiling_ahead
-        from stream_sim.stages.limits import aim_of
 
         goals = aim_of(context.options, context.accelerator.clock_hz).mapper_goals
         with ProgressBar(context.options.progress, "Costing layers"), compiling_ahead():
@@ -87,14 +87,14 @@ class InterCoreMappingStage(Stage):
     gives = ("hall_of_fame",)
 
     def run(self, context: Context) -> None:
-        from stream_sim.bounds import both_bounds
+        from stream_sim.engine.bounds import both_bounds
         from stream_sim.evaluation.evaluate import evaluate_plan
         from stream_sim.evaluation.scme import Baseline, SearchRecord
-        from stream_sim.mapping.resolved import as_mapping
+        from stream_sim.model.mapping.resolved import as_mapping
+        from stream_sim.pipeline.limits import aim_of, check_kept, check_reachable, limits_note
+        from stream_sim.pipeline.starts import baseline_of, resumed_plans
         from stream_sim.search.nsga2 import Search
         from stream_sim.search.stopping import Effort
-        from stream_sim.stages.limits import aim_of, check_kept, check_reachable, limits_note
-        from stream_sim.stages.starts import baseline_of, resumed_plans
 
         options, space = context.options, context.space
         if (context.workload, context.accelerator) != (space.simulator.workload, space.simulator.accelerator):
@@ -179,7 +179,7 @@ def _assumptions(context: Context, result: "Result", has_starts: bool) -> list[s
 def _smaller_tiles(context: Context, choices: "tuple[LayerPlan, ...]") -> list[str]:
     notes = []
     for layer, rule, choice in zip(context.workload.layers, context.constraints.rules, choices, strict=True):
-        asked = rule.tile_of(choice.part(layer.dims)) or ()
+        asked = rule.tile_of(choice.partition(layer.dims)) or ()
         if cut := [f"{LOOPS[n]}: {choice.tile[n]}" for n, size in enumerate(asked) if choice.tile[n] < size]:
             notes.append(f'{rule.where}: this tile of "{layer.name}" cannot run, and is cut to {{{", ".join(cut)}}}.')
     return notes
@@ -190,7 +190,7 @@ def _defaults(context: Context) -> list[str]:
     rules = [rule for rule in constraints.rules if rule.cores]
     is_open = {
         "each layer goes to the cores that compute it soonest": any(
-            len(context.space.cores[i]) > context.space.part_counts(i)[0] for i in context.space.on_chip
+            len(context.space.cores[i]) > context.space.partition_counts(i)[0] for i in context.space.on_chip
         ),
         "tiles are as large as fits": any(rule.tile is None and rule.tiles is None for rule in rules),
         "no layers are fused": constraints.stacks is None,

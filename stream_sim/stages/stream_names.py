@@ -8,9 +8,9 @@ from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from stream_sim.errors import InputError
-from stream_sim.loops import LOOPS
-from stream_sim.mapping.model import Mapping, Rule, Sizes
+from stream_sim.model.loops import LOOPS
+from stream_sim.model.mapping.rules import Mapping, Rule, Sizes
+from stream_sim.support.errors import InputError
 
 if TYPE_CHECKING:
     from stream_sim.evaluation.scme import StreamCostModelEvaluation

@@ -7,8 +7,8 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stream_sim.errors import InputError
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.support.errors import InputError
 
 FigPath = str | os.PathLike[str] | None
 
@@ -16,7 +16,7 @@ IMAGE_SUFFIXES = (".png", ".pdf", ".svg")
 _MOST_SECTIONS = 8
 
 
-class Window(NamedTuple):
+class TimeWindow(NamedTuple):
     """A stretch of time, in cycles."""
 
     start: float
@@ -64,7 +64,7 @@ def check_path(fig_path: object, suffixes: Sequence[str], is_needed: bool = Fals
         raise InputError(f"{fig_path}: this file's name must end in {' or '.join(suffixes)}.")
 
 
-def sections_of(latency_cycles: int, section_start_percent: object, percent_shown: object) -> list[Window]:
+def sections_of(latency_cycles: int, section_start_percent: object, percent_shown: object) -> list[TimeWindow]:
     starts = _numbers("section_start_percent", section_start_percent, "(0, 90)")
     lengths = _numbers("percent_shown", percent_shown, "(10, 10)")
     if len(starts) != len(lengths):
@@ -82,21 +82,21 @@ def sections_of(latency_cycles: int, section_start_percent: object, percent_show
                 f"A section runs from {start:g}% to {start + length:g}% of the latency. "
                 "Each must lie between 0% and 100%, and show more than 0%."
             )
-        sections.append(Window(span * start / 100, span * (start + length) / 100))
+        sections.append(TimeWindow(span * start / 100, span * (start + length) / 100))
     return sections
 
 
-def window_of(latency_cycles: int, window_cycles: object) -> Window:
+def window_of(latency_cycles: int, window_cycles: object) -> TimeWindow:
     span = max(latency_cycles, 1)
     if window_cycles is None:
-        return Window(0, span)
+        return TimeWindow(0, span)
     ends = _numbers("window_cycles", window_cycles, "(0, 50_000)")
     if len(ends) != 2 or not 0 <= ends[0] < min(ends[1], span):
         raise InputError(
             f"window_cycles is {window_cycles!r:.60}. Give a first cycle from 0 to {span - 1:,}, "
             "and a later one at which to stop."
         )
-    return Window(ends[0], min(ends[1], span))
+    return TimeWindow(ends[0], min(ends[1], span))
 
 
 def _numbers(name: str, given: object, example: str) -> list[float]:

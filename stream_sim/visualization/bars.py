@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from stream_sim.schedule.timeline import Table, table
-from stream_sim.visualization.arguments import Window
+from stream_sim.engine.schedule.timeline import Table, table
+from stream_sim.visualization.arguments import TimeWindow
 
 
-def bars_of(events: Table, window: Window, most: int) -> tuple[Table, int]:
+def bars_of(events: Table, window: TimeWindow, most: int) -> tuple[Table, int]:
     """The bars of the events in a window, and the slice of time in which they were merged, or 0.
 
     An event has a lane, layer, row, start, end and energy_pj. Events come by lane and start, and those
@@ -21,7 +21,7 @@ def bars_of(events: Table, window: Window, most: int) -> tuple[Table, int]:
     return _merged(events, slice_cycles), slice_cycles
 
 
-def _finest_slice(events: Table, window: Window, most: int) -> int:
+def _finest_slice(events: Table, window: TimeWindow, most: int) -> int:
     """The shortest round slice that leaves at most `most` bars, or else one that spans the window."""
     slices = [digit * 10**power for power in range(18) for digit in (1, 2, 5)]
     low, high = 0, int(np.searchsorted(slices, window.end))

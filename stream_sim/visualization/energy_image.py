@@ -3,11 +3,11 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from stream_sim.accounting.events import Events
-from stream_sim.accounting.layers import layer_accounts
+from stream_sim.evaluation.accounting.events import Events
+from stream_sim.evaluation.accounting.layers import layer_accounts
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.evaluation.wording import ENERGY_COMPONENTS
-from stream_sim.units import format_energy
+from stream_sim.support.units import format_energy
 from stream_sim.visualization.sheet import MARGIN_PX, PAPER_PX, TOP_PX, Sheet
 from stream_sim.visualization.style import (
     BLUE,

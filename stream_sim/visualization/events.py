@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from stream_sim.accounting.events import Events
-from stream_sim.accounting.offchip import is_offchip_port
+from stream_sim.engine.schedule.timeline import HOST, Schedule, Table, table
+from stream_sim.evaluation.accounting.events import Events
+from stream_sim.evaluation.accounting.offchip import is_offchip_port
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
-from stream_sim.schedule.timeline import HOST, Schedule, Table, table
 
 
 def tile_events(schedule: Schedule, with_instants: bool = False) -> Table:

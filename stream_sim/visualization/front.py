@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from stream_sim.errors import InputError
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.search.objectives import read_objectives
+from stream_sim.support.errors import InputError
 from stream_sim.visualization import arguments
 from stream_sim.visualization.arguments import FigPath
 

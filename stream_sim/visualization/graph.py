@@ -8,19 +8,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from stream_sim.errors import InputError, check_keywords
 from stream_sim.evaluation.saved import is_saved_result
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
-from stream_sim.files import atomic_path, check_file
-from stream_sim.hardware.reader import read_hardware
-from stream_sim.mapping.constraints import as_folded_on, cores_of_kind
-from stream_sim.result_files import is_graph_page
+from stream_sim.formats.deployment import READING, read_deployment
+from stream_sim.formats.hardware.reader import read_hardware
+from stream_sim.model.mapping.constraints import as_folded_on, cores_of_kind
+from stream_sim.model.workload.network import Workload
+from stream_sim.support.errors import InputError, check_keywords
+from stream_sim.support.files import atomic_path, check_file
+from stream_sim.support.result_files import is_graph_page
 from stream_sim.visualization import arguments
 from stream_sim.visualization.arguments import FigPath
 from stream_sim.visualization.graph_data import graph_data
 from stream_sim.visualization.style import figures_of, printable, title_of
-from stream_sim.workload.deployment import READING, read_deployment
-from stream_sim.workload.model import Workload
 
 __all__ = ["visualize_graph"]
 

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from stream_sim.accounting.events import Events
-from stream_sim.accounting.layers import layer_accounts
+from stream_sim.evaluation.accounting.events import Events
+from stream_sim.evaluation.accounting.layers import layer_accounts
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
-from stream_sim.hardware.core_names import name_cores
-from stream_sim.units import format_energy
+from stream_sim.model.hardware.core_names import name_cores
+from stream_sim.model.workload.imported import ImportedGraph
+from stream_sim.model.workload.network import Layer, Workload, tensor_names
+from stream_sim.support.units import format_energy
 from stream_sim.visualization.layered import NODE_HEIGHT, NODE_WIDTH, lay_out
 from stream_sim.visualization.style import BLUE, GREY, ORANGE, counted, layer_color
-from stream_sim.workload.imported import ImportedGraph
-from stream_sim.workload.model import Layer, Workload, tensor_names
 
 _HOST = "#3d4852"
 _KINDS = {

@@ -3,9 +3,9 @@
 from bisect import bisect_left, bisect_right
 from functools import lru_cache
 
-from stream_sim.loops import LOOPS
-from stream_sim.schedule.timeline import HOST, Schedule, Table
-from stream_sim.units import format_bits, format_energy
+from stream_sim.engine.schedule.timeline import HOST, Schedule, Table
+from stream_sim.model.loops import LOOPS
+from stream_sim.support.units import format_bits, format_energy
 from stream_sim.visualization.style import counted, printable
 
 # Beside tags, Plotly reads $...$ as mathematics and %{...} as a template.

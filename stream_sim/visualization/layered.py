@@ -18,7 +18,7 @@ _MANY_READERS = 8  # as of a mask that every block reads
 
 
 @dataclass(frozen=True)
-class Layout:
+class GraphLayout:
     """In pixels, by node."""
 
     x: list[int]  # of its middle
@@ -44,7 +44,7 @@ class _Slot:
         return _TRUNK_WIDTH if self.is_trunk else NODE_WIDTH + _NODE_MARGIN
 
 
-def lay_out(readers: Sequence[Sequence[int]]) -> Layout:
+def lay_out(readers: Sequence[Sequence[int]]) -> GraphLayout:
     """`readers` has the nodes that read each node, and they all come after it."""
     ranks = _ranks(readers)
     drawn = _affordable(readers, ranks)
@@ -63,7 +63,7 @@ def lay_out(readers: Sequence[Sequence[int]]) -> Layout:
                 paths[slot.node].append(_step(block_x[slot.block], bottom, block_x[child.block], gap, child.is_trunk))
         top = bottom + gap
     span = min(min(x) - NODE_WIDTH // 2, *block_x), max(max(x) + NODE_WIDTH // 2, *block_x)
-    return Layout(x, y, ["".join(path) for path in paths], span, sum(map(len, readers)) - sum(map(len, drawn)))
+    return GraphLayout(x, y, ["".join(path) for path in paths], span, sum(map(len, readers)) - sum(map(len, drawn)))
 
 
 def _step(x: int, y: int, to_x: int, gap: int, goes_on: bool) -> str:

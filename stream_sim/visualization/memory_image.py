@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import StepPatch
 
+from stream_sim.engine.schedule.timeline import Table
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
-from stream_sim.schedule.timeline import Table
-from stream_sim.units import format_bits
-from stream_sim.visualization.arguments import Window
+from stream_sim.support.units import format_bits
+from stream_sim.visualization.arguments import TimeWindow
 from stream_sim.visualization.occupancy import occupancy_of, steps_in
 from stream_sim.visualization.sheet import AXIS_PX, MARGIN_PX, TOP_PX, WIDTH_PX, Sheet
 from stream_sim.visualization.style import BLUE, INK, ORANGE, figures_of, percent, printable, title_of
@@ -23,7 +23,7 @@ _SCALE_PX, _HEADING_PX = 62, 38
 _LEAST_FILL = 0.03  # of its capacity; a memory that stays emptier is drawn to the scale of its peak
 
 
-def draw_memories(scme: StreamCostModelEvaluation, windows: Sequence[Window]) -> Figure:
+def draw_memories(scme: StreamCostModelEvaluation, windows: Sequence[TimeWindow]) -> Figure:
     """The heights in a panel's axes are in bits."""
     memories, most = scme.schedule.header["memories"], MOST_STEPS // len(windows)
     occupancy, notes = occupancy_of(scme.schedule), []

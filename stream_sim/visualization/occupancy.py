@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stream_sim.schedule.timeline import Schedule, Table, table
-from stream_sim.visualization.arguments import Window
+from stream_sim.engine.schedule.timeline import Schedule, Table, table
+from stream_sim.visualization.arguments import TimeWindow
 
 
 def occupancy_of(schedule: Schedule) -> list[Table]:
@@ -18,7 +18,7 @@ def occupancy_of(schedule: Schedule) -> list[Table]:
     return [_steps(own, weight_bits[own["block"]], blocks["bits"][own["block"]]) for own in memories]
 
 
-def steps_in(steps: Table, window: Window, most: int) -> tuple[Table, bool]:
+def steps_in(steps: Table, window: TimeWindow, most: int) -> tuple[Table, bool]:
     """The steps of a window, from its start, and whether they are exact.
 
     If there are more than `most`, each of `most` equal slices shows its fullest moment: the peak stays.

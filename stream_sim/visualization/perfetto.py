@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from stream_sim.engine.schedule.timeline import Table
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
-from stream_sim.files import atomic_path
-from stream_sim.loops import LOOPS
-from stream_sim.schedule.timeline import Table
+from stream_sim.model.loops import LOOPS
+from stream_sim.support.files import atomic_path
 from stream_sim.visualization import arguments
 from stream_sim.visualization.events import tile_events, transfer_events, used_links
 from stream_sim.visualization.occupancy import occupancy_of

@@ -9,13 +9,18 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
-from stream_sim.accounting.arrays import NONE
-from stream_sim.accounting.events import Events
-from stream_sim.accounting.layers import layer_accounts
-from stream_sim.accounting.offchip import channels_of, traffic_bits
-from stream_sim.accounting.roofline import RooflinePoint, peak_macs_per_cycle, roofline_point, roofline_points
-from stream_sim.errors import InputError
+from stream_sim.evaluation.accounting.arrays import NONE
+from stream_sim.evaluation.accounting.events import Events
+from stream_sim.evaluation.accounting.layers import layer_accounts
+from stream_sim.evaluation.accounting.offchip import channels_of, traffic_bits
+from stream_sim.evaluation.accounting.roofline import (
+    RooflinePoint,
+    peak_macs_per_cycle,
+    roofline_point,
+    roofline_points,
+)
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.support.errors import InputError
 from stream_sim.visualization.sheet import MARGIN_PX, PAPER_PX, TOP_PX, Sheet
 from stream_sim.visualization.style import GREY, INK, figures_of, layer_color, printable, title_of
 

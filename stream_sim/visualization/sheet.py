@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from stream_sim.files import atomic_path
-from stream_sim.visualization.arguments import FigPath, Window
+from stream_sim.support.files import atomic_path
+from stream_sim.visualization.arguments import FigPath, TimeWindow
 from stream_sim.visualization.style import GRID, INK, MUTED
 
 WIDTH_PX, MARGIN_PX, TOP_PX, AXIS_PX, NOTE_PX = 1300, 24, 92, 56, 17
@@ -68,7 +68,7 @@ class Sheet:
         axes.spines[["left", "bottom"]].set(color=MUTED, linewidth=0.6)
         return axes
 
-    def broken_axes(self, box_px: tuple[float, float, float, float], windows: Sequence[Window]) -> list[Axes]:
+    def broken_axes(self, box_px: tuple[float, float, float, float], windows: Sequence[TimeWindow]) -> list[Axes]:
         """Axes side by side in a box (left, top, width, height), a window each."""
         left, top, width, height = box_px
         # One scale of time, unless that would leave a section too narrow to read.
@@ -97,7 +97,7 @@ def saved(figure: Figure, path: FigPath) -> Figure:
     return figure
 
 
-def _set_time_axis(axes: Axes, window: Window, width_px: float, is_alone: bool) -> None:
+def _set_time_axis(axes: Axes, window: TimeWindow, width_px: float, is_alone: bool) -> None:
     label_px = 7 * len(f"{window.end:,.0f}")
     locator = MaxNLocator(min(8, max(1, int(width_px / (label_px + 24)))), steps=[1, 2, 5, 10], integer=True)
     # A label at a break would run into its neighbour across it.

@@ -7,7 +7,7 @@ import numpy as np
 
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.evaluation.wording import time_of
-from stream_sim.units import format_energy
+from stream_sim.support.units import format_energy
 
 INK, MUTED, GRID, BAND = "#1f2933", "#66727f", "#dde2e8", "#f4f6f8"
 BLUE, ORANGE, GREY = "#4f8fcb", "#e3a04a", "#b6bfc9"

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stream_sim.engine.schedule.timeline import HOST, Table, table
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
-from stream_sim.schedule.timeline import HOST, Table, table
-from stream_sim.visualization.arguments import Window
+from stream_sim.visualization.arguments import TimeWindow
 from stream_sim.visualization.bars import bars_of
 from stream_sim.visualization.events import dependencies_of, tile_events, transfer_events, used_links
 from stream_sim.visualization.style import counted, percent
@@ -37,7 +37,7 @@ class Lane:
 
 @dataclass(frozen=True)
 class Section:
-    window: Window
+    window: TimeWindow
     tiles: Table  # bars
     transfers: Table  # bars
     host_calls: Table  # rows of the schedule's tiles: the calls that take no time, and so have no bar
@@ -50,7 +50,7 @@ class Timeline:
     def __init__(
         self,
         scme: StreamCostModelEvaluation,
-        windows: Sequence[Window],
+        windows: Sequence[TimeWindow],
         dependencies: bool,
         transfers: bool,
         most_links: int | None = None,
@@ -113,7 +113,7 @@ class Timeline:
             )
         return [link for link in links if link not in left_out]
 
-    def _bars(self, events: Table, windows: Sequence[Window], most: int, noun: str) -> list[Table]:
+    def _bars(self, events: Table, windows: Sequence[TimeWindow], most: int, noun: str) -> list[Table]:
         bars, slices = zip(*(bars_of(events, window, most // len(windows)) for window in windows), strict=True)
         if max(slices):
             self.notes.append(
@@ -122,7 +122,7 @@ class Timeline:
             )
         return list(bars)
 
-    def _host_calls(self, windows: Sequence[Window]) -> list[Table]:
+    def _host_calls(self, windows: Sequence[TimeWindow]) -> list[Table]:
         tiles = self.scme.schedule.tiles
         rows = np.flatnonzero((tiles["core"] == HOST) & (tiles["end"] == tiles["start"]))
         cycles = tiles["start"][rows]
@@ -135,7 +135,7 @@ class Timeline:
         cycles = np.column_stack([tiles["end"][producer], tiles["start"][consumer]])
         return table(cycles=cycles, y=np.column_stack([y[producer], y[consumer]]))
 
-    def _dependencies(self, lines: Table, windows: Sequence[Window]) -> list[Table]:
+    def _dependencies(self, lines: Table, windows: Sequence[TimeWindow]) -> list[Table]:
         """Those with an end in view; a line that only passes through tells nothing."""
         cycles = lines["cycles"]
         seen = [lines[((cycles >= w.start) & (cycles <= w.end)).any(axis=1)] for w in windows]

@@ -6,7 +6,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 
-from stream_sim.schedule.timeline import Table
+from stream_sim.engine.schedule.timeline import Table
 from stream_sim.visualization.sheet import AXIS_PX, MARGIN_PX, TOP_PX, WIDTH_PX, Sheet
 from stream_sim.visualization.style import BAND, INK, figures_of, layer_color, printable, title_of
 from stream_sim.visualization.timeline import Section, Timeline

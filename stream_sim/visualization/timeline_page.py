@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from stream_sim.files import atomic_path
-from stream_sim.schedule.timeline import Table
+from stream_sim.engine.schedule.timeline import Table
+from stream_sim.support.files import atomic_path
 from stream_sim.visualization.hover import escaped, host_text, tile_text, transfer_text
 from stream_sim.visualization.style import BAND, GRID, INK, MUTED, figures_of, layer_color, title_of
 from stream_sim.visualization.timeline import Timeline

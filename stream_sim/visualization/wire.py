@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_sim.schedule.timeline import Table
+from stream_sim.engine.schedule.timeline import Table
 
 _VARINT, _DOUBLE, _SIZED = 0, 1, 2
 

@@ -9,10 +9,10 @@ import pytest
 from checker_chips import buffered, column, link, port, priced, sharing, tree
 from checker_schedules import edited, hosted, reduction, relay
 
-from stream_sim.schedule.checker import check_schedule
-from stream_sim.schedule.checker.ports import Demand, missed_deadlines
-from stream_sim.schedule.checker.rates import burst_bits
-from stream_sim.schedule.checker.records import Block, Offchip, Tensor
+from stream_sim.checker import check_schedule
+from stream_sim.checker.ports import Demand, missed_deadlines
+from stream_sim.checker.rates import burst_bits
+from stream_sim.checker.records import Block, Offchip, Tensor
 
 ALLOWED = {
     "a spilled partial sum is freed after its read": (reduction, {"offchip.0.peak_bits": 48 + 48 + 32}),

@@ -5,7 +5,7 @@ from itertools import combinations, product
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_sim.schedule.checker.geometry import find_overlap
+from stream_sim.checker.geometry import find_overlap
 
 RANGES = st.builds(lambda low, size: (low, low + size), st.integers(0, 7), st.integers(1, 4))
 BOXES = st.integers(0, 3).flatmap(lambda rank: st.lists(st.tuples(*[RANGES] * rank), min_size=1, max_size=30))

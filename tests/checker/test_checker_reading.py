@@ -8,8 +8,8 @@ import pytest
 from checker_chips import buffered, priced, sharing
 from checker_schedules import edited, hosted, pipeline, reduction
 
-from stream_sim.errors import InputError
-from stream_sim.schedule.checker import check_schedule, read_schedule
+from stream_sim.checker import check_schedule, read_schedule
+from stream_sim.support.errors import InputError
 
 
 def test_a_file_or_its_folder_is_read(tmp_path):

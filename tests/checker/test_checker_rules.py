@@ -22,8 +22,8 @@ from checker_schedules import (
     transfer,
 )
 
-from stream_sim.schedule.checker import check_schedule
-from stream_sim.schedule.checker.violation import Rule
+from stream_sim.checker import check_schedule
+from stream_sim.checker.violation import Rule
 
 SECOND_DRAM = {"name": "flash", "read_pj_per_bit": 10, "write_pj_per_bit": 20}
 

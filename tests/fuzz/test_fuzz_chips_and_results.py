@@ -13,8 +13,9 @@ from peer_files import system
 from toys import chain, chip
 
 import stream_sim
-from stream_sim import InputError, yaml_file
-from stream_sim.examples import bundled
+from stream_sim import InputError
+from stream_sim.formats import yaml_file
+from stream_sim.formats.examples import bundled
 from stream_sim.utils import load_scme
 
 STORED = Path(__file__).parents[1] / "promises" / "format_1"

@@ -14,10 +14,10 @@ from onnx import AttributeProto, TensorProto, helper, numpy_helper
 from random_models import random_model
 from small_models import model, node
 
-from stream_sim.errors import InputError
-from stream_sim.quantization.samples import Data, Input
+from stream_sim.formats.deployment import read_deployment
 from stream_sim.report.measurements import read_measurements
-from stream_sim.workload.deployment import read_deployment
+from stream_sim.studies.quantize.samples import Data, Input
+from stream_sim.support.errors import InputError
 
 LAYER_LIST = """\
 name: net

@@ -123,7 +123,7 @@ def test_a_read_only_install_keeps_its_kernels_in_the_users_cache_or_nowhere(tmp
     package, home = tmp_path / "package", tmp_path / "home"
     package.mkdir()
     (package / "__pycache__").touch()  # nobody can write under a file, root included
-    source = "from stream_sim.jit import kernel\n@kernel\ndef twice(x):\n    return 2 * x\n"
+    source = "from stream_sim.support.jit import kernel\n@kernel\ndef twice(x):\n    return 2 * x\n"
     (package / "compiled.py").write_text(source, encoding="utf-8")
 
     def run(home):

@@ -21,7 +21,7 @@ from manual_pages import PAGES, blocks_of, read
 from ruamel.yaml import YAML
 
 from stream_sim.cli import main
-from stream_sim.workload.operators import OPERATORS
+from stream_sim.formats.onnx.operators import OPERATORS
 
 # How a shell line, or a whole block, begins; and why it is not run.
 CANNOT_RUN = {

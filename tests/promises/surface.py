@@ -9,14 +9,14 @@ from pathlib import PurePath
 import typer
 
 import stream_sim
-from stream_sim.array_dataflow.options import DataflowOptions
 from stream_sim.cli import app
-from stream_sim.json_schemas import json_schemas
-from stream_sim.optimization.optimize import KEYWORDS as OF_OPTIMIZE
-from stream_sim.quantization.job import KEYWORDS as OF_QUANTIZE
+from stream_sim.formats.deployment import READING
+from stream_sim.pipeline.options import Options
 from stream_sim.stages import stream_names
-from stream_sim.stages.options import Options
-from stream_sim.workload.deployment import READING
+from stream_sim.studies.dataflow.options import DataflowOptions
+from stream_sim.studies.optimize.job import KEYWORDS as OF_OPTIMIZE
+from stream_sim.studies.quantize.job import KEYWORDS as OF_QUANTIZE
+from stream_sim.studies.schemas import json_schemas
 
 
 def names():

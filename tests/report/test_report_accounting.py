@@ -6,11 +6,11 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from schedule.random_schedules import random_scme
+from engine.schedule.random_schedules import random_scme
 from toys import chain, chip, on
 
 import stream_sim
-from stream_sim.accounting.arrays import covered_by, latest
+from stream_sim.evaluation.accounting.arrays import covered_by, latest
 from stream_sim.report import timelines
 from stream_sim.report.analysis import chosen_points
 from stream_sim.report.text import render_text

@@ -5,8 +5,8 @@ import pytest
 from toys import chain, chip, on
 
 import stream_sim
-from stream_sim.schedule.checker import check_schedule
-from stream_sim.stages.progress import ProgressBar
+from stream_sim.checker import check_schedule
+from stream_sim.pipeline.progress import ProgressBar
 
 MODEL = chain(("a", 16, 3), ("b", 32, 1), ("c", 8, 3))
 CHIP = chip(3, size="6 KiB", links=[{"ring": [0, 1, 2], "bandwidth": "32 bit/cycle", "energy": "1 pJ/bit"}])

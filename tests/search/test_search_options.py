@@ -5,7 +5,7 @@ from toys import chain, chip, on
 
 import stream_sim
 from stream_sim import InputError
-from stream_sim.schedule.checker import check_schedule
+from stream_sim.checker import check_schedule
 from stream_sim.utils import load_scme, save_scme
 
 MODEL = chain(("a", 16, 3), ("b", 32, 1), ("c", 8, 3))

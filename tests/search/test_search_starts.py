@@ -8,9 +8,9 @@ from toys import chain, chip, on
 
 import stream_sim
 from stream_sim import InputError
-from stream_sim.schedule.simulator import Simulator
+from stream_sim.engine.schedule.simulator import Simulator
+from stream_sim.engine.tiling import fit
 from stream_sim.search import nsga2
-from stream_sim.tiling import fit
 
 MODEL = chain(("a", 16, 3), ("b", 32, 1), ("c", 8, 3))
 CHIP = chip(3, size="6 KiB", links=[{"ring": [0, 1, 2], "bandwidth": "32 bit/cycle", "energy": "1 pJ/bit"}])

@@ -8,7 +8,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 import stream_sim
-from stream_sim.hardware.reader import read_hardware
+from stream_sim.formats.hardware.reader import read_hardware
 from stream_sim.utils import load_scme
 
 ODD_NAMES = ("</script><b>", "$x_$", "%{x}", "a<br>b", "_&amp;")

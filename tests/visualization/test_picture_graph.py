@@ -10,7 +10,7 @@ from picture_cases import ODD_NAMES, chain, chip, front, odd, pair
 
 import stream_sim
 from stream_sim.cli import main
-from stream_sim.errors import InputError
+from stream_sim.support.errors import InputError
 from stream_sim.utils import save_scme
 from stream_sim.visualization import layered
 from stream_sim.visualization.graph import visualize_graph

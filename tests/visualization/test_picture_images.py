@@ -13,7 +13,7 @@ from matplotlib import rc_context
 from matplotlib.colors import to_hex
 from picture_cases import ODD_NAMES, PORT, crowd, odd, on_a_free_host, pair, priced
 
-from stream_sim.errors import InputError
+from stream_sim.support.errors import InputError
 from stream_sim.visualization import memory_image, schedule
 from stream_sim.visualization.memory_usage import plot_memory_usage
 from stream_sim.visualization.schedule import plot_timeline_brokenaxes, visualize_timeline_plotly

@@ -4,7 +4,7 @@ import pytest
 from picture_cases import ODD_NAMES, PORT, crowd, odd, on_a_free_host, pair, priced
 from playwright.sync_api import expect
 
-from stream_sim.errors import InputError
+from stream_sim.support.errors import InputError
 from stream_sim.visualization.schedule import visualize_timeline_plotly
 
 LINES = "g.scatterlayer path.js-line[style*='stroke-width: 0.8px']"

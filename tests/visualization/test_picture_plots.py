@@ -9,7 +9,7 @@ from matplotlib import rc_context
 from picture_cases import ODD_NAMES, chain, chip, crowd, front, odd, on_a_free_host, on_host, pair
 
 import stream_sim
-from stream_sim.errors import InputError
+from stream_sim.support.errors import InputError
 from stream_sim.utils import load_scme, save_scme
 from stream_sim.visualization.energy import plot_energy
 from stream_sim.visualization.front import plot_front

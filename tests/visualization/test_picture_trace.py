@@ -6,7 +6,7 @@ import pytest
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import CounterDescriptor, Trace, TracePacket, TrackEvent
 from picture_cases import ODD_NAMES, PORT, crowd, odd, on_a_free_host, pair, priced
 
-from stream_sim.errors import InputError
+from stream_sim.support.errors import InputError
 from stream_sim.visualization.perfetto import write_trace
 
 

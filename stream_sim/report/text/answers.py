@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from stream_sim.errors import InputError, did_you_mean
 from stream_sim.report.text.layout import Lines, gigabytes_per_second, paragraph, percent, share_of, table
+from stream_sim.support.errors import InputError, did_you_mean
 
 _TIMES = ("sum_cycles", "compute_cycles", "io_cycles", "critical_cycles")
 

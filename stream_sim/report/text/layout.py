@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from stream_sim.plain_text import escaped, table_lines
+from stream_sim.support.plain_text import escaped, table_lines
 
 Lines = list[str]
 

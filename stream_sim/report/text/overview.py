@@ -3,7 +3,7 @@
 from typing import Any
 
 from stream_sim.report.text.layout import Lines, gigabytes_per_second, heading, paragraph, table
-from stream_sim.units import format_bits
+from stream_sim.support.units import format_bits
 
 
 def lines(report: dict[str, Any]) -> Lines:

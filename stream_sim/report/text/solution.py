@@ -3,7 +3,7 @@
 from typing import Any
 
 from stream_sim.report.text.layout import Lines, paragraph, percent, share_of, sizes, table, whole_bytes
-from stream_sim.units import format_bits, format_energy
+from stream_sim.support.units import format_bits, format_energy
 
 _TIMES = {"total": "sum_cycles", "compute": "compute_cycles", "load/store": "io_cycles", "critical": "critical_cycles"}
 _OF_A_LAYER = {

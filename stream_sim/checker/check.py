@@ -1,0 +1,44 @@
+"""Runs every check."""
+
+from typing import Any
+
+from stream_sim.checker.blocks import check_blocks
+from stream_sim.checker.buffers import check_buffers
+from stream_sim.checker.figures import check_figures
+from stream_sim.checker.host import check_host
+from stream_sim.checker.layers import check_layers
+from stream_sim.checker.memories import check_memories
+from stream_sim.checker.offchip import check_offchip
+from stream_sim.checker.ports import check_ports
+from stream_sim.checker.reading import collector_paused, parse
+from stream_sim.checker.reads import check_reads
+from stream_sim.checker.reductions import check_reductions
+from stream_sim.checker.residencies import CheckedResidencies
+from stream_sim.checker.structure import check_ranges, check_references
+from stream_sim.checker.timing import check_timing
+from stream_sim.checker.transfers import check_transfers
+from stream_sim.checker.violation import Violation
+
+
+@collector_paused()
+def check_schedule(schedule: dict[str, Any]) -> list[Violation]:
+    """Every way in which `schedule` breaks the rules. Data not in the format raises `InputError`."""
+    parsed = parse(schedule, "schedule")
+    # The other checks follow references and measure ranges, so those must be sound first.
+    if unsound := list(check_references(parsed)) or list(check_ranges(parsed)):
+        return unsound
+    residencies = CheckedResidencies(parsed)
+    return [
+        *check_layers(parsed),
+        *check_host(parsed),
+        *check_blocks(parsed),
+        *check_reductions(parsed),
+        *check_reads(parsed, residencies),
+        *check_memories(parsed, residencies),
+        *check_offchip(parsed, residencies),
+        *check_buffers(parsed),
+        *check_transfers(parsed),
+        *check_ports(parsed, residencies),
+        *check_timing(parsed, residencies),
+        *check_figures(parsed),
+    ]

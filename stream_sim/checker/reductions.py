@@ -1,0 +1,93 @@
+"""Tiles that differ only in their reduction loops form a chain, which hands on partial sums.
+
+A tile whose reduction is not cut is a chain of one.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+
+from stream_sim.checker.geometry import inside, volume
+from stream_sim.checker.records import OUTPUT_LOOPS, Box, Layer, Schedule, Tile
+from stream_sim.checker.violation import Violation
+
+OUTPUT_AXES = slice(None, len(OUTPUT_LOOPS))
+REDUCTION_AXES = slice(len(OUTPUT_LOOPS), None)
+
+
+def check_reductions(schedule: Schedule) -> Iterator[Violation]:
+    partial = {block.index for block in schedule.blocks if block.partial}
+    owners: Counter[int] = Counter()
+    for layer in schedule.layers:
+        chains: dict[Box, list[Tile]] = defaultdict(list)
+        for tile in schedule.layer_tiles[layer.name]:
+            chains[schedule.tile_boxes[tile.index][OUTPUT_AXES]].append(tile)
+        for chain in chains.values():
+            sums = partial.intersection(chain[0].writes)
+            yield from _whole(schedule, layer, chain)
+            yield from _handed_on(chain, sums, partial)
+            if sums:
+                owners.update(sums)
+                yield from _sizes(schedule, chain, sums)
+        yield from _shares(schedule, layer, chains, partial)
+    for index in sorted(partial):
+        if owners[index] != 1:
+            yield Violation("partial-sum", f"{schedule.blocks[index]} begins {owners[index]} chains, not 1")
+    for call in schedule.host_calls:
+        if not partial.isdisjoint(call.reads + call.writes):
+            yield Violation("partial-sum", f"{call} reads or writes partial sums")
+
+
+def _whole(schedule: Schedule, layer: Layer, chain: list[Tile]) -> Iterator[Violation]:
+    reduced = sum(volume(schedule.tile_boxes[tile.index][REDUCTION_AXES]) for tile in chain)
+    if reduced != (due := volume(layer.box[REDUCTION_AXES])):
+        yield Violation("partial-sum", f"the chain up to {chain[-1]} sums {reduced} terms, not {due}")
+
+
+def _handed_on(chain: list[Tile], sums: set[int], partial: set[int]) -> Iterator[Violation]:
+    """`sums` are the partial-sum blocks of this chain, and `partial` those of the whole schedule."""
+    first, last = chain[0], chain[-1]
+    if first is not last and not sums:
+        yield Violation("partial-sum", f"{first} begins a cut reduction, but writes no partial sums")
+    for tile in chain:
+        for verb, blocks, due in (
+            ("reads", tile.reads, set() if tile is first else sums),
+            ("writes", tile.writes, set() if tile is last else sums),
+        ):
+            if (found := partial.intersection(blocks)) != due:
+                yield Violation("partial-sum", f"{tile} {verb} partial-sum blocks {sorted(found)}, not {sorted(due)}")
+    for tile, following in pairwise(chain):
+        if not partial.issuperset(tile.writes):
+            yield Violation("partial-sum", f"{tile} writes finished blocks before its reduction ends")
+        if following.start < tile.end:
+            yield Violation("partial-sum", f"{following} starts before {tile} has ended")
+
+
+def _sizes(schedule: Schedule, chain: list[Tile], sums: set[int]) -> Iterator[Violation]:
+    width_bits = max(schedule.cores[tile.core].accumulator_bits for tile in chain)
+    results = [schedule.blocks[index] for index in chain[-1].writes]
+    for block in (schedule.blocks[index] for index in sorted(sums)):
+        elements = volume(block.box)
+        if block.bits != elements * width_bits:
+            yield Violation("block-bits", f"{block} has {block.bits} bits, not {elements} × {width_bits}")
+        boxes = [result.box for result in results if result.tensor == block.tensor]
+        if sum(map(volume, boxes)) != elements or not all(inside(box, block.box) for box in boxes):
+            yield Violation("partial-sum", f"{block} is not the box that {chain[-1]} finishes")
+
+
+def _shares(schedule: Schedule, layer: Layer, chains: dict[Box, list[Tile]], partial: set[int]) -> Iterator[Violation]:
+    """The file does not map loops to axes, but equal shares of the loops must yield equal outputs."""
+    written = [
+        sum(volume(schedule.blocks[index].box) for index in chain[-1].writes if index not in partial)
+        for chain in chains.values()
+    ]
+    all_written, all_points = sum(written), volume(layer.box[OUTPUT_AXES])
+    if sum(map(volume, chains)) != all_points:
+        return  # The tiles miss or repeat points, which is reported as such.
+    for (box, chain), elements in zip(chains.items(), written, strict=True):
+        if not elements or elements * all_points != all_written * volume(box):
+            yield Violation(
+                "tile-output",
+                f"{chain[-1]} finishes {volume(box)} of its layer's {all_points} output points, "
+                f"but writes {elements} of its {all_written} elements",
+            )

@@ -1,0 +1,72 @@
+"""Events start when their causes end, and no further ahead than the prefetch depth allows."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+
+from stream_sim.checker.records import HostCall, Schedule, Tile, Transfer
+from stream_sim.checker.residencies import START, CheckedResidencies, CheckedResidency
+from stream_sim.checker.violation import Violation
+
+
+def check_timing(schedule: Schedule, residencies: CheckedResidencies) -> Iterator[Violation]:
+    yield from _causes(schedule)
+    if schedule.prefetch is not None:
+        yield from _prefetches(schedule, residencies, schedule.prefetch)
+    if schedule.prefetch == 0:
+        yield from _write_backs(schedule, residencies)
+
+
+def _causes(schedule: Schedule) -> Iterator[Violation]:
+    for event in schedule.events:
+        if event.cause is None:
+            if event.start != 0:
+                yield Violation("cause", f"{event} has no cause, but does not start at cycle 0")
+            continue
+        cause = schedule.events_of(event.cause[0])[event.cause[1]]
+        both_calls = isinstance(event, HostCall) and isinstance(cause, HostCall)
+        if cause.end != event.start:
+            yield Violation("cause", f"{event} does not start as its cause ends: {cause}")
+        elif cause is event or (both_calls and cause.index > event.index):
+            yield Violation("cause", f"{event} does not come after its cause: {cause}")
+
+
+def _prefetches(schedule: Schedule, residencies: CheckedResidencies, depth: int) -> Iterator[Violation]:
+    """A stay may be filled once any tile that it serves may fetch. Of one core's, that is the first."""
+    opens = [0] * len(schedule.tiles)  # The cycle from which each tile may fetch.
+    for tiles in schedule.core_tiles:
+        for earlier, tile in zip(tiles, tiles[depth + 1 :], strict=False):
+            opens[tile.index] = earlier.end
+
+    served: dict[CheckedResidency | None, Tile] = {}  # Of the tiles that a stay serves, the first that may fetch.
+    for tile in sorted(schedule.tiles, key=lambda tile: opens[tile.index], reverse=True):
+        served.update(dict.fromkeys(residencies.read_from[tile.index], tile))
+
+    # Latest first, so that a stay has learnt whom its onward transfers serve before it is judged.
+    for transfer in sorted(schedule.transfers, key=START, reverse=True):
+        source = residencies.sent_from[transfer.index]
+        for target in transfer.targets:
+            stay = residencies.find(transfer.block, target, transfer.start)
+            if stay is None or stay not in served:
+                continue
+            tile = served[stay]
+            if transfer.start < opens[tile.index] and target not in schedule.buffer:
+                limit = f"depth {depth} allows that from cycle {opens[tile.index]}"
+                yield Violation("prefetch", f"{transfer} fetches for {tile}, but {limit}")
+            if source not in served or opens[tile.index] < opens[served[source].index]:
+                served[source] = tile
+
+
+def _write_backs(schedule: Schedule, residencies: CheckedResidencies) -> Iterator[Violation]:
+    """At depth 0 a core waits while what it has just written leaves the chip."""
+    leaving: dict[CheckedResidency | None, list[Transfer]] = defaultdict(list)
+    for transfers in residencies.write_backs.values():
+        for transfer in transfers:
+            leaving[residencies.sent_from[transfer.index]].append(transfer)
+    for core, tiles in zip(schedule.cores, schedule.core_tiles, strict=True):
+        for last, tile in pairwise(tiles):
+            for block in last.writes:
+                stay = residencies.find(block, core.outputs, tile.start)
+                for transfer in leaving.get(stay, []) if stay else []:
+                    if transfer.start <= tile.start < transfer.end:
+                        yield Violation("prefetch", f"{tile} starts during {transfer}, at depth 0")

@@ -1,0 +1,1 @@
+"""From a plan to its schedule and figures, and the bounds on all plans."""

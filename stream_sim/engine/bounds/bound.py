@@ -1,0 +1,67 @@
+"""Joins the limits into a bound."""
+
+import math
+from dataclasses import replace
+
+from stream_sim.engine.bounds.host import host_costs
+from stream_sim.engine.bounds.journeys import journeys_of
+from stream_sim.engine.bounds.model import Bound, Limit
+from stream_sim.engine.bounds.phases import phase_limits
+from stream_sim.engine.bounds.traffic import Traffic
+from stream_sim.engine.bounds.transfers import transfer_energy
+from stream_sim.engine.bounds.work import Work
+from stream_sim.model.hardware.memories import memories_of
+from stream_sim.model.mapping.constraints import Constraints, able_cores
+from stream_sim.model.mapping.rules import Rule
+
+_SLACK = 1 - 1e-10  # so that the error of a float cannot round a whole number up
+
+
+def lower_bound(constraints: Constraints) -> Bound:
+    """Holds for every plan that the constraints allow."""
+    accelerator, layers = constraints.accelerator, constraints.workload.layers
+    memories = memories_of(accelerator)
+    journeys, work = journeys_of(constraints, memories), Work(constraints)
+    traffic = Traffic(accelerator, memories, journeys)
+    on_host = [layer for n, layer in enumerate(layers) if n not in work.costs]
+    host_cycles, host_energies = host_costs(on_host, accelerator, memories, journeys)
+    all_work = work.limit_of({index: layer.dims for index, layer in enumerate(layers)})
+    limits = [
+        all_work,
+        *work.partition_limits(),
+        *traffic.limits(),
+        Limit("host", "the host", host_cycles),
+        *sorted(phase_limits(constraints.workload, work, traffic, all_work.cycles), key=lambda x: -x.cycles)[:1],
+    ]
+    limits.sort(key=lambda limit: -_whole(limit.cycles))
+    latency_cycles = _whole(limits[0].cycles)
+    static_pj_per_cycle = accelerator.static_pj_per_cycle + sum(core.static_pj_per_cycle for core in accelerator.cores)
+    energies = {
+        "operations": math.fsum(cost.op_energy_pj for cost in work.costs.values()),
+        "core_accesses": math.fsum(cost.access_energy_pj for cost in work.costs.values()),
+        **{term: pj + host_energies[term] for term, pj in transfer_energy(accelerator, memories, journeys).items()},
+        "host": float(host_energies["host"]),
+        "static": static_pj_per_cycle * latency_cycles,
+    }
+    terms = tuple(limit for limit in limits if limit.cycles)
+    return Bound(latency_cycles, math.fsum(energies.values()), limits[0].resource, limits[0].kind, terms, energies)
+
+
+def without_mapping(constraints: Constraints) -> Constraints:
+    """The same layers and widths, each free to run on any able core. What could be preloaded still may be."""
+    rules = tuple(
+        Rule(layer.name, cores=able_cores(layer, constraints.accelerator), preload=rule.preload)
+        for layer, rule in zip(constraints.workload.layers, constraints.rules, strict=True)
+    )
+    return replace(constraints, rules=rules, stacks=None, prefetch=None)
+
+
+def both_bounds(constraints: Constraints) -> tuple[Bound, Bound]:
+    """Under the mapping, and without it."""
+    free = without_mapping(constraints)
+    unmapped = lower_bound(free)
+    return unmapped if free.rules == constraints.rules else lower_bound(constraints), unmapped
+
+
+def _whole(cycles: float) -> int:
+    return math.ceil(cycles * _SLACK)

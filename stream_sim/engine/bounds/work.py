@@ -1,0 +1,62 @@
+"""The time that the cores need for the layers."""
+
+import math
+from collections import defaultdict
+
+import numpy as np
+
+from stream_sim.engine.bounds.layers import LeastCost, least_cost
+from stream_sim.engine.bounds.model import Limit
+from stream_sim.engine.bounds.sharing import least_time
+from stream_sim.engine.cost.operation import operation_of
+from stream_sim.model.hardware.core_names import name_cores
+from stream_sim.model.loops import Extents
+from stream_sim.model.mapping.constraints import Constraints
+
+_LEAST_PRICE = 1e-6  # a core with less has time to spare
+
+
+class Work:
+    def __init__(self, constraints: Constraints) -> None:
+        cores = constraints.accelerator.cores
+        self._layers, self._rules = constraints.workload.layers, constraints.rules
+        self.costs: dict[int, LeastCost] = {}  # of the layers on the chip
+        self._cycles = np.full((len(self._layers), len(cores)), np.inf)
+        types = list(dict.fromkeys(cores))
+        type_of = [types.index(core) for core in cores]
+        for index, (layer, rule) in enumerate(zip(self._layers, self._rules, strict=True)):
+            if rule.cores:
+                allowed = sorted({type_of[core] for core in rule.cores})
+                dataflow = rule.dataflow if isinstance(rule.dataflow, int) else None
+                cost = least_cost(operation_of(layer), layer.dims, tuple(types[n] for n in allowed), dataflow)
+                self.costs[index] = cost
+                self._cycles[index, list(rule.cores)] = [cost.cycles[allowed.index(type_of[c])] for c in rule.cores]
+        teams = defaultdict(list)  # cores that are alike for every layer work as one faster core
+        for core, column in enumerate(self._cycles.T):
+            teams[column.tobytes()].append(core)
+        self._teams = list(teams.values())
+
+    def limit_of(self, points: dict[int, Extents]) -> Limit:
+        """For a box of each of these layers."""
+        rows = [index for index in points if index in self.costs]
+        if not rows:
+            return Limit("cores", "cores", 0.0)
+        shares = np.array([self._share(index, points[index]) for index in rows])
+        by_team = self._cycles[np.ix_(rows, [team[0] for team in self._teams])] / [len(team) for team in self._teams]
+        cycles, prices = least_time(by_team * shares[:, None])
+        busy = [core for team, price in zip(self._teams, prices, strict=True) if price > _LEAST_PRICE for core in team]
+        return Limit("cores", name_cores(busy), cycles)
+
+    def partition_limits(self) -> list[Limit]:
+        """A layer whose split is pinned runs on no more cores than it has partitions. Only the longest matters."""
+        limits = [
+            Limit("cores", f'the largest part of "{layer.name}"', cycles / math.prod(n for _, n in rule.split))
+            for layer, rule, cycles in zip(self._layers, self._rules, self._cycles.min(axis=1).tolist(), strict=True)
+            if rule.cores and rule.split is not None
+        ]
+        return sorted(limits, key=lambda limit: -limit.cycles)[:1]
+
+    def _share(self, index: int, box: Extents) -> float:
+        """A partition of a layer may fill the lanes that the whole must leave idle."""
+        dims = self._layers[index].dims
+        return 1.0 if box == dims else math.prod(box) / math.prod(dims) * self.costs[index].fill

@@ -1,0 +1,61 @@
+"""The cost of one loop nest, access by access."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_sim.engine.cost.counts import count_residents, count_returns, measure, room_bits, traffic, unroll
+from stream_sim.engine.cost.problem import SIDE_OF_FLOW, Problem
+from stream_sim.engine.cost.timing import TimingModel, count_cycles, timing_model_for
+from stream_sim.model.hardware.accelerator import FLOWS
+from stream_sim.support.jit import NONE, REAL, Array, kernel
+
+
+class FlowTraffic(NamedTuple):
+    elements: int
+    bits: int
+    energy_pj: float
+
+
+class NestCost(NamedTuple):
+    cycles: int
+    steps: int
+    energy_pj: float
+    traffic: dict[tuple[int, int, int], FlowTraffic]  # by memory, operand and flow
+    room_bits: list[int]  # by memory: what one instance must hold
+    port_cycles: list[float]
+
+
+def nest_cost(problem: Problem, factors: Array, moves: Array) -> NestCost:
+    """`moves` give each transfer's tile, and are completed here."""
+    timing = timing_model_for(problem)
+    flows, rooms = np.zeros((len(moves), len(FLOWS), 3), REAL), np.zeros(len(problem.memories), REAL)
+    cycles = _cost(problem, factors, moves, moves[:1].copy(), timing, flows, rooms)
+    accesses = {}
+    for transfer, rows in zip(problem.transfers, flows.tolist(), strict=True):
+        for flow, (elements, bits, charged_bits) in enumerate(rows):
+            if elements and (memory := int(transfer.memory[SIDE_OF_FLOW[flow]])) != NONE:
+                energy_pj = charged_bits * float(transfer.pj_per_bit[flow])
+                accesses[memory, int(transfer.operand), flow] = FlowTraffic(round(elements), round(bits), energy_pj)
+    task = problem.task[0]
+    energy_pj = float(task.points * task.ops_per_point * task.op_pj) + sum(a.energy_pj for a in accesses.values())
+    return NestCost(
+        int(cycles), int(task.steps), energy_pj, accesses, rooms.astype(int).tolist(), timing.loads[0].tolist()
+    )
+
+
+@kernel
+def _cost(
+    problem: Problem, factors: Array, moves: Array, spare: Array, timing: TimingModel, flows: Array, rooms: Array
+) -> float:
+    unroll(problem, factors)
+    count_residents(problem, spare[0])
+    for index in range(len(moves)):
+        transfer, move = problem.transfers[index], moves[index]
+        measure(problem, transfer, move)
+        count_returns(problem, transfer, moves, move, True)
+        for flow in range(4):
+            flows[index, flow, 0], flows[index, flow, 1], flows[index, flow, 2] = traffic(problem, transfer, move, flow)
+    for memory in range(len(rooms)):
+        rooms[memory] = room_bits(problem, moves, len(moves), memory)
+    return count_cycles(problem, moves, len(moves), timing)

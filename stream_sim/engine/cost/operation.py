@@ -1,0 +1,148 @@
+"""All that the cost of a layer's tiles depends on. Layers that differ only in name are one operation."""
+
+import math
+from typing import NamedTuple
+
+from stream_sim.model.loops import FX, FY, FZ, OX, OY, OZ, REDUCTION_LOOPS, B, Extents, OperandBits, Role
+from stream_sim.model.workload.network import Axis, Layer, Operand, Source
+from stream_sim.model.workload.views import box_behind
+
+_SELECTIONS = ("MaxPool", "GlobalMaxPool", "ReduceMax", "ReduceMin")  # a running maximum is no wider than its inputs
+
+
+class Window(NamedTuple):
+    """An axis indexed by `stride * loop + dilation * tap`."""
+
+    loop: int
+    tap: int
+    stride: int
+    dilation: int
+    positions: int  # that the tensor has
+
+
+class ArrayOperand(NamedTuple):
+    """An operand as the array sees it."""
+
+    name: str
+    role: Role  # of the outermost memory that it lies in
+    inner_role: Role | None  # of the inner memories that it passes, if any
+    bits: int
+    loops: frozenset[int]  # those that index it
+    windows: tuple[Window, ...]
+    grows: bool = False  # its partial results need the accumulator's width
+
+
+class Parameter(NamedTuple):
+    """A bias, a scale or the like. A tile reads its share once, straight from the outermost memory."""
+
+    role: Role
+    bits: int  # of one element
+    elements: int
+    loops: tuple[tuple[int, int], ...]  # those that index it, with their sizes
+
+    def bits_in(self, extents: Extents) -> int:
+        share = math.prod(extents[loop] for loop, _ in self.loops), math.prod(size for _, size in self.loops)
+        return -(-self.elements * share[0] // share[1]) * self.bits
+
+
+class Operation(NamedTuple):
+    operands: tuple[ArrayOperand, ...]  # the output first
+    ops_per_point: int
+    has_filters: bool  # else its channels are G, which a dataflow's K unrolls
+    bits: OperandBits
+    rows: tuple[int, ...] = ()  # the loops besides OX that count the same kind of rows, and may take its lanes
+    parameters: tuple[Parameter, ...] = ()
+
+
+class TileShape(NamedTuple):
+    extents: Extents
+    begins: bool = True  # its reduction; else it takes up partial sums
+    ends: bool = True  # its reduction; else it leaves partial sums
+
+
+def operation_of(layer: Layer) -> Operation:
+    has_filters = layer.kind in ("conv", "matmul")
+    reduces = has_filters or any(layer.dims[loop] > 1 for loop in REDUCTION_LOOPS)
+    operands = [_operand(layer, layer.outputs[0], "outputs", "outputs", "outputs" if reduces else None)]
+    operands[0] = operands[0]._replace(grows=layer.op not in _SELECTIONS)
+    for index, operand in enumerate(layer.inputs):
+        role: Role = "weights" if operand.is_constant else "inputs"
+        inner_role: Role | None = None
+        if has_filters and index < 2:
+            inner_role = "weights" if index else "inputs"
+        name = inner_role or role
+        is_taken = any(other.name == name for other in operands)
+        operands.append(_operand(layer, operand, f"{name} {index + 1}" if is_taken else name, role, inner_role))
+    parameters = tuple(_parameter(operand, layer.dims) for operand in layer.reads[len(layer.inputs) :])
+    rows = _rows(layer, operands)
+    return Operation(tuple(operands), layer.ops_per_point, has_filters, layer.operand_bits, rows, parameters)
+
+
+def _parameter(operand: Operand, dims: Extents) -> Parameter:
+    (source,) = operand.sources
+    seen = Source(source.tensor, (operand.axes, *source.view))
+    indexing = {}
+    for loop in (loop for loop, size in enumerate(dims) if size > 1):
+        reached = {loop}
+        for axes in seen.view:
+            reached = {n for n, axis in enumerate(axes) if axis.size > 1 and reached & dict(axis.terms).keys()}
+        if reached:
+            indexing[loop] = dims[loop]
+    box = box_behind(seen, tuple((0, size) for size in dims))
+    elements = 0 if box is None else math.prod(stop - start for start, stop in box)
+    role: Role = "weights" if operand.is_constant else "inputs"
+    return Parameter(role, operand.bits, elements, tuple(indexing.items()))
+
+
+def _rows(layer: Layer, operands: list[ArrayOperand]) -> tuple[int, ...]:
+    """Samples that share their weights are rows of one product. They are no more pixels for a window to slide over."""
+    slides = any(layer.dims[tap] > 1 for tap in (FZ, FY, FX)) and any(layer.dims[n] > 1 for n in (OZ, OY, OX))
+    of_weights = operands[2].loops if layer.kind in ("conv", "matmul") and len(operands) > 2 else ()
+    loops = (B, OZ, OY) if layer.kind == "matmul" else () if slides else (B,)
+    return tuple(loop for loop in loops if layer.dims[loop] > 1 and loop not in of_weights)
+
+
+def _operand(layer: Layer, operand: Operand, name: str, role: Role, inner_role: Role | None) -> ArrayOperand:
+    loops = frozenset(loop for axis in operand.axes for loop, _ in axis.terms)
+    windows = tuple(
+        window for axis in operand.axes if operand is not layer.outputs[0] and (window := _window(layer, axis))
+    )
+    return ArrayOperand(
+        name, role, inner_role, operand.bits * math.prod(axis.span for axis in operand.axes), loops, windows
+    )
+
+
+def _window(layer: Layer, axis: Axis) -> Window | None:
+    terms = list(axis.terms)
+    if len(terms) == 1 and 1 in layer.dims:  # a window of one tap or one position may still reach into padding
+        terms.insert(terms[0][0] not in REDUCTION_LOOPS, (layer.dims.index(1), 1))
+    elif len(terms) == 2 and sum(loop in REDUCTION_LOOPS for loop, _ in terms) == 1:
+        terms.sort(key=lambda term: term[0] in REDUCTION_LOOPS)
+    else:
+        return None
+    (loop, stride), (tap, dilation) = terms
+    points = layer.dims[loop] * layer.dims[tap]
+    if points <= axis.size and (len(axis.terms) == 1 or stride >= layer.dims[tap] * dilation):
+        return None  # each point has a position of its own, as along the channels of a grouped convolution
+    return Window(loop, tap, stride, dilation, axis.size)
+
+
+def flattened(operation: Operation, groups: tuple[tuple[int, ...], ...]) -> Operation:
+    """The operation with each group of loops merged into its first."""
+    leader = {loop: group[0] for group in groups for loop in group}
+    operands = tuple(
+        operand._replace(
+            loops=frozenset(leader.get(loop, loop) for loop in operand.loops),
+            windows=tuple(w for w in operand.windows if w.loop not in leader and w.tap not in leader),
+        )
+        for operand in operation.operands
+    )
+    return operation._replace(operands=operands)
+
+
+def flattened_extents(extents: Extents, groups: tuple[tuple[int, ...], ...]) -> Extents:
+    sizes = list(extents)
+    for leader, *others in groups:
+        for loop in others:
+            sizes[leader], sizes[loop] = sizes[leader] * sizes[loop], 1
+    return tuple(sizes)

@@ -1,0 +1,167 @@
+"""The cost of a tile on a core, worked out once for each shape and core type."""
+
+import math
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
+
+from stream_sim.engine.cost.host import host_cost
+from stream_sim.engine.cost.mapper import Mapper, NoNest, Solution
+from stream_sim.engine.cost.operation import Operation, TileShape, operation_of
+from stream_sim.model.hardware.accelerator import Accelerator, CoreType
+from stream_sim.model.hardware.widths import at_width
+from stream_sim.model.loops import ROLES, Extents
+from stream_sim.model.mapping.rules import Goal
+from stream_sim.model.workload.network import Layer, Workload
+from stream_sim.support.errors import InputError
+
+
+class TileCost(NamedTuple):
+    cycles: int
+    ideal_cycles: int  # of its spatial unrolling
+    op_energy_pj: float
+    memory_energy_pj: float
+    scratch_bits: int  # of partial sums in the outermost memory
+    solution: Solution | None  # None on the host
+    port_cycles: dict[tuple[str, int], int]  # by memory and port; only for a type of core that shares a memory
+
+    @property
+    def energy_pj(self) -> float:
+        return self.op_energy_pj + self.memory_energy_pj
+
+
+class TooSmall(InputError):
+    """A memory cannot hold what any loop nest needs of it."""
+
+    def __init__(self, chip: str, core: CoreType, layer: Layer, shortage: NoNest) -> None:
+        memory = core.memories[shortage.memory]
+        self.ratio = shortage.bits / memory.size_bits
+        super().__init__(
+            f'{chip}: memory {memory.name} of core type {core.name} is too small for layer "{layer.name}". '
+            f"It has {memory.size_bits:,} bits, and the least that would do is {shortage.bits:,}. "
+            "Make it larger, change the dataflow, or run the layer on another core."
+        )
+
+
+class SharedCosts:
+    """What several searches have worked out. Past its size, it forgets the oldest."""
+
+    def __init__(self, size: int = 50_000) -> None:
+        self.costs: OrderedDict[tuple[object, ...], TileCost] = OrderedDict()
+        self._size, self._lock = size, threading.Lock()
+
+    def add(self, key: tuple[object, ...], cost: TileCost) -> None:
+        with self._lock:
+            self.costs[key] = cost
+            if len(self.costs) > self._size:
+                self.costs.popitem(last=False)
+
+
+_SHARED: ContextVar[SharedCosts | None] = ContextVar("shared_costs", default=None)
+
+
+@contextmanager
+def sharing_costs(shared: SharedCosts) -> Iterator[None]:
+    """The tables that are made meanwhile draw on `shared`, and add to it."""
+    token = _SHARED.set(shared)
+    try:
+        yield
+    finally:
+        _SHARED.reset(token)
+
+
+class CostTable:
+    """Layers that differ only in name share their entries, as do cores of one type."""
+
+    def __init__(self, workload: Workload, accelerator: Accelerator) -> None:
+        self._layers, self._accelerator = workload.layers, accelerator
+        classes: dict[CoreType | Operation, int] = {}
+        self._operations = [operation_of(layer) for layer in workload.layers]
+        self._operation_class = [classes.setdefault(operation, len(classes)) for operation in self._operations]
+        self._core_class = [classes.setdefault(core, len(classes)) for core in accelerator.cores]
+        self._mappers: dict[tuple[int, CoreType], Mapper] = {}  # by thread
+        self._sharing = {self._core_class[core] for shared in accelerator.shared_memories for core in shared.cores}
+        self.limits_tiles = [_limits_tiles(core) for core in accelerator.cores]
+        self._costs: dict[tuple[object, ...], TileCost] = {}
+        self._shared = _SHARED.get()
+
+    def cost(
+        self, layer: int, core: int, shape: TileShape, goal: Goal, dataflow: int | None, spare_bits: float = math.inf
+    ) -> TileCost:
+        """`spare_bits` is the room beside the tile's operands in the outermost memory of outputs."""
+        cost = self._look_up(layer, core, shape, goal, dataflow, math.inf)
+        if cost.scratch_bits > spare_bits:  # a power of two, so that few entries serve all tiles
+            cost = self._look_up(layer, core, shape, goal, dataflow, (1 << int(spare_bits).bit_length()) // 2)
+        return cost
+
+    def core_type(self, layer: int, core: int) -> CoreType:
+        return at_width(self._accelerator.cores[core], self._operations[layer].bits)
+
+    def on_host(self, layer: int) -> TileCost:
+        cycles, energy_pj = host_cost(self._layers[layer], self._accelerator.host)
+        return TileCost(cycles, cycles, energy_pj, 0.0, 0, None, {})
+
+    def estimate(self, layer: int, core: int, extents: Extents, dataflow: int | None) -> TileCost:
+        """The fastest way, as if the outermost memories held it all."""
+        spare_bits = None if self.limits_tiles[core] else math.inf
+        return self._look_up(layer, core, TileShape(extents), "latency", dataflow, spare_bits)
+
+    def lanes(self, layer: int, core: int, extents: Extents, dataflow: int | None) -> Extents:
+        """The PEs along each loop, in the fastest way."""
+        solution = self.estimate(layer, core, extents, dataflow).solution
+        assert solution is not None
+        return solution.lanes(extents)
+
+    def _look_up(
+        self, layer: int, core: int, shape: TileShape, goal: Goal, dataflow: int | None, spare_bits: float | None
+    ) -> TileCost:
+        key = (self._operation_class[layer], self._core_class[core], shape, goal, dataflow, spare_bits)
+        if key not in self._costs:
+            is_sharing = self._core_class[core] in self._sharing
+            task = self._operations[layer], self.core_type(layer, core), is_sharing, shape, goal, dataflow, spare_bits
+            if not self._shared or not (cost := self._shared.costs.get(task)):
+                try:
+                    cost = self._mapped(*task)
+                except NoNest as shortage:
+                    raise TooSmall(self._accelerator.name, task[1], self._layers[layer], shortage) from None
+                if self._shared:
+                    self._shared.add(task, cost)
+            self._costs[key] = cost
+        return self._costs[key]
+
+    def _mapped(
+        self,
+        operation: Operation,
+        core: CoreType,
+        is_sharing: bool,
+        shape: TileShape,
+        goal: Goal,
+        dataflow: int | None,
+        spare_bits: float | None,
+    ) -> TileCost:
+        owner = threading.get_ident(), core
+        mapper = self._mappers.get(owner) or self._mappers.setdefault(owner, Mapper(core))
+        best = mapper.best(operation, shape, goal, dataflow, spare_bits)
+        op_pj = math.prod(shape.extents) * operation.ops_per_point * core.op_energy_pj
+        ideal_cycles = best.steps * operation.ops_per_point * core.cycles_per_op
+        ports = mapper.port_cycles(operation, shape, best) if is_sharing else {}
+        memory_pj = max(best.energy_pj - op_pj, 0.0)
+        for parameter in operation.parameters:
+            memory, bits = core.outermost(parameter.role), parameter.bits_in(shape.extents)
+            memory_pj += bits * memory.pj_per_bit(parameter.role, "to_array")
+            if is_sharing and (port := memory.port(parameter.role, "to_array")):
+                key = memory.name, memory.ports.index(port)
+                ports[key] = ports.get(key, 0) + math.ceil(bits / port.bits_per_cycle)
+        return TileCost(best.cycles, ideal_cycles, op_pj, memory_pj, best.scratch_bits, best, ports)
+
+
+def _limits_tiles(core: CoreType) -> bool:
+    """Whether a tile may fit the total size of the outermost memories, and yet have no loop nest."""
+    tops = [core.outermost(role) for role in ROLES]
+    is_shared_out = any(width.along not in (None, *top.shared_by) for width in core.widths for top in tops)
+    return is_shared_out or any(
+        core.instances(top) > 1 or any(core.outermost(role) is not top for role in top.holds) for top in tops
+    )

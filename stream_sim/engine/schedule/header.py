@@ -1,0 +1,105 @@
+"""The part of `schedule.json` that describes the machine and the workload."""
+
+from typing import Any
+
+from stream_sim.engine.cost.host import host_operations
+from stream_sim.engine.schedule.simulator import CostedPlan, Outcome, Simulator
+from stream_sim.engine.tiling.nests import output_boxes
+from stream_sim.model.hardware.accelerator import Accelerator
+from stream_sim.model.hardware.memories import Memory
+from stream_sim.model.hardware.widths import speed_at
+from stream_sim.model.loops import ROLES
+from stream_sim.model.mapping.constraints import able_cores
+from stream_sim.model.workload.network import Layer, tensor_names
+
+FORMAT = 2
+
+
+def header_of(simulator: Simulator, job: CostedPlan, outcome: Outcome) -> dict[str, Any]:
+    accelerator, memories, on_chip = simulator.accelerator, simulator.memories, simulator.on_chip_count
+    memory_of = {served: memory.name for memory in memories if memory.kind == "core" for served in memory.serves}
+    entries = [
+        {"name": memory.name, "capacity_bits": memory.capacity_bits, "peak_bits": peak_bits}
+        | {"read_pj_per_bit": memory.read_pj_per_bit, "write_pj_per_bit": memory.write_pj_per_bit}
+        | _particulars(accelerator, memory)
+        for memory, peak_bits in zip(memories, outcome.run.memories["peak_bits"].tolist(), strict=True)
+    ]
+    return {
+        "format": FORMAT,
+        "latency_cycles": outcome.figures.latency_cycles,
+        "energy_pj": outcome.figures.energy_pj,
+        "static_pj_per_cycle": simulator.static_pj_per_cycle,
+        "prefetch": job.plan.prefetch,
+        "cores": [
+            {"type": core.name, "pes": core.pe_count, "accumulator_bits": core.accumulator_bits}
+            | {role: memory_of[index, role] for role in ROLES}
+            for index, core in enumerate(accelerator.cores)
+        ],
+        "host": accelerator.host and dict(vars(accelerator.host)),
+        "memories": entries[:on_chip],
+        "offchip": entries[on_chip:],
+        "links": [vars(link) | {"cores": list(link.cores)} for link in accelerator.links],
+        "tensors": _tensors(simulator),
+        "outputs": [
+            {"shape": [axis.size for axis in output.axes], "tensors": list(tensor_names((output,)))}
+            for output in simulator.workload.outputs
+        ],
+        "layers": [
+            _layer(layer, accelerator) | {"preload": plan.preload}
+            for layer, plan in zip(simulator.workload.layers, job.plan.layers, strict=True)
+        ],
+    }
+
+
+def _particulars(accelerator: Accelerator, memory: Memory) -> dict[str, Any]:
+    if memory.kind == "offchip":
+        offchip = next(offchip for offchip in accelerator.offchip if offchip.name == memory.name)
+        host_ports = {role: accelerator.links[link].name for role, link in accelerator.host_ports(offchip.name).items()}
+        return {"holds": list(offchip.holds), "burst_bits": offchip.burst_bits, "host_ports": host_ports}
+    ports = [
+        {"name": f"{memory.name} port {number}", "bits_per_cycle": bits_per_cycle, "direction": direction}
+        for number, (direction, bits_per_cycle) in enumerate(memory.shared_ports)
+    ]
+    common = {"cores": list(memory.cores), "ports": ports}
+    if memory.kind == "core":
+        return common | {"buffers": dict(zip(("activations", "weights"), memory.buffers, strict=True))}
+    node = None if memory.nodes == memory.cores else memory.nodes[0]
+    return common | {"buffer": True, "holds": list(dict.fromkeys(role for _, role in memory.serves)), "node": node}
+
+
+def _layer(layer: Layer, accelerator: Accelerator) -> dict[str, Any]:
+    cores = list(able_cores(layer, accelerator))
+    speeds = [speed_at(accelerator.cores[core], layer.operand_bits) for core in cores]
+    return {
+        "name": layer.name,
+        "op": layer.op,
+        "dims": layer.named_dims,
+        "macs": layer.macs,
+        "ops_per_point": layer.ops_per_point,
+        "inputs": list(tensor_names(layer.reads)),
+        "outputs": list(tensor_names(layer.outputs)),
+        "cores": cores,
+        **({"speeds": speeds} if set(speeds) - {1} else {}),
+    } | ({} if cores else {"host_ops": host_operations(layer)})
+
+
+def _tensors(simulator: Simulator) -> list[dict[str, Any]]:
+    backing_stores = simulator.backing_stores
+    rows = zip(
+        simulator.workload.tensors.values(), backing_stores.memories, simulator.nests.tensors["first_axis"], strict=True
+    )
+    tensors: list[dict[str, Any]] = [
+        {
+            "name": tensor.name,
+            "shape": list(tensor.shape),
+            "bits": tensor.bits,
+            "kind": tensor.kind,
+            "home": simulator.memories[backing_store].name,
+            "stored_axes": backing_stores.stored_axes[first_axis : first_axis + len(tensor.shape)].tolist(),
+            "output_boxes": [],
+        }
+        for tensor, backing_store, first_axis in rows
+    ]
+    for tensor, box in output_boxes(simulator.nests):
+        tensors[tensor]["output_boxes"].append(box)
+    return tensors

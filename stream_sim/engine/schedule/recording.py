@@ -1,0 +1,180 @@
+"""Turns the kernel's arrays into a `Schedule`."""
+
+import numpy as np
+
+from stream_sim.engine.schedule.header import header_of
+from stream_sim.engine.schedule.machine import Machine
+from stream_sim.engine.schedule.run import Run
+from stream_sim.engine.schedule.simulator import CostedPlan, Outcome, Simulator
+from stream_sim.engine.schedule.timeline import HOST, Schedule, Table, table
+from stream_sim.engine.tiling.tiler import READ, WRITE
+from stream_sim.model.loops import OUTPUTS
+from stream_sim.support.jit import INDEX, NONE, NUMBER, Array
+
+
+def record(simulator: Simulator, job: CostedPlan, outcome: Outcome) -> Schedule:
+    """`outcome` must have kept its ranges."""
+    tiling, run, residencies = outcome.tiling, outcome.run, outcome.residencies.residencies
+    by_start = outcome.order[np.argsort(run.tiles["start"][outcome.order], kind="stable")]
+    filled = np.flatnonzero(run.residencies["route"] != NONE)
+    carriers = filled[run.residencies["carrier"][filled] == filled]
+    carriers = carriers[np.argsort(run.residencies["start"][carriers], kind="stable")]
+    row_of = np.full(len(by_start) + len(residencies) + 1, NONE, INDEX)  # of each event; the last stands for NONE
+    row_of[np.concatenate([by_start, len(by_start) + carriers])] = np.arange(len(by_start) + len(carriers))
+
+    transfer_of = row_of[len(by_start) + run.residencies["carrier"][filled]] - len(by_start)
+    targets = table(
+        transfer=transfer_of, memory=residencies["memory"][filled], tile=row_of[residencies["tile"][filled]]
+    )
+    targets = targets[np.argsort(transfer_of, kind="stable")]
+    routes, route = _routes(simulator.machine, run, filled, carriers)
+    transfers = table(
+        block=residencies["block"][carriers],
+        source=residencies["memory"][residencies["source"][carriers]],
+        route=route,
+        start=run.residencies["start"][carriers],
+        end=run.residencies["filled"][carriers],
+        energy_pj=np.zeros(len(carriers)),
+        cause=row_of[run.residencies["cause"][carriers]],
+    )
+    blocks = _blocks(simulator, outcome)
+    transfers["energy_pj"] = _energies_pj(simulator, blocks[transfers["block"]], transfers, targets, routes)
+
+    accesses = tiling.accesses
+    tile_of = np.repeat(row_of[: len(by_start)], tiling.tiles["end_access"] - tiling.tiles["first_access"])
+    tables = {
+        "tiles": _tiles(simulator, job, outcome, row_of)[by_start],
+        "accesses": table(
+            tile=tile_of,
+            block=accesses["block"],
+            reads=accesses["mode"] != WRITE,
+            writes=accesses["mode"] != READ,
+            producer=row_of[accesses["producer"]],
+        )[np.argsort(tile_of, kind="stable")],
+        "blocks": blocks,
+        "transfers": transfers,
+        "targets": targets,
+        "residencies": _residencies(simulator, outcome),
+    }
+    return Schedule.from_tables(header_of(simulator, job, outcome), routes, tables)
+
+
+def _routes(machine: Machine, run: Run, filled: Array, carriers: Array) -> tuple[list[list[int]], Array]:
+    """The lists of links that transfers hold, and which of them each does. A multicast adds its branches."""
+    links, rows = machine.hops["link"].tolist(), run.residencies[filled]
+    ends = machine.routes["end_hop"][rows["route"]]
+    trunks, route = np.unique(run.residencies["route"][carriers], return_inverse=True)
+    routes = [links[first:end] for first, end in machine.routes[["first_hop", "end_hop"]][trunks].tolist()]
+    branches = np.flatnonzero((rows["carrier"] != filled) & (rows["first_hop"] < ends))
+    spans = zip(rows["first_hop"][branches].tolist(), ends[branches].tolist(), strict=True)
+    hops_of = dict(zip(filled[branches].tolist(), spans, strict=True))
+    following = run.residencies["next_carried"]
+    numbers: dict[tuple[int, ...], int] = {}
+    for transfer in np.flatnonzero(np.isin(carriers, rows["carrier"][branches])).tolist():
+        held, residency = list(routes[route[transfer]]), int(carriers[transfer])
+        while (residency := int(following[residency])) != NONE:
+            held += links[slice(*hops_of.get(residency, (0, 0)))]
+        route[transfer] = numbers.setdefault(tuple(held), len(routes) + len(numbers))
+    return routes + [list(held) for held in numbers], route.astype(INDEX)
+
+
+def _tiles(simulator: Simulator, job: CostedPlan, outcome: Outcome, row_of: Array) -> Table:
+    tiles, runs = outcome.tiling.tiles, outcome.run.tiles
+    costs = [cost for layer in job.layers for cost in layer.costs]
+    port_cycles = np.frombuffer(b"".join(layer.shared_port_cycles for layer in job.layers), NUMBER)
+    return table(
+        layer=outcome.tiling.partitions["layer"][tiles["partition"]],
+        core=np.where(tiles["core"] == len(simulator.accelerator.cores), HOST, tiles["core"]),
+        ranges=outcome.layout.loop_ranges,
+        start=runs["start"],
+        end=runs["end"],
+        port_cycles=port_cycles.reshape(len(costs), simulator.machine.core_shared_ports.shape[1])[tiles["shape_index"]],
+        ideal_cycles=np.array([cost.ideal_cycles for cost in costs])[tiles["shape_index"]],
+        energy_pj=np.array([cost.energy_pj for cost in costs])[tiles["shape_index"]] + _crossing_pj(simulator, outcome),
+        cause=row_of[runs["cause"]],
+    )
+
+
+def _crossing_pj(simulator: Simulator, outcome: Outcome) -> Array:
+    """By tile: the energy of a host call's operands, in off-chip memory and its ports."""
+    tiling, links = outcome.tiling, simulator.accelerator.links
+    energies_pj = np.zeros(len(tiling.tiles))
+    for tile in np.flatnonzero(tiling.tiles["core"] == len(simulator.accelerator.cores)):
+        accesses = tiling.accesses[tiling.tiles["first_access"][tile] : tiling.tiles["end_access"][tile]]
+        blocks, backing_stores, is_write = (
+            tiling.blocks[accesses["block"]],
+            accesses["memory"],
+            accesses["mode"] != READ,
+        )
+        ports = simulator.machine.memories["host_ports"][
+            backing_stores, np.where(is_write, OUTPUTS, blocks["is_constant"])
+        ]
+        at_backing_store = np.array(
+            [(memory.read_pj_per_bit, memory.write_pj_per_bit) for memory in simulator.memories]
+        )
+        pj_per_bit = (
+            at_backing_store[backing_stores, is_write.astype(int)]
+            + np.array([link.pj_per_bit for link in links])[ports]
+        )
+        energies_pj[tile] = blocks["bits"] @ pj_per_bit
+    return energies_pj
+
+
+def _energies_pj(
+    simulator: Simulator, blocks: Table, transfers: Table, targets: Table, routes: list[list[int]]
+) -> Array:
+    """Of each transfer, given its block. Off-chip memory pays for whole bursts."""
+    links, memories = simulator.accelerator.links, simulator.memories
+
+    def accessed_bits(memory: Array, rows: Table) -> Array:
+        return np.where(memory >= simulator.on_chip_count, rows["burst_bits"], rows["bits"])
+
+    source, target = transfers["source"], targets["memory"]
+    read = np.array([memory.read_pj_per_bit for memory in memories])[source] * accessed_bits(source, blocks)
+    crossed = np.array([sum(links[link].pj_per_bit for link in route) for route in routes])[transfers["route"]]
+    written = np.array([p.write_pj_per_bit for p in memories])[target] * accessed_bits(
+        target, blocks[targets["transfer"]]
+    )
+    return read + crossed * blocks["bits"] + np.bincount(targets["transfer"], written, len(transfers))
+
+
+def _residencies(simulator: Simulator, outcome: Outcome) -> Table:
+    residencies, runs = outcome.residencies.residencies, outcome.run.residencies
+    residencies = table(
+        block=residencies["block"],
+        memory=residencies["memory"],
+        start=runs["start"],
+        end=runs["end"],
+        is_preloaded=residencies["is_original"],
+    )
+    return residencies[residencies["memory"] < simulator.on_chip_count]
+
+
+def _blocks(simulator: Simulator, outcome: Outcome) -> Table:
+    blocks, layout, tensors = outcome.tiling.blocks, outcome.layout, simulator.nests.tensors
+    box = np.zeros((len(blocks), tensors["rank"].max(), 2), INDEX)
+    cells = np.flatnonzero(~blocks["is_partial"])
+    owner = blocks["tensor"][cells]
+    for axis in range(box.shape[1]):
+        has_axis = tensors["rank"][owner] > axis
+        cells, owner = cells[has_axis], owner[has_axis]
+        grid_axis = layout.grid_axes[tensors["first_axis"][owner] + axis]
+        cell = (cells - layout.grids["first_block"][owner]) // grid_axis["stride"] % grid_axis["cells"]
+        box[cells, axis] = outcome.cuts[(grid_axis["first_cut"] + cell)[:, None] + [0, 1]]
+    # A block of partial sums spans the finished blocks of its last reader: from the first to the last.
+    partials = np.flatnonzero(blocks["is_partial"])
+    finished = np.flatnonzero((blocks["writer"] != NONE) & ~blocks["is_partial"])
+    first_written = np.full(len(outcome.order), len(blocks))
+    last_written = np.zeros(len(outcome.order), int)
+    np.minimum.at(first_written, blocks["writer"][finished], finished)
+    np.maximum.at(last_written, blocks["writer"][finished], finished)
+    box[partials, :, 0] = box[first_written[blocks["reader"][partials]], :, 0]
+    box[partials, :, 1] = box[last_written[blocks["reader"][partials]], :, 1]
+    return table(
+        tensor=blocks["tensor"],
+        box=box,
+        bits=blocks["bits"],
+        burst_bits=outcome.tiling.burst_bits[: len(blocks)] if len(outcome.tiling.burst_bits) else blocks["bits"],
+        is_partial=blocks["is_partial"],
+        is_scratch=blocks["is_scratch"],
+    )

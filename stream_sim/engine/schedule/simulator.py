@@ -1,0 +1,240 @@
+"""From a plan to its figures: tiles, their order, the residencies of blocks, and the events."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple, TypeVar, cast
+
+import numpy as np
+
+from stream_sim.engine.cost.operation import TileShape
+from stream_sim.engine.cost.table import CostTable, TileCost
+from stream_sim.engine.schedule.allocator import NoRoom, plan_residencies
+from stream_sim.engine.schedule.kernel import simulate_events
+from stream_sim.engine.schedule.machine import machine_of, shared_ports_of
+from stream_sim.engine.schedule.order import order_tiles
+from stream_sim.engine.schedule.residencies import Residencies
+from stream_sim.engine.schedule.run import Durations, Run
+from stream_sim.engine.tiling.backing_stores import backing_stores_of
+from stream_sim.engine.tiling.fit import MOST_TILES, Fitter
+from stream_sim.engine.tiling.nests import UNBOUNDED, nests_of
+from stream_sim.engine.tiling.plan import LayerPlan, Plan
+from stream_sim.engine.tiling.tiler import Layout, Tiler, Tiling, TooFine
+from stream_sim.engine.tiling.walk import PARTITION
+from stream_sim.model.hardware.accelerator import Accelerator, CoreType
+from stream_sim.model.hardware.memories import Memory, memories_of
+from stream_sim.model.workload.identical import identical_of
+from stream_sim.model.workload.network import Workload
+from stream_sim.model.workload.unknown import check_known
+from stream_sim.support.errors import InputError
+from stream_sim.support.jit import INDEX, NONE, NUMBER, REAL, Array
+
+MOST_ACCESSES = 20_000_000
+_CACHED_LAYER_PLANS = 50_000
+Value = TypeVar("Value")
+
+
+class PreloadsTooLarge(InputError):
+    """Smaller tiles might leave them room."""
+
+
+class CostedLayer(NamedTuple):
+    """A layer's partitions and shapes of tile, as bytes since those join fastest."""
+
+    tile_count: int
+    partition_count: int
+    partitions: bytes
+    cycles: bytes
+    shared_port_cycles: bytes
+    energy_pj: bytes
+    scratch_bits: bytes
+    shapes: list[TileShape]
+    costs: list[TileCost]
+
+
+class CostedPlan(NamedTuple):
+    """A plan with all its costs filled in."""
+
+    plan: Plan
+    layers: list[CostedLayer]
+
+    @property
+    def tile_count(self) -> int:
+        return sum(layer.tile_count for layer in self.layers)
+
+
+class Figures(NamedTuple):
+    latency_cycles: int
+    energy_pj: float
+    peak_memory_bits: int
+    excess_bits: int = 0  # by which off-chip memories are too small for the plan
+
+
+class Outcome(NamedTuple):
+    figures: Figures
+    tiling: Tiling
+    layout: Layout
+    cuts: Array
+    order: Array
+    residencies: Residencies
+    run: Run
+
+
+class Simulator:
+    """One workload on one accelerator. It only ever remembers what anyone would find, so threads may share it."""
+
+    def __init__(self, workload: Workload, accelerator: Accelerator) -> None:
+        check_known(workload)
+        self.workload, self.accelerator = workload, accelerator
+        self.memories = memories_of(accelerator)
+        self.machine = machine_of(accelerator, self.memories)
+        self.costs = CostTable(workload, accelerator)
+        self.static_pj_per_cycle = accelerator.static_pj_per_cycle + math.fsum(
+            core.static_pj_per_cycle for core in accelerator.cores
+        )
+        self.nests = nests_of(workload)
+        self.backing_stores = backing_stores_of(workload, accelerator, self.memories)
+        self.on_chip_count = len(self.memories) - len(accelerator.offchip)  # of memories
+        self._offchip_bits = [memory.size_bits or UNBOUNDED for memory in accelerator.offchip]
+        self._tiler = Tiler(self.nests, self.backing_stores)
+        self.fitter = Fitter(workload, accelerator, self.memories, self.nests, self.costs)
+        shared_ports = shared_ports_of(self.memories)
+        self._ports = [  # for each core, the memory and the port behind each of its shared ports
+            [None if n == NONE else _port_of(accelerator.cores[core], core, *shared_ports[n]) for n in row]
+            for core, row in enumerate(self.machine.core_shared_ports.tolist())
+            if core < len(accelerator.cores)
+        ]
+        self.identical = identical_of(workload)
+        self._fitted: dict[tuple[int, LayerPlan], LayerPlan] = {}
+        self._costed: dict[tuple[int, LayerPlan], CostedLayer] = {}
+        self._read_pj_per_bit = np.array([memory.read_pj_per_bit for memory in self.memories])
+        self._write_pj_per_bit = np.array([memory.write_pj_per_bit for memory in self.memories])
+        self._link_pj_per_bit = np.array([link.pj_per_bit for link in accelerator.links])
+
+    def fit(self, index: int, plan: LayerPlan) -> LayerPlan:
+        key = self.identical[index], plan
+        return self._fitted.get(key) or _keep(self._fitted, key, self.fitter.fit(index, plan))
+
+    def cost(self, plan: Plan) -> CostedPlan:
+        """Fills in the costs of a plan whose tiles `fit`."""
+        keys = list(zip(self.identical, plan.layers, strict=True))
+        layers = list(map(self._costed.get, keys))
+        for index in [index for index, layer in enumerate(layers) if layer is None]:
+            key = keys[index]
+            layers[index] = self._costed.get(key) or _keep(self._costed, key, self._cost_layer(index, key[1]))
+        return CostedPlan(plan, cast(list[CostedLayer], layers))
+
+    def partition_cycles(self, index: int, plan: LayerPlan) -> list[float]:
+        """About how long each core computes its partition of a layer, from the first shape of its tiles."""
+        partitions, shapes = self.fitter.partitions_of(index, plan)
+        points = (partitions["stop"] - partitions["start"]).prod(axis=1, dtype=REAL).tolist()
+        return [
+            self.costs.cost(index, core, shape, plan.minimize, plan.dataflow).cycles * count / math.prod(shape.extents)
+            for core, (shape, *_), count in zip(plan.cores, shapes, points, strict=True)
+        ]
+
+    def _cost_layer(self, index: int, plan: LayerPlan) -> CostedLayer:
+        partitions, shapes = self.fitter.partitions_of(index, plan)
+        costs = self._costs_of(index, plan, shapes, [math.inf] * len(partitions))
+        if any(cost.scratch_bits for cost in costs):
+            costs = self._costs_of(index, plan, shapes, self.fitter.spare_bits(partitions))
+        shared_port_cycles = np.zeros((len(costs), self.machine.core_shared_ports.shape[1]), NUMBER)
+        if plan.cores and shared_port_cycles.size:
+            cores = np.repeat(plan.cores, partitions["shape_count"])
+            for row, core, cost in zip(shared_port_cycles, cores, costs, strict=True):
+                row[:] = [cost.port_cycles.get(port, 0) if port else 0 for port in self._ports[core]]
+        return CostedLayer(
+            tile_count=int(partitions["tile_count"].sum()),
+            partition_count=len(partitions),
+            partitions=partitions.tobytes(),
+            cycles=np.array([cost.cycles for cost in costs], NUMBER).tobytes(),
+            shared_port_cycles=shared_port_cycles.tobytes(),
+            energy_pj=np.array([cost.energy_pj for cost in costs], REAL).tobytes(),
+            scratch_bits=np.array([cost.scratch_bits for cost in costs], NUMBER).tobytes(),
+            shapes=[shape for partition_shapes in shapes for shape in partition_shapes],
+            costs=costs,
+        )
+
+    def _costs_of(
+        self, index: int, plan: LayerPlan, shapes: list[list[TileShape]], spare_bits: Sequence[float]
+    ) -> list[TileCost]:
+        return [
+            self.costs.cost(index, core, shape, plan.minimize, plan.dataflow, spare)
+            for core, partition_shapes, spare in zip(plan.cores, shapes, spare_bits, strict=False)
+            for shape in partition_shapes
+        ] or [self.costs.on_host(index)]
+
+    def simulate(self, job: CostedPlan, most_accesses: int = MOST_ACCESSES, keep_ranges: bool = False) -> Outcome:
+        plan, (cores, width) = job.plan, self.machine.core_shared_ports.shape
+        tile_counts, partition_counts, packed, cycles, shared_port_cycles, energies, scratch, *_ = zip(
+            *job.layers, strict=True
+        )
+        partitions = np.frombuffer(bytearray().join(packed), PARTITION)
+        partitions["layer"] = np.arange(len(partition_counts)).repeat(
+            partition_counts
+        )  # identical layers share their partitions
+        shape_cycles = np.frombuffer(b"".join(cycles), NUMBER)
+        durations = Durations(
+            shape_cycles, np.frombuffer(b"".join(shared_port_cycles), NUMBER).reshape(len(shape_cycles), width)
+        )
+        try:
+            if sum(tile_counts) > MOST_TILES:
+                raise TooFine(f"more than {MOST_TILES:,} tiles")
+            tiling, layout, cuts = self._tiler.tile(
+                partitions,
+                np.frombuffer(b"".join(scratch), NUMBER),
+                most_accesses,
+                keep_ranges,
+            )
+            order = order_tiles(tiling, shape_cycles, _stack_of_layer(plan.stacks), self.machine, cores)
+            residencies = plan_residencies(tiling, order, self.machine, overlaps=plan.prefetch != 0)
+        except TooFine as excess:
+            raise InputError(
+                f"{self.workload.name} on {self.accelerator.name}: the plan, of {sum(tile_counts):,} tiles, passes the "
+                f"limit with {excess}. Use larger memories, or larger tiles."
+            ) from None
+        except NoRoom as full:
+            raise PreloadsTooLarge(
+                f"{self.accelerator.name}: the preloaded weights of {self.workload.name} leave no room in memory "
+                f"{self.memories[full.memory].name}. Preload fewer layers, or make the memory larger."
+            ) from None
+        depth = UNBOUNDED if plan.prefetch is None else min(plan.prefetch, UNBOUNDED)
+        latency, run = simulate_events(
+            tiling,
+            durations,
+            order,
+            self.machine,
+            residencies,
+            depth,
+            len(self._link_pj_per_bit),
+            self.backing_stores.fixed_bits,
+        )
+        energy_terms = (
+            run.shape_counts * np.frombuffer(b"".join(energies), REAL),
+            run.memories["read_bits"] * self._read_pj_per_bit + run.memories["written_bits"] * self._write_pj_per_bit,
+            run.links["bits"] * self._link_pj_per_bit,
+        )
+        energy_pj = np.concatenate(energy_terms).sum() + self.static_pj_per_cycle * latency
+        peaks = run.memories["peak_bits"].tolist()
+        offchip = zip(peaks[self.on_chip_count :], self._offchip_bits, strict=True)
+        excess_bits = sum(max(peak - size, 0) for peak, size in offchip)
+        figures = Figures(int(latency), float(energy_pj), sum(peaks[: self.on_chip_count]), excess_bits)
+        return Outcome(figures, tiling, layout, cuts, order, residencies, run)
+
+
+@lru_cache(maxsize=256)
+def _stack_of_layer(stacks: tuple[tuple[int, ...], ...]) -> Array:
+    numbers = {layer: number for number, stack in enumerate(stacks) for layer in stack}
+    return np.array([numbers[layer] for layer in range(len(numbers))], INDEX)
+
+
+def _keep(cache: dict[tuple[int, LayerPlan], Value], key: tuple[int, LayerPlan], value: Value) -> Value:
+    if len(cache) > _CACHED_LAYER_PLANS:
+        cache.clear()
+    cache[key] = value
+    return value
+
+
+def _port_of(core_type: CoreType, core: int, memory: Memory, port: int) -> tuple[str, int]:
+    role = next(role for each, role in memory.serves if each == core)
+    return core_type.outermost(role).name, port

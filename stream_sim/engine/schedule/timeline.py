@@ -1,0 +1,225 @@
+"""A schedule: every tile, transfer and residency of a block in a memory."""
+
+import io
+import json
+import math
+import zlib
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stream_sim.model.loops import LOOPS
+from stream_sim.support.process import collector_paused
+
+FIRST_FORMAT = 1  # its headers do not name it
+HOST = -1  # as the core of a tile
+_CHUNK = 10_000  # rows that are Python objects at one time, as those take 50 times the room
+
+Table = np.ndarray[Any, Any]
+Records = Iterator[dict[str, Any]]
+
+
+class Schedule:
+    """`header` is the part of `schedule.json` that describes the machine and the workload.
+
+    The events are NumPy tables. Their `layer`, `tensor` and `memory` columns index the header's lists,
+    off-chip memories counting on from the on-chip ones. A `cause` is the row of a tile, or the number
+    of tiles plus the row of a transfer, or -1. The tables stay compressed until one is used.
+    """
+
+    def __init__(self, header: dict[str, Any], routes: list[list[int]], packed: bytes) -> None:
+        self.header = header
+        self.routes = routes  # lists of links
+        self.packed = packed
+
+    @classmethod
+    def from_tables(cls, header: dict[str, Any], routes: list[list[int]], tables: dict[str, Any]) -> "Schedule":
+        buffer = io.BytesIO()
+        np.savez(buffer, **tables)
+        return cls(header, routes, zlib.compress(buffer.getbuffer(), level=1))
+
+    @cached_property
+    def _tables(self) -> dict[str, Table]:
+        return dict(np.load(io.BytesIO(zlib.decompress(self.packed)), allow_pickle=False))
+
+    @property
+    def tiles(self) -> Table:
+        """By start: layer, core, ranges [loop, start or stop], start, end, port_cycles, ideal_cycles, energy_pj, cause.
+
+        `port_cycles` are for the ports of the memories that its core shares, in the header's order.
+        """
+        return self._tables["tiles"]
+
+    @property
+    def accesses(self) -> Table:
+        """By tile: tile, block, reads, writes, and producer (the tile that wrote what it reads, or -1)."""
+        return self._tables["accesses"]
+
+    @property
+    def blocks(self) -> Table:
+        """tensor, box [axis, start or stop] padded to the highest rank, bits, burst_bits, is_partial, is_scratch."""
+        return self._tables["blocks"]
+
+    @property
+    def transfers(self) -> Table:
+        """By start: block, source (a memory), route, start, end, energy_pj, cause."""
+        return self._tables["transfers"]
+
+    @property
+    def targets(self) -> Table:
+        """By transfer: transfer, memory, and the tile that it is for."""
+        return self._tables["targets"]
+
+    @property
+    def residencies(self) -> Table:
+        """In on-chip memories: block, memory, start, end, is_preloaded."""
+        return self._tables["residencies"]
+
+    @property
+    def memory_names(self) -> list[str]:
+        return [memory["name"] for memory in self.header["memories"] + self.header["offchip"]]
+
+    def as_dict(self) -> dict[str, Any]:
+        """The content of `schedule.json`."""
+        return {"format": FIRST_FORMAT, **self.header} | {key: list(records) for key, records in self._lists().items()}
+
+    @collector_paused()
+    def write_json(self, path: Path) -> None:
+        """The same as text, a few records at a time."""
+        encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+        with path.open("w", encoding="utf-8") as file:
+            file.write(encode({"format": FIRST_FORMAT, **self.header})[:-1])
+            for key, records in self._lists().items():
+                file.write(f',"{key}":[')
+                comma = ""
+                while chunk := list(islice(records, _CHUNK)):
+                    file.write(comma + encode(chunk)[1:-1])
+                    comma = ","
+                file.write("]")
+            file.write("}")
+
+    def _lists(self) -> dict[str, Records]:
+        on_host = self.tiles["core"] == HOST
+        rows = np.where(on_host, on_host.cumsum(), (~on_host).cumsum()) - 1
+        kinds, tile_rows = ["host_call" if host else "tile" for host in on_host.tolist()], rows.tolist()
+
+        def event(cause: int) -> list[Any] | None:
+            if cause >= len(kinds):
+                return ["transfer", cause - len(kinds)]
+            return None if cause < 0 else [kinds[cause], tile_rows[cause]]
+
+        # In the file, scratch room is a figure of its tile and no block.
+        numbers = np.where(self.blocks["is_scratch"], -1, (~self.blocks["is_scratch"]).cumsum() - 1)
+        return {
+            "blocks": self._block_dicts(),
+            "tiles": self._tile_dicts(np.flatnonzero(~on_host), event, numbers),
+            "host_calls": self._tile_dicts(np.flatnonzero(on_host), event, numbers),
+            "transfers": self._transfer_dicts(event, numbers),
+            "residencies": self._residency_dicts(numbers),
+        }
+
+    def _block_dicts(self) -> Records:
+        tensors = self.header["tensors"]
+        return (
+            {"tensor": tensors[tensor]["name"], "box": box[: len(tensors[tensor]["shape"])], "bits": bits}
+            | ({"partial": True} if is_partial else {})
+            for tensor, box, bits, _, is_partial, is_scratch in _rows(self.blocks)
+            if not is_scratch
+        )
+
+    def _tile_dicts(self, rows: Table, event: Callable[[int], Any], numbers: Table) -> Records:
+        macs = self._tile_macs()
+        shared = [memory for memory in self.header["memories"] if memory["ports"] and not memory.get("buffer")]
+        ports = [
+            [port["name"] for memory in shared if core in memory["cores"] for port in memory["ports"]]
+            for core in range(len(self.header["cores"]))
+        ]
+        for row, tile, touched in zip(
+            rows.tolist(), _rows(self.tiles[rows]), self._touched(rows, numbers), strict=True
+        ):
+            index, core, ranges, start, end, port_cycles, _, energy_pj, cause = tile
+            layer = self.header["layers"][index]
+            rest = {"start": start, "end": end, "energy_pj": energy_pj} | touched | {"cause": event(cause)}
+            if core == HOST:
+                yield {"layer": layer["name"]} | rest
+                continue
+            cut = {loop: span for loop, span in zip(LOOPS, ranges, strict=True) if span != [0, layer["dims"][loop]]}
+            if ports[core]:
+                rest["port_cycles"] = dict(zip(ports[core], port_cycles, strict=False))
+            yield {"layer": layer["name"], "core": core, "ranges": cut, "macs": macs[row]} | rest
+
+    def _touched(self, rows: Table, numbers: Table) -> Records:
+        """The blocks that each of these tiles reads and writes, and its scratch room."""
+        accesses = self.accesses
+        blocks = numbers[accesses["block"]]
+        scratch = dict(accesses[["tile", "block"]][blocks < 0].tolist())
+        reads, writes = (
+            _groups(accesses["tile"][chosen], blocks[chosen], rows)
+            for chosen in (accesses[mode] & (blocks >= 0) for mode in ("reads", "writes"))
+        )
+        for row, read, written in zip(rows.tolist(), reads, writes, strict=True):
+            room = {"scratch_bits": int(self.blocks["bits"][scratch[row]])} if row in scratch else {}
+            yield {"reads": read, "writes": written} | room
+
+    def _tile_macs(self) -> list[int]:
+        """Each layer's MACs, shared out by points. Only a transposed convolution has fewer MACs than points."""
+        layers, macs = self.header["layers"], []
+        totals, done = [math.prod(layer["dims"].values()) for layer in layers], [0] * len(layers)
+        points = np.diff(self.tiles["ranges"].astype(np.int64)).prod(axis=(1, 2)).tolist()
+        for index, count in zip(self.tiles["layer"].tolist(), points, strict=True):
+            before, after = (layers[index]["macs"] * n // totals[index] for n in (done[index], done[index] + count))
+            macs.append(after - before)
+            done[index] += count
+        return macs
+
+    def _transfer_dicts(self, event: Callable[[int], Any], numbers: Table) -> Records:
+        memories = self.memory_names
+        routes = [[self.header["links"][link]["name"] for link in route] for route in self.routes]
+        targets = _groups(self.targets["transfer"], self.targets["memory"], np.arange(len(self.transfers)))
+        for row, own in zip(_rows(self.transfers), targets, strict=True):
+            block, source, route, start, end, energy_pj, cause = row
+            yield {
+                "block": numbers.item(block),
+                "source": memories[source],
+                "targets": [memories[memory] for memory in own],
+                "links": list(routes[route]),
+                "start": start,
+                "end": end,
+                "energy_pj": energy_pj,
+                "cause": event(cause),
+            }
+
+    def _residency_dicts(self, numbers: Table) -> Records:
+        memories = self.memory_names
+        return (
+            {"block": number, "memory": memories[memory], "start": start, "end": end}
+            | ({"preloaded": True} if is_preloaded else {})
+            for block, memory, start, end, is_preloaded in _rows(self.residencies)
+            if (number := numbers.item(block)) >= 0
+        )
+
+    def __repr__(self) -> str:
+        return f"<Schedule: {len(self.tiles):,} tiles, {len(self.transfers):,} transfers>"
+
+
+def table(**columns: Any) -> Table:
+    arrays = {name: np.asarray(column) for name, column in columns.items()}
+    rows = np.empty(len(next(iter(arrays.values()))), [(n, a.dtype, a.shape[1:]) for n, a in arrays.items()])
+    for name, array in arrays.items():
+        rows[name] = array
+    return rows
+
+
+def _rows(rows: Table) -> Iterator[Any]:
+    for first in range(0, len(rows), _CHUNK):
+        yield from zip(*(rows[name][first : first + _CHUNK].tolist() for name in rows.dtype.names or ()), strict=True)
+
+
+def _groups(keys: Table, values: Table, wanted: Table) -> Iterator[list[int]]:
+    """The values that have each of the wanted keys. `keys` are in order."""
+    spans = table(first=np.searchsorted(keys, wanted), end=np.searchsorted(keys, wanted, side="right"))
+    return (values[first:end].tolist() for first, end in _rows(spans))

@@ -1,0 +1,95 @@
+"""Where each tensor lies off-chip, or would spill to, and in what order its axes are stored there."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_sim.model.hardware.accelerator import Accelerator, Layout, OffchipMemory
+from stream_sim.model.hardware.memories import Memory
+from stream_sim.model.loops import ROLES, Role
+from stream_sim.model.workload.channels import channel_axes
+from stream_sim.model.workload.network import Tensor, Workload
+from stream_sim.support.errors import InputError
+from stream_sim.support.jit import INDEX, NUMBER, Array
+from stream_sim.support.units import format_bits
+
+_ROLE_OF: dict[str, Role] = {"constant": "weights", "input": "inputs", "activation": "outputs"}
+
+
+class Homes(NamedTuple):
+    memories: Array  # by tensor
+    burst_bits: Array  # by tensor
+    stored_axes: Array  # for each tensor in turn, outermost first
+    fixed_bits: Array  # by memory: the inputs and constants, which lie there throughout
+
+
+def backing_stores_of(workload: Workload, accelerator: Accelerator, memories: tuple[Memory, ...]) -> Homes:
+    index_of = {memory.name: index for index, memory in enumerate(memories)}
+    backing_stores, fixed_bits = _share_out(workload, accelerator)
+    for offchip, bits in fixed_bits.items():
+        if offchip.size_bits is not None and bits > offchip.size_bits:
+            kinds = {_ROLE_OF[t.kind] for t in workload.tensors.values() if backing_stores[t.name] is offchip} - {
+                "outputs"
+            }
+            raise overflow_error(workload, accelerator, offchip, bits, f"its {' and '.join(sorted(kinds))}")
+    channel_axis = channel_axes(workload) if any(offchip.layout for offchip in accelerator.offchip) else {}
+    by_memory = np.zeros(len(memories), NUMBER)
+    by_memory[[index_of[offchip.name] for offchip in fixed_bits]] = list(fixed_bits.values())
+    orders = (_order(t, channel_axis.get(name), backing_stores[name].layout) for name, t in workload.tensors.items())
+    return Homes(
+        memories=np.array([index_of[backing_stores[name].name] for name in workload.tensors], INDEX),
+        burst_bits=np.array([backing_stores[name].burst_bits for name in workload.tensors], NUMBER),
+        stored_axes=np.array([axis for order in orders for axis in order], INDEX),
+        fixed_bits=by_memory,
+    )
+
+
+def overflow_error(
+    workload: Workload, accelerator: Accelerator, memory: OffchipMemory, bits: int, what: str
+) -> InputError:
+    size_bits = memory.size_bits or 0
+    return InputError(
+        f"{accelerator.name}: {workload.name} does not fit off-chip memory {memory.name}, "
+        f"by {format_bits(bits - size_bits)} ({math.ceil((bits - size_bits) / 8):,} B). It needs {format_bits(bits)} "
+        f"for {what}, and the memory has {format_bits(size_bits)}. Make the memory larger, or the bit widths smaller."
+    )
+
+
+def _share_out(
+    workload: Workload, accelerator: Accelerator
+) -> tuple[dict[str, OffchipMemory], dict[OffchipMemory, int]]:
+    """Largest first, each tensor goes whole to the memory that has room and is least loaded for its bandwidth."""
+    bandwidths: dict[Role, dict[OffchipMemory, float]] = {
+        role: {memory: _bandwidth(accelerator, memory, role) for memory in accelerator.offchip if role in memory.holds}
+        for role in ROLES
+    }
+    fixed_bits, spilt_bits = dict.fromkeys(accelerator.offchip, 0), dict.fromkeys(accelerator.offchip, 0)
+    backing_stores = {}
+    for tensor in sorted(workload.tensors.values(), key=lambda t: (t.kind == "activation", -_bits(t))):
+        bits, loads = _bits(tensor), spilt_bits if tensor.kind == "activation" else fixed_bits
+        ranks = {
+            memory: (max(fixed_bits[memory] + bits - (memory.size_bits or math.inf), 0), (loads[memory] + bits) / rate)
+            for memory, rate in bandwidths[_ROLE_OF[tensor.kind]].items()
+        }
+        backing_stores[tensor.name] = min(ranks, key=ranks.__getitem__)
+        loads[backing_stores[tensor.name]] += bits
+    return backing_stores, fixed_bits
+
+
+def _bandwidth(accelerator: Accelerator, memory: OffchipMemory, role: Role) -> float:
+    """Of all the ports that carry this role."""
+    direction = accelerator.links[accelerator.host_ports(memory.name)[role]].direction
+    return sum(x.bits_per_cycle for x in accelerator.links if (x.memory, x.direction) == (memory.name, direction))
+
+
+def _bits(tensor: Tensor) -> int:
+    return math.prod(tensor.shape) * tensor.bits
+
+
+def _order(tensor: Tensor, channel_axis: int | None, layout: Layout | None) -> list[int]:
+    axes = list(range(len(tensor.shape)))
+    if channel_axis is not None and layout is not None:
+        axes.remove(channel_axis)
+        axes.insert(len(axes) if layout == "channels_last" else min(1, channel_axis), channel_axis)
+    return axes

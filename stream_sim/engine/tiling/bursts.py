@@ -1,0 +1,26 @@
+"""What a block costs to move off-chip or back: each contiguous run of it, rounded up to whole bursts."""
+
+from stream_sim.engine.tiling.backing_stores import Homes
+from stream_sim.engine.tiling.nests import Nests
+from stream_sim.support.jit import Array, kernel
+
+
+@kernel
+def round_to_bursts(
+    nests: Nests, backing_stores: Homes, blocks: Array, grids: Array, grid_axes: Array, cuts: Array, burst_bits: Array
+) -> None:
+    for index in range(len(blocks)):
+        block = blocks[index]
+        tensor, run_bits = nests.tensors[block.tensor], block.bits
+        if not block.is_partial:  # those have room of their own, in one piece
+            run_bits = tensor.bits
+            for position in range(tensor.first_axis + tensor.rank - 1, tensor.first_axis - 1, -1):
+                axis = tensor.first_axis + backing_stores.stored_axes[position]
+                grid_axis = grid_axes[axis]
+                cell = (index - grids[block.tensor].first_block) // grid_axis.stride % grid_axis.cells
+                extent = cuts[grid_axis.first_cut + cell + 1] - cuts[grid_axis.first_cut + cell]
+                run_bits *= extent
+                if extent < nests.axes[axis].extent:
+                    break
+        burst = backing_stores.burst_bits[block.tensor]
+        burst_bits[index] = block.bits // run_bits * ((run_bits + burst - 1) // burst * burst)

@@ -1,0 +1,115 @@
+"""A layer's plan as partitions for the tiler."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from operator import sub
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_sim.engine.cost.operation import TileShape
+from stream_sim.engine.tiling.plan import LayerPlan
+from stream_sim.engine.tiling.walk import PARTITION
+from stream_sim.model.hardware.accelerator import Accelerator
+from stream_sim.model.hardware.memories import Memory
+from stream_sim.model.loops import LOOP_COUNT, OX, OY, OZ, REDUCTION_LOOPS, ROLES, B, Extents, G, K
+from stream_sim.model.workload.network import Layer
+from stream_sim.support.jit import NONE, Array
+
+_SPACE = {"rows": (OX, OY, OZ, B), "stripes": (OY, OX, OZ, B)}  # innermost first
+
+
+class Site(NamedTuple):
+    """What the tiler needs to know of a core."""
+
+    core: int
+    memories: tuple[int, ...]  # as a partition has them
+    accumulator_bits: int
+
+
+def sites_of(accelerator: Accelerator, memories: tuple[Memory, ...]) -> list[Site]:
+    """One for each core, and last the host, whose operands lie off-chip."""
+    index_of = {memory.name: index for index, memory in enumerate(memories)}
+    memory_of = {served: memory for memory in memories if memory.kind == "core" for served in memory.serves}
+    sites = []
+    for index, core in enumerate(accelerator.cores):
+        own = [memory_of[index, role] for role in ROLES]
+        # With no buffer it is off-chip memory, which limits no tile.
+        staging = [
+            memory.buffers[role == "weights"] or memories[-1].name for role, memory in zip(ROLES, own, strict=True)
+        ]
+        names = (*(memory.name for memory in own), *staging)
+        sites.append(Site(index, tuple(index_of[name] for name in names), core.accumulator_bits))
+    return [*sites, Site(len(sites), (len(memories) - 1,) * 2 * len(ROLES), 0)]
+
+
+def partitions_of(index: int, layer: Layer, plan: LayerPlan, sites: list[Site]) -> tuple[Array, list[list[TileShape]]]:
+    """The partitions, and for each the shapes of its tiles, numbered as `tile_shape` does."""
+    dims, tile, space = layer.dims, plan.tile, _SPACE[plan.scan]
+    # Innermost first. Partial sums always stay, until their reduction is done.
+    loop_order = (*REDUCTION_LOOPS[::-1], *((*space, K, G) if plan.stationary == "weights" else (K, G, *space)))
+    first_tile = (*tile[:OX], plan.first_stripe or tile[OX], *tile[OX + 1 :])
+    is_reduction_cut = any(tile[loop] < dims[loop] or loop in dict(plan.split) for loop in REDUCTION_LOOPS)
+    first_partials: dict[tuple[int, ...], int] = {}  # partitions along a split reduction pass the same blocks on
+    partial_count = 0
+    rows, shapes = [], []
+    for site, (start, stop) in zip([sites[core] for core in plan.cores] or sites[-1:], _boxes(dims, plan), strict=True):
+        begins = not any(start[loop] for loop in REDUCTION_LOOPS)
+        ends = all(stop[loop] == dims[loop] for loop in REDUCTION_LOOPS)
+        walk = _walk(TileShape(tuple(map(sub, stop, start)), begins, ends), first_tile, tile, loop_order)
+        first_partial = NONE
+        if is_reduction_cut:
+            first_partial = first_partials.setdefault(tuple(start[n] for n in (*space, K, G)), partial_count)
+            partial_count = max(partial_count, first_partial + walk.tile_count // walk.reduction_steps)
+        shapes.append(walk.shapes)
+        where = (index, site.core, site.memories, not plan.cores, plan.preload)
+        boxes = (walk.tile_count, start, stop, tile, first_tile)
+        rows.append((*where, *boxes, *walk.numbering, first_partial, walk.reduction_steps, site.accumulator_bits))
+    table = np.array(rows, PARTITION)
+    for first_partial in first_partials.values():  # unlike cores pass sums on at the widest of their widths
+        chain = table["first_partial"] == first_partial
+        table["accumulator_bits"][chain] = table["accumulator_bits"][chain].max()
+    return table, shapes
+
+
+def _boxes(dims: Extents, plan: LayerPlan) -> Iterator[tuple[list[int], list[int]]]:
+    """Where each partition starts and stops."""
+    edges = [[dims[loop] * n // partitions for n in range(partitions + 1)] for loop, partitions in plan.split]
+    if plan.shares:
+        edges[0] = [0, *itertools.accumulate(plan.shares)]
+    for ranges in itertools.product(*map(itertools.pairwise, edges)):
+        start, stop = [0] * LOOP_COUNT, list(dims)
+        for (loop, _), span in zip(plan.split, ranges, strict=True):
+            start[loop], stop[loop] = span
+        yield start, stop
+
+
+class _Walk(NamedTuple):
+    tile_count: int
+    reduction_steps: int
+    shapes: list[TileShape]
+    numbering: tuple[object, ...]  # the fields of a partition, from `cut_count` to `last_shape`
+
+
+@lru_cache(maxsize=4096)
+def _walk(whole: TileShape, first_tile: Extents, tile: Extents, loop_order: tuple[int, ...]) -> _Walk:
+    """A partition's shapes of tile, and what a middle and a last cut of each loop add to a tile's number."""
+    beyond_first = tuple(map(sub, whole.extents, first_tile))
+    cuts = {loop: 1 - -beyond_first[loop] // tile[loop] for loop in loop_order if beyond_first[loop] > 0}
+    shapes, middle, last = [whole], [0] * LOOP_COUNT, [0] * LOOP_COUNT
+    for loop, count in cuts.items():
+        rest = beyond_first[loop] - (count - 2) * tile[loop]
+        is_whole_sum = loop not in REDUCTION_LOOPS
+        opening, closing = (first_tile[loop], True, is_whole_sum), (rest, is_whole_sum, True)
+        between = (tile[loop], is_whole_sum, is_whole_sum) if count > 2 else opening
+        variants = list(dict.fromkeys([opening, between, closing]))
+        middle[loop], last[loop] = variants.index(between) * len(shapes), variants.index(closing) * len(shapes)
+        shapes = [
+            TileShape((*s.extents[:loop], n, *s.extents[loop + 1 :]), s.begins and is_first, s.ends and is_last)
+            for n, is_first, is_last in variants
+            for s in shapes
+        ]
+    numbering = len(cuts), [*cuts, *[0] * (LOOP_COUNT - len(cuts))], len(shapes), middle, last
+    return _Walk(math.prod(cuts.values()), math.prod(cuts.get(n, 1) for n in REDUCTION_LOOPS), shapes, numbering)

@@ -1,0 +1,61 @@
+"""Sums and look-ups over the columns of a schedule."""
+
+import numpy as np
+
+from stream_sim.engine.schedule.timeline import Table
+
+NONE = -1
+
+
+def sum_by(groups: Table, values: Table, count: int) -> Table:
+    """Whole numbers stay exact, as they would not in `np.bincount`."""
+    sums = np.zeros(count, float if values.dtype.kind == "f" else np.int64)
+    np.add.at(sums, groups, values.astype(sums.dtype))
+    return sums
+
+
+def max_by(groups: Table, values: Table, count: int, least: int = 0) -> Table:
+    most = np.full(count, least, np.int64)
+    np.maximum.at(most, groups, values.astype(np.int64))
+    return most
+
+
+def argmax_by(groups: Table, values: Table, count: int) -> Table:
+    """The row of each group's largest value, or NONE."""
+    order = np.lexsort((values, groups))
+    is_last = np.diff(groups[order], append=count) != 0
+    rows = np.full(count, NONE)
+    rows[groups[order][is_last]] = order[is_last]
+    return rows
+
+
+def at(values: Table, rows: Table, default: int = 0) -> Table:
+    """`values[rows]`, with the default where a row is NONE."""
+    return np.append(values, default).astype(np.int64)[rows]
+
+
+def previous_in(groups: Table, steps: int = 1) -> Table:
+    """The row of the same group that is so many before each row, or NONE."""
+    order, rows = np.argsort(groups, kind="stable"), np.full(len(groups), NONE)
+    if steps < len(groups):
+        later, earlier = order[steps:], order[:-steps]
+        rows[later] = np.where(groups[later] == groups[earlier], earlier, NONE)
+    return rows
+
+
+def latest(keys: Table, cycles: Table, asked_keys: Table, asked_cycles: Table) -> Table:
+    """For each question, the row with its key and the last cycle that is not after its own, or NONE."""
+    order = np.lexsort((np.concatenate([cycles, asked_cycles]), np.concatenate([keys, asked_keys])))
+    is_asked = order >= len(keys)
+    seen = np.maximum.accumulate(np.where(is_asked, NONE, np.arange(len(order))))
+    rows = np.empty(len(asked_keys), np.int64)
+    rows[order[is_asked] - len(keys)] = at(order, seen[is_asked], NONE)
+    return np.where(at(keys, rows, NONE) == asked_keys, rows, NONE)
+
+
+def covered_by(groups: Table, starts: Table, ends: Table, count: int) -> Table:
+    """By group, the cycles that lie in at least one of its intervals."""
+    cycles, owners = np.concatenate([starts, ends]), np.concatenate([groups, groups])
+    order = np.lexsort((cycles, owners))
+    is_open = np.where(order < len(starts), 1, -1).cumsum()[:-1] > 0
+    return sum_by(owners[order][:-1][is_open], np.diff(cycles[order])[is_open], count)

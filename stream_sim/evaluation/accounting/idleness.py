@@ -1,0 +1,48 @@
+"""Every gap in a core's work, and what the core waited for."""
+
+import numpy as np
+
+from stream_sim.engine.schedule.timeline import HOST, Table, table
+from stream_sim.evaluation.accounting.arrays import NONE, at, max_by
+from stream_sim.evaluation.accounting.events import Events
+
+CAUSES = ("dependency", "host", "offchip", "link", "room", "no_work")
+_DEPENDENCY, _HOST, _OFFCHIP, _LINK, _ROOM, _NO_WORK = range(len(CAUSES))
+
+
+def gaps_of(events: Events) -> Table:
+    """core, start, end, tile (the next, or NONE), and cycles by each of `CAUSES`, which docs/report.md defines."""
+    tiles, count = events.tiles, len(events.header["cores"])
+    on_core = tiles["core"] != HOST
+    waiting = np.flatnonzero(on_core & (tiles["start"] > events.core_free_at))
+    done_at = max_by(tiles["core"][on_core], tiles["end"][on_core], count)
+    finished = np.flatnonzero(done_at < events.latency_cycles)
+    rest = np.zeros((len(finished), len(CAUSES)), np.int64)
+    rest[:, _NO_WORK] = events.latency_cycles - done_at[finished]
+    return table(
+        core=np.append(tiles["core"][waiting], finished),
+        start=np.append(events.core_free_at[waiting], done_at[finished]),
+        end=np.append(tiles["start"][waiting], np.full(len(finished), events.latency_cycles)),
+        tile=np.append(waiting, np.full(len(finished), NONE)),
+        cycles=np.concatenate([_waits(events, waiting), rest]),
+    )
+
+
+def _waits(events: Events, tile: Table) -> Table:
+    """A gap runs until the tile's operands are computed, then until they arrive, and then until it has room."""
+    cycles, row = np.zeros((len(tile), len(CAUSES)), np.int64), np.arange(len(tile))
+    producer, free_at = events.last_producer[tile], events.core_free_at[tile]
+    computed_at = np.maximum(free_at, at(events.tiles["end"], producer))
+    cycles[row, np.where(at(events.tiles["core"], producer) == HOST, _HOST, _DEPENDENCY)] = computed_at - free_at
+    cycles[:, _ROOM] = events.tile_room_wait[tile]
+
+    transfer, until = events.last_delivery[tile], events.tiles["start"][tile] - cycles[:, _ROOM]
+    while (is_left := until > computed_at).any():  # back along the last block's way, one transfer at a time
+        row, transfer, until, computed_at = row[is_left], transfer[is_left], until[is_left], computed_at[is_left]
+        feeder, start = events.feeder[transfer], events.transfers["start"][transfer]
+        since = np.maximum(computed_at, at(events.transfers["end"], feeder))
+        room = np.maximum(start - np.maximum(since, start - events.transfer_room_wait[transfer]), 0)
+        cycles[row, _ROOM] += room
+        cycles[row, np.where(events.is_offchip[transfer], _OFFCHIP, _LINK)] += until - since - room
+        transfer, until = feeder, since
+    return cycles

@@ -1,0 +1,48 @@
+"""Each layer's MACs against its off-chip traffic, and the chip's roofs."""
+
+from typing import NamedTuple
+
+from stream_sim.engine.schedule.timeline import Table
+from stream_sim.evaluation.accounting.layers import is_matrix
+from stream_sim.evaluation.accounting.offchip import Channel, busiest
+from stream_sim.model.hardware.accelerator import Accelerator
+from stream_sim.model.hardware.widths import speed_at, supports
+from stream_sim.model.workload.network import Workload
+
+
+class RooflinePoint(NamedTuple):
+    """It stands under the roof of the off-chip channel that it keeps busy longest. With no traffic, that is None."""
+
+    layer: int
+    macs_per_byte: float | None  # of that channel
+    macs_per_cycle: float  # in the cycles in which any of its tiles or transfers runs
+    channel: str | None
+    channel_bits_per_cycle: float | None
+
+
+def roofline_points(workload: Workload, accounts: Table, channels: list[Channel], bits: Table) -> list[RooflinePoint]:
+    """Of the layers that have MACs and run on cores. `accounts` are their `layer_accounts`, `bits` their traffic."""
+    rows = zip(workload.layers, accounts[["overlapped_cycles", "mac_cycles"]].tolist(), strict=True)
+    return [
+        roofline_point(index, layer.macs, cycles, channels, bits[index])
+        for index, (layer, (cycles, mac_cycles)) in enumerate(rows)
+        if layer.macs and mac_cycles
+    ]
+
+
+def roofline_point(layer: int, macs: int, cycles: int, channels: list[Channel], bits: Table) -> RooflinePoint:
+    if not bits.any():
+        return RooflinePoint(layer, None, macs / cycles, None, None)
+    channel = channels[number := busiest(channels, bits)]
+    return RooflinePoint(layer, 8 * macs / int(bits[number]), macs / cycles, channel.name, channel.bits_per_cycle)
+
+
+def peak_macs_per_cycle(accelerator: Accelerator, workload: Workload) -> float:
+    """Each matrix core at the fastest of the workload's bit widths that it supports."""
+    used = {layer.operand_bits for layer in workload.layers if layer.macs}
+    peak = sum(
+        core.pe_count * max((speed_at(core, bits) for bits in used if supports(core, bits)), default=1)
+        for core in accelerator.cores
+        if is_matrix(core)
+    )
+    return int(peak) if peak == int(peak) else peak

@@ -1,0 +1,1 @@
+"""Readers and writers: ONNX, our YAML files, and those of each peer."""

@@ -1,0 +1,208 @@
+"""Says what a hardware file leaves free or unlimited, and what in it may not mean what it seems to."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import combinations
+
+from stream_sim.formats.hardware.buffers import groups_of
+from stream_sim.formats.hardware.core_types import carried
+from stream_sim.formats.hardware.offchip import offchip_nodes
+from stream_sim.formats.hardware.schema import (
+    OFFCHIP,
+    CoreTypeEntry,
+    HardwareFile,
+    HostEntry,
+    LinkEntry,
+    MemoryEntry,
+    OffchipEntry,
+)
+from stream_sim.formats.hardware.sharing import unlike_ports
+from stream_sim.formats.yaml_file import YamlNode
+from stream_sim.model.hardware.accelerator import Accelerator, CoreType
+from stream_sim.model.hardware.core_names import format_cores
+from stream_sim.support.errors import listing
+from stream_sim.support.units import is_easily_misread
+
+Finding = tuple[str, list[str]]
+"""A sentence, and the names that it holds for. With no names it is left unsaid."""
+
+
+def assumptions_of(file: HardwareFile, accelerator: Accelerator, root: YamlNode) -> tuple[str, ...]:
+    in_use = {core.name for core in accelerator.cores}
+    used = {name: entry for name, entry in file.core_types.items() if name in in_use}
+    findings = (
+        *_of_memories(used),
+        *_of_cores(file, used),
+        *_of_offchip(file, accelerator),
+        ("Only their links limit the bandwidth of: {}.", [entry.name for entry in file.buffers if not entry.widths]),
+        *_of_host(file.host),
+        *_of_links(file, accelerator),
+        *findings_of_layout(accelerator),
+        (
+            "Sizes are read to the letter (KiB and MiB are the powers of 1024): {}.",
+            _misread_sizes(file, used, root),
+        ),
+        ("No core has these types: {}.", [name for name in file.core_types if name not in used]),
+    )
+    return worded(findings)
+
+
+def worded(findings: Iterable[Finding]) -> tuple[str, ...]:
+    return tuple(sentence.format(_listing(names)) for sentence, names in findings if names)
+
+
+def _listing(names: Iterable[str]) -> str:
+    return listing(dict.fromkeys(names), 6)
+
+
+def _of_memories(used: dict[str, CoreTypeEntry]) -> Iterator[Finding]:
+    def those(holds: Callable[[MemoryEntry], object]) -> list[str]:
+        """A name that holds on every core type that has it is given once, without the type."""
+        memories = [(name, memory) for name, entry in used.items() for memory in entry.memories]
+        mixed = {memory.name for _, memory in memories if not holds(memory)}
+        return [f"{name}.{m.name}" if m.name in mixed else m.name for name, m in memories if holds(m)]
+
+    yield (
+        "No bandwidth is given, so these memories never stall: {}.",
+        those(lambda m: not (m.bandwidth or m.read_bandwidth or m.write_bandwidth or m.ports)),
+    )
+    yield "One instance serves the whole array for: {}.", those(lambda m: m.shared_by is None)
+
+
+def _of_cores(file: HardwareFile, used: dict[str, CoreTypeEntry]) -> Iterator[Finding]:
+    def without(key: str) -> list[str]:
+        names = [
+            name
+            for name, entry in used.items()
+            if key not in entry.model_fields_set or (key == "dataflows" and not entry.dataflows)
+        ]
+        return ["every core" if len(names) == len(used) else f"{_listing(names)} cores"] if names else []
+
+    yield "Any kind of layer can run on {}.", without("runs")
+    yield "No dataflows are given, so any loops can be unrolled on {}.", without("dataflows")
+    yield f"Sums are {CoreType.accumulator_bits} bits wide on {{}}.", without("accumulator")
+    yield "Every activation folds into the layer before it, for free, on {}.", without("folds")
+    yield "An operation takes the same time and energy at any bit width on {}.", without("widths")
+    yield "Tiles start with no overhead on {}.", without("tile_overhead")
+    outside = ["the chip outside its cores"] * (file.static_power is None)
+    yield "Static power is taken as 0 for: {}.", without("static_power") + outside
+
+
+def _called(entry: OffchipEntry) -> str:
+    return "off-chip memory" if entry.name == OFFCHIP else entry.name
+
+
+def _of_offchip(file: HardwareFile, accelerator: Accelerator) -> Iterator[Finding]:
+    free = {"size": "unlimited size", "burst": "no bursts", "efficiency": "100% efficiency"}
+    for entry in file.offchip:
+        if lacks := [words for key, words in free.items() if getattr(entry, key) is None]:
+            yield f"Taken for {{}}: {', '.join(lacks)}.", [_called(entry)]
+    yield (
+        "No layout is given, so tensors keep the network's order of axes in: {}.",
+        [_called(entry) for entry in file.offchip if entry.burst and not entry.layout],
+    )
+    yield (
+        'A "layout" changes nothing without a "burst": {}.',
+        [_called(entry) for entry in file.offchip if entry.layout and not entry.burst],
+    )
+    yield (
+        "These hold no outputs, so their figures for writes are unused: {}.",
+        [_called(e) for e in file.offchip if not e.is_written and (e.write_bandwidth or e.write_energy is not None)],
+    )
+    spread = {link.memory for link in accelerator.links if len(link.cores) > 1}
+    direct = [entry.name for entry in file.offchip if entry.cores is None and entry.name in spread]
+    if accelerator.buffers:
+        yield "These reach every core, or the buffer above it, over no link: {}.", direct
+    elif direct == [OFFCHIP]:
+        yield "Off-chip memory reaches {} directly, over no link.", ["every core"]
+    else:
+        yield "These reach every core directly, over no link: {}.", direct
+
+
+def _of_host(host: HostEntry | None) -> Iterator[Finding]:
+    yield (
+        "The host's {} is taken as 0.",
+        [key for key in ("latency", "op_energy") if host and getattr(host, key) is None],
+    )
+
+
+def _of_links(file: HardwareFile, accelerator: Accelerator) -> Iterator[Finding]:
+    def those(holds: Callable[[LinkEntry], bool]) -> list[str]:
+        names = [f"links[{index}]" for index, entry in enumerate(file.links) if holds(entry)]
+        return ["all links"] if names and len(names) == len(file.links) else names
+
+    offchip = [_called(entry) for entry in file.offchip if entry.latency is None]
+    ported = {link.memory for link in accelerator.links}
+    buffers = [
+        b.name
+        for b in file.buffers
+        if b.latency is None and not ported.isdisjoint(groups_of(b, len(accelerator.cores)))
+    ]
+    yield "Latency is taken as 0 for: {}.", offchip + buffers + those(lambda link: link.latency is None)
+    yield "Energy is taken as 0 for: {}.", those(lambda link: link.energy is None)
+
+
+def findings_of_layout(accelerator: Accelerator) -> Iterator[Finding]:
+    looped = {link.cores[0] for link in accelerator.links if link.kind == "link" and len(set(link.cores)) == 1}
+    apart = [
+        index
+        for index, core in enumerate(accelerator.cores)
+        if core.outermost("inputs") != core.outermost("outputs") and index not in looped
+    ]
+    yield (
+        "Inputs and outputs lie in different memories of core {}, and no link joins such a core to itself, "
+        "so its results go through off-chip memory to come back.",
+        [format_cores(apart)] if apart else [],
+    )
+    islands = _islands(accelerator)
+    yield (
+        "Nothing on the chip joins these groups of cores, so data between them goes through off-chip memory: {}.",
+        [f"({format_cores(cores)})" for cores in islands] if len(islands) > 1 else [],
+    )
+    yield (
+        "These flows are on no port, so they never stall: {}.",
+        [
+            f"{flow} of {role} in {core.name}.{memory.name}"
+            for core in dict.fromkeys(accelerator.cores)
+            for memory in core.memories
+            for role, flow in carried(memory.holds)
+            if memory.ports and not memory.port(role, flow)
+        ],
+    )
+    yield (
+        "The cores that share these memories give them different ports: {}.",
+        [each.memory for each in accelerator.shared_memories if unlike_ports(each, accelerator.cores) is not None],
+    )
+    yield (
+        "Memories are listed innermost first, so a smaller one feeds a larger one: {}.",
+        [
+            f"{core.name}.{outer.name} feeds {inner.name}"
+            for core in dict.fromkeys(accelerator.cores)
+            for inner, outer in combinations(core.memories, 2)
+            if outer.size_bits < inner.size_bits and set(inner.holds) & set(outer.holds)
+        ],
+    )
+
+
+def _islands(chip: Accelerator) -> list[list[int]]:
+    """The cores that links, shared memories or buffers join."""
+    offchip = {chip.node_of(memory.name) for memory in chip.offchip}
+    joints = [link.cores for link in chip.links if link.kind != "port"]
+    joints += [shared.cores for shared in chip.shared_memories] + [buffer.cores for buffer in chip.buffers]
+    island_of = {core: {core} for core in range(len(chip.cores))}
+    for joint in joints:
+        joined = set[int]().union(*(island_of.get(node, {node}) for node in set(joint) - offchip))
+        island_of |= dict.fromkeys(joined, joined)
+    firsts = sorted({min(island_of[core]) for core in range(len(chip.cores))})
+    return [[node for node in island_of[first] if node < len(chip.cores)] for first in firsts]
+
+
+def _misread_sizes(file: HardwareFile, used: dict[str, CoreTypeEntry], root: YamlNode) -> list[str]:
+    sizes: list[tuple[int | None, YamlNode]] = [
+        (memory.size, root["core_types"][name]["memories"][index]["size"])
+        for name, entry in used.items()
+        for index, memory in enumerate(entry.memories)
+    ]
+    sizes += [(entry.size, root["buffers"][index]["size"]) for index, entry in enumerate(file.buffers)]
+    for entry, node in zip(file.offchip, offchip_nodes(root["offchip"]), strict=True):
+        sizes += [(entry.size, node["size"]), (entry.burst, node["burst"])]
+    return [f"{node.data} = {bits // 8:,} B" for bits, node in sizes if bits and is_easily_misread(node.data)]

@@ -1,0 +1,177 @@
+"""Builds a core type from its entry in a hardware file."""
+
+import math
+from collections.abc import Container, Iterable, Sequence
+
+from stream_sim.formats.hardware.schema import MAX_PES, CoreTypeEntry, MemoryEntry, Unrolled
+from stream_sim.formats.yaml_file import YamlNode
+from stream_sim.model.hardware.accelerator import (
+    FLOWS,
+    FLOWS_OF,
+    READ_FLOWS,
+    WRITE_FLOWS,
+    CoreType,
+    Dataflow,
+    Flow,
+    MemoryLevel,
+    Port,
+    Unrolling,
+    Width,
+)
+from stream_sim.model.loops import LOOPS, ROLES, Role
+from stream_sim.support.errors import did_you_mean
+from stream_sim.support.units import MAX_BITS, format_bits
+
+MAX_ACCUMULATOR_BITS = 256
+
+
+def build_core_type(name: str, entry: CoreTypeEntry, node: YamlNode) -> CoreType:
+    check_array(entry.array, node["array"])
+    if (entry.accumulator or 0) > MAX_ACCUMULATOR_BITS:
+        raise node["accumulator"].error(f"give the width of one sum, at most {MAX_ACCUMULATOR_BITS} bit.")
+    core_type = CoreType(
+        name=name,
+        array=tuple(entry.array.items()),
+        op_energy_pj=entry.op_energy,
+        memories=tuple(_memory(m, entry.array, node["memories"][i]) for i, m in enumerate(entry.memories)),
+        runs=None if entry.runs is None or "all" in entry.runs else tuple(entry.runs),
+        dataflows=tuple(_dataflow(d, entry.array, node["dataflows"][i]) for i, d in enumerate(entry.dataflows)),
+        accumulator_bits=entry.accumulator or CoreType.accumulator_bits,
+        systolic=entry.systolic,
+        tile_overhead_cycles=entry.tile_overhead or 0,
+        static_pj_per_cycle=entry.static_power or 0.0,
+        area_mm2=entry.area,
+        folds=None if entry.folds is None or "all" in entry.folds else tuple(entry.folds),
+        widths=_widths(entry, node["widths"]),
+    )
+    for role in ROLES:
+        if not any(role in memory.holds for memory in core_type.memories):
+            raise node["memories"].error(f'no memory holds {role}. Add "{role}" to the "holds" of one.')
+    check_hierarchy(core_type, [node["memories"][index] for index in range(len(entry.memories))])
+    _check_systolic(core_type, node["systolic"])
+    return core_type
+
+
+def _widths(entry: CoreTypeEntry, node: YamlNode) -> tuple[Width, ...]:
+    widths: dict[tuple[int, int], Width] = {}
+    for index, given in enumerate(entry.widths or ()):
+        pair, along = (given.activations, given.weights or given.activations), given.along
+        if pair in widths:
+            raise node[index].error(f"{pair[0]}-bit activations with {pair[1]}-bit weights are listed twice. Keep one.")
+        if given.speed > 1:
+            if along is None and len(entry.array) > 1:
+                sides = " or ".join(entry.array)
+                raise node[index].error(f'say which side of the array has the further lanes. Add "along": {sides}.')
+            along = along or next(iter(entry.array))
+            check_dimension(along, entry.array, node[index]["along"])
+            check_array(entry.array | {along: entry.array[along] * round(given.speed)}, node[index]["speed"])
+        elif along is not None:
+            raise node[index]["along"].error('only a "speed" above 1 adds lanes. Leave it out.')
+        widths[pair] = Width(*pair, entry.op_energy if given.op_energy is None else given.op_energy, given.speed, along)
+    return tuple(widths.values())
+
+
+def _memory(entry: MemoryEntry, array: dict[str, int], node: YamlNode) -> MemoryLevel:
+    shared_by = list(array) if entry.shared_by is None else entry.shared_by
+    for index, dimension in enumerate(shared_by):
+        check_dimension(dimension, array, node["shared_by"][index])
+    holds = tuple(role for role in ROLES if role in entry.holds)
+    if entry.keeps_overlap and "inputs" not in holds:
+        raise node["keeps_overlap"].error("only tiles of inputs overlap, and this memory holds none. Leave it out.")
+    return MemoryLevel(
+        entry.name,
+        entry.size,
+        holds,
+        tuple(dimension for dimension in array if dimension in shared_by),
+        *entry.pj_per_bit,
+        ports=_listed_ports(entry, holds, node["ports"]) if entry.ports else _short_ports(entry, holds),
+        keeps_overlap=entry.keeps_overlap,
+    )
+
+
+def carried(holds: Iterable[Role], flows: Container[Flow] = FLOWS) -> tuple[tuple[Role, Flow], ...]:
+    """Those of `flows` that each role has."""
+    return tuple((role, flow) for role in holds for flow in FLOWS_OF[role] if flow in flows)
+
+
+def _short_ports(entry: MemoryEntry, holds: tuple[Role, ...]) -> tuple[Port, ...]:
+    forms = (entry.bandwidth, FLOWS), (entry.read_bandwidth, READ_FLOWS), (entry.write_bandwidth, WRITE_FLOWS)
+    return tuple(
+        Port(bits_per_cycle, carried(holds, flows), entry.access or 1)
+        for bits_per_cycle, flows in forms
+        if bits_per_cycle
+    )
+
+
+def _listed_ports(entry: MemoryEntry, holds: tuple[Role, ...], node: YamlNode) -> tuple[Port, ...]:
+    ports = []
+    taken: dict[tuple[Role, Flow], int] = {}
+    for index, port in enumerate(entry.ports or ()):
+        flows = port.carries if isinstance(port.carries, dict) else dict.fromkeys(holds, port.carries or list(FLOWS))
+        for role in flows:
+            if role not in holds:
+                raise node[index]["carries"][role].error(f'this memory holds no {role}. Add them to its "holds".')
+        carries = tuple(pair for role in holds for pair in carried([role], flows.get(role, ())))
+        if not carries:
+            raise node[index]["carries"].error('inputs and weights have only the flows "to_array" and "fill".')
+        for role, flow in carries:
+            if taken.setdefault((role, flow), index) != index:
+                raise node[index]["carries"].error(
+                    f'ports[{taken[role, flow]}] already carries "{flow}" of {role}. Give each flow one port.'
+                )
+        ports.append(Port(port.bandwidth, carries, port.access or 1, port.read_energy, port.write_energy))
+    return tuple(ports)
+
+
+def _dataflow(entry: dict[str, Unrolled], array: dict[str, int], node: YamlNode) -> Dataflow:
+    unrollings = {}
+    for dimension, loops in entry.items():
+        check_dimension(dimension, array, node[dimension])
+        if isinstance(loops, str):
+            unrollings[dimension] = Unrolling(dimension, ())
+            continue
+        factors = tuple(loops.values()) if isinstance(loops, dict) else None
+        if factors and math.prod(factors) > array[dimension]:
+            raise node[dimension].error(
+                f"these factors need {math.prod(factors)} PEs, but {dimension} has {array[dimension]}. "
+                "Lower them, or list the loops without factors."
+            )
+        unrollings[dimension] = Unrolling(dimension, tuple(map(LOOPS.index, loops)), factors)
+    return tuple(unrollings[dimension] for dimension in array if dimension in unrollings)
+
+
+def check_array(array: dict[str, int], node: YamlNode) -> None:
+    if math.prod(array.values()) > MAX_PES:
+        raise node.error(f"a core can have at most {MAX_PES:,} PEs. Use several cores.")
+
+
+def check_dimension(dimension: str, array: dict[str, int], node: YamlNode) -> None:
+    if dimension not in array:
+        raise node.error(f'the array has no dimension "{dimension}". {did_you_mean(dimension, array)}')
+
+
+def _check_systolic(core_type: CoreType, node: YamlNode) -> None:
+    role = core_type.systolic
+    chain = [memory for memory in core_type.memories if role in memory.holds]
+    if chain and (len(chain) == 1 or core_type.instances(chain[0]) != core_type.pe_count):
+        raise node.error(
+            f"{role} stay in the PEs, so they need a memory in each PE and another that feeds it. "
+            f"List one first, with `holds: [{role}], shared_by: []`."
+        )
+
+
+def check_hierarchy(core_type: CoreType, nodes: Sequence[YamlNode]) -> None:
+    """`nodes` are those of its memories."""
+    wide = {dimension for dimension, size in core_type.array if size > 1}
+    for index, memory in enumerate(core_type.memories):
+        if memory.size_bits * core_type.instances(memory) > MAX_BITS:
+            raise nodes[index]["size"].error(f"all instances together can hold at most {format_bits(MAX_BITS)}.")
+        for inner in core_type.memories[:index]:
+            if inner.name == memory.name:
+                raise nodes[index]["name"].error(f'two memories are called "{memory.name}". Rename one.')
+            unserved = wide.intersection(inner.shared_by).difference(memory.shared_by)
+            if unserved and set(inner.holds) & set(memory.holds):
+                raise nodes[index].error(
+                    f'"{memory.name}" feeds "{inner.name}", so it too must be shared by {min(unserved)}. '
+                    "List memories innermost first, and check which dimensions each serves."
+                )

@@ -1,0 +1,212 @@
+"""The keys of Stream's and ZigZag's hardware files. Their numbers are bare: bits, bits per cycle and pJ."""
+
+import re
+from fractions import Fraction
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
+
+from stream_sim.formats.hardware.interconnect import MAX_LINKS
+from stream_sim.formats.hardware.schema import MAX_CORES, MAX_PES
+from stream_sim.formats.yaml_schema import Distinct, Flag, Name, Schema, entries, one_of, text_of, unexpected, whole
+from stream_sim.model.hardware.accelerator import Flow
+from stream_sim.model.loops import LOOPS, Role
+from stream_sim.support.errors import did_you_mean
+
+ROLE_OF: dict[str, Role] = {"I1": "inputs", "I2": "weights", "O": "outputs"}
+FLOW_OF: dict[str, Flow] = {"tl": "to_array", "fl": "from_array", "fh": "fill", "th": "drain"}
+LOOP_OF = dict(zip(LOOPS, LOOPS, strict=True)) | {"D": "OX", "H": "G"}  # a matmul's rows and heads
+BITS_OF = {"int4": 4, "int8": 8, "uint8": 8, "int16": 16, "bf16": 16, "fp16": 16, "int24": 24, "int32": 32, "fp32": 32}
+CORE_KINDS = ("compute", "memory", "shim", "offchip")
+MAX_WIDTH_BITS = 10**9
+
+_UNMODELLED = "unmodelled"
+Unmodelled = Annotated[Any, _UNMODELLED]
+
+
+def _decimal(value: Any) -> Any:
+    """These files are YAML 1.1, where 3_2000 and 0x7D00 are numbers, and a leading 0 means octal."""
+    if not isinstance(value, str):
+        return value
+    digits = value.replace("_", "") if value[:1].isdigit() else value
+    if re.fullmatch(r"0x[0-9a-fA-F]{1,20}|0b[01]{1,70}", digits):
+        return str(int(digits, 0))
+    if re.fullmatch(r"0\d+", digits):
+        raise ValueError(f'"{value}" is ambiguous: YAML 1.1 reads it as octal. Remove the leading 0.')
+    return digits
+
+
+def _real(least: float, most: int) -> PlainValidator:
+    expected = f"a number from {least:g} to {most:,}, without a unit"
+
+    def validate(value: Any) -> Fraction:
+        digits = _decimal(text_of(value, expected))
+        is_number = re.fullmatch(r"\+?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][+-]?\d\d?)?", digits)
+        if not is_number or not least <= float(digits) <= most:
+            raise unexpected(value, expected)
+        return Fraction(digits)
+
+    return PlainValidator(validate)
+
+
+def _commas(example: str) -> BeforeValidator:
+    """An item such as `- K, 32` is one text to YAML."""
+
+    def split(value: Any) -> list[str]:
+        words = [word.strip() for word in text_of(value, f'an item such as "{example}"').split(",")]
+        if len(words) < 2:
+            raise unexpected(value, f'an item such as "{example}"')
+        return words
+
+    return BeforeValidator(split)
+
+
+def _pair(words: list[str]) -> list[str]:
+    if len(words) != 2:
+        raise ValueError("expected two words with a comma between them. Give each pair an item of its own.")
+    return words
+
+
+def _loop(name: str) -> str:
+    if name not in LOOP_OF:
+        raise ValueError(f'there is no loop "{name}". {did_you_mean(name, LOOP_OF)}')
+    return name
+
+
+_Decimal = BeforeValidator(_decimal)
+Width = Annotated[int, whole(1, MAX_WIDTH_BITS), _Decimal]
+Bandwidth = Annotated[Fraction, _real(0.001, MAX_WIDTH_BITS)]
+Energy = Annotated[Fraction, _real(0, 10**9)]
+CoreId = Annotated[int, whole(0, MAX_CORES), _Decimal]
+Group = Annotated[Distinct[CoreId], _commas("0, 1")]
+Operand = Annotated[str, one_of(*ROLE_OF)]
+Allocation = Annotated[tuple[Operand, Annotated[str, one_of(*FLOW_OF)]], BeforeValidator(_pair), _commas("I1, tl")]
+Factor = Annotated[
+    tuple[Annotated[Name, AfterValidator(_loop)], Annotated[int, whole(1, MAX_PES), _Decimal]],
+    BeforeValidator(_pair),
+    _commas("K, 32"),
+]
+
+
+class PeerSchema(Schema):
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_not_given(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
+
+    @property
+    def unmodelled_keys(self) -> list[str]:
+        fields = type(self).model_fields
+        return [key for key in fields if key in self.model_fields_set and _UNMODELLED in fields[key].metadata]
+
+
+class PeerPortEntry(PeerSchema):
+    name: Name | None = None
+    type: Annotated[str, one_of("read", "write", "read_write")] = Field(examples=["read_write"])
+    bandwidth_min: Width = Field(examples=[64])
+    bandwidth_max: Width = Field(examples=[64])
+    allocation: list[Allocation] = Field(examples=['["I1, tl"]'])
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> "PeerPortEntry":
+        if self.bandwidth_min > self.bandwidth_max:
+            raise ValueError('"bandwidth_min" is more than "bandwidth_max". Lower it.')
+        for operand, flow in self.allocation:
+            if self.type == ("write" if flow.startswith("t") else "read"):
+                raise ValueError(f'a {self.type} port cannot carry "{operand}, {flow}". Move it to another port.')
+        return self
+
+
+class PeerMemoryEntry(PeerSchema):
+    size: Annotated[int, whole(1, 10**20), _Decimal] = Field(examples=[1048576])
+    r_cost: Energy = Field(examples=[10])
+    w_cost: Energy = Field(examples=[10])
+    operands: Annotated[Distinct[Operand], entries(1)] = Field(examples=["[I1, I2, O]"])
+    ports: Annotated[list[PeerPortEntry], entries(1, 64)]
+    served_dimensions: Distinct[Name] = Field(examples=["[D1, D2]"])
+    auto_cost_extraction: Flag = False
+    area: Unmodelled = None
+    latency: Unmodelled = None
+    mem_type: Unmodelled = None
+
+
+class ArrayEntry(PeerSchema):
+    dimensions: Annotated[Distinct[Name], entries(1, 8)] = Field(examples=["[D1, D2]"])
+    sizes: list[Annotated[int, whole(0, MAX_PES), _Decimal]] = Field(examples=["[32, 32]"])
+    unit_energy: Energy = Field(examples=[0.04])
+    systolic_dimensions: Distinct[Name] = Field(default_factory=list)
+    is_imc: Flag = False
+    unit_area: Unmodelled = None
+    input_precision: Unmodelled = None
+    imc_type: Unmodelled = None
+    adc_resolution: Unmodelled = None
+    bit_serial_precision: Unmodelled = None
+
+    @model_validator(mode="after")
+    def _one_size_each(self) -> "ArrayEntry":
+        if len(self.sizes) != len(self.dimensions):
+            raise ValueError(f'"sizes" needs {len(self.dimensions)} entries, one for each of "dimensions".')
+        return self
+
+
+class PrecisionEntry(PeerSchema):
+    accumulator: Annotated[str, one_of(*BITS_OF)] | None = None
+    input: Unmodelled = None
+
+
+class CoreFile(PeerSchema):
+    name: Name | None = None
+    type: Annotated[str, one_of(*CORE_KINDS, *(f"zigzag.{kind}" for kind in CORE_KINDS))] | None = None
+    memories: Annotated[dict[str, PeerMemoryEntry], entries(1, 16)]
+    operational_array: ArrayEntry = Field(examples=["{dimensions: [D1, D2], sizes: [32, 32], unit_energy: 0.04}"])
+    dataflows: dict[str, list[Factor]] = Field(default_factory=dict)
+    operator_types: Distinct[Name] | None = None
+    operand_precision: PrecisionEntry = PrecisionEntry()
+    banks: Unmodelled = None
+
+    @property
+    def computes(self) -> bool:
+        return (self.type or "compute").endswith("compute") and all(self.operational_array.sizes)
+
+
+class _System(PeerSchema):
+    name: Name | None = None
+    cores: Annotated[dict[str, Any], entries(1, MAX_CORES)] = Field(examples=["{0: tpu_like.yaml}"])
+    unit_energy_cost: Energy = Fraction(0)
+    core_memory_sharing: list[Group] = Field(default_factory=list)
+
+
+class ImplicitSystem(_System):
+    """The dialect of 2025: one bandwidth for all links, and off-chip memory reaches every core."""
+
+    offchip_core: Name = Field(examples=["offchip.yaml"])
+    bandwidth: Bandwidth = Field(examples=[32])
+    core_connectivity: Annotated[list[Group], entries(0, MAX_LINKS // 2)] = Field(default_factory=list)
+
+
+class Connection(PeerSchema):
+    type: Annotated[str, one_of("link", "bus")] = "link"
+    cores: Annotated[Distinct[CoreId], entries(2)] = Field(examples=["[0, 1]"])
+    bandwidth: Bandwidth = Field(examples=[32])
+    unit_energy_cost: Energy | None = None
+
+    @model_validator(mode="after")
+    def _link_has_two_ends(self) -> "Connection":
+        if self.type == "link" and len(self.cores) != 2:
+            raise ValueError("a link joins two cores. For more, write `type: bus`.")
+        return self
+
+
+class ExplicitSystem(_System):
+    """The dialect of 1.13 and later: off-chip memory is one of the cores, reached only over what is listed."""
+
+    offchip_core_id: CoreId = Field(examples=[4])
+    core_connectivity: Annotated[list[Connection], entries(0, MAX_LINKS // 2)] = Field(default_factory=list)
+    bandwidth: Unmodelled = None
+    core_coordinates: Unmodelled = None
+    technology_node: Unmodelled = None
+    memory_aliases: Unmodelled = None
+    kernel_library: Unmodelled = None
+    reconfiguration: Unmodelled = None

@@ -1,0 +1,348 @@
+"""The keys of a hardware file. Quantities are in bits, cycles and pJ once read; None is "not given"."""
+
+import re
+from fractions import Fraction
+from functools import cache
+from typing import Annotated, Any, get_args
+
+from pydantic import AfterValidator, Field, TypeAdapter, model_validator
+
+from stream_sim.formats.yaml_schema import (
+    Distinct,
+    Flag,
+    Loop,
+    Name,
+    Schema,
+    by_shape,
+    entries,
+    one_of,
+    quantity,
+    scalar,
+    text_of,
+    unexpected,
+    whole,
+)
+from stream_sim.model.hardware.accelerator import FLOWS, Direction, Flow, Layout
+from stream_sim.model.loops import KINDS, ROLES, Role
+from stream_sim.support import units
+from stream_sim.support.errors import did_you_mean
+
+MAX_CORES = 1024
+MAX_PORTS = 256
+MAX_OFFCHIP = 16
+MAX_BUFFERS = 1024
+MAX_PES = 2**24
+MAX_SPEED = 64
+TOPOLOGIES = ("between", "bus", "ring", "mesh")
+OFFCHIP = "offchip"  # the name of an off-chip memory that is given none
+NUMBER = re.compile(r"[+-]?\.?\d[\d_.]*([eE][+-]?\d+)?")
+_FUSED_ACTIVATIONS = ("Silu", "Swish", "Gelu")  # which exporters write as several nodes
+
+
+@cache
+def onnx_ops() -> tuple[str, ...]:
+    import onnx.defs  # slow to import, and most files name only kinds
+
+    return tuple(sorted({schema.name for schema in onnx.defs.get_all_schemas()}))
+
+
+def _kind_or_op(name: str) -> str:
+    if name in KINDS or name == "all":
+        return name
+    ops = onnx_ops()
+    if name not in ops:
+        kinds = ", ".join(KINDS)
+        hint = did_you_mean(name, [*ops, *KINDS])
+        raise ValueError(f'"{name}" is neither a kind of layer ({kinds}) nor an ONNX op type. {hint}')
+    return name
+
+
+def _activation(name: str) -> str:
+    if name not in ("all", *_FUSED_ACTIVATIONS) and name not in onnx_ops():
+        raise ValueError(f'"{name}" is not an ONNX op type. {did_you_mean(name, [*onnx_ops(), *_FUSED_ACTIVATIONS])}')
+    return name
+
+
+def _end(value: Any) -> int | str:
+    text = text_of(value, "a core id, or the name of a buffer or an off-chip memory")
+    return _CORE_ID.validate_python(text) if NUMBER.fullmatch(text) else text
+
+
+def _efficiency(value: Any) -> float:
+    expected = "a number above 0 and at most 1, such as 0.8"
+    if not re.fullmatch(r"[0-9]*\.?[0-9]+([eE]-?[0-9]+)?", text_of(value, expected)) or not 0 < float(value) <= 1:
+        raise unexpected(value, expected)
+    return float(value)
+
+
+def _speed(value: Any) -> float:
+    expected = f"a whole number up to {MAX_SPEED}, or one over one, such as 2, 0.5 or 1/3"
+    is_number = re.fullmatch(r"[0-9]{0,3}\.?[0-9]{1,9}|1/[1-9][0-9]?", text_of(value, expected))
+    speed = Fraction(value) if is_number else Fraction(0)
+    if 1 not in (speed.numerator, speed.denominator) or not 1 / MAX_SPEED <= speed <= MAX_SPEED:
+        raise unexpected(value, expected)
+    return float(speed)
+
+
+def _operand_width(text: str) -> int:
+    if (bits := units.size_bits(text)) > 64:
+        raise ValueError("give the width of one operand, at most 64 bit.")
+    return bits
+
+
+def _host_op_energy(text: str) -> float:
+    if "mac" in text.lower():
+        raise ValueError("the host counts a multiply-accumulate as two operations. Give the energy of one, in pJ.")
+    return units.energy_pj(text)
+
+
+Bits = Annotated[int, quantity(units.size_bits, "64 KiB")]
+OperandWidth = Annotated[int, quantity(_operand_width, "8 bit")]
+OpEnergy = Annotated[float, quantity(units.energy_pj, "0.2 pJ")]
+PjPerBit = Annotated[float, quantity(units.pj_per_bit, "0.1 pJ/bit")]
+Bandwidth = Annotated[float, quantity(units.bits_per_cycle, "64 bit/cycle")]
+Cycles = Annotated[int, quantity(units.cycles, "10 cycles")]
+Power = Annotated[float, quantity(units.pj_per_cycle, "5 mW")]
+PeCount = Annotated[int, whole(1, MAX_PES)]
+CoreCount = Annotated[int, whole(1, MAX_CORES)]
+CoreId = Annotated[int, whole(0, MAX_CORES - 1)]
+Cores = Annotated[Distinct[CoreId], entries(1)]
+_CORE_ID = TypeAdapter[int](CoreId)
+End = Annotated[int | str, scalar(_end, type=["integer", "string"])]
+CoreGroups = Annotated[
+    list[Annotated[Any, by_shape("a core id, or a list of them", {str: CoreId, list: Cores})]], entries(1, MAX_CORES)
+]
+
+_Flattened = Annotated[Distinct[Loop], entries(1)]
+Unrolled = Annotated[
+    str | list[str] | dict[str, int],
+    by_shape("loops", {str: _Flattened, list: _Flattened, dict: Annotated[dict[Loop, PeCount], entries(1)]}, "any"),
+]
+
+_Role = Annotated[Role, one_of(*ROLES)]
+Holds = Annotated[Distinct[_Role], entries(1)]
+_Flows = Annotated[Distinct[Annotated[Flow, one_of(*FLOWS)]], entries(1)]
+Carried = Annotated[
+    list[Flow] | dict[Role, list[Flow]],
+    by_shape("flows", {str: _Flows, list: _Flows, dict: Annotated[dict[_Role, _Flows], entries(1)]}),
+]
+
+
+class Accessed(Schema):
+    """What has one energy for reads and writes, or one for each."""
+
+    energy: PjPerBit | None = None
+    read_energy: PjPerBit | None = None
+    write_energy: PjPerBit | None = None
+
+    @model_validator(mode="after")
+    def _one_energy_each_way(self) -> "Accessed":
+        given = [energy is not None for energy in (self.energy, self.read_energy, self.write_energy)]
+        if not self._covers_each_way(given):
+            raise ValueError('give either "energy", or both "read_energy" and "write_energy", in pJ/bit.')
+        return self
+
+    def _covers_each_way(self, given: list[bool]) -> bool:
+        """`given` says whether there is a figure for both ways, for reads, and for writes."""
+        return given in ([True, False, False], [False, True, True], [False, True, self.is_written])
+
+    @property
+    def is_written(self) -> bool:
+        return True
+
+    @property
+    def pj_per_bit(self) -> tuple[float, float]:
+        """Of a read and of a write."""
+        return self.read_energy or self.energy or 0.0, self.write_energy or self.energy or 0.0
+
+
+class PortEntry(Schema):
+    bandwidth: Bandwidth = Field(examples=["64 bit/cycle"])
+    access: Bits | None = None
+    carries: Carried | None = None
+    read_energy: PjPerBit | None = None
+    write_energy: PjPerBit | None = None
+
+
+class MemoryEntry(Accessed):
+    name: Name = Field(examples=["sram"])
+    size: Bits = Field(examples=["64 KiB"])
+    holds: Holds = Field(examples=["[inputs, weights, outputs]"])
+    shared_by: Distinct[Name] | None = None
+    bandwidth: Bandwidth | None = None
+    read_bandwidth: Bandwidth | None = None
+    write_bandwidth: Bandwidth | None = None
+    access: Bits | None = None
+    ports: Annotated[list[PortEntry], entries(1, len(ROLES) * len(FLOWS))] | None = None
+    keeps_overlap: Flag = False
+
+    @model_validator(mode="after")
+    def _one_form_of_ports(self) -> "MemoryEntry":
+        if self.bandwidth and (self.read_bandwidth or self.write_bandwidth):
+            raise ValueError('give either "bandwidth" (one port), or "read_bandwidth" and "write_bandwidth".')
+        has_bandwidth = self.bandwidth or self.read_bandwidth or self.write_bandwidth
+        if self.ports and (has_bandwidth or self.access):
+            raise ValueError('with "ports", give the "bandwidth" and "access" of each port inside its entry.')
+        if self.access and not has_bandwidth:
+            raise ValueError('"access" is the smallest access of a port. Give a "bandwidth" too.')
+        return self
+
+
+class WidthEntry(Schema):
+    activations: OperandWidth = Field(examples=["8 bit"])
+    weights: OperandWidth | None = None
+    speed: Annotated[float, scalar(_speed, type=["number", "string"])] = 1
+    along: Name | None = None
+    op_energy: OpEnergy | None = None
+
+
+class CoreTypeEntry(Schema):
+    runs: Annotated[Distinct[Annotated[Name, AfterValidator(_kind_or_op)]], entries(1)] | None = None
+    array: Annotated[dict[str, PeCount], entries(1, 8)] = Field(examples=["{rows: 32, cols: 32}"])
+    op_energy: OpEnergy = Field(examples=["0.2 pJ"])
+    accumulator: Bits | None = None
+    dataflows: Annotated[list[Annotated[dict[str, Unrolled], entries(1)]], entries(0, 256)] = Field(
+        default_factory=list
+    )
+    memories: Annotated[list[MemoryEntry], entries(1, 16)] = Field(
+        examples=["[{name: sram, size: 64 KiB, holds: [inputs, weights, outputs], energy: 0.1 pJ/bit}]"]
+    )
+    folds: Distinct[Annotated[Name, AfterValidator(_activation)]] | None = None
+    widths: Annotated[list[WidthEntry], entries(1, 64)] | None = None
+    systolic: _Role | None = None
+    tile_overhead: Cycles | None = None
+    static_power: Power | None = None
+    area: Annotated[float, quantity(units.area_mm2, "1.5 mm2")] | None = None
+
+
+class CoresEntry(Schema):
+    type: Name
+    count: CoreCount = 1
+
+
+class Grid(Schema):
+    rows: CoreCount = Field(examples=[4])
+    cols: CoreCount = Field(examples=[4])
+
+
+Mesh = Annotated[
+    Grid | list[list[int | str]],
+    by_shape(
+        "rows of core ids, or {rows: 4, cols: 4}",
+        {dict: Grid, list: Annotated[list[Annotated[list[End], entries(1)]], entries(1)]},
+    ),
+]
+
+
+class LinkEntry(Schema):
+    between: Annotated[list[End], entries(2, 2)] | None = None
+    bus: Annotated[Distinct[End], entries(2)] | None = None
+    ring: Annotated[Distinct[End], entries(2)] | None = None
+    mesh: Mesh | None = None
+    bandwidth: Bandwidth = Field(examples=["64 bit/cycle"])
+    latency: Cycles | None = None
+    energy: PjPerBit | None = None
+
+    @model_validator(mode="after")
+    def _one_topology(self) -> "LinkEntry":
+        if len(self.model_fields_set.intersection(TOPOLOGIES)) != 1:
+            raise ValueError(f"give exactly one of: {', '.join(TOPOLOGIES)}.")
+        return self
+
+
+class StoreEntry(Accessed):
+    """A memory outside the cores: a buffer, or an off-chip memory."""
+
+    holds: Holds = Field(default=list(ROLES))
+    bandwidth: Bandwidth | None = None
+    read_bandwidth: Bandwidth | None = None
+    write_bandwidth: Bandwidth | None = None
+    latency: Cycles | None = None
+
+    @property
+    def roles(self) -> tuple[Role, ...]:
+        return tuple(role for role in ROLES if role in self.holds)
+
+    @property
+    def widths(self) -> dict[Direction, float]:
+        given: dict[Direction, float | None] = {
+            "both": self.bandwidth,
+            "read": self.read_bandwidth,
+            "write": self.write_bandwidth,
+        }
+        return {direction: width for direction, width in given.items() if width}
+
+    def _check_widths(self) -> None:
+        if not self._covers_each_way([direction in self.widths for direction in ("both", "read", "write")]):
+            raise ValueError('give either "bandwidth", or both "read_bandwidth" and "write_bandwidth".')
+
+
+class OffchipEntry(StoreEntry):
+    name: Name = OFFCHIP
+    size: Bits | None = None
+    burst: Bits | None = None
+    efficiency: Annotated[float, scalar(_efficiency, type="number", exclusiveMinimum=0, maximum=1)] | None = None
+    layout: Annotated[Layout, one_of(*get_args(Layout))] | None = None
+    weight_bandwidth: Bandwidth | None = None
+    ports: Annotated[int, whole(1, MAX_PORTS)] | None = None
+    cores: CoreGroups | None = None
+
+    @property
+    def is_written(self) -> bool:
+        return "outputs" in self.holds
+
+    @model_validator(mode="after")
+    def _one_link_or_two(self) -> "OffchipEntry":
+        self._check_widths()
+        return self
+
+
+class ListedOffchipEntry(OffchipEntry):
+    name: Name = Field(examples=["dram"])
+
+
+_OffchipList = Annotated[list[ListedOffchipEntry], entries(1, MAX_OFFCHIP)]
+_OneOffchip = Annotated[OffchipEntry, AfterValidator(lambda entry: [entry])]
+
+
+class BufferEntry(StoreEntry):
+    name: Name = Field(examples=["l2"])
+    size: Bits = Field(examples=["2 MiB"])
+    cores: Annotated[
+        str | list[Any],
+        by_shape("core ids, as in [0, 1], or a list per buffer, as in [[0], [1]]", {list: CoreGroups}, "all", "each"),
+    ] = Field(examples=["[0, 1]"])
+
+    @model_validator(mode="after")
+    def _at_most_one_form_of_bandwidth(self) -> "BufferEntry":
+        if self.widths:
+            self._check_widths()
+        return self
+
+
+class HostEntry(Schema):
+    throughput: Annotated[float, quantity(units.ops_per_cycle, "20 GOP/s")] = Field(examples=["20 GOP/s"])
+    latency: Cycles | None = None
+    op_energy: Annotated[float, quantity(_host_op_energy, "5 pJ")] | None = None
+
+
+class SharedMemoryEntry(Schema):
+    memory: Name = Field(examples=["sram"])
+    cores: Annotated[Distinct[CoreId], entries(2)] = Field(examples=["[0, 1]"])
+
+
+class HardwareFile(Schema):
+    name: Name | None = None
+    clock: Annotated[float, quantity(units.frequency_hz, "1 GHz")] = Field(examples=["1 GHz"])
+    offchip: Annotated[
+        list[OffchipEntry], by_shape("keys with values, or a list", {dict: _OneOffchip, list: _OffchipList})
+    ] = Field(examples=["{bandwidth: 64 bit/cycle, energy: 16 pJ/bit}"])
+    core_types: Annotated[dict[str, CoreTypeEntry], entries(1, MAX_CORES)]
+    cores: Annotated[
+        list[Annotated[str | CoresEntry, by_shape("a core type", {str: Name, dict: CoresEntry})]], entries(1)
+    ] = Field(examples=["[{type: matrix, count: 2}, vector]"])
+    links: list[LinkEntry] = Field(default_factory=list)
+    buffers: list[BufferEntry] = Field(default_factory=list)
+    host: HostEntry | None = None
+    shared_memories: list[SharedMemoryEntry] = Field(default_factory=list)
+    static_power: Power | None = None

@@ -1,0 +1,56 @@
+"""Tells the workloads that are not ONNX apart, by suffix and then by content."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from stream_sim.formats import yaml_file
+from stream_sim.formats.layers.asv import asv_model, is_asv_list
+from stream_sim.formats.layers.layer_list import layer_list_model
+from stream_sim.formats.layers.scalesim import is_topology, topology_model
+from stream_sim.formats.layers.zigzag import zigzag_workload
+from stream_sim.model.workload.limits import MAX_ROWS
+from stream_sim.model.workload.network import Workload
+from stream_sim.model.workload.views import Shape
+from stream_sim.support.errors import InputError
+
+CSV_SUFFIXES = (".csv", ".tsv", ".txt")
+TEXT_SUFFIXES = (".yaml", ".yml", ".json", *CSV_SUFFIXES)
+
+
+def read_layers(
+    source: Path | Mapping[str, Any] | list[Any], label: str, dims: Mapping[str, int], shapes: Mapping[str, Shape]
+) -> tuple[onnx.ModelProto | Workload, list[str]]:
+    """A model for the ONNX reader or a finished workload, and what was assumed. Errors begin with `label`."""
+    if dims:
+        raise InputError(f"{label}: --dim {next(iter(dims))}: only an ONNX model has open dimensions. Leave it out.")
+    name = source.stem if isinstance(source, Path) else label
+    if isinstance(source, Path) and source.suffix.lower() in CSV_SUFFIXES:
+        text = yaml_file.read_text(source, label, "cp1252")  # spreadsheets on Windows write their own code page
+        if (rows := len(re.findall(r"\d.*", text))) > MAX_ROWS:
+            raise InputError(
+                f"{label}: its {rows:,} rows of numbers are past the limit of {MAX_ROWS:,}. Split the file."
+            )
+        if is_asv_list(text) and not is_topology(text, label):
+            model, notes = asv_model(text, label, shapes)
+        else:
+            model, notes = topology_model(text, label)
+            _refuse_shapes(label, shapes)
+    else:
+        root = yaml_file.load(source, label, or_list=True)
+        if isinstance(root.data, list):
+            if isinstance(root[0].data, dict) and "op" in root[0].data:
+                raise root.error('a list of layers needs the key "layers" above it.')
+            _refuse_shapes(label, shapes)
+            return zigzag_workload(root, name), []
+        model, notes = layer_list_model(root, shapes), []
+    model.graph.name = model.graph.name or name
+    return model, notes
+
+
+def _refuse_shapes(label: str, shapes: Mapping[str, Shape]) -> None:
+    if shapes:
+        raise InputError(f"{label}: --input-shape: this file states the sizes of every layer. Change them there.")

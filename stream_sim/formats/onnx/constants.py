@@ -1,0 +1,108 @@
+"""Finds the constants of a graph, and the values of those small enough to decide a shape."""
+
+import math
+import warnings
+from collections.abc import Mapping
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from stream_sim.formats.onnx.external import external_tensors
+from stream_sim.formats.onnx.graph import Node, Value
+from stream_sim.model.workload.limits import shape_fault
+
+MOST_ELEMENTS = 1024
+"""The size up to which a constant's value is read or computed."""
+
+MOST_INDICES = 1 << 16
+"""The same for computed indices. To assign to a slice, TorchScript lists every position in it."""
+
+# The values of their inputs, or their attributes, say how large the result is.
+_EXPANDING = {
+    *("AffineGrid", "BlackmanWindow", "CenterCropPad", "Col2Im", "ConstantOfShape", "DFT", "Expand", "HammingWindow"),
+    *("HannWindow", "MaxUnpool", "MelWeightMatrix", "OneHot", "Pad", "Range", "Resize", "STFT", "Tile", "Upsample"),
+}
+
+
+def is_worth_computing(shape: tuple[int, ...], element_type: int) -> bool:
+    most = MOST_INDICES if element_type == onnx.TensorProto.INT64 else MOST_ELEMENTS
+    return math.prod(filter(None, shape)) <= most
+
+
+def is_cheap(node: Node, types: Mapping[int, tuple[tuple[int, ...], int]]) -> bool:
+    """Whether a node takes little time and memory to compute. `types` are those of its outputs that are known."""
+    if "pads" in (attribute.name for attribute in node.proto.attribute) and node.op != "Pad":
+        return False  # a window's padded input is built whole, however few its results
+    is_bounded = bool(types) or node.op not in _EXPANDING
+    return is_bounded and all(is_worth_computing(*found) for found in types.values())
+
+
+def set_constant(value: Value, tensor: onnx.TensorProto | onnx.SparseTensorProto) -> None:
+    value.is_constant, value.shape = True, tuple(tensor.dims)
+    if isinstance(tensor, onnx.SparseTensorProto):
+        value.element_type = tensor.values.data_type
+        return
+    value.element_type = tensor.data_type
+    if (
+        not shape_fault(value.shape)
+        and math.prod(value.shape) <= MOST_ELEMENTS
+        and tensor.data_location != onnx.TensorProto.EXTERNAL
+    ):
+        try:
+            value.data = numpy_helper.to_array(tensor)
+        except (ValueError, TypeError, KeyError):  # stripped of its data
+            value.data = None
+
+
+def set_data(value: Value, data: np.ndarray) -> None:
+    value.is_constant, value.shape, value.data = True, data.shape, data
+    value.element_type = helper.np_dtype_to_tensor_dtype(data.dtype)
+
+
+def read_literal(node: Node) -> bool:
+    """Fills in the output of a node that needs no input's value. Says whether this is one."""
+    if 0 not in node.outputs:
+        return False
+    output = node.outputs[0]
+    if node.op == "Constant" and (
+        tensor := node.typed("value", onnx.TensorProto) or node.typed("sparse_value", onnx.SparseTensorProto)
+    ):
+        set_constant(output, tensor)
+    elif node.op == "Shape" and 0 in node.inputs:
+        shape = node.inputs[0].shape[node.typed("start", int, 0) : node.typed("end", int)]
+        set_data(output, np.array(shape, np.int64))
+    elif node.op == "Size" and 0 in node.inputs:
+        set_data(output, np.array(math.prod(node.inputs[0].shape), np.int64))
+    else:
+        return False
+    return True
+
+
+def gives_constants(node: Node) -> bool:
+    if node.op.startswith("Random") or node.op in ("Bernoulli", "Multinomial"):
+        return False
+    return node.op == "Constant" or (bool(node.inputs) and all(v.is_constant for v in node.inputs.values()))
+
+
+def evaluate(node: Node) -> dict[int, np.ndarray]:
+    """The outputs of a node by position, if the values of all its inputs are at hand."""
+    feeds = {value.name: value.data for value in node.inputs.values()}
+    if node.domain or node.op in ("Loop", "Scan") or any(data is None for data in feeds.values()):
+        return {}
+    if any(external_tensors(node.proto)):  # the evaluator would open whatever file they name
+        return {}
+    from onnx.reference import ReferenceEvaluator
+
+    inputs, outputs = (
+        [helper.make_empty_tensor_value_info(name) for name in names]
+        for names in (feeds, [value.name for value in node.outputs.values()])
+    )
+    graph = helper.make_graph([node.proto], "constant", inputs, outputs)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            results = ReferenceEvaluator(graph, opsets={"": node.opset}).run(None, feeds)
+    except Exception:  # It raises all kinds. Whatever needs the value will report that it is unknown.
+        return {}
+    arrays = zip(node.outputs, results, strict=True)
+    return {i: np.asarray(array) for i, array in arrays if isinstance(array, np.ndarray | np.generic)}

@@ -1,0 +1,137 @@
+"""The way in: a workload from a file, the name of a bundled example, or an object."""
+
+import math
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from stream_sim.formats.examples import TRANSFORMERS, locate
+from stream_sim.model.workload.decoders import as_decoder, with_tokens
+from stream_sim.model.workload.limits import MAX_BITS, MAX_EXTENT, within_limits
+from stream_sim.model.workload.network import Workload
+from stream_sim.model.workload.samples import with_own_batch
+from stream_sim.support.errors import InputError
+
+if TYPE_CHECKING:
+    import onnx
+
+DEFAULT_BITS = 8
+
+
+def read_workload(
+    source: "str | os.PathLike[str] | onnx.ModelProto | Mapping[str, Any] | list[Any] | Workload",
+    *,
+    activation_bits: int | None = None,
+    weight_bits: int | None = None,
+    dims: Mapping[str, int] | None = None,
+    input_shapes: Mapping[str, tuple[int, ...]] | None = None,
+    split_transposed: bool = True,
+) -> Workload:
+    """Reads a network: ONNX, whose weights need not be there, a list of layers, or a peer's file.
+
+    Float tensors take `activation_bits` or `weight_bits`. `dims` sets open dimensions by their names,
+    and `input_shapes` sets the shapes of inputs, open or not. Without `split_transposed`, a transposed convolution
+    is one layer over its zero-filled input.
+    """
+    widths = (
+        None if activation_bits is None else _width("--activation-bits", activation_bits),
+        None if weight_bits is None else _width("--weight-bits", weight_bits),
+    )
+    sizes = {name: positive(f"--dim {name}", size) for name, size in (dims or {}).items()}
+    shapes = {name: _shape(f"--input-shape {name}", shape) for name, shape in (input_shapes or {}).items()}
+    if isinstance(source, Workload):
+        if sizes or shapes or widths != (None, None):
+            raise InputError(
+                f"{source.name}: a Workload's shapes and widths are fixed. Set them when it is first read."
+            )
+        return source
+    if isinstance(source, str) and source in TRANSFORMERS and not Path(source).is_file():
+        from stream_sim.formats.onnx.transformers import build_transformer
+
+        model, note = build_transformer(source, sizes)
+        workload = _read(model, source, widths, {}, shapes, split_transposed)
+        if source != "bert" and not workload.tokens:  # with no past, it has no cache to be known by
+            workload = as_decoder(workload, math.prod(workload.tensors["tokens"].shape), "reading a prompt")
+        return replace(workload, assumptions=(*workload.assumptions, note))
+    if isinstance(source, str | os.PathLike):
+        return _read(locate(source, "workloads"), str(source), widths, sizes, shapes, split_transposed)
+    return _read(source, "workload", widths, sizes, shapes, split_transposed)
+
+
+def _read(
+    found: object,
+    place: str,
+    widths: tuple[int | None, int | None],
+    sizes: dict[str, int],
+    shapes: dict[str, tuple[int, ...]],
+    split_transposed: bool,
+) -> Workload:
+    # Late, so that a wrong option or path is reported at once.
+    import onnx
+
+    from stream_sim.formats.layers.reader import TEXT_SUFFIXES, read_layers
+    from stream_sim.formats.onnx.reader import convert, load_model
+
+    notes: list[str] = []
+    model: Path | onnx.ModelProto
+    if isinstance(found, Path) and found.suffix.lower() not in TEXT_SUFFIXES:
+        model, name = found, found.stem
+    elif isinstance(found, onnx.ModelProto):
+        model, name = found, found.graph.name or "model"
+        place = name
+    elif isinstance(found, Path | Mapping | list):
+        layers, notes = read_layers(found, place, sizes, shapes)
+        if isinstance(layers, Workload):
+            if widths != (None, None):
+                raise InputError(f"{place}: this file gives its own bit widths. Change them there, or in a mapping.")
+            return with_own_batch(within_limits(layers, place))
+        model, name, shapes = layers, layers.graph.name, {}
+    else:
+        raise InputError(
+            f"A {type(found).__name__} is no workload. "
+            "Give a path, the name of a bundled example, an onnx.ModelProto, a dict of layers or a Workload."
+        )
+    bits = widths[0] or DEFAULT_BITS, widths[1] or DEFAULT_BITS
+    try:
+        loaded = load_model(model) if isinstance(model, Path) else model
+        workload = convert(loaded, name, *bits, sizes, shapes, split_transposed, is_exported=model is found)
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+    return with_tokens(replace(within_limits(workload, place), assumptions=(*workload.assumptions, *notes)))
+
+
+def with_ifmaps(
+    shapes: Mapping[str, tuple[int, ...]] | None, ifmap: object, ifmap3d: object
+) -> dict[str, tuple[int, ...]]:
+    """Adds the inputs of an ASV list, whose sizes are given from the width to the channels."""
+    found = dict(shapes or {})
+    for name, axes, sizes in (("ifmap", "W H C", ifmap), ("ifmap3d", "W H D C", ifmap3d)):
+        if sizes is None:
+            continue
+        if not isinstance(sizes, Iterable) or len(shape := _shape(f"--{name}", sizes)) != len(axes.split()):
+            raise InputError(f"--{name}: {sizes!r} will not do. Give {axes}.")
+        if name in found:
+            raise InputError(f"--{name}: --input-shape gives this input too. Keep one.")
+        found[name] = (1, *shape[::-1])
+    return found
+
+
+def positive(option: str, number: object, most: int = MAX_EXTENT) -> int:
+    if isinstance(number, bool) or not isinstance(number, Integral) or int(number) < 1:
+        raise InputError(f"{option}: {number!r} is not a size. Give a whole number of 1 or more.")
+    if int(number) > most:
+        raise InputError(f"{option}: this is too large. Give a whole number from 1 to {most:,}.")
+    return int(number)
+
+
+def _width(option: str, bits: object) -> int:
+    return positive(option, bits, MAX_BITS)
+
+
+def _shape(option: str, shape: object) -> tuple[int, ...]:
+    if isinstance(shape, str) or not isinstance(shape, Iterable):
+        raise InputError(f"{option}: {shape!r} is not a shape. Give one size per axis, as (1, 3, 224, 224).")
+    return tuple(positive(option, size) for size in shape)

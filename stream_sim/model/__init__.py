@@ -1,0 +1,1 @@
+"""The workload, the hardware and the mapping, as frozen dataclasses."""

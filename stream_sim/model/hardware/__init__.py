@@ -1,0 +1,1 @@
+"""Cores, memories and the NoC."""

@@ -1,0 +1,211 @@
+"""An accelerator: cores with their memories, the links between them, buffers, and off-chip memories."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from stream_sim.model.loops import ROLES, Role
+
+Flow = Literal["to_array", "from_array", "fill", "drain"]
+"""A memory is read `to_array` and written `from_array`; from the far side it is filled and drained."""
+FLOWS: tuple[Flow, ...] = get_args(Flow)
+READ_FLOWS: tuple[Flow, ...] = ("to_array", "drain")
+WRITE_FLOWS: tuple[Flow, ...] = ("from_array", "fill")
+FLOWS_OF: dict[Role, tuple[Flow, ...]] = {
+    "inputs": ("to_array", "fill"),
+    "weights": ("to_array", "fill"),
+    "outputs": FLOWS,  # partial sums come back down
+}
+
+Direction = Literal["both", "read", "write", "weights"]
+"""What a port does to its memory. Where one port reads `weights` alone, weights take no other."""
+Layout = Literal["channels_first", "channels_last"]
+
+
+@dataclass(frozen=True)
+class Port:
+    """A port of each instance of a memory. The flows that it carries share its cycles."""
+
+    bits_per_cycle: float
+    carries: tuple[tuple[Role, Flow], ...]
+    access_bits: int = 1  # a burst rounds up to whole accesses
+    read_pj_per_bit: float | None = None  # None is the memory's
+    write_pj_per_bit: float | None = None
+
+
+@dataclass(frozen=True)
+class MemoryLevel:
+    name: str
+    size_bits: int  # of one instance
+    holds: tuple[Role, ...]
+    shared_by: tuple[str, ...]  # the array dimensions that one instance serves
+    read_pj_per_bit: float
+    write_pj_per_bit: float
+    ports: tuple[Port, ...] = ()  # a flow on no port never stalls
+    keeps_overlap: bool = False  # it slides its window, so what successive input tiles share is fetched once
+
+    def port(self, role: Role, flow: Flow) -> Port | None:
+        return next((port for port in self.ports if (role, flow) in port.carries), None)
+
+    def pj_per_bit(self, role: Role, flow: Flow) -> float:
+        port = self.port(role, flow)
+        if flow in READ_FLOWS:
+            return self.read_pj_per_bit if port is None or port.read_pj_per_bit is None else port.read_pj_per_bit
+        return self.write_pj_per_bit if port is None or port.write_pj_per_bit is None else port.write_pj_per_bit
+
+
+@dataclass(frozen=True)
+class Unrolling:
+    """The loops along one array dimension: flattened onto it, or each by its own fixed factor."""
+
+    dimension: str
+    loops: tuple[int, ...]  # with none, the mapper is free along this dimension
+    factors: tuple[int, ...] | None = None
+
+
+Dataflow = tuple[Unrolling, ...]
+"""An array dimension that it leaves out stays idle."""
+
+
+@dataclass(frozen=True)
+class Width:
+    """A pair of operand widths that a core type supports."""
+
+    activation_bits: int
+    weight_bits: int
+    op_energy_pj: float
+    speed: float = 1  # the operations of one PE in a cycle: a whole number, or one over one
+    along: str | None = None  # above 1, the array dimension that has so many more lanes
+
+
+@dataclass(frozen=True)
+class CoreType:
+    name: str
+    array: tuple[tuple[str, int], ...]  # (dimension, size)
+    op_energy_pj: float
+    memories: tuple[MemoryLevel, ...]  # innermost first; each role is held by at least one
+    runs: tuple[str, ...] | None = None  # kinds of layer and ONNX op types; None is all
+    dataflows: tuple[Dataflow, ...] = ()  # with none, the mapper is free
+    accumulator_bits: int = 32
+    systolic: Role | None = None  # the operand that stays in the PEs
+    tile_overhead_cycles: int = 0
+    static_pj_per_cycle: float = 0.0
+    area_mm2: float | None = None
+    folds: tuple[str, ...] | None = None  # the activations that it applies to results for free; None is all
+    widths: tuple[Width, ...] = ()  # with none, any widths run alike
+    mode: Width | None = None  # in place of `widths`, once `at_width` has chosen
+
+    @property
+    def pe_count(self) -> int:
+        return math.prod(size for _, size in self.array)
+
+    @property
+    def cycles_per_op(self) -> int:
+        return max(round(1 / self.mode.speed), 1) if self.mode else 1
+
+    @property
+    def physical_sides(self) -> list[int]:
+        """Of the array, in PEs rather than in the lanes of its mode."""
+        mode = self.mode
+        return [size // round(mode.speed) if mode and name == mode.along else size for name, size in self.array]
+
+    def instances(self, memory: MemoryLevel) -> int:
+        return math.prod(size for dimension, size in self.array if dimension not in memory.shared_by)
+
+    def outermost(self, role: Role) -> MemoryLevel:
+        return next(memory for memory in reversed(self.memories) if role in memory.holds)
+
+    def can_run(self, kind: str, op: str) -> bool:
+        return kind != "host" and (self.runs is None or kind in self.runs or op in self.runs)
+
+
+@dataclass(frozen=True)
+class Link:
+    """Carries one transfer at a time.
+
+    `cores` is (from, to) for a "link", the members of a "bus", and where a "port" of a buffer or of an
+    off-chip memory attaches. Besides cores, they may be the ids that `Accelerator.node_of` gives.
+    """
+
+    name: str
+    kind: Literal["link", "bus", "port"]
+    cores: tuple[int, ...]
+    bits_per_cycle: float
+    latency_cycles: int = 0
+    pj_per_bit: float = 0.0
+    direction: Direction = "both"  # of a port
+    memory: str | None = None  # the buffer or off-chip memory whose port it is
+
+
+@dataclass(frozen=True)
+class OffchipMemory:
+    read_pj_per_bit: float
+    write_pj_per_bit: float
+    name: str = "offchip"
+    size_bits: int | None = None  # None is unlimited
+    holds: tuple[Role, ...] = ROLES  # `outputs` are all that layers write: spills too
+    burst_bits: int = 1
+    layout: Layout | None = None  # None leaves each tensor's axes as the network has them
+    efficiency: float = 1.0  # its ports' `bits_per_cycle` are already scaled by it
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """All that it holds passes through it, between its cores and off-chip memory.
+
+    Either links lead to its node, or it has ports among the links, at its cores.
+    """
+
+    name: str
+    size_bits: int
+    cores: tuple[int, ...]  # a core has at most one buffer for weights, and one for inputs and outputs
+    read_pj_per_bit: float
+    write_pj_per_bit: float
+    bandwidths: tuple[tuple[Direction, float], ...] = ()  # in bits a cycle: "both", or "read" and "write"
+    holds: tuple[Role, ...] = ROLES  # inputs and outputs go together
+
+
+@dataclass(frozen=True)
+class Host:
+    """The processor that takes what no core can run."""
+
+    ops_per_cycle: float  # a multiply-accumulate is two
+    latency_cycles: int = 0  # of each call
+    op_energy_pj: float = 0.0
+    is_assumed: bool = False  # the hardware file has none
+
+
+@dataclass(frozen=True)
+class SharedMemory:
+    """The outermost memory of this name is one and the same on all these cores."""
+
+    memory: str
+    cores: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Accelerator:
+    name: str
+    clock_hz: float
+    cores: tuple[CoreType, ...]  # a core's id is its index
+    links: tuple[Link, ...]  # the ports among them
+    offchip: tuple[OffchipMemory, ...]  # each role is held by at least one
+    shared_memories: tuple[SharedMemory, ...] = ()
+    static_pj_per_cycle: float = 0.0  # of all that is not in a core
+    buffers: tuple[Buffer, ...] = ()
+    host: Host | None = None  # None only in results of format 1, where it took no time
+    assumptions: tuple[str, ...] = ()
+
+    def node_of(self, name: str) -> int:
+        """The id by which links name a memory. Off-chip memories count on from the cores, and then buffers."""
+        return len(self.cores) + [*(m.name for m in self.offchip), *(b.name for b in self.buffers)].index(name)
+
+    def host_ports(self, memory: str) -> dict[Role, int]:
+        """The link by which the host reads inputs and weights in an off-chip memory, and writes outputs there."""
+        ports = {link.direction: n for n, link in reversed(list(enumerate(self.links))) if link.memory == memory}
+        reading = ports.get("read", ports.get("both"))
+        found = zip(ROLES, (reading, ports.get("weights", reading), ports.get("write", ports.get("both"))), strict=True)
+        return {role: link for role, link in found if link is not None}
+
+    def __repr__(self) -> str:
+        return f"<Accelerator {self.name}: {len(self.cores)} cores>"

@@ -1,0 +1,294 @@
+"""What a mapping means for one workload on one accelerator."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, fields, replace
+from fnmatch import fnmatchcase
+from functools import cache
+from itertools import accumulate, pairwise
+from typing import Any, Literal
+
+from stream_sim.model.hardware.accelerator import Accelerator
+from stream_sim.model.hardware.widths import supports
+from stream_sim.model.loops import LOOPS, G, K
+from stream_sim.model.mapping.magnitudes import check_magnitudes
+from stream_sim.model.mapping.rules import Mapping, Rule, Sizes
+from stream_sim.model.mapping.widths import with_widths
+from stream_sim.model.workload.network import Fold, Layer, Workload
+from stream_sim.model.workload.unfolding import unfold
+from stream_sim.support.errors import InputError, did_you_mean
+
+Fusion = Literal["auto", "none", "all"]
+Stacks = tuple[tuple[int, ...], ...]
+
+_KEYS = [field.name for field in fields(Rule) if field.name not in ("match", "shares", "lenient", "where")]
+
+
+@dataclass(frozen=True)
+class Constraints:
+    workload: Workload
+    accelerator: Accelerator
+    rules: tuple[Rule, ...]  # one per layer. Its `cores` are those that may run it: none for the host
+    stacks: Stacks | None  # None leaves the cuts to the search
+    prefetch: int | Literal["unlimited"] | None
+    assumptions: tuple[str, ...]
+
+
+def resolve(mapping: Mapping, workload: Workload, accelerator: Accelerator, fusion: Fusion = "auto") -> Constraints:
+    """The constraints' workload has the layers that the chip needs, and the widths that the mapping sets."""
+    workload, givers, assumptions = with_rules(mapping, workload, accelerator)
+    check_magnitudes(workload, accelerator)
+    names = {layer.name: index for index, layer in enumerate(workload.layers)}
+    rules = tuple(_layer_rule(layer, given, accelerator) for layer, given in zip(workload.layers, givers, strict=True))
+    if on_host := [f"{x.name} ({x.op})" for x, rule in zip(workload.layers, rules, strict=True) if not rule.cores]:
+        assumptions.insert(0, _host_note(", ".join(on_host), accelerator))
+    stacks = _stacks(mapping, workload, names, fusion)
+    return Constraints(workload, accelerator, rules, stacks, mapping.prefetch, tuple(assumptions))
+
+
+def with_rules(
+    mapping: Mapping, workload: Workload, accelerator: Accelerator
+) -> tuple[Workload, list[dict[str, Rule]], list[str]]:
+    """The workload as the chip folds it, at the mapping's widths; the first rule to give each layer each key; notes."""
+    own_names = {layer.name for layer in workload.layers}
+    workload = as_folded_on(accelerator, workload)
+    givers: list[dict[str, Rule]] = [{} for _ in workload.layers]
+    names = {layer.name: index for index, layer in enumerate(workload.layers)}
+    notes = list(mapping.notes)
+    for rule in mapping.rules:
+        _check_core_ids(rule, accelerator)
+        notes += _apply(rule, workload, names, givers)
+    on_chip = [given if cores_of_kind(x, accelerator) else {} for x, given in zip(workload.layers, givers, strict=True)]
+    for index, layer in enumerate(workload.layers):
+        # A width given for a layer's result is meant for its activation too, on whichever chip.
+        if layer.name not in own_names and (giver := on_chip[index - 1].get("activation_bits")):
+            on_chip[index].setdefault("activation_bits", giver)
+    return with_widths(workload, on_chip), givers, notes
+
+
+def _host_note(listed: str, accelerator: Accelerator) -> str:
+    cure = ' Its speed is assumed: give yours as "host" in the hardware file.'
+    return f"No core can run {listed}. The host does." + cure * bool(accelerator.host and accelerator.host.is_assumed)
+
+
+def as_folded_on(accelerator: Accelerator, workload: Workload) -> Workload:
+    """An activation stays folded only if every core that can run its layer folds it: all plans share one graph."""
+
+    def stays(layer: Layer, fold: Fold) -> bool:
+        limits = {accelerator.cores[core].folds for core in cores_of_kind(layer, accelerator)}
+        return all(fold.is_among(folds) for folds in limits if folds is not None)
+
+    if all(core.folds is None for core in accelerator.cores):
+        return workload
+    unfolded, names = unfold(workload, stays), {layer.name for layer in workload.layers}
+    counts = Counter(layer.op for layer in unfolded.layers if layer.name not in names)
+    if not counts:
+        return workload
+    note = (
+        "These activations are layers of their own, since a core that can run the layer before does not fold them: "
+        f"{', '.join(f'{count} {op}' for op, count in counts.items())}."
+    )
+    return replace(unfolded, assumptions=(*unfolded.assumptions, note))
+
+
+def _apply(rule: Rule, workload: Workload, names: dict[str, int], givers: list[dict[str, Rule]]) -> list[str]:
+    """Lets a rule give what no earlier one has. Returns notes on what has no effect."""
+    try:
+        matched = _matches(rule.match, workload, names, f"{rule.where}.match")
+    except InputError:
+        if not rule.lenient:
+            raise
+        return [f'{rule.where}: "{rule.match}" matches no layer, and has no effect.']
+    notes = [
+        f"{rule.where}.tile: {LOOPS[loop]} has no effect, as it is 1 in all these layers."
+        for loop, _ in rule.tile or ()
+        if matched and all(workload.layers[index].dims[loop] == 1 for index in matched)
+    ]
+    for key in (key for key in _KEYS if getattr(rule, key) is not None):
+        rival = {"tile": "tiles", "tiles": "tile"}.get(key)
+        winners = [givers[index].setdefault(key, rule) for index in matched if rival not in givers[index]]
+        if matched and not rule.lenient and not any(winner is rule for winner in winners):
+            notes.append(f"{rule.where}.{key} has no effect: earlier rules give it for all its layers.")
+    return notes
+
+
+def on_host_error(workload: Workload, layers: list[Layer]) -> InputError:
+    listed = ", ".join(f"{layer.name} ({layer.op})" for layer in layers[:20]) + ", ..." * (len(layers) > 20)
+    return InputError(
+        f"{workload.name}: no core can run {listed}, and strict forbids the host. "
+        "Add a core that runs them, describe them with stream_sim.register_operator, or leave strict out."
+    )
+
+
+def able_cores(layer: Layer, accelerator: Accelerator) -> tuple[int, ...]:
+    """None means the host. A width that no core supports is an error instead, since the host would hide its cost."""
+    cores, bits = cores_of_kind(layer, accelerator), layer.operand_bits
+    able = tuple(core for core in cores if supports(accelerator.cores[core], bits))
+    if cores and not able:
+        pairs = sorted({(w.activation_bits, w.weight_bits) for core in cores for w in accelerator.cores[core].widths})
+        raise InputError(
+            f'{accelerator.name}: no core runs "{layer.name}" ({layer.op}) with {bits.activations}-bit activations'
+            f"{f' and {bits.weights}-bit weights' if bits.weights else ''}. Its cores support these "
+            "widths of activations x weights: "
+            f'{", ".join(f"{a} x {w}" for a, w in pairs)}. Choose one of those, or add to a core type\'s "widths".'
+        )
+    return able
+
+
+def cores_of_kind(layer: Layer, accelerator: Accelerator) -> tuple[int, ...]:
+    """Those that run such layers, at some width."""
+    return tuple(index for index, core in enumerate(accelerator.cores) if core.can_run(layer.kind, layer.op))
+
+
+def _check_core_ids(rule: Rule, accelerator: Accelerator) -> None:
+    for core in rule.cores or ():
+        if not 0 <= core < len(accelerator.cores):
+            raise InputError(
+                f"{rule.where}.cores: {accelerator.name} has no core {core}. "
+                f"Use ids from 0 to {len(accelerator.cores) - 1}."
+            )
+
+
+def _matches(pattern: str, workload: Workload, names: dict[str, int], where: str) -> list[int]:
+    """A layer's own name means that layer alone, even if it looks like a glob or an op type."""
+    if pattern in names:
+        return [names[pattern]]
+    layers = workload.layers
+    found = [i for i, layer in enumerate(layers) if layer.op == pattern or fnmatchcase(layer.name, pattern)]
+    if found:
+        return found
+    if owner := next((layer.name for layer in layers if pattern in layer.origin), None):
+        raise InputError(f'{where}: "{pattern}" is folded into the layer "{owner}". Name that layer.')
+    if pattern in _op_types():
+        return []
+    known = [*names, *dict.fromkeys(layer.op for layer in layers)]
+    raise InputError(f'{where}: "{pattern}" matches no layer of {workload.name}. {did_you_mean(pattern, known)}')
+
+
+@cache
+def _op_types() -> frozenset[str]:
+    import onnx.defs
+
+    return frozenset(schema.name for schema in onnx.defs.get_all_schemas())
+
+
+def _layer_rule(layer: Layer, given: dict[str, Rule], accelerator: Accelerator) -> Rule:
+    def where(key: str) -> str:
+        return f"{given[key].where}.{key}"
+
+    able = able_cores(layer, accelerator)
+    if not able and not ("cores" in given and given["cores"].match == layer.name):
+        return Rule(layer.name, cores=())
+    values: dict[str, Any] = {key: getattr(giver, key) for key, giver in given.items()}
+    rule = Rule(layer.name, **values, where=next((where(key) for key in ("tile", "tiles") if key in given), "mapping"))
+    cores = tuple(core for core in rule.cores or able if core in able)
+    if not cores:
+        at = " at its bit widths" * any(core in cores_of_kind(layer, accelerator) for core in rule.cores or ())
+        cure = f"Cores {list(able)} can." if able else "No core can: leave it to the host."
+        raise InputError(f'{where("cores")}: none of these cores can run "{layer.name}" ({layer.op}){at}. {cure}')
+    if isinstance(rule.dataflow, int):
+        cores = tuple(core for core in cores if rule.dataflow < len(accelerator.cores[core].dataflows))
+        if not cores:
+            raise InputError(
+                f'{where("dataflow")}: no core allowed for "{layer.name}" has a dataflow {rule.dataflow}. '
+                "Count a core type's dataflows from 0."
+            )
+    if rule.tiles:
+        rule = replace(rule, tiles=_capped(layer, rule.tiles, math.inf))
+    if rule.split and given["split"].lenient:
+        rule = replace(rule, split=_capped(layer, rule.split, len(cores)))
+    if rule.split:
+        rule = replace(rule, split=tuple((loop, parts) for loop, parts in rule.split if parts > 1))
+        _check_split(layer, rule, cores, where("split"))
+        rule = replace(rule, shares=_scaled(layer, given["split"], where("split")))
+    for loop, size in rule.tile or ():
+        if loop in layer.whole_loops and size < layer.dims[loop]:
+            raise InputError(f"{where('tile')}: {_stays_whole(layer, loop)}")
+    return replace(rule, cores=cores)
+
+
+def _capped(layer: Layer, counts: Sizes, most: float) -> Sizes:
+    """Counts per loop as far as a layer can meet them, and `most` in all."""
+    capped: dict[int, int] = {}
+    for loop, count in counts:
+        loop = G if loop == K and layer.dims[K] == 1 and layer.kind not in ("conv", "matmul") else loop
+        if loop not in layer.whole_loops:
+            before = capped.pop(loop, 1)
+            capped[loop] = int(min(before * count, layer.dims[loop], most / math.prod(capped.values())))
+    return tuple(capped.items())
+
+
+def _check_split(layer: Layer, rule: Rule, cores: tuple[int, ...], where: str) -> None:
+    for loop, parts in rule.split or ():
+        if loop in layer.whole_loops:
+            raise InputError(f"{where}: {_stays_whole(layer, loop)}")
+        if parts > layer.dims[loop]:
+            cure = (
+                "Its channels are G."
+                if loop == K and layer.dims[G] > 1
+                else "Split another loop, or match fewer layers."
+            )
+            raise InputError(
+                f'{where}: "{layer.name}" has {LOOPS[loop]} = {layer.dims[loop]}, too few for {parts} parts. {cure}'
+            )
+    parts = math.prod(parts for _, parts in rule.split or ())
+    if parts > len(cores):
+        raise InputError(
+            f'{where}: {parts} parts of "{layer.name}" need {parts} cores, but only {list(cores)} may run it. '
+            "Give it more cores, or fewer parts."
+        )
+
+
+def _scaled(layer: Layer, rule: Rule, where: str) -> tuple[int, ...] | None:
+    """A rule's proportions as the sizes of a layer's parts."""
+    if not (rule.split and rule.shares):
+        return None
+    loop, total = rule.split[0][0], sum(rule.shares)
+    edges = [layer.dims[loop] * done // total for done in accumulate(rule.shares, initial=0)]
+    if len(set(edges)) < len(edges):
+        raise InputError(
+            f'{where}: "{layer.name}" has {LOOPS[loop]} = {layer.dims[loop]}, so one of the parts {list(rule.shares)} '
+            "would be empty. Make them more even, or fewer."
+        )
+    return tuple(b - a for a, b in pairwise(edges))
+
+
+def _stays_whole(layer: Layer, loop: int) -> str:
+    return f'"{layer.name}" ({layer.op}) needs all of {LOOPS[loop]} at once. Cut another loop.'
+
+
+def _stacks(mapping: Mapping, workload: Workload, names: dict[str, int], fusion: Fusion) -> Stacks | None:
+    stacks, where = mapping.stacks, mapping.stacks_where
+    if fusion != "auto":
+        if stacks not in ("auto", fusion):
+            raise InputError(f'{where}: this contradicts the option fusion "{fusion}". Leave one of them out.')
+        stacks = fusion
+    if isinstance(stacks, str):
+        everything = tuple(range(len(workload.layers)))
+        return {"auto": None, "none": tuple((index,) for index in everything), "all": (everything,)}[stacks]
+    leader: dict[int, int] = {}  # a layer's stack, named by its first layer
+    for number, patterns in enumerate(stacks):
+        members = sorted({i for pattern in patterns for i in _matches(pattern, workload, names, f"{where}[{number}]")})
+        for index in members:
+            if index in leader:
+                raise InputError(f'{where}[{number}]: "{workload.layers[index].name}" is in two stacks. Keep one.')
+            leader[index] = members[0]
+    return _in_order(workload, [leader.get(index, index) for index in range(len(workload.layers))], where)
+
+
+def _in_order(workload: Workload, leaders: list[int], where: str) -> Stacks:
+    import networkx as nx
+
+    leader_of = dict(zip(workload.layers, leaders, strict=True))
+    graph = nx.DiGraph()
+    for index, leader in enumerate(leaders):
+        graph.add_node(leader)
+        graph.nodes[leader].setdefault("members", []).append(index)
+    graph.add_edges_from((leader_of[a], leader_of[b]) for a, b in workload.graph.edges if leader_of[a] != leader_of[b])
+    if not nx.is_directed_acyclic_graph(graph):
+        first, second = (workload.layers[leader].name for leader in nx.find_cycle(graph)[0])
+        raise InputError(
+            f'{where}: the stack of "{first}" must run both before and after "{second}". '
+            "A stack must hold every layer that lies between two of its own."
+        )
+    return tuple(tuple(graph.nodes[leader]["members"]) for leader in nx.lexicographical_topological_sort(graph))

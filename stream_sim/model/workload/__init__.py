@@ -1,0 +1,1 @@
+"""A network as loop nests over tensors."""

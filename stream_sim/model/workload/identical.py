@@ -1,0 +1,20 @@
+"""Layers that differ only in their names, as in a transformer's repeated blocks."""
+
+from stream_sim.model.workload.network import Layer, Operand, Workload
+
+
+def identical_of(workload: Workload) -> list[int]:
+    """For each layer, the index of the first that is like it."""
+    first: dict[object, int] = {}
+    return [first.setdefault(_form(layer), index) for index, layer in enumerate(workload.layers)]
+
+
+def _form(layer: Layer) -> object:
+    operands = tuple(map(_operand_form, layer.reads + layer.outputs))
+    work = len(layer.inputs), layer.host_operations, sum(fold.ops_per_point for fold in layer.folds)
+    return layer.op, layer.kind, layer.dims, layer.ops_per_point, layer.whole_loops, layer.macs, work, operands
+
+
+def _operand_form(operand: Operand) -> object:
+    sources = ((s.view, s.tensor.shape, s.tensor.bits, s.tensor.kind == "constant") for s in operand.sources)
+    return operand.axes, *sources

@@ -1,0 +1,67 @@
+"""Several networks as one workload, in which each name begins with that of its network."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from stream_sim.model.workload.imported import ImportedGraph
+from stream_sim.model.workload.network import Layer, Workload
+
+_SEPARATOR = "/"
+
+
+def merged(workloads: Sequence[Workload]) -> Workload:
+    """One network's layers follow another's, so that each can be fused, and an earlier one has the first claim."""
+    parts: dict[str, Workload] = {}
+    for workload in workloads:
+        name = stem = re.sub(r"[^\w.+-]", "_", workload.name)  # no separator, and nothing that a glob would read
+        copies = 1
+        while name in parts:
+            copies += 1
+            name = f"{stem}_{copies}"
+        parts[name] = _prefixed(workload, name + _SEPARATOR)
+    said_by: dict[str, list[str]] = {}
+    for name, part in parts.items():
+        for note in part.assumptions:
+            said_by.setdefault(note, []).append(name)
+    sharing = (
+        f"These networks start together, each with weights of its own: {', '.join(parts)}. "
+        "Of the tiles that are ready, a core takes that of the earliest network."
+    )
+    batch, factor = math.gcd(*(part.batch for part in workloads)), workloads[0].batch // workloads[0].own_batch
+    if unlike := [f"{part.batch // batch:,} of {name}" for name, part in parts.items() if part.batch != batch]:
+        sharing += f" Their batches differ, so an inference of them all holds {', '.join(unlike)}."
+    return Workload(
+        name="+".join(parts),
+        layers=tuple(layer for part in parts.values() for layer in part.layers),
+        outputs=tuple(output for part in parts.values() for output in part.outputs),
+        assumptions=(*(f"{', '.join(names)}: {note}" for note, names in said_by.items()), sharing),
+        batch=batch,
+        own_batch=batch // factor,
+        tokens=sum(part.tokens * part.batch for part in parts.values()) // batch,
+        networks=tuple(parts),
+        imported=sum((part.imported for part in parts.values()), ImportedGraph()),
+    )
+
+
+def network_of(name: str) -> str:
+    """The network to which a layer or a tensor of a merged workload belongs."""
+    return name.partition(_SEPARATOR)[0]
+
+
+def _prefixed(workload: Workload, prefix: str) -> Workload:
+    def all_prefixed(names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(prefix + name for name in names)
+
+    def renamed(layer: Layer) -> Layer:
+        folds = tuple(
+            replace(
+                f, name=prefix + f.name, origin=all_prefixed(f.origin), before=prefix + f.before, after=prefix + f.after
+            )
+            for f in layer.folds
+        )
+        return replace(layer, name=prefix + layer.name, origin=all_prefixed(layer.origin), folds=folds)
+
+    workload = workload.with_tensors({name: replace(t, name=prefix + name) for name, t in workload.tensors.items()})
+    return replace(workload, layers=tuple(map(renamed, workload.layers)), imported=workload.imported.prefixed(prefix))

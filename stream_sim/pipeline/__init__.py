@@ -1,0 +1,1 @@
+"""The five steps from input files to a Pareto front."""

@@ -1,0 +1,90 @@
+"""The options of a run."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, get_args
+
+from stream_sim.model.mapping.constraints import Fusion
+from stream_sim.support.errors import InputError, check_flag
+from stream_sim.support.process import MOST_JOBS, processors
+
+# Unless the user sets the effort, a search ends at the first of these. See docs/search.md.
+DEFAULT_EVALUATIONS, DEFAULT_PATIENCE, DEFAULT_WORK = 10_000, 1_000, 80_000_000
+_LEAST = {
+    "batch": 1,
+    "seed": 0,
+    "evaluations": 1,
+    "patience": 1,
+    "nb_ga_individuals": 2,
+    "nb_ga_generations": 0,
+    "jobs": 1,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    accelerator: Any  # a path, an example's name, a dict shaped like the file, or an Accelerator
+    workload_path: Any  # a path, an example's name, an onnx.ModelProto, or a Workload; or a list of them
+    mapping_path: Any = None  # a path, a dict shaped like the file, or a Mapping
+    activation_bits: int | None = None  # of float tensors; 8 by default
+    weight_bits: int | None = None
+    dims: dict[str, int] | None = None
+    input_shapes: dict[str, tuple[int, ...]] | None = None
+    batch: int = 1  # inputs that go through the chip together
+    free_ops: str | Sequence[str] | None = None  # operators whose work is unknown, to take as none
+    strict: bool = False  # makes an operator on the host an error
+    fusion: Fusion = "auto"
+    objectives: str | Sequence[str] = ("latency", "energy")
+    preload: bool = False  # lets weights lie on chip from the start, where they fit
+    max_latency: float | str | None = None  # cycles, or text with a unit
+    max_energy: float | str | None = None  # pJ
+    max_memory: float | str | None = None  # bits
+    baseline: Any = None  # a mapping to start from, and to compare with
+    resume: Any = None  # a hall of fame, its pickle, or the folder of its run
+    seed: int = 0
+    evaluations: int | None = None
+    patience: int | None = None  # evaluations with no progress, after which the search ends
+    nb_ga_individuals: int = 64
+    nb_ga_generations: int | None = None
+    time_limit: float | None = None  # seconds
+    jobs: int | None = None  # threads; they never change the result
+    progress: bool | None = None  # a bar on standard error; by default, if that is a terminal
+
+    def __post_init__(self) -> None:
+        for name, least in _LEAST.items():
+            value = getattr(self, name)
+            if value is None and getattr(Options, name) is None:
+                continue
+            if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+                raise InputError(f"{name}: {value!r} will not do. Give a whole number, at least {least}.")
+            object.__setattr__(self, name, int(value))
+        if (self.jobs or 1) > MOST_JOBS:
+            raise InputError(f"jobs: {self.jobs} is more than {MOST_JOBS}. Give about one per processor.")
+        for name in ("strict", "preload"):
+            check_flag(name, getattr(self, name))
+        limit = self.time_limit
+        if limit is not None and not (isinstance(limit, Real) and 0 < limit < math.inf):
+            raise InputError(f"time_limit: {limit!r} will not do. Give a positive number of seconds.")
+        if self.fusion not in get_args(Fusion):
+            raise InputError(f"fusion: {self.fusion!r} will not do. Give auto, none or all.")
+
+    @property
+    def most_evaluations(self) -> int:
+        """The first to be reached, of `evaluations` and `nb_ga_generations`."""
+        generations = self.nb_ga_generations
+        limits = [
+            self.evaluations,
+            None if generations is None else self.nb_ga_individuals * (generations + 1),
+        ]
+        return min((limit for limit in limits if limit is not None), default=DEFAULT_EVALUATIONS)
+
+    @property
+    def is_effort_open(self) -> bool:
+        return self.evaluations is None and self.nb_ga_generations is None and self.patience is None
+
+    @property
+    def threads(self) -> int:
+        # Breeding holds the interpreter's lock, so more than a few threads gain nothing.
+        return self.jobs or min(processors(), 4)

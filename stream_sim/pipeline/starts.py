@@ -1,0 +1,71 @@
+"""Plans that the user gives the search to start from: a baseline, and the front of an earlier run."""
+
+import math
+import os
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from stream_sim.engine.schedule.simulator import Figures
+from stream_sim.engine.tiling.plan import Plan, pinned_plan
+from stream_sim.evaluation.saved import front_of
+from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.formats.mapping.reader import read_mapping
+from stream_sim.model.mapping.constraints import resolve
+from stream_sim.model.mapping.rules import Mapping
+from stream_sim.search.objectives import Objectives
+from stream_sim.search.seeds import adopted, default_plan, first_job
+from stream_sim.search.space import Space
+from stream_sim.support.errors import InputError
+
+
+def baseline_of(source: Any, space: Space) -> tuple[Plan, Figures, list[str]]:
+    """What `evaluate` gives for a mapping, whatever the search's own allows; and notes on the mapping."""
+    constraints = space.constraints
+    own = resolve(read_mapping(source, constraints.workload), constraints.workload, constraints.accelerator)
+    try:
+        job, outcome, obstacle = first_job(Space(own, space.goals))
+    except InputError as error:
+        raise InputError(f"baseline: {error}") from None
+    notes = [f"In the baseline, {note}" for note in own.assumptions if note not in constraints.assumptions]
+    notes += [f"The baseline leaves choices open, which could not take their defaults: {obstacle}"] * bool(obstacle)
+    return job.plan, outcome.figures, notes
+
+
+def resumed_plans(source: Any, space: Space) -> list[Plan]:
+    """From a hall of fame, its pickle, or the folder of its run. The chip may differ: plans are simulated anew."""
+    label = os.fspath(source) if isinstance(source, str | os.PathLike) else "resume"
+    results = front_of(source, label)
+    ours = [(layer.name, layer.dims) for layer in space.layers]
+    for scme in results:
+        if [(layer.name, layer.dims) for layer in scme.workload.layers] != ours:
+            raise InputError(
+                f"{label}: this result is for {scme.workload.name}, with other layers or sizes than this run has. "
+                "Give the same workload, batch and dimensions, or leave resume out."
+            )
+    return [_plan(scme.mapping, scme) for scme in results]
+
+
+def change_since(source: Any, space: Space, aim: Objectives) -> str | None:
+    """What would keep this run from holding all the solutions of the one that it resumes."""
+    results = front_of(source, "resume")
+    plans, chip, search = resumed_plans(source, space), results[0].accelerator, results[0].search
+    if chip.name != space.constraints.accelerator.name:
+        return f"It is for {chip.name}"
+    if not set(search.objectives) <= set(aim.objectives):
+        return f"Its objectives were {','.join(search.objectives)}"
+    if any(most < dict(search.limits).get(name, math.inf) for name, most in aim.limits):
+        return "Its limits were looser"
+    with suppress(InputError):
+        default = default_plan(space)
+        if all(adopted(space, default, plan) == plan for plan in plans):
+            return None
+    return "It has plans that this chip, --mapping, --fusion or the lack of --preload does not allow"
+
+
+def _plan(pinned: Mapping, scme: StreamCostModelEvaluation) -> Plan:
+    rules = tuple(replace(rule, weight_bits=None, activation_bits=None) for rule in pinned.rules)
+    constraints = resolve(replace(pinned, rules=rules), scme.workload, scme.accelerator)
+    layers = map(pinned_plan, constraints.rules, (layer.dims for layer in scme.workload.layers))
+    prefetch = constraints.prefetch
+    return Plan(tuple(layers), constraints.stacks or (), None if prefetch == "unlimited" else prefetch)

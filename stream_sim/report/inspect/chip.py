@@ -1,0 +1,136 @@
+"""A chip as plain data, as `stream-sim inspect --hardware HW --json` prints it. Equal parts are given once."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from typing import Any
+
+from stream_sim.model.hardware.accelerator import (
+    READ_FLOWS,
+    Accelerator,
+    Buffer,
+    CoreType,
+    Link,
+    MemoryLevel,
+    OffchipMemory,
+)
+from stream_sim.report.inspect.chip_routes import family_of, name_all, route_groups
+
+Entry = dict[str, Any]
+_PRODUCTS = (("conv", "Conv"), ("conv", "ConvTranspose"), ("matmul", "Gemm"), ("matmul", "MatMul"))
+
+
+def summarize_chip(accelerator: Accelerator) -> Entry:
+    cores_of: dict[CoreType, list[int]] = defaultdict(list)
+    for index, core in enumerate(accelerator.cores):
+        cores_of[core].append(index)
+    core_types = [_core_type(core, cores, accelerator.clock_hz) for core, cores in cores_of.items()]
+    routes, notes = route_groups(accelerator)
+    return {
+        "name": accelerator.name,
+        "clock_hz": accelerator.clock_hz,
+        "peak_ops_per_second": sum(entry["peak_ops_per_second"] for entry in core_types),
+        "core_types": core_types,
+        "memories": [*_core_memories(accelerator, cores_of), *_buffers(accelerator), *_offchip(accelerator)],
+        "links": _links(accelerator),
+        "routes": routes,
+        "host": accelerator.host and asdict(accelerator.host),
+        "assumptions": [*accelerator.assumptions, *notes],
+    }
+
+
+def _core_type(core: CoreType, cores: list[int], clock_hz: float) -> Entry:
+    ops_per_pe = 2 if any(core.can_run(kind, op) for kind, op in _PRODUCTS) else 1
+    return {
+        "name": core.name,
+        "cores": cores,
+        "array": dict(core.array),
+        "runs": None if core.runs is None else list(core.runs),
+        "folds": None if core.folds is None else list(core.folds),
+        "op_energy_pj": core.op_energy_pj,
+        "widths": [asdict(width) for width in core.widths] or None,
+        "peak_ops_per_second": len(cores) * core.pe_count * ops_per_pe * clock_hz,
+    }
+
+
+def _memory(
+    memory: MemoryLevel | Buffer | OffchipMemory,
+    kind: str,
+    cores: list[int],
+    count: int,
+    ports: list[tuple[str, float]],
+) -> Entry:
+    """The size and the ports are those of each of the `count` instances."""
+    return {
+        "name": memory.name,
+        "kind": kind,
+        "cores": cores,
+        "count": count,
+        "size_bits": memory.size_bits,
+        "holds": list(memory.holds),
+        "ports": [{"direction": direction, "bits_per_cycle": width} for direction, width in ports],
+        "read_pj_per_bit": memory.read_pj_per_bit,
+        "write_pj_per_bit": memory.write_pj_per_bit,
+    }
+
+
+def _core_memories(accelerator: Accelerator, cores_of: dict[CoreType, list[int]]) -> Iterator[Entry]:
+    sharers = {(core, shared.memory) for shared in accelerator.shared_memories for core in shared.cores}
+    for core, cores in cores_of.items():
+        for memory in core.memories:
+            if owners := [index for index in cores if (index, memory.name) not in sharers]:
+                yield _memory(memory, "core", owners, len(owners) * core.instances(memory), _ports(memory))
+    for shared in accelerator.shared_memories:
+        views = [next(m for m in accelerator.cores[i].memories if m.name == shared.memory) for i in shared.cores]
+        memory = replace(views[0], holds=tuple(dict.fromkeys(role for view in views for role in view.holds)))
+        count = accelerator.cores[shared.cores[0]].instances(views[0])
+        yield _memory(memory, "shared", list(shared.cores), count, _ports(memory))
+
+
+def _ports(memory: MemoryLevel) -> list[tuple[str, float]]:
+    ports = []
+    for port in memory.ports:
+        directions = {"read" if flow in READ_FLOWS else "write" for _, flow in port.carries}
+        ports.append((directions.pop() if len(directions) == 1 else "both", port.bits_per_cycle))
+    return ports
+
+
+def _buffers(accelerator: Accelerator) -> Iterator[Entry]:
+    alike: dict[Buffer, list[Buffer]] = defaultdict(list)
+    for buffer in accelerator.buffers:
+        alike[replace(buffer, name=family_of(buffer.name), cores=())].append(buffer)
+    for buffers in alike.values():
+        cores = sorted(core for buffer in buffers for core in buffer.cores)
+        named = replace(buffers[0], name=name_all([buffer.name for buffer in buffers]))
+        yield _memory(named, "buffer", cores, len(buffers), list(named.bandwidths))
+
+
+def _offchip(accelerator: Accelerator) -> Iterator[Entry]:
+    for memory in accelerator.offchip:
+        ports = [(str(x.direction), x.bits_per_cycle) for x in accelerator.links if x.memory == memory.name]
+        further = {"burst_bits": memory.burst_bits, "layout": memory.layout, "efficiency": memory.efficiency}
+        yield _memory(memory, "offchip", [], 1, ports) | further
+
+
+def _links(accelerator: Accelerator) -> list[Entry]:
+    alike: dict[Link, list[Link]] = defaultdict(list)
+    for link in accelerator.links:
+        alike[replace(link, name="", cores=(), memory=link.memory and family_of(link.memory))].append(link)
+    memories = [memory.name for memory in accelerator.offchip] + [buffer.name for buffer in accelerator.buffers]
+    entries, core_count = [], len(accelerator.cores)
+    for link, links in alike.items():
+        ends = sorted({end for other in links for end in other.cores})
+        named = [x.memory for x in links if x.memory] + [memories[e - core_count] for e in ends if e >= core_count]
+        entries.append(
+            {
+                "kind": link.kind,
+                "direction": link.direction if link.kind == "port" else None,
+                "count": len(links),
+                "cores": [end for end in ends if end < core_count],
+                "memories": list(dict.fromkeys(named)),
+                "bits_per_cycle": link.bits_per_cycle,
+                "latency_cycles": link.latency_cycles,
+                "pj_per_bit": link.pj_per_bit,
+            }
+        )
+    return entries

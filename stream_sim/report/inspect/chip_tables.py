@@ -1,0 +1,131 @@
+"""The summary of a chip as tables of text."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from stream_sim.model.hardware.core_names import format_cores
+from stream_sim.report.inspect.chip import Entry
+from stream_sim.report.inspect.chip_routes import name_all
+from stream_sim.support.units import format_bits
+
+
+class Table(NamedTuple):
+    caption: str
+    header: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+
+
+def chip_tables(chip: Entry) -> list[Table]:
+    clock_hz = chip["clock_hz"]
+    return [
+        Table(
+            f"{chip['name']} at {clock_hz / 1e6:,g} MHz: {_rate(chip['peak_ops_per_second'])} at peak. "
+            "A multiply-accumulate is two operations.",
+            ("core type", "cores", "array", "runs", "folds", "op_energy, pJ", "peak of all"),
+            [_core_row(core) for core in chip["core_types"]],
+        ),
+        *_width_tables(chip),
+        Table(
+            "Memories. Sizes and bandwidths are those of one instance, and off-chip after efficiency.",
+            ("memory", "kind", "cores", "size", "holds", "bit/cycle", "GB/s", "pJ/bit read, write"),
+            [_memory_row(memory, clock_hz) for memory in chip["memories"]],
+        ),
+        Table(
+            "Links. Each carries one transfer at a time, and those between two ends go one way.",
+            ("kind", "count", "joins", "bit/cycle", "GB/s", "latency", "pJ/bit"),
+            [_link_row(link, clock_hz) for link in chip["links"]],
+        ),
+        Table(
+            "Shortest routes, with the bandwidth of their narrowest link.",
+            ("from", "to", "carries", "pairs", "hops", "bit/cycle", "GB/s"),
+            [_route_row(route, clock_hz) for route in chip["routes"]],
+        ),
+    ]
+
+
+def _width_tables(chip: Entry) -> list[Table]:
+    keys = ("activation_bits", "weight_bits", "speed", "op_energy_pj")
+    rows = [
+        (core["name"], *(f"{width[key]:.4g}" for key in keys))
+        for core in chip["core_types"]
+        for width in core["widths"] or ()
+    ]
+    header = ("core type", "activations", "weights", "speed", "op_energy, pJ")
+    return [Table("Bit widths. The peaks above are at a speed of 1.", header, rows)] * bool(rows)
+
+
+def host_line(chip: Entry) -> str:
+    host = chip["host"]
+    name = "Host (assumed)" if host["is_assumed"] else "Host"
+    return (
+        f"{name}: {_rate(host['ops_per_cycle'] * chip['clock_hz'])}, {host['latency_cycles']:,} cycles a call, "
+        f"{host['op_energy_pj']:g} pJ an operation."
+    )
+
+
+def _core_row(core: Entry) -> tuple[str, ...]:
+    runs, folds = ("all" if names is None else ", ".join(names) or "none" for names in (core["runs"], core["folds"]))
+    array = " x ".join(map(str, core["array"].values()))
+    energy, peak = f"{core['op_energy_pj']:g}", _rate(core["peak_ops_per_second"])
+    return core["name"], format_cores(core["cores"]), array, runs, folds, energy, peak
+
+
+def _memory_row(memory: Entry, clock_hz: float) -> tuple[str, ...]:
+    size = format_bits(memory["size_bits"]) if memory["size_bits"] else "unlimited"
+    ports = Counter((port["direction"], port["bits_per_cycle"]) for port in memory["ports"])
+    widths = ", ".join(_times(n, _number(width)) + f" {way}" * (way != "both") for (way, width), n in ports.items())
+    rates = ", ".join(_times(n, _gb_per_second(width, clock_hz)) for (_, width), n in ports.items())
+    burst = f", bursts of {format_bits(memory['burst_bits'])}" if memory.get("burst_bits", 1) > 1 else ""
+    return (
+        memory["name"],
+        memory["kind"] + burst,
+        format_cores(memory["cores"]) if memory["cores"] else "",
+        _times(memory["count"], size),
+        "all" if len(memory["holds"]) == 3 else ", ".join(memory["holds"]),
+        widths or "unlimited",
+        rates,
+        f"{memory['read_pj_per_bit']:.3g}" + f", {memory['write_pj_per_bit']:.3g}" * _is_written(memory),
+    )
+
+
+def _is_written(memory: Entry) -> bool:
+    return memory["kind"] != "offchip" or "outputs" in memory["holds"]
+
+
+def _link_row(link: Entry, clock_hz: float) -> tuple[str, ...]:
+    ends = [name_all(link["memories"]), f"core {format_cores(link['cores'])}" if link["cores"] else ""]
+    return (
+        link["kind"] if link["direction"] in (None, "both") else f"{link['direction']} port",
+        f"{link['count']:,}",
+        ", ".join(filter(None, ends)),
+        _number(link["bits_per_cycle"]),
+        _gb_per_second(link["bits_per_cycle"], clock_hz),
+        f"{link['latency_cycles']:,} cycles",
+        f"{link['pj_per_bit']:.3g}",
+    )
+
+
+def _route_row(route: Entry, clock_hz: float) -> tuple[str, ...]:
+    carries = "all" if len(route["carries"]) > 1 else route["carries"][0]
+    ends = route["source"], route["target"], carries, f"{route['pairs']:,}"
+    if route["hops"] is None:
+        return *ends, "no direct route", "", ""
+    width = route["bits_per_cycle"]
+    return *ends, "-".join(map(str, dict.fromkeys(route["hops"]))), _number(width), _gb_per_second(width, clock_hz)
+
+
+def _times(count: int, text: str) -> str:
+    return text if count == 1 else f"{count:,} x {text}"
+
+
+def _number(value: float) -> str:
+    return f"{value:.0f}" if value >= 1000 else f"{value:.4g}"
+
+
+def _gb_per_second(bits_per_cycle: float, clock_hz: float) -> str:
+    return _number(bits_per_cycle * clock_hz / 8e9)
+
+
+def _rate(ops_per_second: float) -> str:
+    prefix, scale = next((p for p in (("T", 1e12), ("G", 1e9)) if ops_per_second >= p[1]), ("M", 1e6))
+    return f"{_number(ops_per_second / scale)} {prefix}OP/s"

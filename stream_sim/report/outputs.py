@@ -1,0 +1,162 @@
+"""The folder that a run writes. The front is saved first, as the rest is larger and can be made again from it."""
+
+import json
+import shlex
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from stream_sim.evaluation.saved import save_scme
+from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.formats.mapping.writer import mapping_text
+from stream_sim.model.workload.unknown import op_names
+from stream_sim.report.columns import finite
+from stream_sim.report.stored import report_texts
+from stream_sim.support.errors import InputError
+from stream_sim.support.files import atomic_files
+from stream_sim.support.result_files import PICKLE, REPORT, SCHEDULE, files_of_run, sealed
+
+FORMAT = 1
+AGAIN = "To get them again, give this file as --mapping, with another --out, to:\n"
+
+Writer = Callable[[Path], object]
+
+
+class SavedFront:
+    """Making one saves the front, and `further` files, in place of all of an earlier result and the `stale` ones.
+
+    So whatever fails later, the folder holds whole files of one result.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        front: list[StreamCostModelEvaluation],
+        command: str,
+        further: Mapping[str, Writer] | None = None,
+        stale: Iterable[str] = (),
+    ) -> None:
+        self._folder, self._best = folder, front[0]
+        header = f"{self._best.latency} cycles, {self._best.energy:.12g} pJ. {AGAIN}{command}"
+        writers: dict[str, Writer] = {
+            PICKLE: partial(save_scme, front),
+            "summary.json": text_writer(json.dumps(_summary(front), indent=1)),
+            "mapping.yaml": text_writer(sealed(mapping_text(self._best.mapping, header))),
+            **(further or {}),
+        }
+        with atomic_files(folder, stale=[*files_of_run(plots=True), *stale]) as scratch:
+            for name, write in writers.items():
+                write(scratch / name)
+        self._identity = self._identity_now()
+
+    def add(self, writers: Mapping[str, Writer]) -> None:
+        """All of these files, or none."""
+        try:
+            with atomic_files(self._folder) as scratch:
+                for name, write in writers.items():
+                    write(scratch / name)
+                if self._identity_now() != self._identity:
+                    raise InputError(
+                        f"{self._folder}: another command has replaced this result meanwhile. Give each its own --out."
+                    )
+        except InputError as error:
+            if not isinstance(error.__cause__, OSError):
+                raise
+            raise InputError(f"{error} {kept_note(self._folder)}") from error
+        except MemoryError:
+            raise InputError(
+                f"{self._folder}: there is too little memory to write {', '.join(writers)}. {kept_note(self._folder)}"
+            ) from None
+
+    def add_details(self, report: Callable[[], dict[str, Any]], plots: bool) -> None:
+        """The rest of `files_of_run`."""
+        self.add({SCHEDULE: self._best.schedule.write_json})
+        texts = cache(lambda: report_texts(report()))
+        self.add({name: lambda path: path.write_text(texts()[path.name], encoding="utf-8") for name in REPORT})
+        if plots:
+            self.add(_pictures(self._best))
+
+    def _identity_now(self) -> tuple[int, int]:
+        status = (self._folder / PICKLE).stat()
+        return status.st_ino, status.st_mtime_ns
+
+
+def kept_note(folder: Path) -> str:
+    return f"The front is saved in {folder / PICKLE}, which analyze and run --resume take."
+
+
+def text_writer(text: str) -> Writer:
+    return lambda path: path.write_text(text, encoding="utf-8")
+
+
+def _pictures(scme: StreamCostModelEvaluation) -> dict[str, Writer]:
+    from stream_sim.visualization.memory_usage import plot_memory_usage
+    from stream_sim.visualization.perfetto import write_trace
+    from stream_sim.visualization.schedule import plot_timeline_brokenaxes, visualize_timeline_plotly
+
+    return {  # dependencies would crowd a whole network's timeline
+        "timeline.html": lambda path: visualize_timeline_plotly(scme, draw_dependencies=False, fig_path=path),
+        "timeline.png": lambda path: plot_timeline_brokenaxes(scme, draw_dependencies=False, fig_path=path),
+        "memory.png": lambda path: plot_memory_usage(scme, fig_path=path),
+        "timeline.pftrace": partial(write_trace, scme),
+    }
+
+
+def run_command(
+    workloads: list[str],
+    hardware: str,
+    batch: int,
+    activation_bits: int | None,
+    weight_bits: int | None,
+    dims: Mapping[str, int] | None,
+    input_shapes: Mapping[str, tuple[int, ...]] | None,
+    free_ops: object,
+) -> str:
+    """The command to which a written mapping gives its result again."""
+    words = ["stream-sim", "run", *(Path(name).name for name in workloads), "--hardware", Path(hardware).name]
+    words += [f"--batch={batch}"] * (batch > 1)
+    words += [f"--{kind}-bits={n}" for kind, n in (("activation", activation_bits), ("weight", weight_bits)) if n]
+    words += [f"--dim={name}={size}" for name, size in (dims or {}).items()]
+    words += [f"--input-shape={name}={','.join(map(str, shape))}" for name, shape in (input_shapes or {}).items()]
+    words += [f"--free-op={name}" for name in op_names(free_ops or ())]
+    return shlex.join(words)
+
+
+def _summary(hall_of_fame: list[StreamCostModelEvaluation]) -> dict[str, Any]:
+    best, search = hall_of_fame[0], hall_of_fame[0].search
+    return {
+        "format": FORMAT,
+        "workload": best.workload.name,
+        "hardware": best.accelerator.name,
+        "batch": best.batch,
+        "evaluations": search.evaluations,
+        "seed": search.seed,
+        "ending": search.ending,
+        "history": [dict(zip(("evaluations", *search.objectives), row, strict=True)) for row in search.history],
+        "baseline": search.baseline and search.baseline._asdict(),
+        "complete": best.is_complete,
+        "host_ops": best.host_ops,
+        "assumptions": best.assumptions,
+        "lower_bound": asdict(best.lower_bound),
+        "lower_bound_unmapped": asdict(best.lower_bound_unmapped),
+        "solutions": [
+            {
+                "latency_cycles": scme.latency,
+                "latencies_cycles": scme.latencies,
+                # JSON has no infinity, which is the rate of a workload that is all on an unpriced host.
+                "inferences_per_second": scme.throughput if scme.latency else None,
+                "tokens_per_second": scme.tokens_per_second if scme.latency else None,
+                "energy_pj": scme.energy,
+                "latency_gap": finite(scme.latency_gap),
+                "energy_gap": finite(scme.energy_gap),
+                "peak_memory_bits": scme.peak_memory_bits,
+                "peak_offchip_bits": scme.max_offchip_usage,
+                "offchip_read_bits": scme.offchip_read_bits,
+                "offchip_write_bits": scme.offchip_write_bits,
+                "allocation": scme.allocation,
+            }
+            for scme in hall_of_fame
+        ],
+    }

@@ -1,0 +1,163 @@
+"""Ways in which a person would lay out a run of layers. The search starts from them, and tries them on any stretch."""
+
+import math
+from collections.abc import Iterator
+from random import Random
+from typing import NamedTuple
+
+from stream_sim.engine.tiling.plan import LayerPlan
+from stream_sim.model.loops import CHANNEL_LOOPS, OUTPUTS, OX, OY, OZ, SPACE_LOOPS, WEIGHTS, B, G, K
+from stream_sim.model.mapping.rules import Goal
+from stream_sim.search.draft import Draft
+from stream_sim.search.sizes import in_pieces, with_room, with_size
+from stream_sim.search.space import Space
+from stream_sim.search.splits import SPLIT_LOOPS, best_split, options, soonest
+
+_BY_HEADS = (B, G, *SPACE_LOOPS[1:])
+_ACROSS_ROWS = (G, K, OX)  # splits whose partitions advance down a fused stack together
+
+
+class SeedingHeuristic(NamedTuple):
+    loops: tuple[int, ...] = SPLIT_LOOPS  # to split along; with none, a layer has one core
+    moving_weight: float = 0.3  # how much a split's traffic counts beside its compute time
+    slowest: float = math.inf  # cores that are so many times slower at a layer than the best are left out
+    spread: float = 0  # with it, the layers of a stack share the cores out: each takes so many times its due
+    fused_share: float = 0.0  # a stack ends when its weights would pass this share of the room for them
+    fuses_large: bool = True  # but it never ends at a result that would fill the chip
+    pieces: int = 4  # tiles of each partition
+    piece_loops: tuple[int, ...] = SPACE_LOOPS
+    room_share: float = 0.3  # of a memory, that one tile may take
+    stripes: int = 1
+    goal: Goal | None = None
+    for_energy: bool = False  # a core is judged by its energy rather than its speed
+
+
+def coarse_heuristics() -> Iterator[SeedingHeuristic]:
+    """Tiles as large as fit, cut alike from layer to layer, so that tensors fall into few blocks."""
+    coarse = SeedingHeuristic(moving_weight=3, slowest=1.2, pieces=1, room_share=2)
+    yield from (coarse, coarse._replace(loops=(), slowest=math.inf))
+
+
+def first_heuristics(space: Space) -> Iterator[tuple[SeedingHeuristic, int | None]]:
+    """With a prefetch depth. Layer by layer over all cores, fusion while the weights fit, balanced pipelines."""
+    yield SeedingHeuristic(), None
+    yield SeedingHeuristic(CHANNEL_LOOPS, fuses_large=False, pieces=1), None
+    yield SeedingHeuristic(fused_share=0.25, pieces=8), None
+    yield SeedingHeuristic(_ACROSS_ROWS, fused_share=0.5, pieces=32), None
+    yield SeedingHeuristic(_ACROSS_ROWS, spread=1, slowest=1.5, fused_share=0.5, pieces=16), None
+    yield SeedingHeuristic(CHANNEL_LOOPS, 0, spread=1000, fused_share=0.5, pieces=16, room_share=0.15), None
+    yield SeedingHeuristic((), spread=1, fused_share=math.inf, pieces=32), None
+    if "energy" in space.goals:
+        yield SeedingHeuristic(goal="edp"), None
+        yield SeedingHeuristic(goal="energy", for_energy=True, slowest=1.1, fused_share=0.5, room_share=0.6), None
+    if "memory" in space.goals:
+        lines = SeedingHeuristic((), fused_share=math.inf, pieces=1 << 16, goal="memory")
+        for heuristic in (lines, lines._replace(piece_loops=(B, OZ, OX, OY)), lines._replace(stripes=4)):
+            yield from ((heuristic, prefetch) for prefetch in (0, 2))
+
+
+def random_heuristic(space: Space, rng: Random) -> SeedingHeuristic:
+    fused_share = rng.choice([0, 0, 0, 0.1, 0.25, 0.5, math.inf])
+    for_energy = "energy" in space.goals and rng.random() < 0.15
+    return SeedingHeuristic(
+        loops=rng.choice([SPLIT_LOOPS, SPLIT_LOOPS, CHANNEL_LOOPS, SPACE_LOOPS, _ACROSS_ROWS, _BY_HEADS]),
+        moving_weight=rng.choice([0, 0.3, 1, 3]),
+        slowest=rng.choice([1, 1.1, 1.3] if for_energy else [1.2, 2, 4, math.inf, math.inf]),
+        spread=rng.choice([0, 0, 0, 1, 3, 1000, 1000]),
+        fused_share=fused_share,
+        fuses_large=rng.random() < 0.8,
+        pieces=rng.choice([4, 8, 8, 16, 16, 32, 64, 256] if fused_share else [1, 2, 2, 4, 4, 8, 16]),
+        piece_loops=rng.choice([SPACE_LOOPS, SPACE_LOOPS, SPACE_LOOPS, _BY_HEADS, CHANNEL_LOOPS]),
+        room_share=rng.choice([0.08, 0.15, 0.3, 0.3, 0.5, 0.9]),
+        stripes=rng.choice([1, 1, 1, 1, 2, 4, 8]) if fused_share else 1,
+        goal="energy" if for_energy else None,
+        for_energy=for_energy,
+    )
+
+
+def lay_out(draft: Draft, start: int, stop: int, heuristic: SeedingHeuristic) -> None:
+    space = draft.space
+    for stack in _stacks(space, start, stop, heuristic):
+        draft.is_cut[stack.start : stack.stop] = [index == stack.start for index in stack]
+        indices = [index for index in stack if space.cores[index]]
+        splits = _pipeline(space, indices, heuristic) if heuristic.spread and len(indices) > 1 else {}
+        lags = _lags(space, indices) if heuristic.stripes > 1 else {}
+        for index in indices:
+            choice = splits.get(index) or best_split(space, index, _cores(space, index, heuristic), *heuristic[:2])
+            choice = in_pieces(space, index, choice, heuristic.piece_loops, heuristic.pieces)
+            if index in lags:
+                width = -(-(choice.partition(space.layers[index].dims)[OX] + max(lags.values())) // heuristic.stripes)
+                choice = with_size(choice, OX, width)._replace(scan="stripes", first_stripe=max(width - lags[index], 1))
+            choice = with_room(space, index, choice, heuristic.room_share)
+            now = draft.layers[index]
+            draft.set(index, choice._replace(minimize=heuristic.goal or now.minimize, preload=now.preload))
+    if stop < len(draft.is_cut):
+        draft.is_cut[stop] = True
+
+
+def _stacks(space: Space, start: int, stop: int, heuristic: SeedingHeuristic) -> Iterator[range]:
+    room_bits, bits = heuristic.fused_share * space.room_bits(WEIGHTS), 0.0
+    most_bits = space.room_bits(OUTPUTS) / 3 if heuristic.fuses_large else math.inf
+    for index in range(start, stop):
+        own = space.estimates[index].bits(space.layers[index].dims, "weights")
+        is_full = bits + own > room_bits or not room_bits
+        if (
+            index > start
+            and is_full
+            and space.estimates[index - 1].bits(space.layers[index - 1].dims, "outputs") < most_bits
+        ):
+            yield range(start, index)
+            start, bits = index, 0.0
+        bits += own
+    yield range(start, stop)
+
+
+def _cores(space: Space, index: int, heuristic: SeedingHeuristic) -> tuple[int, ...]:
+    """The cores that suit a layer, and enough of them."""
+    by_core = space.estimates[index].by_core
+    costs = {core: on_core.energy_pj if heuristic.for_energy else on_core.cycles for core, on_core in by_core.items()}
+    ranked = sorted(costs.values())
+    most = max(ranked[space.partition_counts(index)[0] - 1], ranked[0] * heuristic.slowest if ranked[0] else 0)
+    return tuple(core for core, cost in costs.items() if cost <= most)
+
+
+def _pipeline(space: Space, indices: list[int], heuristic: SeedingHeuristic) -> dict[int, LayerPlan]:
+    """Each layer takes as few cores as keep pace with the stack: the least loaded, and near the layer before."""
+    loads, choices = [0.0] * len(space.memories), {}
+    suited = {index: _cores(space, index, heuristic) for index in indices}
+    work = {index: min(on_core.cycles for on_core in space.estimates[index].by_core.values()) for index in indices}
+    near = suited[indices[0]][0]
+    for index in sorted(indices, key=lambda index: len(suited[index])):
+        estimate, cores = space.estimates[index], suited[index]
+        rivals = sum(work[other] for other in indices if space.cores[other] == space.cores[index])
+        count = max(
+            math.ceil(heuristic.spread * len(space.cores[index]) * work[index] / max(rivals, 1)),
+            space.partition_counts(index)[0],
+        )
+        count = min(count, len(cores))
+        ranked = sorted(cores, key=lambda c: (loads[c] + estimate.by_core[c].cycles / count, space.distances[near, c]))
+        choice = soonest(options(space, index, tuple(ranked[:count]), heuristic.loops, loads), heuristic.moving_weight)
+        partition = list(choice.partition(estimate.dims))
+        for number, core in enumerate(choice.cores):
+            if choice.shares:
+                partition[choice.split[0][0]] = choice.shares[number]
+            loads[core] += estimate.cycles(core, tuple(partition))
+        choices[index], near = choice, choice.cores[-1]
+    return choices
+
+
+def _lags(space: Space, indices: list[int]) -> dict[int, int]:
+    """By how many columns each layer's stripes must trail the first's, so that a stripe needs none to its right."""
+    lag_of_tensor: dict[str, int] = {}
+    lags = {}
+    for index in indices:
+        layer, lag = space.layers[index], 0
+        for operand in layer.inputs:
+            for axis in (axis for axis in operand.axes if dict(axis.terms).get(OX, 0) > 0):
+                reach = axis.offset + sum(step * (layer.dims[loop] - 1) for loop, step in axis.terms if loop != OX)
+                behind = [lag_of_tensor[s.tensor.name] for s in operand.sources if s.tensor.name in lag_of_tensor]
+                lag = max([lag, *((before + reach) // dict(axis.terms)[OX] for before in behind)])
+        lag_of_tensor[layer.output.name] = lag
+        if layer.dims[OY] > 1 and layer.dims[OX] > 1 and OX not in layer.whole_loops:
+            lags[index] = lag
+    return lags

@@ -1,0 +1,1 @@
+"""Jobs that are built on searches and their results."""

@@ -1,0 +1,156 @@
+"""`analyze`: the report of a saved result, or of a quick search."""
+
+import math
+import os
+from collections.abc import Sequence
+from numbers import Real
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from stream_sim.api import explore
+from stream_sim.support.errors import InputError, check_flag
+from stream_sim.support.files import check_outputs
+from stream_sim.support.interrupts import interrupt_guard
+from stream_sim.support.result_files import PICKLE, REPORT
+
+if TYPE_CHECKING:
+    from stream_sim.evaluation.scme import StreamCostModelEvaluation
+
+QUICK_EVALUATIONS = 300
+_EFFORTS = {"evaluations", "patience", "time_limit", "nb_ga_generations"}
+PathLike = str | os.PathLike[str]
+
+
+def analyze(
+    source: Any,
+    hardware: Any = None,
+    *,
+    out: PathLike | None = None,
+    idle_threshold_us: float | None = None,
+    measured: PathLike | None = None,
+    what_if: bool = False,
+    target_fps: float | None = None,
+    groups: Sequence[str] = (),
+    **options: Any,
+) -> dict[str, Any]:
+    """The content of `report.json`. With `out`, it writes the report's three files into that folder.
+
+    `source` is an SCME, a hall of fame, or the path of a pickle, a run's folder or a `report.json`. With `hardware`
+    it is a workload, and `options` are those of `explore`. `target_fps` and `groups` add tables to `report.log`.
+    """
+    from stream_sim.report import analysis
+    from stream_sim.report.measured import compare
+    from stream_sim.report.measurements import read_measurements
+    from stream_sim.report.stored import fixed_point_beside, read_report, write_report
+    from stream_sim.report.verdict import verdict_of
+
+    groups = [groups] if isinstance(groups, str) else list(groups)
+    check_flag("what_if", what_if)
+    _check_options(out, idle_threshold_us, target_fps, groups)
+    if measured is not None:
+        read_measurements(Path(measured), clock_hz=1.0)  # a fault in it should not wait for a search
+    threshold_us = analysis.IDLE_THRESHOLD_US if idle_threshold_us is None else float(idle_threshold_us)
+    effort = {"jobs": options.get("jobs"), "evaluations": options.get("evaluations") if hardware is None else None}
+    if hardware is None and (unused := [name for name in options if not (what_if and name in ("jobs", "evaluations"))]):
+        raise InputError(f"{unused[0]}: this option is for a search. Leave it out, or give a workload and hardware.")
+
+    with interrupt_guard() as guard:
+        if hardware is not None:
+            source = _search(source, hardware, options)
+        elif isinstance(source, str | os.PathLike):
+            source = result_file(Path(source))
+        if _is_report(source):
+            _refuse_for_report(source, what_if, idle_threshold_us)
+            front, report = [], read_report(source)
+        else:
+            front = _front(source)
+            report = analysis.analyze(front, threshold_us)
+            if isinstance(source, Path):
+                report["fixed_point"] = fixed_point_beside(source, report)
+        if measured is not None:  # before the what-if, which a file that matches no layer would waste
+            report["measured"] = compare(report, read_measurements(Path(measured), report["clock_hz"]))
+        if what_if:
+            from stream_sim.studies.optimize.what_if import what_if as gains_of
+
+            guard.release()  # a Ctrl-C that ended the quick search is spent
+            report["what_if"] = gains_of(front, **effort)
+        if out is not None:
+            _keep_findings(report, source, Path(out))
+        for solution in report["solutions"] if report["what_if"] and (what_if or out is not None) else ():
+            solution["verdict"] = verdict_of(report, solution)  # it quotes the what-if
+        if out is not None:
+            write_report(Path(out), report, target_fps, groups)
+    return report
+
+
+def _refuse_for_report(source: Path, what_if: bool, idle_threshold_us: float | None) -> None:
+    for option, is_given in (("what-if", what_if), ("another idle threshold", idle_threshold_us is not None)):
+        if is_given:
+            raise InputError(f"{source}: {option} needs the schedules, which a report lacks. Give the run's pickle.")
+
+
+def _keep_findings(report: dict[str, Any], source: Any, out: Path) -> None:
+    """Those of the report that this one replaces, unless they were just found anew."""
+    from stream_sim.report.stored import findings_in
+
+    is_its_own = isinstance(source, Path) and source.name == PICKLE and source.parent.resolve() == out.resolve()
+    report |= {key: found for key, found in findings_in(out, report, is_its_own).items() if report[key] is None}
+
+
+def result_file(path: Path) -> Path:
+    """Of a folder, its pickle, or else its report."""
+    from stream_sim.evaluation.saved import is_saved_result
+
+    if path.is_dir():
+        for file in (path / PICKLE, path / "report.json"):
+            if file.exists():
+                return file
+        raise InputError(
+            f"{path}: there is no hall_of_fame.pickle or report.json here. Give a folder that `run` wrote."
+        )
+    if not (is_saved_result(path) or _is_report(path)):
+        problem = "this is no run's folder, .pickle or report.json" if path.exists() else "no such file or folder"
+        raise InputError(f"{path}: {problem}. Give a result. To analyze a workload, give the hardware too.")
+    return path
+
+
+def _is_report(source: object) -> bool:
+    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".json"
+
+
+def _check_options(out: PathLike | None, idle_threshold_us: Any, target_fps: Any, groups: list[str]) -> None:
+    if idle_threshold_us is not None and not (
+        isinstance(idle_threshold_us, Real) and 0 <= float(idle_threshold_us) < math.inf
+    ):
+        raise InputError(f"idle threshold: {idle_threshold_us!r} is not a time. Give microseconds, 0 or more.")
+    if target_fps is not None and not (isinstance(target_fps, Real) and 0 < float(target_fps) < math.inf):
+        raise InputError(f"target fps: {target_fps!r} is not a frame rate. Give a number above 0.")
+    if not all(isinstance(keyword, str) and keyword for keyword in groups):
+        raise InputError("group: a keyword is empty, or not text. Give a part of the layers' names.")
+    if out is not None:
+        check_outputs(Path(out), REPORT)
+    elif target_fps is not None or groups:
+        raise InputError(
+            "target_fps and groups add tables to report.log, which is written only with out. Give out too."
+        )
+
+
+def _search(workload: Any, hardware: Any, options: dict[str, Any]) -> "list[StreamCostModelEvaluation]":
+    from stream_sim.evaluation.saved import is_saved_result
+    from stream_sim.evaluation.scme import StreamCostModelEvaluation
+
+    for each in workload if isinstance(workload, list | tuple) else [workload]:
+        if is_saved_result(each) or _is_report(each) or isinstance(each, StreamCostModelEvaluation):
+            raise InputError(f"{each}: a result has its own hardware. Leave the hardware out, or give a workload.")
+    effort = {} if _EFFORTS & set(options) else {"evaluations": QUICK_EVALUATIONS}
+    return explore(workload, hardware, **effort | options)
+
+
+def _front(source: Any) -> "list[StreamCostModelEvaluation]":
+    from stream_sim.evaluation.saved import front_of
+
+    label = str(source) if isinstance(source, Path) else "analyze, without hardware"
+    front = front_of(source, label)
+    if len({(each.accelerator, tuple(each.workload.tensors.values())) for each in front}) > 1:
+        raise InputError(f"{label}: these results are for different workloads or chips. Give those of one search.")
+    return front

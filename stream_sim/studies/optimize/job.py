@@ -1,0 +1,121 @@
+"""What each optimisation buys. It imports what it needs as it runs, so that a bad file is reported at once."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from stream_sim.formats.deployment import READING, read_deployment
+from stream_sim.model.workload.unknown import op_names
+from stream_sim.pipeline.options import Options
+from stream_sim.support.errors import InputError, check_keywords
+from stream_sim.support.files import check_outputs
+from stream_sim.support.interrupts import interrupt_guard
+from stream_sim.support.result_files import OPTIMIZED
+
+if TYPE_CHECKING:
+    from stream_sim.model.mapping.constraints import Constraints
+    from stream_sim.model.workload.network import Workload
+    from stream_sim.studies.optimize.report import OptimizationReport
+
+DEFAULT_EVALUATIONS = 600
+KEYWORDS = (*READING, "strict", "evaluations", "seed", "jobs", "progress")
+_PINS = (
+    "What the mapping pins holds in every step, and in the baseline. "
+    "An unfolded operator takes from it only the stack of its layer, and its cores if they can run it. "
+    "An unsplit transposed convolution takes those of its first phase."
+)
+
+
+@interrupt_guard()
+def optimize(
+    workload: Any, hardware: Any, mapping: Any = None, *, out: str | os.PathLike[str] | None = None, **keywords: Any
+) -> "OptimizationReport":
+    """Switches on each optimisation in turn, and reports the latency after each.
+
+    The inputs are those of `explore`, and docs/optimize.md lists the keywords. Files are written only to `out`.
+    """
+    check_keywords("optimize", keywords, (*KEYWORDS, "out"))
+    options = Options(workload_path=workload, accelerator=hardware, mapping_path=mapping, **keywords)
+    if out is not None:
+        check_outputs(Path(out), OPTIMIZED, [workload, hardware, mapping])
+    folded, evaluations = _read(options), options.evaluations or DEFAULT_EVALUATIONS
+
+    from stream_sim.studies.optimize import diagnosis
+    from stream_sim.studies.optimize.ablation import climb
+    from stream_sim.studies.optimize.baseline import baseline_setting
+    from stream_sim.studies.optimize.report import OTHER_GRAPH, OptimizationReport
+
+    setting, baseline_notes = baseline_setting(folded, _unsplit(folded, options), options.strict)
+    ablation = climb(setting, evaluations, options.progress, seed=options.seed, jobs=options.jobs)
+    notes = [*folded.assumptions, *ablation.best.assumptions, *baseline_notes]
+    notes += [_PINS] * (mapping is not None)
+    notes.append(f"Each step, and the baseline, is the fastest of a search of {evaluations:,} plans, tiles included.")
+    notes += [OTHER_GRAPH] * (not ablation.is_graph_of_run)
+    is_given = options.dims or options.input_shapes or options.batch > 1
+    findings = {
+        "model": folded.workload.name,
+        "test_data_source": "user provided" if is_given else "deduced",
+        "shape_variation": diagnosis.shape_variation(workload, folded.workload),
+        "test_data_info": diagnosis.inputs_text(folded.workload),
+    }
+    config = _config(options) | {"evaluations": evaluations}
+    report = OptimizationReport(
+        ablation, config, findings, diagnosis.input_format(workload), list(dict.fromkeys(notes))
+    )
+    if out is not None:
+        report.write(Path(out))
+    return report
+
+
+def _network(options: Options, split_transposed: bool) -> "Workload":
+    reading = {name: getattr(options, name) for name in READING}
+    return read_deployment(options.workload_path, split_transposed=split_transposed, **reading)
+
+
+def _unsplit(split: "Constraints", options: Options) -> "Workload | None":
+    """The workload with its transposed convolutions whole, if that is another."""
+
+    def loops(workload: "Workload") -> list[tuple[int, ...]]:
+        return [layer.dims for layer in workload.layers if layer.op == "ConvTranspose"]
+
+    if not any(
+        x.op == "ConvTranspose" and rule.cores for x, rule in zip(split.workload.layers, split.rules, strict=True)
+    ):
+        return None
+    whole = _network(options, split_transposed=False)
+    return None if loops(whole) == loops(split.workload) else whole
+
+
+def _read(options: Options) -> "Constraints":
+    from stream_sim.formats.hardware.reader import read_hardware
+    from stream_sim.formats.mapping.reader import read_mapping
+    from stream_sim.model.mapping.constraints import on_host_error, resolve
+
+    chip, network = read_hardware(options.accelerator), _network(options, split_transposed=True)
+    constraints = resolve(read_mapping(options.mapping_path, network), network, chip)
+    layers = constraints.workload.layers
+    on_host = [layer for layer, rule in zip(layers, constraints.rules, strict=True) if not rule.cores]
+    if on_host and options.strict:
+        raise on_host_error(network, on_host)
+    if len(on_host) == len(layers):
+        raise InputError(
+            f"{network.name}: no core of {chip.name} runs any layer, so there is nothing to optimise. "
+            "Add a core that runs them."
+        )
+    return constraints
+
+
+def _config(options: Options) -> dict[str, Any]:
+    """As plain data, whatever kinds of number the user gave."""
+    mapping = options.mapping_path
+    return {
+        "mapping": os.fspath(mapping) if isinstance(mapping, str | os.PathLike) else mapping and "given in Python",
+        "batch": options.batch,
+        "activation_bits": options.activation_bits and int(options.activation_bits),
+        "weight_bits": options.weight_bits and int(options.weight_bits),
+        "dims": {name: int(size) for name, size in (options.dims or {}).items()},
+        "input_shapes": {name: list(map(int, shape)) for name, shape in (options.input_shapes or {}).items()},
+        "free_ops": list(op_names(options.free_ops or ())),
+        "strict": bool(options.strict),
+        "seed": options.seed,
+    }

@@ -1,0 +1,75 @@
+"""A float network on a chip, and the widths that options and rules give it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from stream_sim.api import explore
+from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.formats.workload import read_workload
+from stream_sim.model.hardware.accelerator import Accelerator
+from stream_sim.model.mapping.constraints import Constraints, as_folded_on, cores_of_kind, resolve
+from stream_sim.model.mapping.rules import Mapping, Rule
+from stream_sim.model.mapping.widths import WIDTH_KEYS, tensors_by_key
+from stream_sim.model.workload.network import Workload, tensor_names
+from stream_sim.studies.quantize.options import ACTIVATION_WIDTHS, WEIGHT_WIDTHS, QuantizeOptions
+from stream_sim.support.errors import InputError
+
+Front = list[StreamCostModelEvaluation]
+
+
+@dataclass(frozen=True)
+class QuantizeProblem:
+    workload: Workload  # at the widths of the options, before any rule
+    chip: Accelerator
+    mapping: Mapping  # the user's, and then the rules for the model's inputs and outputs
+    reading: dict[str, Any]  # the keywords with which `workload` was read
+    search: dict[str, Any]  # those of `explore`
+
+    def with_rules(self, rules: Iterable[Rule]) -> "QuantizeProblem":
+        return replace(self, mapping=replace(self.mapping, rules=(*self.mapping.rules, *rules)))
+
+    def constraints(self) -> Constraints:
+        return resolve(self.mapping, self.workload, self.chip)
+
+    def read(self, model: Any, **changes: Any) -> Workload:
+        return replace(read_workload(model, **self.reading | changes), name=self.workload.name)
+
+    def scheduled(self, workload: Workload) -> Front:
+        return explore(workload, self.chip, self.mapping, **self.search)
+
+
+def check_rule_widths(mapping: Mapping) -> None:
+    for rule in mapping.rules:
+        for key in WIDTH_KEYS:
+            allowed = WEIGHT_WIDTHS if key == "weight_bits" else ACTIVATION_WIDTHS
+            if getattr(rule, key) not in (None, *allowed):
+                raise InputError(
+                    f"{rule.where}.{key}: ONNX Runtime cannot run {getattr(rule, key)} bits. "
+                    f"Give {' or '.join(map(str, allowed))}, or --mode 0."
+                )
+
+
+def edge_rules(workload: Workload, chip: Accelerator, options: QuantizeOptions) -> tuple[list[Rule], list[str]]:
+    """Rules for --input-bits and --output-bits, and notes on the tensors that they cannot reach."""
+    integers, workload = workload.imported.integer_names, as_folded_on(chip, workload)
+    edges = {
+        ("--input-bits", "input_bits", options.input_bits): {
+            t.name for t in workload.tensors.values() if t.kind == "input"
+        },
+        ("--output-bits", "activation_bits", options.output_bits): set(tensor_names(workload.outputs)),
+    }
+    rules, notes = [], []
+    for (flag, key, bits), names in edges.items():
+        if bits is None:
+            continue
+        reached: set[str] = set()
+        for layer in workload.layers:
+            own = {tensor.name for tensor in tensors_by_key(layer)[key]}
+            if own and own <= names - integers and cores_of_kind(layer, chip):
+                given: dict[str, Any] = {key: bits}
+                rules.append(Rule(layer.name, **given, where=flag))
+                reached |= own
+        if left := sorted(names - reached):
+            notes.append(f"{flag} has no effect on integers, or on what only the host touches: {', '.join(left)}.")
+    return rules, notes

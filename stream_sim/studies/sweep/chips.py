@@ -1,0 +1,116 @@
+"""A chip of the sweep file, and that chip with some values changed."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from stream_sim.formats import yaml_file
+from stream_sim.formats.hardware.core_types import build_core_type
+from stream_sim.formats.hardware.peers.reader import is_peer_file
+from stream_sim.formats.hardware.reader import hardware_keys, read_hardware
+from stream_sim.formats.hardware.writer import hardware_entries
+from stream_sim.model.hardware.accelerator import Accelerator, CoreType
+from stream_sim.model.hardware.area import AreaRule
+from stream_sim.studies.sweep.paths import Keys, locations_of, value_at
+from stream_sim.studies.sweep.renumbering import Data, renumber
+from stream_sim.support import units
+from stream_sim.support.errors import InputError
+
+Change = tuple[Keys, Any]
+_ENERGIES = ("energy", "read_energy", "write_energy")
+_RIVALS = {  # a key for both ways takes the place of those for each, which the file may have
+    "bandwidth": ("read_bandwidth", "write_bandwidth"),
+    "energy": ("read_energy", "write_energy"),
+}
+
+
+class Chip:
+    def __init__(self, source: Path | Data, label: str, rule: AreaRule, energy_exponent: float) -> None:
+        self.label, self._rule, self._exponent = label, rule, energy_exponent
+        self._base = read_hardware(source)
+        is_cfg = isinstance(source, Path) and source.suffix.lower() in (".cfg", ".ini")
+        data = None if is_cfg else yaml_file.load_with_repeats(source, label)[0].data
+        is_ours = data is not None and not is_peer_file(data)
+        self.notes = () if is_ours else self._base.assumptions
+        self._data = _copy(data if is_ours else yaml_file.load(hardware_entries(self._base), label).data)
+        self._data.setdefault("name", self._base.name)
+        counts = [(name, len(list(run))) for name, run in groupby(core.name for core in self._base.cores)]
+        self._data["cores"] = [{"type": name, "count": str(count)} for name, count in counts]
+        self.locations = list(locations_of(self._data))
+        root = yaml_file.load(self._data, label)
+        entries = hardware_keys(root).core_types  # with those that only a varied list of cores uses
+        self._types = {name: build_core_type(name, entry, root["core_types"][name]) for name, entry in entries.items()}
+        self.has_static_power = bool(self._base.static_pj_per_cycle or any(x.static_power for x in entries.values()))
+
+    def check(self, changes: Sequence[Change]) -> None:
+        """Refuses a value that its key never takes. Whether it suits the rest of the chip is left to each point."""
+        hardware_keys(yaml_file.load(self._with(changes), self.label))
+
+    def changed(self, changes: Sequence[Change]) -> tuple[Accelerator, float]:
+        """With its area."""
+        data, varied = self._with(changes), [keys for keys, _ in changes]
+        hardware_keys(yaml_file.load(data, self.label))
+        try:
+            renumber(self._data, data, varied)
+        except InputError as error:
+            raise InputError(f"{self.label}: with this number of cores, {error}") from None
+        self._scale_energies(data, varied)
+        chip = read_hardware(data, self.label)
+        resized = {core: self._resized(core, varied) for core in set(chip.cores)}
+        chip = replace(chip, cores=tuple(resized[core] for core in chip.cores))
+        area_mm2 = self._rule.of_chip(chip)
+        if ("static_power",) not in varied:
+            factor = area_mm2 / self._rule.of_chip(self._base)
+            chip = replace(chip, static_pj_per_cycle=_scaled(chip.static_pj_per_cycle, factor))
+        return chip, area_mm2
+
+    def _resized(self, core: CoreType, varied: list[Keys]) -> CoreType:
+        """Its stated area and its static power follow its size, unless the sweep sets them."""
+
+        def is_set(key: str) -> bool:
+            return any(("core_types", core.name, key)[: len(keys)] == keys for keys in varied)
+
+        if core.name not in self._types:
+            return core
+        factor = self._rule.grown(self._types[core.name], core)
+        if core.area_mm2 and not is_set("area"):
+            core = replace(core, area_mm2=_scaled(core.area_mm2, factor))
+        if not is_set("static_power"):
+            core = replace(core, static_pj_per_cycle=_scaled(core.static_pj_per_cycle, factor))
+        return core
+
+    def _with(self, changes: Sequence[Change]) -> Data:
+        data = _copy(self._data)
+        for (*parents, key), value in changes:
+            entry = value_at(data, tuple(parents))
+            entry[key] = _copy(value)
+            for both, each_way in _RIVALS.items() if isinstance(entry, dict) else ():
+                if key in each_way and both in entry:
+                    entry.update(dict.fromkeys(set(each_way) - set(entry), entry.pop(both)))
+                for rival in each_way if key == both else ():
+                    entry.pop(rival, None)
+        return data
+
+    def _scale_energies(self, data: Data, varied: list[Keys]) -> None:
+        for *memory, key in varied:
+            if key != "size" or memory[0] == "offchip" or not isinstance(memory[-1], int):
+                continue
+            entry, old = (value_at(each, tuple(memory)) for each in (data, self._data))
+            factor = (units.size_bits(entry["size"]) / units.size_bits(old["size"])) ** self._exponent
+            if factor != 1 and not any((*memory, energy) in varied for energy in _ENERGIES):
+                for holder in (entry, *entry.get("ports", ())):
+                    for energy in filter(holder.get, _ENERGIES):
+                        holder[energy] = f"{units.pj_per_bit(holder[energy]) * factor:.12g} pJ/bit"
+
+
+def _scaled(figure: float, factor: float) -> float:
+    """With few enough digits to read well in a point's hardware.yaml."""
+    return figure if factor == 1 else float(f"{figure * factor:.12g}")
+
+
+def _copy(data: Any) -> Any:
+    """Unlike a deep copy, it parts what an anchor has shared."""
+    return json.loads(json.dumps(data))

@@ -1,0 +1,119 @@
+"""One point of a sweep: what a worker is given, and what it returns."""
+
+import hashlib
+import json
+import zlib
+from dataclasses import replace
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from stream_sim.api import explore
+from stream_sim.engine.cost.table import SharedCosts, sharing_costs
+from stream_sim.evaluation.saved import PICKLE, pickled
+from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.evaluation.storage import from_json, to_json
+from stream_sim.formats.hardware.writer import hardware_text
+from stream_sim.formats.mapping.writer import mapping_text
+from stream_sim.model.hardware.accelerator import Accelerator
+from stream_sim.model.mapping.rules import Mapping
+from stream_sim.model.workload.network import Workload
+from stream_sim.report.analysis import analyze
+from stream_sim.report.columns import finite
+from stream_sim.studies.sweep.networks import Setting
+from stream_sim.support.errors import InputError
+
+_NOT_OF_THE_MODEL = ("cli", "stages", "visualization")
+_COSTS = SharedCosts()  # a worker's, from one point to the next
+
+
+class PointJob(NamedTuple):
+    """It carries all its inputs, so a worker needs no file."""
+
+    version: str
+    chip: bytes
+    setting: Setting
+
+    @property
+    def key(self) -> str:
+        """The same for the same content, wherever its files lie and whatever their comments."""
+        workload, mapping, search = self.setting
+        rules = tuple(replace(rule, where="") for rule in mapping.rules)
+        content = (
+            self.version.encode(),
+            self.chip,
+            zlib.decompress(workload),
+            json.dumps(search, sort_keys=True).encode(),
+        )
+        parts = (*content, to_json(replace(mapping, rules=rules, stacks_where="", notes=())))
+        return hashlib.sha256(b"\0".join(parts)).hexdigest()[:20]
+
+
+class PointOutcome(NamedTuple):
+    figures: dict[str, Any]  # `status` among them
+    files: dict[str, bytes]
+
+
+@cache
+def model_version() -> str:
+    """A digest of the code that a point's figures come from."""
+    package, digest = Path(__file__).parents[2], hashlib.sha256()
+    for name in sorted(path.relative_to(package).as_posix() for path in package.rglob("*.py")):
+        if name.partition("/")[0] not in _NOT_OF_THE_MODEL:
+            digest.update((package / name).read_bytes().replace(b"\r\n", b"\n"))
+    return digest.hexdigest()[:12]
+
+
+def failed(reason: str) -> PointOutcome:
+    return PointOutcome({"status": "failed", "reason": reason}, {})
+
+
+def run_point(job: PointJob) -> PointOutcome:
+    if job.version != model_version():
+        return failed("The worker has another version of stream-sim than the sweep. Install the same one on both.")
+    chip, (workload, mapping, search) = from_json(Accelerator, job.chip), job.setting
+    files = {"hardware.yaml": hardware_text(replace(chip, assumptions=())).encode()}
+    try:
+        with sharing_costs(_COSTS):
+            front = explore(_unpacked(workload), chip, mapping, jobs=1, progress=False, **search)
+            if front[0].search.ending == "interrupt":
+                return failed("The worker was interrupted.")
+            if front[0].search.ending == "memory limit":
+                return failed("The worker ran out of memory.")
+            figures = _figures(front)
+        return PointOutcome(figures, files | {PICKLE: pickled(front), "mapping.yaml": _pins(front[0].mapping)})
+    except InputError as error:
+        return PointOutcome({"status": "infeasible", "reason": str(error)}, files)
+    except Exception as error:  # the other points go on
+        return failed(f"{type(error).__name__}: {error}")
+
+
+@lru_cache(maxsize=4)
+def _unpacked(workload: bytes) -> Workload:
+    return from_json(Workload, zlib.decompress(workload))
+
+
+def _pins(mapping: Mapping) -> bytes:
+    return mapping_text(mapping, "Solution 0, on hardware.yaml.").encode()
+
+
+def _figures(front: list[StreamCostModelEvaluation]) -> dict[str, Any]:
+    best = front[0]
+    verdict = analyze([best])["solutions"][0]["verdict"]
+    return {
+        "status": "ok",
+        "reason": None,
+        "latency_cycles": best.latency,
+        "latency_ms": 1e3 * best.latency / best.accelerator.clock_hz,
+        "energy_pj": best.energy,
+        "latency_gap": finite(best.latency_gap),
+        "energy_gap": finite(best.energy_gap),
+        "bottleneck": verdict["bottleneck"],
+        "bottleneck_resource": verdict["resource"],
+        "peak_memory_bits": best.peak_memory_bits,
+        "offchip_bits": best.offchip_read_bits + best.offchip_write_bits,
+        "least_energy_pj": min(scme.energy for scme in front),
+        "batch": best.batch,
+        "evaluations": best.search.evaluations,
+        "assumptions": best.assumptions,
+    }

@@ -1,0 +1,36 @@
+"""The one error that users see."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+
+class InputError(ValueError):
+    """A fault in what the user gave. Its message names the file, the place and the cure."""
+
+
+def check_keywords(function: str, given: Iterable[str], known: Sequence[str]) -> None:
+    for keyword in given:
+        if keyword not in known:
+            raise InputError(f'{function} takes no "{keyword}". {did_you_mean(keyword, known)}')
+
+
+def check_flag(name: str, value: object) -> None:
+    """The text "False" would otherwise count as true."""
+    if value not in (True, False):
+        raise InputError(f"{name}: {value!r} will not do. Give True or False.")
+
+
+def did_you_mean(word: str, known: Iterable[str], most: int = 12) -> str:
+    """A sentence that offers the nearest of `known` to a word that is not among them."""
+    names = list(known)
+    by_folded = {name.casefold(): name for name in names}
+    near = difflib.get_close_matches(word.casefold(), by_folded, n=1)
+    if near:
+        return f'Did you mean "{by_folded[near[0]]}"?'
+    return f"Choose from: {', '.join(names[:most])}{', ...' if len(names) > most else ''}."
+
+
+def listing(names: Iterable[str], most: int = 5) -> str:
+    """Names for a message, cut short if they are many."""
+    names = list(names)
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -1,0 +1,42 @@
+import json
+
+import pytest
+
+import stream_sim
+from stream_sim.checker import check_schedule
+
+CASES = """fused_stays_on_chip halo one_layer one_port pipeline prefetch search_matches_dataflows search_splits
+two_hops two_layers_on_one_core two_ports unfused_spills weights_exceed_memory""".split()  # noqa: SIM905
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_case_falls_in_its_ranges(shared, name):
+    folder = shared / "cases" / name
+    mapping = folder / "mapping.yaml" if (folder / "mapping.yaml").exists() else None
+    best = stream_sim.explore(folder / "model.onnx", folder / "hardware.yaml", mapping, evaluations=500)[0]
+    schedule = best.schedule.as_dict()
+    assert check_schedule(schedule) == []
+    figures = {"latency_cycles": best.latency, "energy_pj": best.energy} | vars(best)
+    for transfer in schedule["transfers"]:
+        block = schedule["blocks"][transfer["block"]]
+        figures[f"moved_bits:{block['tensor']}"] = figures.get(f"moved_bits:{block['tensor']}", 0) + block["bits"]
+    for figure, (least, most) in json.loads((folder / "expected.json").read_text("utf-8"))["ranges"].items():
+        assert least <= figures[figure] <= most, figure
+
+
+@pytest.mark.parametrize("name", ["resnet50_ts", "light_squeezenet", "light_vgg19"])
+def test_real_model_runs_all_its_macs(shared, name):
+    facts = json.loads((shared / "models" / f"{name}.json").read_text("utf-8"))
+    best = stream_sim.explore(shared / "models" / f"{name}.onnx", "quad_core", dims=facts["dims"], evaluations=100)[0]
+    schedule = best.schedule.as_dict()
+    assert best.is_complete
+    assert sum(tile["macs"] for tile in schedule["tiles"]) == facts["total_macs"]
+    assert check_schedule(schedule) == []
+
+
+@pytest.mark.parametrize("hardware", ["single_core", "quad_core", "mesh_4x4"])
+@pytest.mark.parametrize("workload", ["resnet18", "mobilenetv2", "fsrcnn"])
+def test_bundled_examples_run(workload, hardware):
+    best = stream_sim.explore(workload, hardware, evaluations=20)[0]
+    assert best.is_complete
+    assert check_schedule(best.schedule.as_dict()) == []
