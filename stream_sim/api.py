@@ -1,53 +1,94 @@
-"""The short forms of the pipeline."""
+"""The functions that a program calls."""
 
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from stream_sim.formats.deployment import READING, read_deployment
-from stream_sim.stages import (
-    AcceleratorParserStage,
-    Context,
-    GenerateCNWorkloadHybridStage,
-    InterCoreMappingStage,
-    IntraCoreMappingStage,
-    MainStage,
-    ONNXModelParserStage,
-)
+from stream_sim.formats.deployment import READING
+from stream_sim.pipeline import steps
+from stream_sim.pipeline.options import Options
+from stream_sim.stages.stream_names import takes_stream_keywords
 from stream_sim.support.errors import InputError, check_flag, check_keywords
 
 if TYPE_CHECKING:
+    from onnx import ModelProto
+
     from stream_sim.checker import Violation
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
+    from stream_sim.model.hardware.accelerator import Accelerator
+    from stream_sim.model.mapping.constraints import Fusion
+    from stream_sim.model.mapping.rules import Mapping
+    from stream_sim.model.workload.network import Workload
     from stream_sim.report.inspect.layer_cost import LayerCost
 
-STAGES = (
-    AcceleratorParserStage,
-    ONNXModelParserStage,
-    GenerateCNWorkloadHybridStage,
-    IntraCoreMappingStage,
-    InterCoreMappingStage,
-)
-_OF_THE_SEARCH = (
-    *("seed", "evaluations", "patience", "nb_ga_individuals", "nb_ga_generations", "time_limit", "jobs"),
-    *("max_latency", "max_energy", "max_memory", "baseline", "resume"),
-)
+    Source = str | os.PathLike[str] | dict[str, Any] | list[Any]  # a path, a bundled example, or a file's content
+    WorkloadSource = Source | ModelProto | Workload
 
 
-def explore(workload: Any, hardware: Any, mapping: Any = None, **options: Any) -> "list[StreamCostModelEvaluation]":
+@takes_stream_keywords
+def explore(
+    workload: "WorkloadSource | Sequence[WorkloadSource]",
+    hardware: "Source | Accelerator",
+    mapping: "Source | Mapping | None" = None,
+    *,
+    activation_bits: int | None = None,
+    weight_bits: int | None = None,
+    dims: dict[str, int] | None = None,
+    input_shapes: dict[str, tuple[int, ...]] | None = None,
+    batch: int = 1,
+    free_ops: str | Sequence[str] | None = None,
+    strict: bool = False,
+    fusion: "Fusion" = "auto",
+    objectives: str | Sequence[str] = ("latency", "energy"),
+    preload: bool = False,
+    max_latency: float | str | None = None,
+    max_energy: float | str | None = None,
+    max_memory: float | str | None = None,
+    baseline: "Source | Mapping | None" = None,
+    resume: "str | os.PathLike[str] | Sequence[StreamCostModelEvaluation] | None" = None,
+    seed: int = 0,
+    evaluations: int | None = None,
+    patience: int | None = None,
+    nb_ga_individuals: int = 64,
+    nb_ga_generations: int | None = None,
+    time_limit: float | None = None,
+    jobs: int | None = None,
+    progress: bool | None = None,
+) -> "list[StreamCostModelEvaluation]":
     """Searches all that the mapping leaves open. Returns the Pareto front, best in the first objective first.
 
-    Each input is a path, the name of a bundled example, or an object. A list of workloads shares the chip.
-    The options are those of `MainStage`, which docs/usage.md lists.
+    A list of workloads shares the chip. Limits are in cycles, pJ and bits, or text with a unit, and `time_limit` is
+    in seconds. docs/usage.md describes each keyword.
     """
-    return run_stages(workload, hardware, mapping, **options).hall_of_fame
+    return _run(Options(**locals()))
 
 
-def evaluate(workload: Any, hardware: Any, mapping: Any = None, **options: Any) -> "StreamCostModelEvaluation":
+@takes_stream_keywords
+def evaluate(
+    workload: "WorkloadSource | Sequence[WorkloadSource]",
+    hardware: "Source | Accelerator",
+    mapping: "Source | Mapping | None" = None,
+    *,
+    activation_bits: int | None = None,
+    weight_bits: int | None = None,
+    dims: dict[str, int] | None = None,
+    input_shapes: dict[str, tuple[int, ...]] | None = None,
+    batch: int = 1,
+    free_ops: str | Sequence[str] | None = None,
+    strict: bool = False,
+    fusion: "Fusion" = "auto",
+    objectives: str | Sequence[str] = ("latency", "energy"),
+    preload: bool = False,
+    progress: bool | None = None,
+) -> "StreamCostModelEvaluation":
     """Schedules one plan, with no search: what the mapping leaves open takes a default."""
-    for option in _OF_THE_SEARCH:
-        if option in options:
-            raise InputError(f'evaluate does not search, so it takes no "{option}". Use explore.')
-    return explore(workload, hardware, mapping, evaluations=1, **options)[0]
+    return _run(Options(**locals(), evaluations=1))[0]
+
+
+def _run(options: Options) -> "list[StreamCostModelEvaluation]":
+    accelerator, workload = steps.read_accelerator(options), steps.read_network(options)
+    constraints = steps.apply_mapping(options, accelerator, workload)
+    return steps.search(options, steps.cost_layers(options, constraints))
 
 
 def cost_layer(
@@ -69,13 +110,7 @@ def cost_layer(
     """
     check_keywords("cost_layer", reading, READING)
     check_flag("from_offchip", from_offchip)
-
-    from stream_sim.formats.hardware.reader import read_hardware
-    from stream_sim.formats.mapping.reader import read_mapping
-    from stream_sim.model.mapping.constraints import resolve
-
-    accelerator, network = read_hardware(hardware), read_deployment(workload, **reading)
-    constraints = resolve(read_mapping(mapping, network), network, accelerator)
+    constraints = steps.constraints_of(Options(workload=workload, hardware=hardware, mapping=mapping, **reading))
 
     from stream_sim.report.inspect.loops import cost_of_layer
 
@@ -105,9 +140,3 @@ def check(result: "StreamCostModelEvaluation | str | os.PathLike[str]") -> "list
     if not isinstance(result, str | os.PathLike):
         raise InputError(f"check: give one SCME, a run's folder or a schedule.json, not a {type(result).__name__}.")
     return check_schedule(read_schedule(os.fspath(result)))
-
-
-def run_stages(workload: Any, hardware: Any, mapping: Any, **options: Any) -> Context:
-    if twice := {"workload_path", "accelerator", "mapping_path"} & set(options):
-        raise InputError(f'"{twice.pop()}" is a keyword of MainStage. Here, give workload, hardware and mapping.')
-    return MainStage(STAGES, workload_path=workload, accelerator=hardware, mapping_path=mapping, **options).run()[1]

@@ -1,4 +1,5 @@
 import dataclasses
+import inspect
 import os
 import pickle
 import pprint
@@ -12,6 +13,7 @@ from toys import chain, chip
 import stream_sim
 from stream_sim import InputError
 from stream_sim.evaluation import storage
+from stream_sim.pipeline.options import Options
 from stream_sim.stages import (
     AcceleratorParserStage,
     GenerateCNWorkloadHybridStage,
@@ -83,6 +85,26 @@ def test_a_users_stage_goes_anywhere_and_takes_its_own_keywords():
 def test_a_faulty_pipeline_says_what_it_needs(stages, keywords, message):
     with pytest.raises(InputError, match=message):
         MainStage(stages, **keywords).run()
+
+
+def test_explore_spells_out_every_option_with_its_default():
+    options = {field.name: field.default for field in dataclasses.fields(Options)}
+    spelt = {
+        function: {
+            name: dataclasses.MISSING if each.default is each.empty else each.default
+            for name, each in inspect.signature(function).parameters.items()
+        }
+        for function in (stream_sim.explore, stream_sim.evaluate)
+    }
+    assert spelt[stream_sim.explore] == options
+    assert spelt[stream_sim.evaluate].items() < options.items()
+    with pytest.raises(InputError, match='Did you mean "evaluations"'):
+        stream_sim.explore("resnet18", "quad_core", evaluation=3)
+
+
+def test_the_stages_and_explore_run_the_same_steps(hall_of_fame):
+    front = stream_sim.explore("resnet18", "quad_core", nb_ga_individuals=8, nb_ga_generations=4)
+    assert [scme.mapping for scme in front] == [scme.mapping for scme in hall_of_fame]
 
 
 def test_evaluate_takes_no_option_of_the_search():

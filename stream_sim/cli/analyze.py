@@ -15,6 +15,7 @@ from stream_sim.support.units import duration_cycles
 _SOURCES = "A run's folder, its pickle or its report.json. With --hardware, one or more workloads."
 
 
+@flags.with_options(flags.SEED, flags.PLANS, flags.HOST, flags.READING)
 def analyze(
     sources: Annotated[list[str], typer.Argument(metavar="RESULT|WORKLOAD...", help=_SOURCES)],
     hardware: Annotated[str | None, flags.HARDWARE] = None,
@@ -44,36 +45,12 @@ def analyze(
             help=f"Plans to simulate; with a result, for each what-if.  [default: {analyzing.QUICK_EVALUATIONS}; 100]"
         ),
     ] = None,
-    seed: Annotated[int | None, typer.Option(help="The same seed gives the same front.  [default: 0]")] = None,
-    jobs: flags.Jobs = None,
-    fusion: Annotated[str | None, typer.Option(metavar="auto|none|all", help="Which layers to fuse.")] = None,
-    batch: Annotated[int | None, typer.Option(metavar="N", help="Inputs that share the weights.  [default: 1]")] = None,
-    preload: flags.Preload = False,
-    strict: flags.Strict = False,
-    free_op: flags.FreeOps = None,
-    activation_bits: flags.ActivationBits = None,
-    weight_bits: flags.WeightBits = None,
-    dim: flags.Dims = None,
-    input_shape: flags.InputShapes = None,
-    ifmap: flags.Ifmap = None,
-    ifmap3d: flags.Ifmap3d = None,
+    **options: Any,
 ) -> None:
     """Explain a saved result, or a workload after a quick search: what bounds it, and what would help."""
     from stream_sim.report.text import answers
 
-    search = {
-        "mapping": mapping,
-        "evaluations": evaluations,
-        "seed": seed,
-        "fusion": fusion,
-        "batch": batch,
-        "free_ops": free_op or None,
-        "preload": preload or None,
-        "strict": strict or None,
-        "activation_bits": activation_bits,
-        "weight_bits": weight_bits,
-    } | {key: value or None for key, value in flags.shape_options(dim, input_shape, ifmap, ifmap3d).items()}
-    options: dict[str, Any] = {key: value for key, value in (search | {"jobs": jobs}).items() if value is not None}
+    options |= {key: value for key, value in (("mapping", mapping), ("evaluations", evaluations)) if value is not None}
     if hardware is not None:
         source: Any = sources
         folder, options["progress"] = out or default_folder(sources, hardware, "-report"), True

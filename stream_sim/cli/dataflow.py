@@ -29,6 +29,7 @@ def _switch(text: str) -> Any:
     return typer.Option(metavar="[True|False]", help=text)
 
 
+@flags.with_options(flags.SHAPES)
 def dataflow(
     dnnfile: Annotated[str, typer.Option(metavar="FILE", help="A list of layers, an ONNX file, or a bundled example.")],
     outfile: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the results as JSON.")] = None,
@@ -36,8 +37,6 @@ def dataflow(
     split: Annotated[str, _switch("Split transposed convolutions into dense ones.")] = "False",
     combine: Annotated[str, _switch("Let the dense ones share each input tile.")] = "False",
     model_type: Annotated[str | None, typer.Option("--model_type", metavar="2D|3D", help="Has no effect.")] = None,
-    ifmap: flags.Ifmap = None,
-    ifmap3d: flags.Ifmap3d = None,
     buffer_partition: Annotated[
         tuple[float, float, float] | None,
         typer.Option("--buffer_partition", metavar="I O W", help="The shares of inputs, outputs and weights."),
@@ -54,8 +53,7 @@ def dataflow(
     plot: Annotated[
         str | None, typer.Option(metavar="[FILE]", help="Draw a PNG, PDF or SVG.  [default: beside --outfile]")
     ] = None,
-    dim: flags.Dims = None,
-    input_shape: flags.InputShapes = None,
+    **options: Any,
 ) -> None:
     """Find each layer's tiling and buffer partition for one systolic array."""
     if plot == "":
@@ -68,15 +66,13 @@ def dataflow(
         split=split,
         combine=combine,
         model_type=model_type,
-        ifmap=ifmap,
-        ifmap3d=ifmap3d,
         buffer_partition=buffer_partition,
         search_method=search_method,
         bufsize=bufsize,
         memory_bandwidth=memory_bandwidth,
         sa_size=sa_size,
         bit_width=bit_width,
-        **flags.shape_options(dim, input_shape),
+        **options,
     )
     print_assumptions(report["assumptions"])
     _print_layers(report)

@@ -1,5 +1,7 @@
 """Arguments that several commands share."""
 
+import inspect
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -17,51 +19,93 @@ WORKLOADS = typer.Argument(
     metavar="WORKLOAD...",
     help="An ONNX file, a list of layers (YAML or CSV), or a bundled example. Several share the chip.",
 )
-Batch = Annotated[int, typer.Option(metavar="N", help="Inputs that go through the chip together, sharing the weights.")]
 Mapping = Annotated[str | None, typer.Option(metavar="FILE", help="Constraints. What they leave open is searched.")]
 Hardware = Annotated[str, HARDWARE]
-Strict = Annotated[bool, typer.Option("--strict", help="Make an operator that goes to the host an error.")]
-Preload = Annotated[bool, typer.Option("--preload", help="Let weights start on chip, where they fit.")]
 NoPlots = Annotated[bool, typer.Option("--no-plots", help="Draw no pictures.")]
-Objectives = Annotated[str, typer.Option(help="Any of latency, energy, memory and edp.")]
-Evaluations = Annotated[
-    int | None, typer.Option(help=f"Plans to simulate.  [default: until it stagnates, up to {DEFAULT_EVALUATIONS:,}]")
-]
-Patience = Annotated[int | None, typer.Option(help="Stop after so many evaluations with no progress.")]
-TimeLimit = Annotated[float | None, typer.Option(metavar="SECONDS", help="Stop the search sooner.")]
-Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
-Jobs = Annotated[int | None, typer.Option(help="Threads.  [default: one per processor, up to 4]")]
-Fusion = Annotated[str, typer.Option(metavar="auto|none|all", help="Which layers to fuse.")]
-ActivationBits = Annotated[int | None, typer.Option(help="The width of float activations.  [default: 8]")]
-WeightBits = Annotated[int | None, typer.Option(help="The width of float weights.  [default: 8]")]
-Dims = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAME=N", help="An open dimension, or a size of a bundled transformer. May be repeated."),
-]
-InputShapes = Annotated[
-    list[str] | None, typer.Option(metavar="NAME=1,3,224,224", help="The shape of an input. May be repeated.")
-]
-FreeOps = Annotated[
-    list[str] | None,
-    typer.Option(metavar="OP", help="An operator whose work is unknown, to take as none. May be repeated."),
-]
-Ifmap = Annotated[
-    tuple[int, int, int] | None, typer.Option(metavar="W H C", help="The input of an ASV list's 2-D layers.")
-]
-Ifmap3d = Annotated[tuple[int, int, int, int] | None, typer.Option(metavar="W H D C", help="That of its 3-D layers.")]
+Command = Callable[..., None]
 
 
-def shape_options(
-    dims: list[str] | None, input_shapes: list[str] | None, ifmap: object = None, ifmap3d: object = None
+def _option(name: str, kind: Any, default: Any, text: str, metavar: str | None = None) -> inspect.Parameter:
+    annotation = Annotated[kind, typer.Option(flag_of(name), metavar=metavar, help=text)]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def flag_of(keyword: str) -> str:
+    plurals = {"dims": "dim", "input_shapes": "input_shape", "free_ops": "free_op"}
+    return "--" + plurals.get(keyword, keyword).replace("_", "-")
+
+
+_STAGNATION = f"[default: until it stagnates, up to {DEFAULT_EVALUATIONS:,}]"
+_REPEAT = "May be repeated."
+SEARCH = (
+    _option("objectives", str, "latency,energy", "Any of latency, energy, memory and edp."),
+    _option("evaluations", int | None, None, f"Plans to simulate.  {_STAGNATION}"),
+    _option("patience", int | None, None, "Stop after so many evaluations with no progress."),
+    _option("time_limit", float | None, None, "Stop the search sooner.", "SECONDS"),
+)
+SEED = (
+    _option("seed", int, 0, "The same seed gives the same result."),
+    _option("jobs", int | None, None, "Threads.  [default: one per processor, up to 4]"),
+)
+PLANS = (
+    _option("fusion", str, "auto", "Which layers to fuse.", "auto|none|all"),
+    _option("preload", bool, False, "Let weights start on chip, where they fit."),
+)
+HOST = (
+    _option("strict", bool, False, "Make an operator that goes to the host an error."),
+    _option("free_ops", list[str] | None, None, f"An operator whose work is unknown, to take as none. {_REPEAT}", "OP"),
+)
+BATCH = (_option("batch", int, 1, "Inputs that go through the chip together, sharing the weights.", "N"),)
+WIDTHS = (
+    _option("activation_bits", int | None, None, "The width of float activations.  [default: 8]"),
+    _option("weight_bits", int | None, None, "The width of float weights.  [default: 8]"),
+)
+SHAPES = (
+    _option("dims", list[str] | None, None, f"An open dimension, or a bundled transformer's size. {_REPEAT}", "NAME=N"),
+    _option("input_shapes", list[str] | None, None, f"The shape of an input. {_REPEAT}", "NAME=1,3,224,224"),
+    _option("ifmap", tuple[int, int, int] | None, None, "The input of an ASV list's 2-D layers.", "W H C"),
+    _option("ifmap3d", tuple[int, int, int, int] | None, None, "That of its 3-D layers.", "W H D C"),
+)
+READING = (*BATCH, *WIDTHS, *SHAPES)
+
+
+def with_options(*groups: tuple[inspect.Parameter, ...]) -> Callable[[Command], Command]:
+    """Adds groups of flags to a command. Its `**options` are those that the user gave, as keywords of the API."""
+    shared = {option.name: option for group in groups for option in group}
+
+    def decorate(command: Command) -> Command:
+        def call(context: typer.Context, **values: Any) -> None:
+            for name in shared:
+                if getattr(context.get_parameter_source(name), "name", None) == "DEFAULT":
+                    del values[name]
+            command(**_with_shapes(**values))
+
+        own = [each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
+        parameters = [inspect.signature(call).parameters["context"], *own, *shared.values()]
+        call.__name__, call.__doc__ = command.__name__, command.__doc__
+        call.__annotations__ = {each.name: each.annotation for each in parameters}
+        call.__dict__["__signature__"] = inspect.Signature(parameters)  # which is what Typer reads
+        return call
+
+    return decorate
+
+
+def _with_shapes(
+    dims: list[str] | None = None,
+    input_shapes: list[str] | None = None,
+    ifmap: object = None,
+    ifmap3d: object = None,
+    **others: Any,
 ) -> dict[str, Any]:
     sizes = _named_numbers("--dim", dims, "batch=4")
     for name, numbers in sizes.items():
         if len(numbers) != 1:
             raise InputError(f"--dim {name}: a dimension has one size. Write it as --dim {name}={numbers[0]}.")
-    return {
+    shapes = {
         "dims": {name: numbers[0] for name, numbers in sizes.items()},
         "input_shapes": with_ifmaps(_named_numbers("--input-shape", input_shapes, "image=1,3,224,224"), ifmap, ifmap3d),
     }
+    return others | {name: given for name, given in shapes.items() if given}
 
 
 def _named_numbers(flag: str, texts: list[str] | None, example: str) -> dict[str, tuple[int, ...]]:

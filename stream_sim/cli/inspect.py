@@ -10,25 +10,15 @@ from stream_sim.cli import flags
 from stream_sim.cli.terminal import print_assumptions, print_table, say
 
 
+@flags.with_options(flags.HOST, flags.READING)
 def inspect(
     workloads: Annotated[list[str] | None, flags.WORKLOADS] = None,
     hardware: Annotated[str | None, flags.HARDWARE] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
-    strict: flags.Strict = False,
-    free_op: flags.FreeOps = None,
-    batch: flags.Batch = 1,
-    activation_bits: flags.ActivationBits = None,
-    weight_bits: flags.WeightBits = None,
-    dim: flags.Dims = None,
-    input_shape: flags.InputShapes = None,
-    ifmap: flags.Ifmap = None,
-    ifmap3d: flags.Ifmap3d = None,
+    **options: Any,
 ) -> None:
     """List a network's layers, or a chip's cores, memories and routes, or both."""
-    reading = {"activation_bits": activation_bits, "weight_bits": weight_bits} | flags.shape_options(
-        dim, input_shape, ifmap, ifmap3d
-    )
-    summary = api.inspect(workloads or None, hardware, strict=strict, batch=batch, free_ops=free_op, **reading)
+    summary = api.inspect(workloads or None, hardware, **options)
     if as_json:
         print(json.dumps(summary, indent=1))
         return

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from stream_sim.report.inspect.layer_cost import LayerCost
 
 
+@flags.with_options(flags.READING)
 def loops(
     workload: flags.Workload,
     hardware: flags.Hardware,
@@ -29,29 +30,11 @@ def loops(
     from_offchip: Annotated[
         bool, typer.Option("--from-offchip", help="Run the layer alone, from off-chip memory.")
     ] = False,
-    batch: flags.Batch = 1,
-    activation_bits: flags.ActivationBits = None,
-    weight_bits: flags.WeightBits = None,
-    dim: flags.Dims = None,
-    input_shape: flags.InputShapes = None,
-    ifmap: flags.Ifmap = None,
-    ifmap3d: flags.Ifmap3d = None,
+    **options: Any,
 ) -> None:
     """Show a layer's loop nest on a core, its accesses, and the reasons for its utilisation."""
-    choices: dict[str, Any] = {
-        "core": core,
-        "mapping": mapping,
-        "minimize": minimize,
-        "nest": nest,
-        "from_offchip": from_offchip,
-        "batch": batch,
-    }
-    model = {
-        "activation_bits": activation_bits,
-        "weight_bits": weight_bits,
-        **flags.shape_options(dim, input_shape, ifmap, ifmap3d),
-    }
-    cost = cost_layer(workload, hardware, layer, **choices | model)
+    options |= {"core": core, "mapping": mapping, "minimize": minimize, "nest": nest, "from_offchip": from_offchip}
+    cost = cost_layer(workload, hardware, layer, **options)
     print_assumptions(cost.assumptions)
     sizes = " ".join(f"{loop}={size}" for loop, size in cost.tile.items() if size > 1)
     which = "the whole layer" if cost.tile_count == 1 else f"the first of {cost.tile_count:,} tiles"

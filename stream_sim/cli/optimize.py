@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from stream_sim.studies.optimize.report import OptimizationReport
 
 
+@flags.with_options(flags.SEED, flags.HOST, flags.READING)
 def optimize(
     workloads: Annotated[list[str], flags.WORKLOADS],
     hardware: flags.Hardware,
@@ -24,30 +25,17 @@ def optimize(
         Path | None, typer.Option(metavar="DIR", help="[default: outputs/<workload>-<hardware>-optimized]")
     ] = None,
     evaluations: Annotated[int, typer.Option(help="Plans to simulate in each step.")] = job.DEFAULT_EVALUATIONS,
-    seed: flags.Seed = 0,
-    jobs: flags.Jobs = None,
-    batch: flags.Batch = 1,
-    strict: flags.Strict = False,
-    free_op: flags.FreeOps = None,
-    activation_bits: flags.ActivationBits = None,
-    weight_bits: flags.WeightBits = None,
-    dim: flags.Dims = None,
-    input_shape: flags.InputShapes = None,
-    ifmap: flags.Ifmap = None,
-    ifmap3d: flags.Ifmap3d = None,
+    **options: Any,
 ) -> None:
     """Tell what folding, prefetch, allocation, splitting and layer fusion each buy."""
     folder = out or default_folder(workloads, hardware, "-optimized")
     check_outputs(folder, OPTIMIZED, [workloads, hardware, mapping])
-    model: dict[str, Any] = {"batch": batch, "activation_bits": activation_bits, "weight_bits": weight_bits}
-    model |= {"free_ops": free_op} | flags.shape_options(dim, input_shape, ifmap, ifmap3d)
     with interrupt_guard():
-        search: dict[str, Any] = {"evaluations": evaluations, "seed": seed, "jobs": jobs, "strict": strict}
-        report = job.optimize(workloads, hardware, mapping, progress=True, **search, **model)
+        report = job.optimize(workloads, hardware, mapping, progress=True, evaluations=evaluations, **options)
 
         from stream_sim.report.outputs import run_command
 
-        written = report.write(folder, run_command(workloads, hardware, **model))
+        written = report.write(folder, run_command(workloads, hardware, options))
     best = report.scme
     if not report.is_graph_of_run:
         warn("Warning: a step that run always takes was undone, so it refuses the final mapping. See the assumptions.")

@@ -1,7 +1,7 @@
 """stream-sim quantize"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,6 +14,7 @@ from stream_sim.support.files import default_folder
 _MODES = "0 estimates; 1 writes quantized.onnx; 2 adds the outputs' SNR and the bit-true check; 3, each layer's SNR."
 
 
+@flags.with_options(flags.SEARCH, flags.SEED, flags.PLANS, flags.HOST, flags.BATCH, flags.SHAPES)
 def quantize(
     workload: Annotated[str, typer.Argument(metavar="WORKLOAD", help="A float ONNX file; in mode 0, any workload.")],
     hardware: flags.Hardware,
@@ -38,21 +39,7 @@ def quantize(
     ] = None,
     save_tensors: Annotated[bool, typer.Option("--save-tensors", help="Write the tensors compared.")] = False,
     no_plots: flags.NoPlots = False,
-    objectives: flags.Objectives = "latency,energy",
-    evaluations: flags.Evaluations = None,
-    patience: flags.Patience = None,
-    time_limit: flags.TimeLimit = None,
-    seed: flags.Seed = 0,
-    jobs: flags.Jobs = None,
-    fusion: flags.Fusion = "auto",
-    batch: flags.Batch = 1,
-    preload: flags.Preload = False,
-    strict: flags.Strict = False,
-    free_op: flags.FreeOps = None,
-    dim: flags.Dims = None,
-    input_shape: flags.InputShapes = None,
-    ifmap: flags.Ifmap = None,
-    ifmap3d: flags.Ifmap3d = None,
+    **options: Any,
 ) -> None:
     """Tell what bit widths cost in accuracy, and buy in time and energy."""
     folder = out or default_folder([workload], hardware, "-quantized")
@@ -72,19 +59,8 @@ def quantize(
         min_snr=min_snr,
         save_tensors=save_tensors,
         plots=not no_plots,
-        objectives=objectives,
-        evaluations=evaluations,
-        patience=patience,
-        time_limit=time_limit,
-        seed=seed,
-        jobs=jobs,
-        fusion=fusion,
-        batch=batch,
-        preload=preload,
-        strict=strict,
-        free_ops=free_op,
         progress=True,
-        **flags.shape_options(dim, input_shape, ifmap, ifmap3d),
+        **options,
     )
     from stream_sim.report.text import fixed_point
 

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stream_sim.api import STAGES
 from stream_sim.cli import flags
 from stream_sim.cli.terminal import print_assumptions, print_table, say, warn
-from stream_sim.stages import Context, MainStage, Stage
-from stream_sim.support.errors import InputError
+from stream_sim.pipeline import steps
+from stream_sim.pipeline.options import Options
 from stream_sim.support.files import check_outputs, default_folder
 from stream_sim.support.interrupts import interrupt_guard
 from stream_sim.support.result_files import PICKLE, files_of_run
@@ -24,13 +23,13 @@ if TYPE_CHECKING:
 _MOST_ROWS = 12
 
 
+@flags.with_options(flags.SEARCH, flags.SEED, flags.PLANS, flags.HOST, flags.READING)
 def run(
     workloads: Annotated[list[str], flags.WORKLOADS],
     hardware: flags.Hardware,
     mapping: flags.Mapping = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="[default: outputs/<workload>-<hardware>]")] = None,
     no_plots: flags.NoPlots = False,
-    objectives: flags.Objectives = "latency,energy",
     max_latency: Annotated[str | None, typer.Option(metavar="TIME", help='Such as "2 ms", or cycles.')] = None,
     max_energy: Annotated[str | None, typer.Option(metavar="ENERGY", help='Such as "1.5 mJ", or pJ.')] = None,
     max_memory: Annotated[str | None, typer.Option(metavar="SIZE", help='Such as "512 KiB", or bits.')] = None,
@@ -38,64 +37,29 @@ def run(
         str | None, typer.Option(metavar="FILE", help="A mapping to start from and compare with.")
     ] = None,
     resume: Annotated[Path | None, typer.Option(metavar="RESULT", help="Go on from a run's folder or pickle.")] = None,
-    evaluations: flags.Evaluations = None,
-    patience: flags.Patience = None,
-    time_limit: flags.TimeLimit = None,
-    seed: flags.Seed = 0,
-    jobs: flags.Jobs = None,
-    fusion: flags.Fusion = "auto",
-    batch: flags.Batch = 1,
-    preload: flags.Preload = False,
-    strict: flags.Strict = False,
-    free_op: flags.FreeOps = None,
-    activation_bits: flags.ActivationBits = None,
-    weight_bits: flags.WeightBits = None,
-    dim: flags.Dims = None,
-    input_shape: flags.InputShapes = None,
-    ifmap: flags.Ifmap = None,
-    ifmap3d: flags.Ifmap3d = None,
+    **options: Any,
 ) -> None:
     """Search for the best schedules of a network on an accelerator. Ctrl-C keeps the front found so far."""
     folder = out or default_folder(workloads, hardware)
     files = files_of_run(plots=not no_plots)
     check_outputs(folder, files, [workloads, hardware, mapping, baseline])
-    search = {
-        "fusion": fusion,
-        "strict": strict,
-        "objectives": objectives,
-        "max_latency": max_latency,
-        "max_energy": max_energy,
-        "max_memory": max_memory,
-        "baseline": baseline,
-        "resume": resume,
-        "preload": preload,
-        "evaluations": evaluations,
-        "patience": patience,
-        "time_limit": time_limit,
-        "seed": seed,
-        "jobs": jobs,
-    }
-    model: dict[str, Any] = {
-        "batch": batch,
-        "free_ops": free_op,
-        "activation_bits": activation_bits,
-        "weight_bits": weight_bits,
-        **flags.shape_options(dim, input_shape, ifmap, ifmap3d),
-    }
-    stages: list[type[Stage]] = list(STAGES)
-    if resume and resume.resolve() in (folder.resolve(), (folder / PICKLE).resolve()):
-        stages.insert(-1, _ResumesInPlace)
-    inputs = {"workload_path": workloads, "accelerator": hardware, "mapping_path": mapping}
+    inputs = {"workload": workloads, "hardware": hardware, "mapping": mapping, "baseline": baseline, "resume": resume}
+    options |= inputs | {"max_latency": max_latency, "max_energy": max_energy, "max_memory": max_memory}
+    job = Options(**options, progress=True)
     with interrupt_guard():
-        front, context = MainStage(stages, progress=True, **inputs, **search, **model).run()
+        space = steps.cost_layers(job, steps.constraints_of(job))
 
+        from stream_sim.pipeline.starts import check_resumes_in_place
         from stream_sim.report.outputs import SavedFront, kept_note, run_command
 
+        if resume and resume.resolve() in (folder.resolve(), (folder / PICKLE).resolve()):
+            check_resumes_in_place(job, space)
+        front = steps.search(job, space)
         try:
-            saved = SavedFront(folder, front, run_command(workloads, hardware, **model))
+            saved = SavedFront(folder, front, run_command(workloads, hardware, options))
         finally:
             with suppress(BrokenPipeError):  # a reader that has seen enough must not cost the other files
-                _print_result(context)
+                _print_result(front, job)
                 sys.stdout.flush()
 
     from stream_sim.report.analysis import analyze
@@ -119,41 +83,24 @@ def run(
         say(f"  {folder / name}")
 
 
-class _ResumesInPlace(Stage):
-    """The resumed result is an input, so only a front that is no worse may replace it."""
-
-    needs = ("space",)
-
-    def run(self, context: Context) -> None:
-        from stream_sim.pipeline.limits import aim_of
-        from stream_sim.pipeline.starts import change_since
-
-        resume, aim = context.options.resume, aim_of(context.options, context.accelerator.clock_hz)
-        if change := change_since(resume, context.space, aim):
-            raise InputError(
-                f"{resume}: this run would overwrite the result that it resumes, and lose solutions of it. {change}. "
-                "Give the options that it was made with, or choose another --out."
-            )
-
-
-def _print_result(context: Context) -> None:
-    front, options = context.hall_of_fame, context.options
-    print_assumptions(front[0].assumptions)
-    plans = f"{context.evaluations:,} plans" if context.evaluations > 1 else "one plan"
+def _print_result(front: "list[StreamCostModelEvaluation]", options: Options) -> None:
+    best = front[0]
+    print_assumptions(best.assumptions)
+    plans = f"{best.search.evaluations:,} plans" if best.search.evaluations > 1 else "one plan"
     starts = "".join(
         text
         for text, given in ((", and the baseline", options.baseline), (", and those resumed", options.resume))
         if given
     )
-    found = f"the Pareto front of {plans}{starts}" if starts or context.evaluations > 1 else plans
-    say(f"{context.workload.name} on {context.accelerator.name}: {found}")
+    found = f"the Pareto front of {plans}{starts}" if starts or best.search.evaluations > 1 else plans
+    say(f"{best.workload.name} on {best.accelerator.name}: {found}")
     _print_front(front)
-    _print_bounds(front[0])
-    _print_search(front[0])
-    _print_rates(front[0])
-    for memory in context.accelerator.offchip:
+    _print_bounds(best)
+    _print_search(best)
+    _print_rates(best)
+    for memory in best.accelerator.offchip:
         size = "" if memory.size_bits is None else f", of {format_bits(memory.size_bits)}"
-        say(f"Solution 0's peak use of {memory.name}: {format_bits(front[0].max_offchip_usage[memory.name])}{size}")
+        say(f"Solution 0's peak use of {memory.name}: {format_bits(best.max_offchip_usage[memory.name])}{size}")
 
 
 def _print_search(scme: "StreamCostModelEvaluation") -> None:

@@ -17,9 +17,9 @@ _SOURCES = typer.Argument(
     metavar="WORKLOAD...",
     help="An ONNX file, a list of layers or a bundled example; or a result, as its pickle or its folder.",
 )
-_FLAGS = {"dims": "--dim", "input_shapes": "--input-shape"}
 
 
+@flags.with_options(flags.READING)
 def visualize(
     sources: Annotated[list[str], _SOURCES],
     out: Annotated[
@@ -29,26 +29,18 @@ def visualize(
         int | None, typer.Option(metavar="N", help="Which of a result's solutions to draw.  [default: 0]")
     ] = None,
     hardware: Annotated[str | None, typer.Option(metavar="HW", help="Fold a workload as this chip does.")] = None,
-    batch: flags.Batch = 1,
-    activation_bits: flags.ActivationBits = None,
-    weight_bits: flags.WeightBits = None,
-    dim: flags.Dims = None,
-    input_shape: flags.InputShapes = None,
-    ifmap: flags.Ifmap = None,
-    ifmap3d: flags.Ifmap3d = None,
+    **options: Any,
 ) -> None:
     """Draw a network's graph as a page, before and after folding. A result's is coloured by core and by stack."""
     from stream_sim.evaluation.saved import is_saved_result
     from stream_sim.visualization.graph import visualize_graph
 
-    options = {"hardware": hardware, "activation_bits": activation_bits, "weight_bits": weight_bits}
-    options |= {"batch": None if batch == 1 else batch} | flags.shape_options(dim, input_shape, ifmap, ifmap3d)
-    given: dict[str, Any] = {name: value for name, value in options.items() if value not in (None, {})}
+    given = options | ({} if hardware is None else {"hardware": hardware})
     if results := [source for source in sources if is_saved_result(source)]:
         if len(sources) > 1:
             raise InputError(f"{results[0]}: a result is drawn alone. Leave out the other arguments.")
         for name in given:
-            flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
+            flag = flags.flag_of(name)
             raise InputError(f"{results[0]}: a result is drawn as it was run, so {flag} does not apply. Leave it out.")
         page = visualize_graph(_solution(Path(results[0]), solution or 0))
     elif Path(sources[0]).is_dir() and sources[0] not in (*bundled("workloads"), *TRANSFORMERS):

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from stream_sim.engine.bounds.model import Bound
 from stream_sim.engine.schedule.timeline import Schedule
@@ -11,6 +11,7 @@ from stream_sim.evaluation.latencies import latencies_of
 from stream_sim.model.hardware.accelerator import Accelerator
 from stream_sim.model.mapping.rules import Mapping
 from stream_sim.model.workload.network import Workload
+from stream_sim.search.statistics import OperatorStatistics
 
 _MOST_SHOWN = 60
 
@@ -42,6 +43,7 @@ class SearchRecord:
     history: tuple[tuple[float, ...], ...]  # at each gain: the evaluations so far, and the least of each objective
     baseline: Baseline | None  # the figures of the user's own mapping
     constraints: Mapping  # all that the mapping and the options held it to
+    statistics: tuple[OperatorStatistics, ...] = ()
 
     def __repr__(self) -> str:
         return f"<Search: {self.evaluations:,} evaluations, seed {self.seed}, ended by {self.ending}>"
@@ -126,11 +128,6 @@ class StreamCostModelEvaluation:
         from stream_sim.evaluation.notebook import scme_html
 
         return scme_html(self)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from stream_sim.evaluation.storage import payload_of, rebuild_scme
-
-        return rebuild_scme, (payload_of(self),)
 
 
 def _ratio(figure: float, bound: float) -> float:

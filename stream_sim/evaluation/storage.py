@@ -1,5 +1,6 @@
 """An SCME as a versioned payload of plain data, which is what a pickle of it holds."""
 
+import copyreg
 import json
 import zlib
 from functools import cache, lru_cache
@@ -49,6 +50,9 @@ def rebuild_scme(payload: dict[str, Any]) -> StreamCostModelEvaluation:
     stored = fields["schedule"]
     fields["schedule"] = Schedule(json.loads(stored["header"]), stored["routes"], stored["packed"])
     return StreamCostModelEvaluation(**fields | {key: _load(kind, fields[key]) for key, kind in _AS_JSON.items()})
+
+
+copyreg.pickle(StreamCostModelEvaluation, lambda scme: (rebuild_scme, (payload_of(scme),)))
 
 
 def _checksum(payload: dict[str, Any]) -> int:

@@ -18,7 +18,7 @@ _SHOWN: dict[str, Callable[[float], str]] = {
 }
 
 
-def aim_of(options: Options, clock_hz: float) -> Objectives:
+def objectives_of(options: Options, clock_hz: float) -> Objectives:
     readers: dict[str, Callable[[str], float]] = {
         "latency": lambda text: units.duration_cycles(text, clock_hz),
         "energy": units.total_energy_pj,
@@ -29,14 +29,14 @@ def aim_of(options: Options, clock_hz: float) -> Objectives:
     return Objectives(read_objectives(options.objectives), limits)
 
 
-def limits_note(aim: Objectives) -> list[str]:
-    kept = " and ".join(f"{_SHOWN[name](most)} of {name}" for name, most in aim.limits)
+def limits_note(objectives: Objectives) -> list[str]:
+    kept = " and ".join(f"{_SHOWN[name](most)} of {name}" for name, most in objectives.limits)
     return [f"Every solution takes at most {kept}."] if kept else []
 
 
-def check_reachable(aim: Objectives, bound: Bound) -> None:
+def check_reachable(objectives: Objectives, bound: Bound) -> None:
     least = {"latency": bound.latency_cycles, "energy": bound.energy_pj, "memory": 0}
-    for name, most in aim.limits:
+    for name, most in objectives.limits:
         if most < least[name]:
             cause = f", set by {bound.resource}" * (name == "latency")
             raise InputError(
@@ -45,8 +45,8 @@ def check_reachable(aim: Objectives, bound: Bound) -> None:
             )
 
 
-def check_kept(aim: Objectives, closest: Point, evaluations: int) -> None:
-    for name, most in aim.limits:
+def check_kept(objectives: Objectives, closest: Point, evaluations: int) -> None:
+    for name, most in objectives.limits:
         if (taken := OBJECTIVES[name](closest.figures)) > most:
             raise InputError(
                 f"max_{name}: none of {evaluations:,} plans keeps all the limits. The closest takes "

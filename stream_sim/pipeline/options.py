@@ -10,8 +10,7 @@ from stream_sim.model.mapping.constraints import Fusion
 from stream_sim.support.errors import InputError, check_flag
 from stream_sim.support.process import MOST_JOBS, processors
 
-# Unless the user sets the effort, a search ends at the first of these. See docs/search.md.
-DEFAULT_EVALUATIONS, DEFAULT_PATIENCE, DEFAULT_WORK = 10_000, 1_000, 80_000_000
+DEFAULT_EVALUATIONS = 10_000
 _LEAST = {
     "batch": 1,
     "seed": 0,
@@ -25,9 +24,9 @@ _LEAST = {
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    accelerator: Any  # a path, an example's name, a dict shaped like the file, or an Accelerator
-    workload_path: Any  # a path, an example's name, an onnx.ModelProto, or a Workload; or a list of them
-    mapping_path: Any = None  # a path, a dict shaped like the file, or a Mapping
+    workload: Any  # a path, an example's name, an onnx.ModelProto, or a Workload; or a list of them
+    hardware: Any  # a path, an example's name, a dict shaped like the file, or an Accelerator
+    mapping: Any = None  # a path, a dict shaped like the file, a Mapping, or a function that makes one for a Workload
     activation_bits: int | None = None  # of float tensors; 8 by default
     weight_bits: int | None = None
     dims: dict[str, int] | None = None
@@ -69,20 +68,6 @@ class Options:
             raise InputError(f"time_limit: {limit!r} will not do. Give a positive number of seconds.")
         if self.fusion not in get_args(Fusion):
             raise InputError(f"fusion: {self.fusion!r} will not do. Give auto, none or all.")
-
-    @property
-    def most_evaluations(self) -> int:
-        """The first to be reached, of `evaluations` and `nb_ga_generations`."""
-        generations = self.nb_ga_generations
-        limits = [
-            self.evaluations,
-            None if generations is None else self.nb_ga_individuals * (generations + 1),
-        ]
-        return min((limit for limit in limits if limit is not None), default=DEFAULT_EVALUATIONS)
-
-    @property
-    def is_effort_open(self) -> bool:
-        return self.evaluations is None and self.nb_ga_generations is None and self.patience is None
 
     @property
     def threads(self) -> int:

@@ -13,6 +13,8 @@ from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.formats.mapping.reader import read_mapping
 from stream_sim.model.mapping.constraints import resolve
 from stream_sim.model.mapping.rules import Mapping
+from stream_sim.pipeline.limits import objectives_of
+from stream_sim.pipeline.options import Options
 from stream_sim.search.objectives import Objectives
 from stream_sim.search.seeds import adopted, default_plan, first_job
 from stream_sim.search.space import Space
@@ -46,15 +48,24 @@ def resumed_plans(source: Any, space: Space) -> list[Plan]:
     return [_plan(scme.mapping, scme) for scme in results]
 
 
-def change_since(source: Any, space: Space, aim: Objectives) -> str | None:
+def check_resumes_in_place(options: Options, space: Space) -> None:
+    """The resumed result is an input, so only a front that is no worse may replace it."""
+    if change := _change_since(options.resume, space, objectives_of(options, space.constraints.accelerator.clock_hz)):
+        raise InputError(
+            f"{options.resume}: this run would overwrite the result that it resumes, and lose solutions of it. "
+            f"{change}. Give the options that it was made with, or choose another --out."
+        )
+
+
+def _change_since(source: Any, space: Space, objectives: Objectives) -> str | None:
     """What would keep this run from holding all the solutions of the one that it resumes."""
     results = front_of(source, "resume")
     plans, chip, search = resumed_plans(source, space), results[0].accelerator, results[0].search
     if chip.name != space.constraints.accelerator.name:
         return f"It is for {chip.name}"
-    if not set(search.objectives) <= set(aim.objectives):
+    if not set(search.objectives) <= set(objectives.names):
         return f"Its objectives were {','.join(search.objectives)}"
-    if any(most < dict(search.limits).get(name, math.inf) for name, most in aim.limits):
+    if any(most < dict(search.limits).get(name, math.inf) for name, most in objectives.limits):
         return "Its limits were looser"
     with suppress(InputError):
         default = default_plan(space)

@@ -104,23 +104,15 @@ def _pictures(scme: StreamCostModelEvaluation) -> dict[str, Writer]:
     }
 
 
-def run_command(
-    workloads: list[str],
-    hardware: str,
-    batch: int,
-    activation_bits: int | None,
-    weight_bits: int | None,
-    dims: Mapping[str, int] | None,
-    input_shapes: Mapping[str, tuple[int, ...]] | None,
-    free_ops: object,
-) -> str:
-    """The command to which a written mapping gives its result again."""
+def run_command(workloads: list[str], hardware: str, options: Mapping[str, Any]) -> str:
+    """The command to which a written mapping gives its result again. `options` are keywords of `explore`."""
     words = ["stream-sim", "run", *(Path(name).name for name in workloads), "--hardware", Path(hardware).name]
-    words += [f"--batch={batch}"] * (batch > 1)
-    words += [f"--{kind}-bits={n}" for kind, n in (("activation", activation_bits), ("weight", weight_bits)) if n]
-    words += [f"--dim={name}={size}" for name, size in (dims or {}).items()]
-    words += [f"--input-shape={name}={','.join(map(str, shape))}" for name, shape in (input_shapes or {}).items()]
-    words += [f"--free-op={name}" for name in op_names(free_ops or ())]
+    words += [f"--batch={n}" for n in [options.get("batch", 1)] if n > 1]
+    words += [f"--{kind}-bits={n}" for kind in ("activation", "weight") if (n := options.get(f"{kind}_bits"))]
+    words += [f"--dim={name}={size}" for name, size in (options.get("dims") or {}).items()]
+    shapes = options.get("input_shapes") or {}
+    words += [f"--input-shape={name}={','.join(map(str, shape))}" for name, shape in shapes.items()]
+    words += [f"--free-op={name}" for name in op_names(options.get("free_ops") or ())]
     return shlex.join(words)
 
 

@@ -72,9 +72,7 @@ def _path(path: Table, lane: Table) -> dict[str, Any]:
     segments = table(start=path["start"], end=path["end"], part=path["part"], layer=path["layer"], lane=lane)
     if is_aggregated := len(path) > MOST_SEGMENTS:
         group, first = _groups(segments, MOST_SEGMENTS)
-        segments = segments[
-            _leading(group, lane * len(PARTS) + path["part"], path["end"] - path["start"], len(first))
-        ]
+        segments = segments[_leading(group, lane * len(PARTS) + path["part"], path["end"] - path["start"], len(first))]
         segments["start"], segments["end"] = path["start"][first], max_by(group, path["end"], len(first))
     return {
         "cycles": cycles_by_part(path),

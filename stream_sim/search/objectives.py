@@ -27,23 +27,23 @@ class Point(NamedTuple):
 
 
 class Objectives(NamedTuple):
-    objectives: tuple[str, ...]
+    names: tuple[str, ...]
     limits: tuple[tuple[str, float], ...] = ()  # the most of "latency", "energy" or "memory"
 
     @property
     def mapper_goals(self) -> tuple[Goal, ...]:
         """What a tile's mapper may minimise, the default first. A tile of low energy can hide behind a transfer."""
-        names = {*self.objectives, *dict(self.limits)}
+        names = {*self.names, *dict(self.limits)}
         goals: list[Goal] = ["latency"]
         goals += ["energy", "edp"] if {"energy", "edp"} & names else []
         goals += ["memory"] if "memory" in names else []
-        return tuple(sorted(goals, key=lambda goal: goal != self.objectives[0]))
+        return tuple(sorted(goals, key=lambda goal: goal != self.names[0]))
 
     def point_of(self, job: CostedPlan, figures: Figures) -> Point:
         excess = sum(max(OBJECTIVES[name](figures) / most - 1, 0) for name, most in self.limits)
         # Twelve digits, so that the rounding of a sum cannot pass for a gain in energy.
         figures = figures._replace(energy_pj=float(f"{figures.energy_pj:.12g}"))
-        values = tuple(OBJECTIVES[name](figures) for name in self.objectives)
+        values = tuple(OBJECTIVES[name](figures) for name in self.names)
         return Point(excess + math.log1p(figures.excess_bits), values, figures, job.tile_count, job.plan)
 
 

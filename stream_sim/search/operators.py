@@ -15,8 +15,6 @@ from stream_sim.search.space import PREFETCH_DEPTHS, Space, cuts_of
 from stream_sim.search.splits import SPLIT_LOOPS, best_split, even_shares, with_shares
 from stream_sim.support.jit import Array
 
-_FURTHER_MUTATION_RATE = 0.2
-_ALIKE_RATE = 0.75  # at which a change is repeated wherever the same layers come again
 _RUN_LENGTHS = (1, 1, 1, 1, 2, 2, 3, 4, 6, 10)
 
 
@@ -64,16 +62,26 @@ class Child(Draft):
             self.set(index, choice)
 
 
-Operator = Callable[[Child], None]
+class Mutation(NamedTuple):
+    name: str
+    weight: float  # in proportion to what it gains in a second, over many networks
+    applies: Callable[[Space], bool]  # whether the mapping leaves it something to change
+    mutate: Callable[[Child], None]
 
 
-def mutant(space: Space, rng: Random, mother: Parent, mutations: dict[Operator, float]) -> Plan:
-    child, count = Child(space, rng, mother), 1
-    while rng.random() < _FURTHER_MUTATION_RATE:
+def drawn(mutations: list[Mutation], rng: Random, further_rate: float) -> list[Mutation]:
+    """One, or now and then several."""
+    count = 1
+    while rng.random() < further_rate:
         count += 1
-    for mutate in rng.choices(list(mutations), list(mutations.values()), k=count):
-        mutate(child)
-    if rng.random() < _ALIKE_RATE:
+    return rng.choices(mutations, [mutation.weight for mutation in mutations], k=count)
+
+
+def mutant(space: Space, rng: Random, mother: Parent, mutations: list[Mutation], alike_rate: float) -> Plan:
+    child = Child(space, rng, mother)
+    for mutation in mutations:
+        mutation.mutate(child)
+    if rng.random() < alike_rate:
         _repeat_in_alike_layers(child)
     return child.plan()
 
@@ -306,33 +314,24 @@ def _change_preloads(child: Child) -> None:
         child.set(index, child.layers[index]._replace(preload=not child.layers[index].preload))
 
 
-_MUTATIONS: dict[Operator, float] = {  # in proportion to what each gains in a second, over many networks
-    _reseed: 10,
-    _reseed_widely: 0.3,
-    _resplit: 12,
-    _reallocate: 5,
-    _shift_work: 10,
-    _relieve_busiest: 8,
-    _follow_neighbour: 8,
-    _retile: 20,
-    _recut: 8,
-    _reorder: 4,
-    _change_goal: 6,
-    _fuse: 3,
-    _move_cut: 4,
-    _change_prefetch: 1,
-    _change_preloads: 5,
-}
+def _always(_: Space) -> bool:
+    return True
 
 
-def mutations_of(space: Space) -> dict[Operator, float]:
-    """Those that the mapping leaves something to change."""
-    constraints = space.constraints
-    is_idle: dict[Operator, bool] = {
-        _change_preloads: not any(rule.preload == "auto" for rule in constraints.rules),
-        _change_prefetch: constraints.prefetch is not None,
-        _change_goal: len(space.goals) == 1,
-        _fuse: constraints.stacks is not None,
-        _move_cut: constraints.stacks is not None,
-    }
-    return {operator: weight for operator, weight in _MUTATIONS.items() if not is_idle.get(operator)}
+MUTATIONS = (
+    Mutation("reseed", 10, _always, _reseed),
+    Mutation("reseed widely", 0.3, _always, _reseed_widely),
+    Mutation("resplit", 12, _always, _resplit),
+    Mutation("reallocate", 5, _always, _reallocate),
+    Mutation("shift work", 10, _always, _shift_work),
+    Mutation("relieve busiest", 8, _always, _relieve_busiest),
+    Mutation("follow neighbour", 8, _always, _follow_neighbour),
+    Mutation("retile", 20, _always, _retile),
+    Mutation("recut", 8, _always, _recut),
+    Mutation("reorder", 4, _always, _reorder),
+    Mutation("change goal", 6, lambda space: len(space.goals) > 1, _change_goal),
+    Mutation("fuse", 3, lambda space: space.constraints.stacks is None, _fuse),
+    Mutation("move cut", 4, lambda space: space.constraints.stacks is None, _move_cut),
+    Mutation("change prefetch", 1, lambda space: space.constraints.prefetch is None, _change_prefetch),
+    Mutation("change preloads", 5, lambda space: space.may_preload, _change_preloads),
+)

@@ -73,7 +73,7 @@ def _too_large(space: Space, excess: TooFine) -> InputError:
 def _with_preloads(space: Space, plan: Plan) -> tuple[CostedPlan, Outcome]:
     """In smaller tiles if preloaded weights need the room."""
     simulator, draft = space.simulator, Draft(space, Random(0), plan)
-    for share in (0.9, 0.5, 0.25) if any(rule.preload == "auto" for rule in space.constraints.rules) else ():
+    for share in (0.9, 0.5, 0.25) if space.may_preload else ():
         with suppress(PreloadsTooLarge):
             preloading = Draft(space, Random(0), draft.plan())
             preload_what_fits(preloading, share)

@@ -26,6 +26,7 @@ class Space:
         self.constraints, self.layers = constraints, constraints.workload.layers
         self.simulator = simulator = Simulator(constraints.workload, constraints.accelerator)
         self.goals = goals  # for the mapper, the default first
+        self.may_preload = any(rule.preload == "auto" for rule in constraints.rules)
         first: dict[object, int] = {}
         forms = zip(simulator.identical, (replace(rule, match="", where="") for rule in constraints.rules), strict=True)
         self.identical = [first.setdefault(form, index) for index, form in enumerate(forms)]  # under the same rule, too

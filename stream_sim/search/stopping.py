@@ -1,8 +1,8 @@
-"""When a search ends."""
+"""When a search ends. All but the time limit follow from the plans alone, so a seed fixes where it ends."""
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Literal
 
 from stream_sim.search.objectives import Point
@@ -11,46 +11,42 @@ Ending = Literal["budget", "time limit", "stagnation", "work limit", "no new pla
 GAIN = 0.01  # less than this share of an objective is no progress
 
 
-@dataclass(frozen=True)
-class Effort:
-    evaluations: int
-    population: int = 64
-    seed: int = 0
-    jobs: int = 1
-    time_limit_s: float | None = None
-    patience: int | None = None  # evaluations with no progress
-    work: int | None = None  # reads and writes of blocks, over all the plans simulated
+class Progress:
+    """What a search has spent, and when it last gained."""
 
-
-class Stopper:
-    """All but the time limit follow from the plans alone, so that a seed fixes where the search ends."""
-
-    def __init__(self, effort: Effort) -> None:
-        self._effort, self.evaluations = effort, 0
-        self._deadline = time.monotonic() + (effort.time_limit_s or math.inf)
-        self._milestones: list[Point] = []
-        self._progress_at = self._work = 0
+    def __init__(self) -> None:
+        self.evaluations = self.work = self.last_gain_at = 0
+        self._began, self._milestones = time.monotonic(), list[Point]()
 
     @property
-    def is_late(self) -> bool:
-        return time.monotonic() > self._deadline
+    def seconds(self) -> float:
+        return time.monotonic() - self._began
 
-    def count(self, work: int) -> None:
-        self.evaluations += 1
-        self._work += work
-
-    def note(self, point: Point, is_on_front: bool) -> None:
-        if is_on_front and not any(_is_near(milestone, point) for milestone in self._milestones):
+    def note(self, point: Point) -> None:
+        """Takes a new point of the front."""
+        if not any(_is_near(milestone, point) for milestone in self._milestones):
             self._milestones.append(point)
-            self._progress_at = self.evaluations
+            self.last_gain_at = self.evaluations
 
-    def ending(self) -> Ending | None:
-        effort = self._effort
+
+@dataclass(frozen=True)
+class StopRule:
+    """A search ends at the first of its limits. `a | b` ends it where either rule would."""
+
+    evaluations: float = math.inf
+    seconds: float = math.inf
+    patience: float = math.inf  # evaluations with no progress
+    work: float = math.inf  # reads and writes of blocks, over all the plans simulated
+
+    def __or__(self, other: "StopRule") -> "StopRule":
+        return StopRule(*map(min, astuple(self), astuple(other)))
+
+    def ending(self, progress: Progress) -> Ending | None:
         reached: dict[Ending, bool] = {
-            "budget": self.evaluations >= effort.evaluations,
-            "time limit": self.is_late,
-            "stagnation": self.evaluations - self._progress_at >= (effort.patience or math.inf),
-            "work limit": self._work >= (effort.work or math.inf),
+            "budget": progress.evaluations >= self.evaluations,
+            "time limit": progress.seconds > self.seconds,
+            "stagnation": progress.evaluations - progress.last_gain_at >= self.patience,
+            "work limit": progress.work >= self.work,
         }
         return next((ending for ending, is_reached in reached.items() if is_reached), None)
 

@@ -1,6 +1,6 @@
 """The pipeline, under the names that users of Stream know."""
 
-from stream_sim.stages.pipeline import Context, MainStage, Stage
+from stream_sim.stages.main import Context, MainStage, Stage
 from stream_sim.stages.standard import (
     AcceleratorParserStage,
     GenerateCNWorkloadHybridStage,

@@ -3,17 +3,24 @@
 import os
 import re
 import warnings
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from functools import partial, wraps
+from inspect import signature
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from stream_sim.model.loops import LOOPS
 from stream_sim.model.mapping.rules import Mapping, Rule, Sizes
-from stream_sim.support.errors import InputError
+from stream_sim.pipeline.options import Options
+from stream_sim.support.errors import InputError, check_keywords
 
 if TYPE_CHECKING:
-    from stream_sim.evaluation.scme import StreamCostModelEvaluation
+    from stream_sim.model.workload.network import Workload
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
 
 _ALWAYS_FITTED = (
     "A tile that does not fit is always cut smaller. To cut it further, give a mapping a tile such as {K: 16}."
@@ -39,6 +46,9 @@ _REFUSED = {
 _PLOT_FLAGS = ("plot_hof", "plot_full_schedule", "plot_data_transfer")
 _TRANSLATED = ("hint_loops", "cn_define_mode", "mode", "operands_to_prefetch", "scheduler_candidate_selection")
 KEYWORDS = (*_TRANSLATED, *_PLOT_FLAGS, "plot_file_name", *_REFUSED, *(k for k in WITHOUT_EFFECT if k[0].islower()))
+
+INPUTS = {"workload_path": "workload", "accelerator": "hardware", "mapping_path": "mapping"}  # Stream's, and ours
+_OPTIONS = {option.name for option in fields(Options)}
 
 _MODULE = re.compile(r"\w+(\.\w+){2,}")
 _INSTEAD_OF_MODULES = {
@@ -66,16 +76,24 @@ class StreamOptions:
     plots: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def constrain(self, mapping: Mapping, fusion: str) -> Mapping:
+    def applied_to(self, options: dict[str, Any]) -> dict[str, Any]:
+        mapping = partial(self._constrained, options.get("mapping"), options.get("fusion", "auto"))
+        return self.defaults | options | {"mapping": mapping}
+
+    def _constrained(self, source: Any, fusion: str, workload: "Workload") -> Mapping:
         """Fills in what the mapping and our own options leave open."""
+        from stream_sim.formats.mapping.reader import read_mapping
+
+        mapping = read_mapping(source, workload)
         return replace(
             mapping,
+            notes=(*mapping.notes, *self.notes),
             rules=(*mapping.rules, self.rule) if self.rule else mapping.rules,
             stacks=self.stacks if mapping.stacks == fusion == "auto" else mapping.stacks,
             prefetch="unlimited" if self.prefetches and mapping.prefetch is None else mapping.prefetch,
         )
 
-    def plot(self, hall_of_fame: "list[StreamCostModelEvaluation]") -> None:
+    def plot(self, hall_of_fame: list[Any]) -> None:
         if not self.plots.get("plot_hof"):
             return
         from stream_sim.visualization.schedule import plot_timeline_brokenaxes
@@ -85,6 +103,24 @@ class StreamOptions:
         path = Path(name if name.endswith((".png", ".pdf", ".svg")) else f"outputs/schedule_plot{name}.png")
         for index, scme in enumerate(hall_of_fame):
             plot_timeline_brokenaxes(scme, True, starts, shown, transfers, path.with_stem(f"{path.stem}{index}"))
+
+
+def takes_stream_keywords(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """Lets `explore` and `evaluate` take Stream's keywords beside their own, as `MainStage` does."""
+    own = signature(function)
+
+    @wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> _Result:
+        for key in keywords.keys() & (_OPTIONS - own.parameters.keys()):
+            raise InputError(f'{function.__name__} does not search, so it takes no "{key}". Use explore.')
+        check_keywords(function.__name__, keywords, [*own.parameters, *KEYWORDS])
+        ours = own.bind(*arguments, **{key: keywords[key] for key in keywords if key not in KEYWORDS}).arguments
+        stream = translate(keywords | {name: ours.get(key) for name, key in INPUTS.items()})
+        result = function(**stream.applied_to(ours))  # type: ignore[call-arg]
+        stream.plot(result if isinstance(result, list) else [result])
+        return result
+
+    return call
 
 
 def translate(keywords: dict[str, Any]) -> StreamOptions:

@@ -142,7 +142,7 @@ def _search(workload: Any, hardware: Any, options: dict[str, Any]) -> "list[Stre
     for each in workload if isinstance(workload, list | tuple) else [workload]:
         if is_saved_result(each) or _is_report(each) or isinstance(each, StreamCostModelEvaluation):
             raise InputError(f"{each}: a result has its own hardware. Leave the hardware out, or give a workload.")
-    effort = {} if _EFFORTS & set(options) else {"evaluations": QUICK_EVALUATIONS}
+    effort: dict[str, Any] = {} if _EFFORTS & set(options) else {"evaluations": QUICK_EVALUATIONS}
     return explore(workload, hardware, **effort | options)
 
 

@@ -11,12 +11,13 @@ import typer
 import stream_sim
 from stream_sim.cli import app
 from stream_sim.formats.deployment import READING
-from stream_sim.pipeline.options import Options
 from stream_sim.stages import stream_names
 from stream_sim.studies.dataflow.options import DataflowOptions
 from stream_sim.studies.optimize.job import KEYWORDS as OF_OPTIMIZE
 from stream_sim.studies.quantize.job import KEYWORDS as OF_QUANTIZE
 from stream_sim.studies.schemas import json_schemas
+
+NOT_IN_THE_MANUAL = {"options", "evaluations"}  # of a Context
 
 
 def names():
@@ -28,8 +29,8 @@ def names():
             value = getattr(module, public)
             if inspect.isfunction(value) or (inspect.isclass(value) and public == "MainStage"):
                 yield from (f"{name}.{public}({text})" for text in parameters(value))
-            if inspect.isclass(value):
-                members = {*vars(value), *getattr(value, "__annotations__", ())}
+            if public in ("StreamCostModelEvaluation", "MainStage", "Stage", "Context"):
+                members = {*vars(value), *getattr(value, "__annotations__", ())} - NOT_IN_THE_MANUAL
                 yield from (f"{name}.{public}.{member}" for member in members if not member.startswith("_"))
 
 
@@ -45,7 +46,8 @@ def keywords():
         return [f.name if f.default is dataclasses.MISSING else f"{f.name}={f.default!r}" for f in fields]
 
     taken = {
-        "MainStage, explore": [*with_defaults(Options), *stream_names.KEYWORDS],
+        "MainStage, explore, evaluate": stream_names.KEYWORDS,
+        "MainStage": stream_names.INPUTS,
         "cost_layer, inspect, visualize_graph": READING,
         "dataflow": with_defaults(DataflowOptions),
         "optimize": OF_OPTIMIZE,

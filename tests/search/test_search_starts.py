@@ -1,6 +1,7 @@
 """A front is never worse than what it starts from, and no one plan stops the search."""
 
 import signal
+from functools import partial
 from operator import attrgetter, le
 
 import pytest
@@ -10,7 +11,9 @@ import stream_sim
 from stream_sim import InputError
 from stream_sim.engine.schedule.simulator import Simulator
 from stream_sim.engine.tiling import fit
+from stream_sim.pipeline import searching
 from stream_sim.search import nsga2
+from stream_sim.search.params import SearchParams
 
 MODEL = chain(("a", 16, 3), ("b", 32, 1), ("c", 8, 3))
 CHIP = chip(3, size="6 KiB", links=[{"ring": [0, 1, 2], "bandwidth": "32 bit/cycle", "energy": "1 pJ/bit"}])
@@ -39,10 +42,8 @@ def is_covered(old, front):
 )
 def test_a_resumed_front_is_never_worse(effort, earlier, monkeypatch):
     # The front is thinned to its old size, and none of its plans would be let in as a child.
-    monkeypatch.setattr(nsga2, "_MOST_SOLUTIONS", len(earlier))
-    if effort == {"evaluations": 5}:
-        monkeypatch.setattr(nsga2, "_MOST_TILES", 1)
-        monkeypatch.setattr(nsga2, "_FINER", 1)
+    coarse = {"most_tiles": 1, "finer": 1} if effort == {"evaluations": 5} else {}
+    monkeypatch.setattr(searching, "SearchParams", partial(SearchParams, most_solutions=len(earlier), **coarse))
     front = explore(resume=earlier, seed=1, **effort)
     assert len(earlier) > 10 and all(is_covered(old, front) for old in earlier)
     assert len(front) <= len(earlier) + 3  # and the three ends

@@ -156,6 +156,7 @@ def test_hint_loops_cut_and_fuse_every_layer(keywords, tiles, stacks):
     (scme,), context = context.run()
     assert [tile_counts(scme)[layer.name] for layer in scme.workload.layers] == tiles
     assert len(context.constraints.stacks) == stacks
+    assert stream_sim.evaluate(NETWORK, "single_core", **keywords).mapping == scme.mapping
 
 
 def test_what_has_no_effect_says_so():

@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from stream_sim.formats.deployment import READING, read_deployment
+from stream_sim.formats.deployment import READING
 from stream_sim.model.workload.unknown import op_names
 from stream_sim.pipeline.options import Options
+from stream_sim.pipeline.steps import constraints_of, read_network
 from stream_sim.support.errors import InputError, check_keywords
 from stream_sim.support.files import check_outputs
 from stream_sim.support.interrupts import interrupt_guard
@@ -35,7 +36,7 @@ def optimize(
     The inputs are those of `explore`, and docs/optimize.md lists the keywords. Files are written only to `out`.
     """
     check_keywords("optimize", keywords, (*KEYWORDS, "out"))
-    options = Options(workload_path=workload, accelerator=hardware, mapping_path=mapping, **keywords)
+    options = Options(workload=workload, hardware=hardware, mapping=mapping, **keywords)
     if out is not None:
         check_outputs(Path(out), OPTIMIZED, [workload, hardware, mapping])
     folded, evaluations = _read(options), options.evaluations or DEFAULT_EVALUATIONS
@@ -67,11 +68,6 @@ def optimize(
     return report
 
 
-def _network(options: Options, split_transposed: bool) -> "Workload":
-    reading = {name: getattr(options, name) for name in READING}
-    return read_deployment(options.workload_path, split_transposed=split_transposed, **reading)
-
-
 def _unsplit(split: "Constraints", options: Options) -> "Workload | None":
     """The workload with its transposed convolutions whole, if that is another."""
 
@@ -82,32 +78,23 @@ def _unsplit(split: "Constraints", options: Options) -> "Workload | None":
         x.op == "ConvTranspose" and rule.cores for x, rule in zip(split.workload.layers, split.rules, strict=True)
     ):
         return None
-    whole = _network(options, split_transposed=False)
+    whole = read_network(options, split_transposed=False)
     return None if loops(whole) == loops(split.workload) else whole
 
 
 def _read(options: Options) -> "Constraints":
-    from stream_sim.formats.hardware.reader import read_hardware
-    from stream_sim.formats.mapping.reader import read_mapping
-    from stream_sim.model.mapping.constraints import on_host_error, resolve
-
-    chip, network = read_hardware(options.accelerator), _network(options, split_transposed=True)
-    constraints = resolve(read_mapping(options.mapping_path, network), network, chip)
-    layers = constraints.workload.layers
-    on_host = [layer for layer, rule in zip(layers, constraints.rules, strict=True) if not rule.cores]
-    if on_host and options.strict:
-        raise on_host_error(network, on_host)
-    if len(on_host) == len(layers):
+    constraints = constraints_of(options)
+    if not any(rule.cores for rule in constraints.rules):
         raise InputError(
-            f"{network.name}: no core of {chip.name} runs any layer, so there is nothing to optimise. "
-            "Add a core that runs them."
+            f"{constraints.workload.name}: no core of {constraints.accelerator.name} runs any layer, "
+            "so there is nothing to optimise. Add a core that runs them."
         )
     return constraints
 
 
 def _config(options: Options) -> dict[str, Any]:
     """As plain data, whatever kinds of number the user gave."""
-    mapping = options.mapping_path
+    mapping = options.mapping
     return {
         "mapping": os.fspath(mapping) if isinstance(mapping, str | os.PathLike) else mapping and "given in Python",
         "batch": options.batch,

@@ -48,13 +48,7 @@ def save_front(
         os.fspath(x) if isinstance(x, str | os.PathLike) else name
         for x, name in zip(sources, ("MODEL", "HW"), strict=True)
     )
-    command = partial(
-        run_command,
-        hardware=hardware,
-        batch=problem.search.get("batch", 1),
-        free_ops=problem.search.get("free_ops"),
-        **problem.reading,
-    )
+    command = partial(run_command, hardware=hardware, options=problem.search | problem.reading)
     further: dict[str, Writer] = {}
     if accuracy:
         further["quantized.onnx"] = lambda path: path.write_bytes(accuracy.fixed.model.SerializeToString())

@@ -53,7 +53,7 @@ def quantize(
     check_keywords("quantize", keywords, [*KEYWORDS, "progress"])
     options = QuantizeOptions(**{key: value for key, value in keywords.items() if key in _OWN})
     search = {key: value for key, value in keywords.items() if key not in _OWN}
-    objective = _objective(Options(accelerator=hardware, workload_path=workload, **search), options)
+    objective = _objective(Options(workload=workload, hardware=hardware, **search), options)
     if options.mode and not _has_runtime():
         raise InputError(
             f"Mode {options.mode} needs ONNX Runtime. Install stream-sim with its extra, as "

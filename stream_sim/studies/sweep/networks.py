@@ -12,7 +12,7 @@ from stream_sim.formats.examples import TRANSFORMERS, locate
 from stream_sim.formats.mapping.reader import read_mapping
 from stream_sim.model.mapping.rules import Mapping
 from stream_sim.model.workload.unknown import check_known
-from stream_sim.pipeline.limits import aim_of
+from stream_sim.pipeline.limits import objectives_of
 from stream_sim.pipeline.options import Options
 from stream_sim.studies.sweep.schema import WorkloadEntry
 from stream_sim.support.errors import InputError, did_you_mean
@@ -89,4 +89,4 @@ class Networks:
 
 
 def _check_search(options: dict[str, Any]) -> None:
-    aim_of(Options(accelerator=None, workload_path=None, **options), clock_hz=1e9)
+    objectives_of(Options(workload=None, hardware=None, **options), clock_hz=1e9)

@@ -1,11 +1,11 @@
 """`MainStage` runs stages one after the other, each adding to one context."""
 
 from collections.abc import Sequence
-from dataclasses import MISSING, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from stream_sim.pipeline.options import Options
-from stream_sim.stages import stream_names
+from stream_sim.stages.stream_names import INPUTS, KEYWORDS, translate
 from stream_sim.support.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
@@ -55,43 +55,28 @@ class MainStage:
         self._stages = list(stages)
         _check_order(self._stages)
         own = [keyword for stage in self._stages for keyword in stage.keywords]
-        known = {option.name: option for option in fields(Options)}
-        taken = [*known, *own, *stream_names.KEYWORDS]
+        known = [*INPUTS, *(option.name for option in fields(Options) if option.name not in INPUTS.values())]
+        taken = [*known, *own, *KEYWORDS]
         for keyword in keywords:
             if keyword not in taken:
                 raise InputError(
                     f'No stage takes the keyword "{keyword}". {did_you_mean(keyword, taken, len(known) + len(own))}'
                 )
-        for name, option in known.items():
-            if option.default is MISSING and name not in keywords:
+        for name in ("accelerator", "workload_path"):
+            if name not in keywords:
                 raise InputError(f"MainStage needs the keyword {name}: a path, or the name of a bundled example.")
-        self._operand = stream_names.translate({key: value for key, value in keywords.items() if key not in own})
-        self._options = Options(
-            **self._operand.defaults | {key: value for key, value in keywords.items() if key in known}
-        )
+        self._stream = translate({key: value for key, value in keywords.items() if key not in own})
+        ours = {INPUTS.get(key, key): value for key, value in keywords.items() if key in known}
+        self._options = Options(**self._stream.applied_to(ours))
         self._keywords = {key: value for key, value in keywords.items() if key in own}
 
     def run(self) -> "tuple[list[StreamCostModelEvaluation], Context]":
         """The hall of fame, best in the first objective first, and the context of the run."""
-        context = Context(self._options, dict(self._keywords), list(self._operand.notes))
+        context = Context(self._options, dict(self._keywords))
         for stage in self._stages:
-            if "constraints" in stage.gives and "workload" in stage.needs:
-                self._settle_mapping(context)
             stage().run(context)
-        from stream_sim.evaluation.hall_of_fame import HallOfFame
-
-        context.hall_of_fame = HallOfFame(context.hall_of_fame)
-        self._operand.plot(context.hall_of_fame)
+        self._stream.plot(context.hall_of_fame)
         return context.hall_of_fame, context
-
-    def _settle_mapping(self, context: Context) -> None:
-        """Stream's mappings and options become a mapping of ours, once the layers are known."""
-        from stream_sim.formats.mapping.reader import read_mapping
-
-        mapping = read_mapping(context.options.mapping_path, context.workload)
-        context.options = replace(
-            context.options, mapping_path=self._operand.constrain(mapping, context.options.fusion)
-        )
 
 
 def _check_order(stages: list[type[Stage]]) -> None:

@@ -1,0 +1,133 @@
+"""The last step: the search, and the SCMEs of its front."""
+
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+
+from stream_sim.engine.bounds import both_bounds
+from stream_sim.engine.tiling.plan import Plan
+from stream_sim.evaluation.evaluate import evaluate_plan
+from stream_sim.evaluation.hall_of_fame import HallOfFame
+from stream_sim.evaluation.scme import Baseline, SearchRecord, StreamCostModelEvaluation
+from stream_sim.model.loops import LOOPS
+from stream_sim.model.mapping.constraints import Constraints
+from stream_sim.model.mapping.resolved import as_mapping
+from stream_sim.pipeline.limits import check_kept, check_reachable, limits_note, objectives_of
+from stream_sim.pipeline.options import DEFAULT_EVALUATIONS, Options
+from stream_sim.pipeline.progress import ProgressBar
+from stream_sim.pipeline.starts import baseline_of, resumed_plans
+from stream_sim.search.nsga2 import Result, Search
+from stream_sim.search.params import SearchParams
+from stream_sim.search.space import Space
+from stream_sim.search.stopping import StopRule
+from stream_sim.support.interrupts import interrupt_guard
+
+_STAGNATION, _WORK_LIMIT = StopRule(patience=1_000), StopRule(work=80_000_000)
+
+
+def stop_rule_of(options: Options) -> StopRule:
+    """The user's limits, and those defaults that none of them replaces."""
+    rule = StopRule(options.evaluations or math.inf, options.time_limit or math.inf, options.patience or math.inf)
+    if options.nb_ga_generations is not None:
+        return rule | StopRule(options.nb_ga_individuals * (options.nb_ga_generations + 1))
+    if options.evaluations:
+        return rule
+    rule |= StopRule(DEFAULT_EVALUATIONS)
+    if options.patience:
+        return rule
+    return rule | _STAGNATION if options.time_limit else rule | _STAGNATION | _WORK_LIMIT
+
+
+def pareto_front(options: Options, space: Space, assumptions: Sequence[str]) -> HallOfFame:
+    constraints, notes = space.constraints, list(assumptions)
+    objectives, stop = objectives_of(options, constraints.accelerator.clock_hz), stop_rule_of(options)
+    params = SearchParams(population=options.nb_ga_individuals, seed=options.seed, jobs=options.threads)
+    with ProgressBar(options.progress, "Searching", int(stop.evaluations)) as bar, interrupt_guard():
+        bounds = both_bounds(constraints)
+        check_reachable(objectives, bounds[0])
+        starts, baseline = [] if options.resume is None else resumed_plans(options.resume, space), None
+        if options.baseline is not None:
+            plan, figures, of_baseline = baseline_of(options.baseline, space)
+            starts, baseline, notes = [plan, *starts], Baseline(*figures[:3]), notes + of_baseline
+        result = Search(space, objectives, stop, params, bar.show_front).run(starts)
+        check_kept(objectives, result.front[0], result.evaluations)
+        is_default = stop.evaluations == 1 and not (starts or result.obstacle)
+        notes[:0] = _assumptions(space, result) + (_defaults(space) if is_default else []) + limits_note(objectives)
+        bar.say(f"ended; scheduling the {len(result.front)} plan(s) of the front in full")
+        spent, held_to = (result.evaluations, result.ending, result.history), as_mapping(constraints)
+        record = SearchRecord(
+            objectives.names, objectives.limits, options.seed, *spent, baseline, held_to, result.statistics
+        )
+        in_full = partial(
+            evaluate_plan, space.simulator, rules=constraints.rules, assumptions=notes, bounds=bounds, search=record
+        )
+        plans = [point.plan for point in result.front]
+        return HallOfFame(_each_in_full(in_full, plans, params.jobs, may_drop=options.resume is None))
+
+
+def _each_in_full(
+    in_full: Callable[[Plan], StreamCostModelEvaluation], plans: list[Plan], jobs: int, may_drop: bool
+) -> list[StreamCostModelEvaluation]:
+    """A plan for which the memory does not suffice is tried again alone, and then does not cost the others."""
+
+    def attempt(plan: Plan) -> StreamCostModelEvaluation | None:
+        with suppress(MemoryError):
+            return in_full(plan)
+        return None
+
+    with ThreadPoolExecutor(jobs) as pool:
+        together = list(pool.map(attempt, plans))
+    front = list(filter(None, (scme or attempt(plan) for scme, plan in zip(together, plans, strict=True))))
+    if dropped := len(plans) - len(front):
+        if not (front and may_drop):
+            raise MemoryError
+        for scme in front:
+            scme.assumptions.append(f"{dropped} plan(s) of the front are left out: the memory ran out to record them.")
+    return front
+
+
+def _assumptions(space: Space, result: Result) -> list[str]:
+    constraints = space.constraints
+    notes = [*constraints.assumptions, *constraints.workload.assumptions, *constraints.accelerator.assumptions]
+    notes += _smaller_tiles(constraints, result.front[0].plan)
+    if any(space.simulator.costs.limits_tiles):
+        notes.append(
+            "An outermost memory has several instances, or is an inner one for another operand. "
+            "Each tile fits it exactly, but other blocks are counted against its total size alone."
+        )
+    if result.obstacle:
+        notes.append(f"Another plan stands in for the default one, which cannot be simulated: {result.obstacle}")
+    if result.lost_starts:
+        notes.append(f"{result.lost_starts} of the plans to start from cannot run on this chip with this mapping.")
+    if result.front_size > len(result.front):
+        notes.append(f"The front has {result.front_size:,} plans. The {len(result.front)} least crowded are kept.")
+    if result.ending in ("interrupt", "time limit", "memory limit"):
+        notes.append(f"The search stopped at the {result.ending}, after {result.evaluations:,} evaluations.")
+    return notes
+
+
+def _smaller_tiles(constraints: Constraints, plan: Plan) -> list[str]:
+    notes = []
+    for layer, rule, choice in zip(constraints.workload.layers, constraints.rules, plan.layers, strict=True):
+        asked = rule.tile_of(choice.partition(layer.dims)) or ()
+        if cut := [f"{LOOPS[n]}: {choice.tile[n]}" for n, size in enumerate(asked) if choice.tile[n] < size]:
+            notes.append(f'{rule.where}: this tile of "{layer.name}" cannot run, and is cut to {{{", ".join(cut)}}}.')
+    return notes
+
+
+def _defaults(space: Space) -> list[str]:
+    constraints = space.constraints
+    rules = [rule for rule in constraints.rules if rule.cores]
+    is_open = {
+        "each layer goes to the cores that compute it soonest": any(
+            len(space.cores[i]) > space.partition_counts(i)[0] for i in space.on_chip
+        ),
+        "tiles are as large as fits": any(rule.tile is None and rule.tiles is None for rule in rules),
+        "no layers are fused": constraints.stacks is None,
+        "prefetching has no limit": constraints.prefetch is None,
+        f"the mapper minimises {space.goals[0]}": any(rule.minimize is None for rule in rules),
+    }
+    taken = [default for default, applies in is_open.items() if applies]
+    return [f"With no search, where the mapping is silent: {'; '.join(taken)}."] if taken else []

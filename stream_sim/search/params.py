@@ -1,0 +1,30 @@
+"""What tunes a search."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchParams:
+    population: int = 64
+    seed: int = 0
+    jobs: int = 1
+    in_flight: int = 16  # children that are bred before the first of them is seen
+    random_seeds: int = 16  # plans from random heuristics, after the fixed ones
+    crossover_rate: float = 0.08
+    further_mutation_rate: float = 0.2
+    alike_rate: float = 0.75  # at which a change is repeated wherever the same layers come again
+    champion_rate: float = 0.7  # at which the best in an objective is the mother
+    first_champion_rate: float = 0.6  # of those, for the first objective
+    near: float = 1.1  # to a champion, for a gain to be tried on it too
+    most_barren: int = 3_000  # tries in a row that give no new plan
+    # A plan may be this fine, or a few times as fine as the default, so that no one plan stalls the search.
+    most_tiles: int = 20_000
+    most_accesses: int = 300_000
+    finer: int = 4
+    # Finer tiles must pay their way, or ever smaller gains would slow the search: twice the work must gain 0.4%.
+    thrift: float = 0.006
+    free_work: int = 2_000
+    # Each solution is stored with all its events, so of large schedules fewer are kept.
+    fewest_solutions: int = 12
+    most_solutions: int = 100
+    stored_accesses: int = 1_000_000

@@ -1,0 +1,60 @@
+"""Stop rules, and what a result says of its search."""
+
+import pickle
+
+import pytest
+from toys import chain, chip
+
+import stream_sim
+from stream_sim.engine.schedule.simulator import Simulator
+from stream_sim.pipeline.options import Options
+from stream_sim.pipeline.searching import stop_rule_of
+from stream_sim.search.stopping import StopRule
+
+TOY = chain(("a", 16, 3), ("b", 16, 1)), chip(2)
+
+
+@pytest.mark.parametrize(
+    ("given", "rule"),
+    [
+        ({}, StopRule(10_000, patience=1_000, work=80_000_000)),
+        ({"time_limit": 5}, StopRule(10_000, seconds=5, patience=1_000)),
+        ({"patience": 7}, StopRule(10_000, patience=7)),
+        ({"evaluations": 20_000}, StopRule(20_000)),
+        ({"nb_ga_generations": 199}, StopRule(64 * 200)),
+        ({"nb_ga_generations": 9, "evaluations": 100, "patience": 7}, StopRule(100, patience=7)),
+    ],
+)
+def test_a_limit_replaces_the_defaults_that_would_end_the_search_sooner(given, rule):
+    assert stop_rule_of(Options(workload=None, hardware=None, **given)) == rule
+
+
+def test_the_statistics_account_for_every_plan():
+    # These fit among the seeds, so no plan is of two mutations.
+    search = stream_sim.explore(*TOY, evaluations=5)[0].search
+    (seeding,) = search.statistics
+    assert (seeding.name, seeding.tries - seeding.rejections - seeding.repeats) == ("seeding", 5 - 1)
+    assert seeding.seconds > 0
+
+
+def test_a_rejected_plan_is_counted(monkeypatch):
+    simulate, calls = Simulator.simulate, []
+
+    def refusing_three(*arguments, **keywords):
+        calls.append(arguments)
+        if 2 <= len(calls) <= 4:
+            raise stream_sim.InputError("too fine")
+        return simulate(*arguments, **keywords)
+
+    monkeypatch.setattr(Simulator, "simulate", refusing_three)
+    search = stream_sim.explore(*TOY, evaluations=5, jobs=1)[0].search
+    assert sum(each.rejections for each in search.statistics) == 3
+
+
+def test_statistics_leave_out_what_cannot_apply_and_do_not_depend_on_threads():
+    one, two = (stream_sim.explore(*TOY, evaluations=300, fusion="none", jobs=jobs)[0] for jobs in (1, 2))
+    names = {each.name for each in one.search.statistics}
+    assert {"retile", "crossover"} <= names and not {"fuse", "move cut", "change preloads"} & names
+    assert sum(each.gains for each in one.search.statistics) >= len(one.search.history) - 1
+    assert pickle.loads(pickle.dumps(one)).search.statistics == two.search.statistics
+    assert {each.seconds for each in pickle.loads(pickle.dumps(one)).search.statistics} == {0}
