@@ -82,10 +82,10 @@ def test_another_plan_stands_in_for_a_default_that_passes_the_limit(monkeypatch)
     assert stream_sim.check(front[0]) == []
 
 
-def test_a_baseline_stands_in_where_no_style_does(monkeypatch):
+def test_a_baseline_stands_in_where_no_heuristic_does(monkeypatch):
     # A tile reads an input and weights, and writes an output. Every plan in a style has two tiles or more.
     limit_accesses(monkeypatch, 5)
-    monkeypatch.setattr("stream_sim.search.seeds.coarse_styles", tuple)
+    monkeypatch.setattr("stream_sim.search.seeds.coarse_heuristics", tuple)
     model, whole = chain(("a", 16, 1)), on(("a", [1], {"split": "none"}))
     assert stream_sim.explore(model, chip(2), baseline=whole, evaluations=1)[0].allocation == {"a": [1]}
 
