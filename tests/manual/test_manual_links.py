@@ -6,6 +6,10 @@ from collections import Counter
 import pytest
 from manual_pages import FENCED, PAGES, ROOT, read
 
+INDEX = "docs/README.md"
+NOTEBOOKS = sorted(f"notebooks/{path.name}" for path in ROOT.glob("notebooks/*.ipynb"))
+OTHERS = ["CHANGELOG.md", "tests/promises/README.md", *NOTEBOOKS]
+
 
 def links_of(page):
     """Each local link, as a path and an anchor."""
@@ -27,7 +31,7 @@ def test_anchors():
     assert anchors_of(page) == {"asvs-runjson", "a-bit-true-one", "twice", "twice-1"}
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [*PAGES, *OTHERS])
 def test_every_link_leads_somewhere(page):
     broken = [
         f"{path}#{anchor}"
@@ -37,6 +41,10 @@ def test_every_link_leads_somewhere(page):
     assert broken == []
 
 
-def test_the_readme_lists_every_page():
-    listed = {path for path, _ in links_of("README.md")}
-    assert [page for page in PAGES[1:] if ROOT / page not in listed] == []
+def test_the_readme_leads_to_the_index():
+    assert (ROOT / INDEX, "") in links_of("README.md")
+
+
+def test_the_index_lists_every_page():
+    listed = {path for path, _ in links_of(INDEX)}
+    assert [page for page in [*PAGES, *NOTEBOOKS] if ROOT / page not in listed] == ["README.md", INDEX]
