@@ -46,7 +46,7 @@ core_types:
     accumulator: 16 bit
     dataflows:
       - {pixels: OX, window_rows: FY, window_cols: FX}
-    memories:  # a core must have a place for weights, though these two read none
+    memories:  # a core must have a memory for weights, though these two read none
       - &only_memory {<<: *activation_sram, holds: [inputs, weights, outputs]}
 
   vector:
