@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, get_args
 
 from stream_sim.model.loops import ROLES, Role
@@ -79,6 +80,16 @@ class Width:
 
 
 @dataclass(frozen=True)
+class Dma:
+    """The engine that issues a core's transfers, or a buffer's."""
+
+    setup_cycles: int = 0  # before each transfer's first bit
+    issue_interval_cycles: int = 0  # from one transfer to the next
+    outstanding: int | None = None  # requests in flight; None is unlimited
+    request_bits: int = 512
+
+
+@dataclass(frozen=True)
 class CoreType:
     name: str
     array: tuple[tuple[str, int], ...]  # (dimension, size)
@@ -94,6 +105,7 @@ class CoreType:
     folds: tuple[str, ...] | None = None  # the activations that it applies to results for free; None is all
     widths: tuple[Width, ...] = ()  # with none, any widths run alike
     mode: Width | None = None  # in place of `widths`, once `at_width` has chosen
+    dma: Dma | None = None
 
     @property
     def pe_count(self) -> int:
@@ -121,7 +133,7 @@ class CoreType:
 
 @dataclass(frozen=True)
 class Link:
-    """Carries one transfer at a time.
+    """Transfers share its bandwidth.
 
     `cores` is (from, to) for a "link", the members of a "bus", and where a "port" of a buffer or of an
     off-chip memory attaches. Besides cores, they may be the ids that `Accelerator.node_of` gives.
@@ -135,6 +147,9 @@ class Link:
     pj_per_bit: float = 0.0
     direction: Direction = "both"  # of a port
     memory: str | None = None  # the buffer or off-chip memory whose port it is
+    network: str | None = None  # a route keeps to one named network, and links of none
+    dimension: int | None = None  # with dimension-ordered routing, its turn: routes take the lower first
+    is_interface: bool = False  # it joins a core and its router
 
 
 @dataclass(frozen=True)
@@ -147,6 +162,8 @@ class OffchipMemory:
     burst_bits: int = 1
     layout: Layout | None = None  # None leaves each tensor's axes as the network has them
     efficiency: float = 1.0  # its ports' `bits_per_cycle` are already scaled by it
+    interleave_bits: int | None = None  # the stripe in which tensors are spread over its ports
+    is_endpoint: bool = False  # it is on the chip, and holds only the network's inputs or its outputs
 
 
 @dataclass(frozen=True)
@@ -158,11 +175,12 @@ class Buffer:
 
     name: str
     size_bits: int
-    cores: tuple[int, ...]  # a core has at most one buffer for weights, and one for inputs and outputs
+    cores: tuple[int, ...]  # of a core's buffers, the one listed first is innermost
     read_pj_per_bit: float
     write_pj_per_bit: float
     bandwidths: tuple[tuple[Direction, float], ...] = ()  # in bits a cycle: "both", or "read" and "write"
     holds: tuple[Role, ...] = ROLES  # inputs and outputs go together
+    dma: Dma | None = None
 
 
 @dataclass(frozen=True)
@@ -195,10 +213,21 @@ class Accelerator:
     buffers: tuple[Buffer, ...] = ()
     host: Host | None = None  # None only in results of format 1, where it took no time
     assumptions: tuple[str, ...] = ()
+    routers: tuple[str, ...] = ()  # nodes that only pass data on
 
     def node_of(self, name: str) -> int:
-        """The id by which links name a memory. Off-chip memories count on from the cores, and then buffers."""
-        return len(self.cores) + [*(m.name for m in self.offchip), *(b.name for b in self.buffers)].index(name)
+        """The id by which links name a memory or a router."""
+        return self._nodes[name]
+
+    @cached_property
+    def _nodes(self) -> dict[str, int]:
+        """Off-chip memories count on from the cores, then buffers, and then routers."""
+        names = (*(m.name for m in self.offchip), *(b.name for b in self.buffers), *self.routers)
+        return {name: node for node, name in enumerate(names, len(self.cores))}
+
+    @property
+    def node_count(self) -> int:
+        return len(self.cores) + len(self._nodes)
 
     def host_ports(self, memory: str) -> dict[Role, int]:
         """The link by which the host reads inputs and weights in an off-chip memory, and writes outputs there."""

@@ -1,11 +1,27 @@
 """The memories where blocks lie: the cores' outermost memories, buffers, and off-chip memories."""
 
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from typing import Literal
 
-from stream_sim.model.hardware.accelerator import READ_FLOWS, Accelerator, Buffer, Direction, MemoryLevel, OffchipMemory
+from stream_sim.model.hardware.accelerator import (
+    READ_FLOWS,
+    Accelerator,
+    Buffer,
+    Direction,
+    Flow,
+    MemoryLevel,
+    OffchipMemory,
+)
 from stream_sim.model.loops import ROLES, Role
+
+KIND_ROLES: tuple[tuple[Role, ...], ...] = (("inputs", "outputs"), ("weights",))
+"""The two kinds of block, by which pairs here are indexed: activations, and constants."""
+_FILLS: tuple[tuple[tuple[Role, Flow], ...], ...] = ((("inputs", "fill"), ("outputs", "fill")), (("weights", "fill"),))
+_DRAINS: tuple[tuple[tuple[Role, Flow], ...], ...] = (
+    (("outputs", "drain"), ("inputs", "to_array")),
+    (("weights", "to_array"),),
+)
 
 
 @dataclass(frozen=True)
@@ -17,12 +33,17 @@ class Memory:
     read_pj_per_bit: float
     write_pj_per_bit: float
     nodes: tuple[int, ...] = ()  # where routes to it end; off-chip memory has its ports instead
-    shared_ports: tuple[tuple[Direction, float], ...] = ()  # the bits a cycle of each port that several users share
-    buffers: tuple[str | None, str | None] = (None, None)  # above it: for activations, and for constants
+    ports: tuple[tuple[Direction, float], ...] = ()  # the bits a cycle of each, which tiles and transfers share
+    buffers: tuple[str | None, ...] = (None, None)  # the next above it
+    fill_ports: tuple[int | None, ...] = (None, None)  # by which a transfer writes it
+    drain_ports: tuple[int | None, ...] = (None, None)
 
     @property
     def cores(self) -> tuple[int, ...]:
         return tuple(dict.fromkeys(core for core, _ in self.serves))
+
+    def port_name(self, number: int) -> str:
+        return f"{self.name} port {number}"
 
 
 def memories_of(accelerator: Accelerator) -> tuple[Memory, ...]:
@@ -34,47 +55,60 @@ def memories_of(accelerator: Accelerator) -> tuple[Memory, ...]:
             memory = core_type.outermost(role).name
             owners = "+".join(map(str, sharers.get((core, memory), [core])))
             served.setdefault(f"core{owners}.{memory}", []).append((core, role))
-    buffers = [_buffer(accelerator, buffer) for buffer in accelerator.buffers]
-    above = {each: buffer.name for buffer in buffers for each in buffer.serves}
+    chains: dict[tuple[int, Role], list[str]] = {}  # the buffers of each core, innermost first
+    for buffer in accelerator.buffers:
+        for each in ((core, role) for core in buffer.cores for role in buffer.holds):
+            chains.setdefault(each, []).append(buffer.name)
+    above = {(lower, role): upper for (_, role), chain in chains.items() for lower, upper in pairwise(chain)}
+    ported = {link.memory for link in accelerator.links}
     return (
-        *(_core_memory(accelerator, name, serves, above) for name, serves in served.items()),
-        *buffers,
+        *(_core_memory(accelerator, name, serves, chains) for name, serves in served.items()),
+        *(_buffer(accelerator, buffer, buffer.name in ported, above) for buffer in accelerator.buffers),
         *map(_offchip, accelerator.offchip),
     )
 
 
 def _core_memory(
-    accelerator: Accelerator, name: str, serves: list[tuple[int, Role]], above: dict[tuple[int, Role], str]
+    accelerator: Accelerator, name: str, serves: list[tuple[int, Role]], chains: dict[tuple[int, Role], list[str]]
 ) -> Memory:
     tops = {core: accelerator.cores[core].outermost(role) for core, role in serves}
     core, top = next(iter(tops.items()))
-    buffers = [[above[s] for s in serves if s in above and (s[1] == "weights") == kind] for kind in (False, True)]
-    activations, constants = (names[0] if names else None for names in buffers)
+    instances = accelerator.cores[core].instances(top)
+
+    def port_for(flows: tuple[tuple[Role, Flow], ...]) -> int | None:
+        """That of the first of these flows which the memory has."""
+        for role, flow in flows:
+            if view := next((tops[core] for core, held in serves if held == role), None):
+                return view.ports.index(port) if (port := view.port(role, flow)) else None
+        return None
+
     return Memory(
         name,
         "core",
         tuple(serves),
-        top.size_bits * accelerator.cores[core].instances(top),
+        top.size_bits * instances,
         top.read_pj_per_bit,
         top.write_pj_per_bit,
         tuple(tops),
-        _shared_ports(list(tops.values())) if len(tops) > 1 else (),
-        (activations, constants),
+        _ports(list(tops.values()), instances),
+        tuple(next((chains[s][0] for s in serves if s in chains and s[1] in roles), None) for roles in KIND_ROLES),
+        tuple(map(port_for, _FILLS)),
+        tuple(map(port_for, _DRAINS)),
     )
 
 
-def _shared_ports(tops: list[MemoryLevel]) -> tuple[tuple[Direction, float], ...]:
-    """Each core's n-th port is one and the same. A core that reaches it more narrowly holds it for longer."""
-    shared_ports: list[tuple[Direction, float]] = []
+def _ports(tops: list[MemoryLevel], instances: int) -> tuple[tuple[Direction, float], ...]:
+    """Each core's n-th port is one and the same. A core that reaches it more narrowly needs it for longer."""
+    ports: list[tuple[Direction, float]] = []
     for views in zip_longest(*(top.ports for top in tops)):
         reads = {flow in READ_FLOWS for port in filter(None, views) for _, flow in port.carries}
         widest = max(port.bits_per_cycle for port in filter(None, views))
-        shared_ports.append(("both" if len(reads) > 1 else "read" if True in reads else "write", widest))
-    return tuple(shared_ports)
+        ports.append(("both" if len(reads) > 1 else "read" if True in reads else "write", widest * instances))
+    return tuple(ports)
 
 
-def _buffer(accelerator: Accelerator, buffer: Buffer) -> Memory:
-    has_ports = any(link.memory == buffer.name for link in accelerator.links)
+def _buffer(accelerator: Accelerator, buffer: Buffer, has_ports: bool, above: dict[tuple[str, Role], str]) -> Memory:
+    numbers = {direction: number for number, (direction, _) in enumerate(buffer.bandwidths)}
     return Memory(
         buffer.name,
         "buffer",
@@ -84,6 +118,9 @@ def _buffer(accelerator: Accelerator, buffer: Buffer) -> Memory:
         buffer.write_pj_per_bit,
         buffer.cores if has_ports else (accelerator.node_of(buffer.name),),
         buffer.bandwidths,
+        tuple(above.get((buffer.name, roles[0])) for roles in KIND_ROLES),
+        (numbers.get("write", numbers.get("both")),) * 2,
+        (numbers.get("read", numbers.get("both")),) * 2,
     )
 
 
