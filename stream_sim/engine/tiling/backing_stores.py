@@ -48,9 +48,9 @@ def backing_stores_of(workload: Workload, accelerator: Accelerator, memories: tu
 def overflow_error(
     workload: Workload, accelerator: Accelerator, memory: OffchipMemory, bits: int, what: str
 ) -> InputError:
-    size_bits = memory.size_bits or 0
+    size_bits, kind = memory.size_bits or 0, "endpoint" if memory.is_endpoint else "off-chip memory"
     return InputError(
-        f"{accelerator.name}: {workload.name} does not fit off-chip memory {memory.name}, "
+        f"{accelerator.name}: {workload.name} does not fit {kind} {memory.name}, "
         f"by {format_bits(bits - size_bits)} ({math.ceil((bits - size_bits) / 8):,} B). It needs {format_bits(bits)} "
         f"for {what}, and the memory has {format_bits(size_bits)}. Make the memory larger, or the bit widths smaller."
     )
@@ -60,21 +60,32 @@ def _share_out(
     workload: Workload, accelerator: Accelerator
 ) -> tuple[dict[str, OffchipMemory], dict[OffchipMemory, int]]:
     """Largest first, each tensor goes whole to the memory that has room and is least loaded for its bandwidth."""
+    general = [memory for memory in accelerator.offchip if not memory.is_endpoint]
     bandwidths: dict[Role, dict[OffchipMemory, float]] = {
-        role: {memory: _bandwidth(accelerator, memory, role) for memory in accelerator.offchip if role in memory.holds}
+        role: {memory: _bandwidth(accelerator, memory, role) for memory in general if role in memory.holds}
         for role in ROLES
     }
     fixed_bits, spilt_bits = dict.fromkeys(accelerator.offchip, 0), dict.fromkeys(accelerator.offchip, 0)
-    backing_stores = {}
+    backing_stores = _at_endpoints(workload, accelerator)
     for tensor in sorted(workload.tensors.values(), key=lambda t: (t.kind == "activation", -_bits(t))):
         bits, loads = _bits(tensor), spilt_bits if tensor.kind == "activation" else fixed_bits
         ranks = {
             memory: (max(fixed_bits[memory] + bits - (memory.size_bits or math.inf), 0), (loads[memory] + bits) / rate)
             for memory, rate in bandwidths[_ROLE_OF[tensor.kind]].items()
         }
-        backing_stores[tensor.name] = min(ranks, key=ranks.__getitem__)
-        loads[backing_stores[tensor.name]] += bits
+        loads[backing_stores.setdefault(tensor.name, min(ranks, key=ranks.__getitem__))] += bits
     return backing_stores, fixed_bits
+
+
+def _at_endpoints(workload: Workload, accelerator: Accelerator) -> dict[str, OffchipMemory]:
+    """The network's inputs, and what its layers write of its outputs. No other tensor spills there."""
+    endpoints = {memory.holds[0]: memory for memory in accelerator.offchip if memory.is_endpoint}
+    outputs = {source.tensor.name for operand in workload.outputs for source in operand.sources}
+    return {
+        name: endpoints[_ROLE_OF[tensor.kind]]
+        for name, tensor in workload.tensors.items()
+        if _ROLE_OF[tensor.kind] in endpoints and (tensor.kind == "input" or name in outputs)
+    }
 
 
 def _bandwidth(accelerator: Accelerator, memory: OffchipMemory, role: Role) -> float:

@@ -9,6 +9,7 @@ from stream_sim.formats.hardware.offchip import offchip_nodes
 from stream_sim.formats.hardware.schema import (
     OFFCHIP,
     CoreTypeEntry,
+    EndpointEntry,
     HardwareFile,
     HostEntry,
     LinkEntry,
@@ -17,10 +18,11 @@ from stream_sim.formats.hardware.schema import (
 )
 from stream_sim.formats.hardware.sharing import unlike_ports
 from stream_sim.formats.yaml_file import YamlNode
-from stream_sim.model.hardware.accelerator import Accelerator, CoreType
+from stream_sim.model.hardware.accelerator import Accelerator, CoreType, Dma
 from stream_sim.model.hardware.core_names import format_cores
+from stream_sim.model.hardware.memories import memories_of
 from stream_sim.support.errors import listing
-from stream_sim.support.units import is_easily_misread
+from stream_sim.support.units import format_bits, is_easily_misread
 
 Finding = tuple[str, list[str]]
 """A sentence, and the names that it holds for. With no names it is left unsaid."""
@@ -32,8 +34,10 @@ def assumptions_of(file: HardwareFile, accelerator: Accelerator, root: YamlNode)
     findings = (
         *_of_memories(used),
         *_of_cores(file, used),
+        *_of_dma(file, used),
         *_of_offchip(file, accelerator),
         ("Only their links limit the bandwidth of: {}.", [entry.name for entry in file.buffers if not entry.widths]),
+        *_of_nesting(accelerator),
         *_of_host(file.host),
         *_of_links(file, accelerator),
         *findings_of_layout(accelerator),
@@ -83,11 +87,42 @@ def _of_cores(file: HardwareFile, used: dict[str, CoreTypeEntry]) -> Iterator[Fi
     yield "Every activation folds into the layer before it, for free, on {}.", without("folds")
     yield "An operation takes the same time and energy at any bit width on {}.", without("widths")
     yield "Tiles start with no overhead on {}.", without("tile_overhead")
+    yield "No DMA engine is given, so transfers are issued for free on {}.", without("dma")
     outside = ["the chip outside its cores"] * (file.static_power is None)
     yield "Static power is taken as 0 for: {}.", without("static_power") + outside
 
 
-def _called(entry: OffchipEntry) -> str:
+def _of_dma(file: HardwareFile, used: dict[str, CoreTypeEntry]) -> Iterator[Finding]:
+    yield (
+        "No DMA engine is given, so these buffers issue transfers for free: {}.",
+        [entry.name for entry in file.buffers if not entry.dma],
+    )
+    owners = [(f"{name} cores", entry.dma) for name, entry in used.items()] + [(b.name, b.dma) for b in file.buffers]
+    free = {"setup": "no set-up time", "issue_interval": "no issue interval", "outstanding": "unlimited requests"}
+    lacking: dict[str, list[str]] = {}
+    for owner, dma in owners:
+        lacks = [words for key, words in free.items() if dma and getattr(dma, key) is None]
+        if dma and dma.outstanding and not dma.request:
+            lacks.append(f"requests of {format_bits(Dma.request_bits)}")
+        if lacks:
+            lacking.setdefault(", ".join(lacks), []).append(owner)
+    yield from ((f"Taken for the DMA engines of {{}}: {lacks}.", names) for lacks, names in lacking.items())
+
+
+def _of_nesting(accelerator: Accelerator) -> Iterator[Finding]:
+    buffers = {memory.name: memory for memory in memories_of(accelerator) if memory.kind == "buffer"}
+    yield (
+        "Buffers are listed innermost first, so a smaller one feeds a larger one: {}.",
+        [
+            f"{upper} feeds {name}"
+            for name, lower in buffers.items()
+            for upper in filter(None, lower.buffers)
+            if (buffers[upper].capacity_bits or 0) < (lower.capacity_bits or 0)
+        ],
+    )
+
+
+def _called(entry: OffchipEntry | EndpointEntry) -> str:
     return "off-chip memory" if entry.name == OFFCHIP else entry.name
 
 
@@ -97,6 +132,10 @@ def _of_offchip(file: HardwareFile, accelerator: Accelerator) -> Iterator[Findin
         if lacks := [words for key, words in free.items() if getattr(entry, key) is None]:
             yield f"Taken for {{}}: {', '.join(lacks)}.", [_called(entry)]
     yield (
+        "No size is given, so these endpoints stream, giving or taking any block at any time: {}.",
+        [entry.name for entry in file.endpoints if entry.size is None],
+    )
+    yield (
         "No layout is given, so tensors keep the network's order of axes in: {}.",
         [_called(entry) for entry in file.offchip if entry.burst and not entry.layout],
     )
@@ -104,12 +143,13 @@ def _of_offchip(file: HardwareFile, accelerator: Accelerator) -> Iterator[Findin
         'A "layout" changes nothing without a "burst": {}.',
         [_called(entry) for entry in file.offchip if entry.layout and not entry.burst],
     )
+    stores: list[OffchipEntry | EndpointEntry] = [*file.offchip, *file.endpoints]
     yield (
         "These hold no outputs, so their figures for writes are unused: {}.",
-        [_called(e) for e in file.offchip if not e.is_written and (e.write_bandwidth or e.write_energy is not None)],
+        [_called(e) for e in stores if not e.is_written and (e.write_bandwidth or e.write_energy is not None)],
     )
     spread = {link.memory for link in accelerator.links if len(link.cores) > 1}
-    direct = [entry.name for entry in file.offchip if entry.cores is None and entry.name in spread]
+    direct = [entry.name for entry in stores if entry.cores is None and entry.name in spread]
     if accelerator.buffers:
         yield "These reach every core, or the buffer above it, over no link: {}.", direct
     elif direct == [OFFCHIP]:
@@ -131,6 +171,7 @@ def _of_links(file: HardwareFile, accelerator: Accelerator) -> Iterator[Finding]
         return ["all links"] if names and len(names) == len(file.links) else names
 
     offchip = [_called(entry) for entry in file.offchip if entry.latency is None]
+    offchip += [entry.name for entry in file.endpoints if entry.latency is None]
     ported = {link.memory for link in accelerator.links}
     buffers = [
         b.name
@@ -139,6 +180,7 @@ def _of_links(file: HardwareFile, accelerator: Accelerator) -> Iterator[Finding]
     ]
     yield "Latency is taken as 0 for: {}.", offchip + buffers + those(lambda link: link.latency is None)
     yield "Energy is taken as 0 for: {}.", those(lambda link: link.energy is None)
+    yield "Efficiency is taken as 100% for: {}.", those(lambda link: link.efficiency is None)
 
 
 def findings_of_layout(accelerator: Accelerator) -> Iterator[Finding]:
@@ -190,10 +232,12 @@ def _islands(chip: Accelerator) -> list[list[int]]:
     joints += [shared.cores for shared in chip.shared_memories] + [buffer.cores for buffer in chip.buffers]
     island_of = {core: {core} for core in range(len(chip.cores))}
     for joint in joints:
-        joined = set[int]().union(*(island_of.get(node, {node}) for node in set(joint) - offchip))
-        island_of |= dict.fromkeys(joined, joined)
+        largest, *others = sorted((island_of.setdefault(n, {n}) for n in set(joint) - offchip), key=len, reverse=True)
+        for other in (other for other in others if other is not largest):
+            largest |= other
+            island_of |= dict.fromkeys(other, largest)
     firsts = sorted({min(island_of[core]) for core in range(len(chip.cores))})
-    return [[node for node in island_of[first] if node < len(chip.cores)] for first in firsts]
+    return [[node for node in sorted(island_of[first]) if node < len(chip.cores)] for first in firsts]
 
 
 def _misread_sizes(file: HardwareFile, used: dict[str, CoreTypeEntry], root: YamlNode) -> list[str]:
@@ -203,6 +247,7 @@ def _misread_sizes(file: HardwareFile, used: dict[str, CoreTypeEntry], root: Yam
         for index, memory in enumerate(entry.memories)
     ]
     sizes += [(entry.size, root["buffers"][index]["size"]) for index, entry in enumerate(file.buffers)]
+    sizes += [(entry.size, root["endpoints"][index]["size"]) for index, entry in enumerate(file.endpoints)]
     for entry, node in zip(file.offchip, offchip_nodes(root["offchip"]), strict=True):
-        sizes += [(entry.size, node["size"]), (entry.burst, node["burst"])]
+        sizes += [(entry.size, node["size"]), (entry.burst, node["burst"]), (entry.interleave, node["interleave"])]
     return [f"{node.data} = {bits // 8:,} B" for bits, node in sizes if bits and is_easily_misread(node.data)]

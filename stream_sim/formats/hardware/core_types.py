@@ -43,6 +43,7 @@ def build_core_type(name: str, entry: CoreTypeEntry, node: YamlNode) -> CoreType
         area_mm2=entry.area,
         folds=None if entry.folds is None or "all" in entry.folds else tuple(entry.folds),
         widths=_widths(entry, node["widths"]),
+        dma=entry.dma.engine if entry.dma else None,
     )
     for role in ROLES:
         if not any(role in memory.holds for memory in core_type.memories):

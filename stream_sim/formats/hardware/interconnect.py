@@ -1,52 +1,42 @@
-"""Builds the links, buses and ports of a hardware file, and checks that they lead everywhere."""
+"""Builds the links, buses, routers and ports of a hardware file."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
-from typing import Any
+from dataclasses import replace
 
-from stream_sim.formats.hardware.schema import OFFCHIP, Grid, LinkEntry
+from stream_sim.formats.hardware.ends import Ends, check_core_ids
+from stream_sim.formats.hardware.schema import Grid, LinkEntry
+from stream_sim.formats.hardware.topologies import Way, both_ways, grid_ways, line_ways
 from stream_sim.formats.yaml_file import YamlNode
 from stream_sim.model.hardware.accelerator import Direction, Link
-from stream_sim.model.hardware.core_names import format_cores, name_cores
+from stream_sim.model.hardware.core_names import format_cores
 from stream_sim.support.errors import did_you_mean
 
 MAX_LINKS = 16_384
+MAX_NETWORKS = 16
+LEAST_BITS_PER_CYCLE = 0.001
 _PORT_NAMES = {"both": "{} <-> Any", "read": "{} -> Any", "write": "Any -> {}", "weights": "{} -> Any (weights)"}
 
-
-@dataclass(frozen=True)
-class Ends:
-    """What links can join, numbered as by `Accelerator.node_of`."""
-
-    core_count: int
-    offchip: tuple[str, ...] = (OFFCHIP,)
-    buffers: tuple[str, ...] = ()
-
-    @cached_property
-    def ids(self) -> dict[str, int]:
-        return {name: end for end, name in enumerate(self.offchip + self.buffers, self.core_count)}
-
-    def is_offchip(self, end: int) -> bool:
-        return 0 <= end - self.core_count < len(self.offchip)
-
-    def name(self, end: int) -> str | None:
-        """None for what goes by its number: a core, or the off-chip memory that was given no name."""
-        name = (self.offchip + self.buffers)[end - self.core_count] if end >= self.core_count else None
-        return None if name == OFFCHIP else name
-
-    def label(self, end: int) -> str:
-        return self.name(end) or f"Core({end})"
+_Rows = list[list[int]]
+"""The members of an entry. Only a mesh or a torus has several rows."""
+_Interfaces = dict[tuple[str | None, int], float]
+"""The bits a cycle of each, by network and core."""
 
 
-def build_links(entries: Sequence[LinkEntry], ends: Ends, root: YamlNode) -> list[Link]:
-    """In the order of the file."""
+def build_links(entries: Sequence[LinkEntry], ends: Ends, root: YamlNode) -> tuple[list[Link], Ends]:
+    """The links in the order of the file, and then the interfaces; and `ends` with the routers of these."""
+    if len({entry.network for entry in entries} - {None}) > MAX_NETWORKS:
+        raise root.error(f"a chip can have at most {MAX_NETWORKS} networks.")
+    members = [_members(entry, ends, root[index]) for index, entry in enumerate(entries)]
+    interfaces = _interfaces(entries, members, ends, root)
+    ends = replace(ends, routers=(*ends.routers, *(_router_name(*each) for each in interfaces)))
+    routers = {each: ends.ids[_router_name(*each)] for each in interfaces}
     links: list[Link] = []
     declared: dict[str, YamlNode] = {}
-    for index, entry in enumerate(entries):
+    for index, (entry, rows) in enumerate(zip(entries, members, strict=True)):
         node = root[index]
-        for link in _links(entry, ends, node):
+        if (entry.network or entry.interface) and not entry.is_loop:
+            rows = [[routers.get((entry.network, end), end) for end in row] for row in rows]
+        for link in _links(entry, rows, ends, node):
             if link.name in declared:
                 raise node.error(
                     f"{link.name} is already given by {declared[link.name].path}. "
@@ -54,9 +44,12 @@ def build_links(entries: Sequence[LinkEntry], ends: Ends, root: YamlNode) -> lis
                 )
             declared[link.name] = node
             links.append(link)
-        if len(links) > MAX_LINKS:
+        if len(links) + 2 * len(interfaces) > MAX_LINKS:
             raise node.error(f"a chip can have at most {MAX_LINKS:,} links. Use a bus or a mesh.")
-    return links
+    for (network, core), width in interfaces.items():
+        pair = each_way([(core, routers[network, core])], ends, width, 0, 0.0)
+        links += [replace(link, network=network, is_interface=True) for link in pair]
+    return links, ends
 
 
 def bus(members: Iterable[int], ends: Ends, bits_per_cycle: float, latency_cycles: int, pj_per_bit: float) -> Link:
@@ -68,10 +61,7 @@ def bus(members: Iterable[int], ends: Ends, bits_per_cycle: float, latency_cycle
 def each_way(
     pairs: Iterable[Sequence[int]], ends: Ends, bits_per_cycle: float, latency_cycles: int, pj_per_bit: float
 ) -> list[Link]:
-    ways = dict.fromkeys(way for a, b in pairs for way in ((a, b), (b, a)))
-    return [
-        Link(" -> ".join(map(ends.label, way)), "link", way, bits_per_cycle, latency_cycles, pj_per_bit) for way in ways
-    ]
+    return [_link(way, ends, bits_per_cycle, latency_cycles, pj_per_bit) for way in both_ways(pairs)]
 
 
 def ports_of(
@@ -92,64 +82,64 @@ def ports_of(
     return ports
 
 
-def hops_from(starts: Iterable[int], links: Sequence[Link], ends: Ends) -> dict[int, int]:
-    """The fewest links and buses to each core and buffer that `starts` reach, never through off-chip memory."""
-    links_at: dict[int, list[Link]] = {}
-    for link in links:
-        for end in link.cores if link.kind != "port" else ():
-            links_at.setdefault(end, []).append(link)
-    hops = dict.fromkeys(starts, 0)
-    frontier, distance = set(hops), 0
-    while frontier:
-        crossed = {link.name: link for end in frontier for link in links_at.get(end, ())}  # each has its way back
-        frontier = {end for link in crossed.values() for end in link.cores if not (end in hops or ends.is_offchip(end))}
-        distance += 1
-        hops |= dict.fromkeys(frontier, distance)
-    return hops
+def effective(peak: float, efficiency: float | None, node: YamlNode) -> float:
+    """The bits a cycle that an entry's efficiency leaves."""
+    if efficiency and peak * efficiency < LEAST_BITS_PER_CYCLE:
+        raise node["efficiency"].error(f"this leaves less than {LEAST_BITS_PER_CYCLE} bit/cycle. Raise it.")
+    return peak * (efficiency or 1.0)
 
 
-def cut_off_from(memory: str, links: Sequence[Link], ends: Ends) -> str:
-    """Names the cores that have no way to an off-chip memory, or else such a buffer, if there is any."""
-    found = set(hops_from({end for link in links if link.memory == memory for end in link.cores}, links, ends))
-    if cores := set(range(ends.core_count)) - found:
-        return name_cores(cores)
-    linked = {end for link in links for end in link.cores}
-    return next((f'buffer "{name}"' for name in ends.buffers if ends.ids[name] in linked - found), "")
+def _link(way: Way, ends: Ends, bits_per_cycle: float, latency_cycles: int, pj_per_bit: float) -> Link:
+    return Link(" -> ".join(map(ends.label, way)), "link", way, bits_per_cycle, latency_cycles, pj_per_bit)
 
 
-def check_core_ids(cores: Iterable[int], core_count: int, node: YamlNode) -> None:
-    for core in cores:
-        if core >= core_count:
-            raise node.error(f"there is no core {core}. Core ids run from 0 to {core_count - 1}.")
+def _router_name(network: str | None, core: int) -> str:
+    return f"{network}.router{core}" if network else f"router{core}"
 
 
-def check_core_groups(cores: Sequence[Any], thing: str, core_count: int, node: YamlNode) -> None:
-    """`cores` are ids, or a list of ids for each `thing`."""
-    groups = [group for group in cores if isinstance(group, list)]
-    if 0 < len(groups) < len(cores):
-        raise node.error(f"give core ids, as in [0, 1], or a list per {thing}, as in [[0], [1]].")
-    if not groups and len(set(cores)) < len(cores):
-        raise node.error(f"a core is listed twice. Keep one, or write a list per {thing}, as in [[0], [1]].")
-    check_core_ids((core for group in groups or [list(cores)] for core in group), core_count, node)
+def _interfaces(entries: Sequence[LinkEntry], members: Sequence[_Rows], ends: Ends, root: YamlNode) -> _Interfaces:
+    interfaces: _Interfaces = {}
+    for index, (entry, rows) in enumerate(zip(entries, members, strict=True)):
+        if not entry.interface:
+            continue
+        node, width = root[index]["interface"], effective(entry.interface, entry.efficiency, root[index])
+        cores = [end for row in rows for end in row if end < ends.core_count]
+        if not cores or entry.is_loop:
+            raise node.error("this entry joins no core to another end, so it needs no interface. Leave it out.")
+        for core in cores:
+            if (name := _router_name(entry.network, core)) in ends.ids:
+                raise node.error(f'the router of core {core} is called "{name}", and so is another end. Rename that.')
+            if (other := interfaces.setdefault((entry.network, core), width)) != width:
+                raise node.error(
+                    f"core {core} already has an interface of {other:g} bit/cycle to this network, and this one has "
+                    f'{width:g}. Make them agree, or give this entry another "network".'
+                )
+    return dict(sorted(interfaces.items(), key=lambda item: (item[0][0] or "", item[0][1])))
 
 
-def _links(entry: LinkEntry, ends: Ends, node: YamlNode) -> list[Link]:
-    costs = entry.bandwidth, entry.latency or 0, entry.energy or 0.0
+def _links(entry: LinkEntry, rows: _Rows, ends: Ends, node: YamlNode) -> list[Link]:
+    costs = effective(entry.bandwidth, entry.efficiency, node), entry.latency or 0, entry.energy or 0.0
     if entry.bus:
-        links = [bus(_ids(entry.bus, ends, node["bus"]), ends, *costs)]
-    elif entry.mesh:
-        rows = _mesh_rows(entry.mesh, ends, node["mesh"])
-        pairs = [pair for line in (*rows, *zip(*rows, strict=True)) for pair in pairwise(line)]
-        links = each_way(pairs, ends, *costs)
-    else:  # a pair is a ring of two
-        ring = _ids(entry.ring or entry.between or [], ends, node["ring" if entry.ring else "between"])
-        links = each_way(pairwise([*ring, ring[0]]), ends, *costs)
+        links = [bus(rows[0], ends, *costs)]
+    elif entry.mesh or entry.torus:
+        ways = grid_ways(rows, bool(entry.torus), entry.one_way, entry.routing)
+        links = [replace(_link(way, ends, *costs), dimension=dimension) for way, dimension in ways.items()]
+    else:
+        links = [_link(way, ends, *costs) for way in line_ways(rows[0], bool(entry.ring), entry.one_way)]
     for link in links:
         if all(map(ends.is_offchip, link.cores)):
-            raise node.error("one end must be a core or a buffer.")
+            raise node.error("one end must be a core or a buffer, or a router.")
         if len(set(link.cores)) == 1 and link.cores[0] >= ends.core_count:
             raise node.error("only a core can be linked to itself. Name another end.")
+    if entry.network:
+        return [replace(link, name=f"{link.name} ({entry.network})", network=entry.network) for link in links]
     return links
+
+
+def _members(entry: LinkEntry, ends: Ends, node: YamlNode) -> _Rows:
+    if grid := entry.mesh or entry.torus:
+        return _grid_rows(grid, entry.topology, ends, node[entry.topology])
+    return [_ids(entry.between or entry.ring or entry.bus or [], ends, node[entry.topology])]
 
 
 def _ids(members: Sequence[int | str], ends: Ends, node: YamlNode) -> list[int]:
@@ -157,25 +147,26 @@ def _ids(members: Sequence[int | str], ends: Ends, node: YamlNode) -> list[int]:
     for index, end in enumerate(members):
         if isinstance(end, str) and end not in ends.ids:
             raise node[index].error(
-                f'"{end}" is neither a core id, a buffer nor an off-chip memory. {did_you_mean(end, ends.ids)}'
+                f'"{end}" is neither a core id, a buffer nor an off-chip memory, endpoint or router. '
+                + did_you_mean(end, ends.ids)
             )
     return [end if isinstance(end, int) else ends.ids[end] for end in members]
 
 
-def _mesh_rows(mesh: Grid | list[list[int | str]], ends: Ends, node: YamlNode) -> list[list[int]]:
-    if isinstance(mesh, Grid):
-        if mesh.rows * mesh.cols > ends.core_count:
-            raise node.error(f"this mesh needs {mesh.rows * mesh.cols} cores, but the chip has {ends.core_count}.")
-        mesh = [list(range(row * mesh.cols, (row + 1) * mesh.cols)) for row in range(mesh.rows)]
+def _grid_rows(grid: Grid | list[list[int | str]], noun: str, ends: Ends, node: YamlNode) -> _Rows:
+    if isinstance(grid, Grid):
+        if grid.rows * grid.cols > ends.core_count:
+            raise node.error(f"this {noun} needs {grid.rows * grid.cols} cores, but the chip has {ends.core_count}.")
+        grid = [list(range(row * grid.cols, (row + 1) * grid.cols)) for row in range(grid.rows)]
     seen: set[int | str] = set()
-    for index, row in enumerate(mesh):
-        if len(row) != len(mesh[0]):
-            raise node[index].error(f"every row needs {len(mesh[0])} cores, as the first has.")
+    for index, row in enumerate(grid):
+        if len(row) != len(grid[0]):
+            raise node[index].error(f"every row needs {len(grid[0])} cores, as the first has.")
         for end in row:
             if end in seen:
                 label = f"core {end}" if isinstance(end, int) else f'"{end}"'
-                raise node[index].error(f"{label} is in the mesh twice. Keep one.")
+                raise node[index].error(f"{label} is in the {noun} twice. Keep one.")
             seen.add(end)
     if len(seen) < 2:
-        raise node.error("a mesh needs at least 2 cores. Leave it out for one.")
-    return [_ids(row, ends, node[index]) for index, row in enumerate(mesh)]
+        raise node.error(f"a {noun} needs at least 2 cores. Leave it out for one.")
+    return [_ids(row, ends, node[index]) for index, row in enumerate(grid)]

@@ -1,16 +1,26 @@
-"""Builds the off-chip memories of a hardware file, and their ports."""
+"""Builds the off-chip memories and the endpoints of a hardware file, and their ports."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from stream_sim.formats.hardware.interconnect import Ends, check_core_groups, cut_off_from, ports_of
-from stream_sim.formats.hardware.schema import MAX_PORTS, OFFCHIP, OffchipEntry
+from stream_sim.formats.hardware.ends import Ends, check_core_groups
+from stream_sim.formats.hardware.interconnect import effective, ports_of
+from stream_sim.formats.hardware.reach import Reach
+from stream_sim.formats.hardware.schema import MAX_PORTS, OFFCHIP, HardwareFile, OffchipEntry
 from stream_sim.formats.yaml_file import YamlNode
 from stream_sim.model.hardware.accelerator import Link, OffchipMemory
 from stream_sim.model.loops import ROLES
 from stream_sim.support.units import format_bits
 
 MAX_BURST_BITS = 2**23
-LEAST_BITS_PER_CYCLE = 0.001
+
+
+class Store(NamedTuple):
+    """An off-chip memory or an endpoint, with the entry that gives it."""
+
+    memory: OffchipMemory
+    entry: OffchipEntry
+    node: YamlNode
 
 
 def offchip_nodes(node: YamlNode) -> list[YamlNode]:
@@ -18,21 +28,29 @@ def offchip_nodes(node: YamlNode) -> list[YamlNode]:
     return [node[index] for index in range(len(node.data))] if isinstance(node.data, list) else [node]
 
 
-def build_offchip(entries: Sequence[OffchipEntry], node: YamlNode) -> tuple[OffchipMemory, ...]:
+def build_stores(file: HardwareFile, root: YamlNode) -> list[Store]:
+    """The off-chip memories, and then the endpoints."""
+    node = root["offchip"]
     for role in ROLES:
-        if not any(role in entry.holds for entry in entries):
+        if not any(role in entry.holds for entry in file.offchip):
             raise node["holds"].error(f'no off-chip memory holds {role}. Add "{role}" to the "holds" of one.')
-    return tuple(map(_memory, entries, offchip_nodes(node)))
+    stores = list(map(_store, file.offchip, offchip_nodes(node)))
+    for index, endpoint in enumerate(file.endpoints):
+        node = root["endpoints"][index]
+        if other := next((each for each in file.endpoints[:index] if each.holds == endpoint.holds), None):
+            raise node["holds"].error(f'"{other.name}" is already the endpoint of {other.holds[0]}. Keep one.')
+        stores.append(_store(OffchipEntry.model_construct(**dict(endpoint)), node, is_endpoint=True))
+    return stores
 
 
-def _memory(entry: OffchipEntry, node: YamlNode) -> OffchipMemory:
+def _store(entry: OffchipEntry, node: YamlNode, is_endpoint: bool = False) -> Store:
     if (entry.burst or 0) > MAX_BURST_BITS:
         raise node["burst"].error(f"give the size of one burst, at most {format_bits(MAX_BURST_BITS)}.")
     if entry.weight_bandwidth and "weights" not in entry.holds:
         raise node["weight_bandwidth"].error('this memory holds no weights. Leave it out, or add them to "holds".')
     if entry.weight_bandwidth and entry.holds == ["weights"]:
         raise node["weight_bandwidth"].error('this memory holds only weights. Give their channel as "bandwidth".')
-    return OffchipMemory(
+    memory = OffchipMemory(
         *entry.pj_per_bit,
         name=entry.name,
         size_bits=entry.size,
@@ -40,36 +58,47 @@ def _memory(entry: OffchipEntry, node: YamlNode) -> OffchipMemory:
         burst_bits=entry.burst or 1,
         layout=entry.layout,
         efficiency=entry.efficiency or 1.0,
+        interleave_bits=entry.interleave,
+        is_endpoint=is_endpoint,
     )
+    return Store(memory, entry, node)
 
 
-def offchip_ports(entries: Sequence[OffchipEntry], links: Sequence[Link], ends: Ends, root: YamlNode) -> list[Link]:
-    linked = {end for link in links for end in link.cores}
-    everywhere = [*range(ends.core_count), *(ends.ids[name] for name in ends.buffers if ends.ids[name] in linked)]
+def offchip_ports(stores: Sequence[Store], reach: Reach, ends: Ends, links_node: YamlNode) -> list[Link]:
     ports: list[Link] = []
     port_count = 0
-    for entry, node in zip(entries, offchip_nodes(root["offchip"]), strict=True):
-        is_linked = ends.ids[entry.name] in linked
+    for memory, entry, node in stores:
+        is_linked = ends.ids[entry.name] in reach.linked
         if is_linked and entry.cores:
             raise node["cores"].error(f'"links" already says where {entry.name} attaches. Keep one of the two.')
-        attachments = _attachments(entry, [ends.ids[entry.name]] if is_linked else everywhere, ends, node)
+        attachments = _attachments(entry, [ends.ids[entry.name]] if is_linked else reach.clients, ends, node)
         if (port_count := port_count + len(attachments)) > MAX_PORTS:
             raise node["cores"].error(f"a chip can have at most {MAX_PORTS} ports to off-chip memory.")
+        if entry.interleave and len(attachments) == 1:
+            raise node["interleave"].error('this memory has one port. Give it several "ports", or leave this out.')
         ports += _ports(entry, attachments, ends, node)
-        if cut_off := cut_off_from(entry.name, [*links, *ports], ends):
-            memory = "off-chip memory" if entry.name == OFFCHIP else f'off-chip memory "{entry.name}"'
-            where = root["links"] if is_linked else node["cores"]
-            raise where.error(f'{cut_off} cannot reach {memory}. Attach it there, or add to "links".')
+        for name, nodes in _entrances(memory, attachments).items():
+            if fault := reach.fault(nodes, reach.clients, name, entry.is_written):
+                where = links_node if is_linked else node["cores"]
+                raise where.error(f'{fault}. Attach it there, or add to "links".')
     return ports
+
+
+def _entrances(memory: OffchipMemory, attachments: list[list[int]]) -> dict[str, set[int]]:
+    """The nodes of which every core must reach one, by what to call them. Stripes lie behind every port."""
+    kind = "endpoint" if memory.is_endpoint else "off-chip memory"
+    name = kind if memory.name == OFFCHIP else f'{kind} "{memory.name}"'
+    if not memory.interleave_bits:
+        return {name: {node for nodes in attachments for node in nodes}}
+    firsts = {tuple(nodes): index for index, nodes in reversed(list(enumerate(attachments)))}
+    return {f"port {index} of the interleaved {name}": set(nodes) for nodes, index in reversed(firsts.items())}
 
 
 def _ports(entry: OffchipEntry, attachments: list[list[int]], ends: Ends, node: YamlNode) -> list[Link]:
     peaks = entry.widths
     if entry.weight_bandwidth:
         peaks["weights"] = entry.weight_bandwidth
-    widths = {direction: peak * (entry.efficiency or 1.0) for direction, peak in peaks.items()}
-    if min(widths.values()) < LEAST_BITS_PER_CYCLE:
-        raise node["efficiency"].error(f"this leaves less than {LEAST_BITS_PER_CYCLE} bit/cycle. Raise it.")
+    widths = {direction: effective(peak, entry.efficiency, node) for direction, peak in peaks.items()}
     return ports_of(entry.name, attachments, ends, widths, entry.latency or 0)
 
 

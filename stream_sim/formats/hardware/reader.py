@@ -11,10 +11,12 @@ from stream_sim.formats.examples import locate
 from stream_sim.formats.hardware.assumptions import assumptions_of
 from stream_sim.formats.hardware.buffers import buffer_ports, build_buffers
 from stream_sim.formats.hardware.core_types import build_core_type
-from stream_sim.formats.hardware.interconnect import Ends, build_links
-from stream_sim.formats.hardware.offchip import build_offchip, offchip_nodes, offchip_ports
+from stream_sim.formats.hardware.ends import Ends
+from stream_sim.formats.hardware.interconnect import build_links
+from stream_sim.formats.hardware.offchip import build_stores, offchip_ports
 from stream_sim.formats.hardware.peers.reader import is_peer_file, read_peer_file
 from stream_sim.formats.hardware.peers.scalesim import scalesim_hardware
+from stream_sim.formats.hardware.reach import Reach
 from stream_sim.formats.hardware.schema import MAX_CORES, NUMBER, OFFCHIP, HardwareFile
 from stream_sim.formats.hardware.sharing import build_shared_memories
 from stream_sim.formats.yaml_file import Repeat, YamlNode
@@ -76,36 +78,44 @@ def _accelerator(root: YamlNode, default_name: str) -> Accelerator:
     file = hardware_keys(root)
     cores = _cores(file, root)
     shared = [(entry.memory, entry.cores, root["shared_memories"][i]) for i, entry in enumerate(file.shared_memories)]
-    offchip = build_offchip(file.offchip, root["offchip"])
+    stores = build_stores(file, root)
     buffers = build_buffers(file.buffers, len(cores), root["buffers"])
-    ends = Ends(len(cores), tuple(memory.name for memory in offchip), tuple(each.buffer.name for each in buffers))
-    _check_names(ends, [*offchip_nodes(root["offchip"]), *(each.node for each in buffers)])
-    links = build_links(file.links, ends, root["links"])
+    offchip = tuple(each.memory for each in stores)
+    ends = Ends(len(cores), tuple(m.name for m in offchip), tuple(b.buffer.name for b in buffers), tuple(file.routers))
+    routers = [root["routers"][index] for index in range(len(file.routers))]
+    _check_names(ends, len(file.offchip), [*(each.node for each in stores), *(each.node for each in buffers), *routers])
+    links, ends = build_links(file.links, ends, root["links"])
+    reach = Reach(links, ends)
+    for name, node in zip(file.routers, routers, strict=True):
+        if ends.ids[name] not in reach.linked:
+            raise node.error(f'no link leads to "{name}". Name it in "links", or leave it out.')
     host = Host(file.host.throughput, file.host.latency or 0, file.host.op_energy or 0.0) if file.host else None
     accelerator = Accelerator(
         name=file.name or default_name,
         clock_hz=file.clock,
         cores=cores,
-        links=(*links, *buffer_ports(buffers, links, ends), *offchip_ports(file.offchip, links, ends, root)),
+        links=(*links, *buffer_ports(buffers, reach, ends), *offchip_ports(stores, reach, ends, root["links"])),
         offchip=offchip,
         shared_memories=build_shared_memories(shared, cores),
         static_pj_per_cycle=file.static_power or 0.0,
         buffers=tuple(each.buffer for each in buffers),
         host=host,
+        routers=ends.routers,
     )
     return replace(accelerator, assumptions=assumptions_of(file, accelerator, root))
 
 
-def _check_names(ends: Ends, nodes: list[YamlNode]) -> None:
-    """Links and results name cores, their memories, buffers and off-chip memories side by side."""
+def _check_names(ends: Ends, offchip_count: int, nodes: list[YamlNode]) -> None:
+    """Links and results name cores, their memories, buffers, off-chip memories and routers side by side."""
     taken: dict[str, YamlNode] = {}
-    for name, node in zip(ends.offchip + ends.buffers, nodes, strict=True):
+    for name, node in zip(ends.names, nodes, strict=True):
         if NUMBER.fullmatch(name) or re.fullmatch(r"(?is)core ?\(?[\d+]+\)?(\..*)?|any|.*->.*", name):
             raise node["name"].error(f'"{name}" looks like a core, a memory of one, or a link. Choose another name.')
         if taken.setdefault(name, node) is not node:
             raise node["name"].error(f'{taken[name].path} is already called "{name}". Rename one.')
-    if OFFCHIP in ends.buffers:
-        raise taken[OFFCHIP]["name"].error(f'a buffer is on the chip. Choose another name than "{OFFCHIP}".')
+    if OFFCHIP in ends.names[offchip_count:]:
+        kind = "a buffer" if OFFCHIP in ends.buffers else "a router" if OFFCHIP in ends.routers else "an endpoint"
+        raise taken[OFFCHIP]["name"].error(f'{kind} is on the chip. Choose another name than "{OFFCHIP}".')
 
 
 def _clock_hz(root: YamlNode) -> float:

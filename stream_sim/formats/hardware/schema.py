@@ -22,7 +22,7 @@ from stream_sim.formats.yaml_schema import (
     unexpected,
     whole,
 )
-from stream_sim.model.hardware.accelerator import FLOWS, Direction, Flow, Layout
+from stream_sim.model.hardware.accelerator import FLOWS, Direction, Dma, Flow, Layout
 from stream_sim.model.loops import KINDS, ROLES, Role
 from stream_sim.support import units
 from stream_sim.support.errors import did_you_mean
@@ -31,9 +31,10 @@ MAX_CORES = 1024
 MAX_PORTS = 256
 MAX_OFFCHIP = 16
 MAX_BUFFERS = 1024
+MAX_ROUTERS = 1024
 MAX_PES = 2**24
 MAX_SPEED = 64
-TOPOLOGIES = ("between", "bus", "ring", "mesh")
+TOPOLOGIES = ("between", "bus", "ring", "mesh", "torus")
 OFFCHIP = "offchip"  # the name of an off-chip memory that is given none
 NUMBER = re.compile(r"[+-]?\.?\d[\d_.]*([eE][+-]?\d+)?")
 _FUSED_ACTIVATIONS = ("Silu", "Swish", "Gelu")  # which exporters write as several nodes
@@ -64,7 +65,7 @@ def _activation(name: str) -> str:
 
 
 def _end(value: Any) -> int | str:
-    text = text_of(value, "a core id, or the name of a buffer or an off-chip memory")
+    text = text_of(value, "a core id, or the name of a memory or a router")
     return _CORE_ID.validate_python(text) if NUMBER.fullmatch(text) else text
 
 
@@ -103,6 +104,7 @@ PjPerBit = Annotated[float, quantity(units.pj_per_bit, "0.1 pJ/bit")]
 Bandwidth = Annotated[float, quantity(units.bits_per_cycle, "64 bit/cycle")]
 Cycles = Annotated[int, quantity(units.cycles, "10 cycles")]
 Power = Annotated[float, quantity(units.pj_per_cycle, "5 mW")]
+Efficiency = Annotated[float, scalar(_efficiency, type="number", exclusiveMinimum=0, maximum=1)]
 PeCount = Annotated[int, whole(1, MAX_PES)]
 CoreCount = Annotated[int, whole(1, MAX_CORES)]
 CoreId = Annotated[int, whole(0, MAX_CORES - 1)]
@@ -196,8 +198,27 @@ class WidthEntry(Schema):
     op_energy: OpEnergy | None = None
 
 
+class DmaEntry(Schema):
+    setup: Cycles | None = None
+    issue_interval: Cycles | None = None
+    outstanding: Annotated[int, whole(1, 2**20)] | None = None
+    request: Bits | None = None
+
+    @model_validator(mode="after")
+    def _has_an_effect(self) -> "DmaEntry":
+        if self.request and not self.outstanding:
+            raise ValueError('the size of a "request" counts only if their number is limited. Give "outstanding" too.')
+        if not self.model_fields_set:
+            raise ValueError('give any of "setup", "issue_interval" and "outstanding", or leave it out.')
+        return self
+
+    @property
+    def engine(self) -> Dma:
+        return Dma(self.setup or 0, self.issue_interval or 0, self.outstanding, self.request or Dma.request_bits)
+
+
 class CoreTypeEntry(Schema):
-    runs: Annotated[Distinct[Annotated[Name, AfterValidator(_kind_or_op)]], entries(1)] | None = None
+    runs: Distinct[Annotated[Name, AfterValidator(_kind_or_op)]] | None = None
     array: Annotated[dict[str, PeCount], entries(1, 8)] = Field(examples=["{rows: 32, cols: 32}"])
     op_energy: OpEnergy = Field(examples=["0.2 pJ"])
     accumulator: Bits | None = None
@@ -211,6 +232,7 @@ class CoreTypeEntry(Schema):
     widths: Annotated[list[WidthEntry], entries(1, 64)] | None = None
     systolic: _Role | None = None
     tile_overhead: Cycles | None = None
+    dma: DmaEntry | None = None
     static_power: Power | None = None
     area: Annotated[float, quantity(units.area_mm2, "1.5 mm2")] | None = None
 
@@ -239,19 +261,38 @@ class LinkEntry(Schema):
     bus: Annotated[Distinct[End], entries(2)] | None = None
     ring: Annotated[Distinct[End], entries(2)] | None = None
     mesh: Mesh | None = None
+    torus: Mesh | None = None
     bandwidth: Bandwidth = Field(examples=["64 bit/cycle"])
     latency: Cycles | None = None
     energy: PjPerBit | None = None
+    efficiency: Efficiency | None = None
+    one_way: Flag = False
+    routing: Annotated[str, one_of("xy", "yx")] | None = None
+    network: Name | None = None
+    interface: Bandwidth | None = None
 
     @model_validator(mode="after")
     def _one_topology(self) -> "LinkEntry":
         if len(self.model_fields_set.intersection(TOPOLOGIES)) != 1:
             raise ValueError(f"give exactly one of: {', '.join(TOPOLOGIES)}.")
+        if self.one_way and self.bus:
+            raise ValueError('a bus has no direction. Leave out "one_way", or use a "ring".')
+        if self.routing and not (self.mesh or self.torus):
+            raise ValueError('"routing" orders the dimensions of a "mesh" or a "torus". Leave it out.')
         return self
+
+    @property
+    def topology(self) -> str:
+        return next(key for key in TOPOLOGIES if key in self.model_fields_set)
+
+    @property
+    def is_loop(self) -> bool:
+        """It joins the memories of one core."""
+        return self.between is not None and self.between[0] == self.between[1]
 
 
 class StoreEntry(Accessed):
-    """A memory outside the cores: a buffer, or an off-chip memory."""
+    """A memory outside the cores: a buffer, an off-chip memory or an endpoint."""
 
     holds: Holds = Field(default=list(ROLES))
     bandwidth: Bandwidth | None = None
@@ -281,7 +322,8 @@ class OffchipEntry(StoreEntry):
     name: Name = OFFCHIP
     size: Bits | None = None
     burst: Bits | None = None
-    efficiency: Annotated[float, scalar(_efficiency, type="number", exclusiveMinimum=0, maximum=1)] | None = None
+    efficiency: Efficiency | None = None
+    interleave: Bits | None = None
     layout: Annotated[Layout, one_of(*get_args(Layout))] | None = None
     weight_bandwidth: Bandwidth | None = None
     ports: Annotated[int, whole(1, MAX_PORTS)] | None = None
@@ -305,6 +347,22 @@ _OffchipList = Annotated[list[ListedOffchipEntry], entries(1, MAX_OFFCHIP)]
 _OneOffchip = Annotated[OffchipEntry, AfterValidator(lambda entry: [entry])]
 
 
+class EndpointEntry(StoreEntry):
+    name: Name = Field(examples=["camera"])
+    holds: Annotated[Distinct[Annotated[Role, one_of("inputs", "outputs")]], entries(1, 1)] = Field(examples=["inputs"])
+    size: Bits | None = None
+    cores: CoreGroups | None = None
+
+    @property
+    def is_written(self) -> bool:
+        return "outputs" in self.holds
+
+    @model_validator(mode="after")
+    def _one_link_or_two(self) -> "EndpointEntry":
+        self._check_widths()
+        return self
+
+
 class BufferEntry(StoreEntry):
     name: Name = Field(examples=["l2"])
     size: Bits = Field(examples=["2 MiB"])
@@ -312,6 +370,7 @@ class BufferEntry(StoreEntry):
         str | list[Any],
         by_shape("core ids, as in [0, 1], or a list per buffer, as in [[0], [1]]", {list: CoreGroups}, "all", "each"),
     ] = Field(examples=["[0, 1]"])
+    dma: DmaEntry | None = None
 
     @model_validator(mode="after")
     def _at_most_one_form_of_bandwidth(self) -> "BufferEntry":
@@ -343,6 +402,8 @@ class HardwareFile(Schema):
     ] = Field(examples=["[{type: matrix, count: 2}, vector]"])
     links: list[LinkEntry] = Field(default_factory=list)
     buffers: list[BufferEntry] = Field(default_factory=list)
+    routers: Annotated[Distinct[Name], entries(0, MAX_ROUTERS)] = Field(default_factory=list)
+    endpoints: list[EndpointEntry] = Field(default_factory=list)
     host: HostEntry | None = None
     shared_memories: list[SharedMemoryEntry] = Field(default_factory=list)
     static_power: Power | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from stream_sim.formats.hardware.interconnect import check_core_ids
+from stream_sim.formats.hardware.ends import check_core_ids
 from stream_sim.formats.yaml_file import YamlNode
 from stream_sim.model.hardware.accelerator import CoreType, SharedMemory
 from stream_sim.model.loops import ROLES

@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import Any
 
 from stream_sim.formats.hardware.core_types import carried
+from stream_sim.formats.hardware.link_grouping import LinkGroup, link_groups, listed_routers
 from stream_sim.formats.hardware.schema import OFFCHIP
 from stream_sim.model.hardware.accelerator import (
     FLOWS,
@@ -17,6 +18,7 @@ from stream_sim.model.hardware.accelerator import (
     Accelerator,
     Buffer,
     CoreType,
+    Dma,
     Host,
     Link,
     MemoryLevel,
@@ -28,7 +30,7 @@ from stream_sim.model.hardware.accelerator import (
 from stream_sim.model.loops import LOOPS, ROLES
 
 LINE_WIDTH = 120
-_TABLES = ("memories", "ports", "links", "offchip", "buffers")
+_TABLES = ("memories", "ports", "links", "offchip", "endpoints", "buffers")
 _WIDTH_KEYS = {"both": "bandwidth", "read": "read_bandwidth", "write": "write_bandwidth", "weights": "weight_bandwidth"}
 _SHORT_FORMS = ({"bandwidth": FLOWS}, {"read_bandwidth": READ_FLOWS, "write_bandwidth": WRITE_FLOWS})
 
@@ -57,24 +59,20 @@ def hardware_entries(accelerator: Accelerator) -> Any:
 
 
 def _file(accelerator: Accelerator) -> Entry:
-    ends = [*range(len(accelerator.cores)), *(memory.name for memory in accelerator.offchip + accelerator.buffers)]
-    offchip = [_offchip(memory, accelerator) for memory in accelerator.offchip]
+    offchip = [_offchip(memory, accelerator) for memory in accelerator.offchip if not memory.is_endpoint]
     runs = [(name, len(list(run))) for name, run in groupby(core.name for core in accelerator.cores)]
-    # A link's way back follows it, and "between" makes both.
-    ways: dict[tuple[str, frozenset[int]], Link] = {}
-    for link in accelerator.links:
-        if link.kind != "port":
-            ways.setdefault((link.kind, frozenset(link.cores)), link)
     return {
         "name": accelerator.name,
         "clock": _scaled(accelerator.clock_hz, {"GHz": 10**9, "MHz": 10**6, "kHz": 10**3}, "Hz"),
         "static_power": _with_unit(accelerator.static_pj_per_cycle or None, "pJ/cycle"),
         "offchip": offchip if len(offchip) > 1 else offchip[0],
+        "endpoints": [_endpoint(memory, accelerator) for memory in accelerator.offchip if memory.is_endpoint] or None,
         "buffers": [_buffer(buffer, accelerator) for buffer in accelerator.buffers] or None,
         "host": _host(accelerator.host) if accelerator.host and not accelerator.host.is_assumed else None,
         "core_types": {core.name: _core_type(core) for core in accelerator.cores},
         "cores": [name if length == 1 else {"type": name, "count": length} for name, length in runs],
-        "links": [_link(link, ends) for link in ways.values()] or None,
+        "routers": listed_routers(accelerator) or None,
+        "links": [_links(group) for group in link_groups(accelerator)] or None,
         "shared_memories": [{"memory": s.memory, "cores": s.cores} for s in accelerator.shared_memories] or None,
     }
 
@@ -87,19 +85,29 @@ def _offchip(memory: OffchipMemory, accelerator: Accelerator) -> Entry:
     linked = [accelerator.node_of(buffer.name) for buffer in accelerator.buffers if buffer.name not in ported]
     defaults = (*range(len(accelerator.cores)), *linked), (accelerator.node_of(memory.name),)
     is_unwritten = "outputs" not in memory.holds and not memory.write_pj_per_bit
+    is_alone = all(other is memory or other.is_endpoint for other in accelerator.offchip)
     return {
-        "name": None if memory.name == OFFCHIP and len(accelerator.offchip) == 1 else memory.name,
+        "name": None if memory.name == OFFCHIP and is_alone else memory.name,
         "size": memory.size_bits and _size(memory.size_bits),
         "holds": None if memory.holds == ROLES else memory.holds,
         **{_WIDTH_KEYS[port.direction]: _with_unit(_peak(port, memory.efficiency), "bit/cycle") for port in ports},
         "efficiency": None if memory.efficiency == 1 else memory.efficiency,
         "burst": _size(memory.burst_bits) if memory.burst_bits > 1 else None,
         "layout": memory.layout,
+        "interleave": memory.interleave_bits and _size(memory.interleave_bits),
         **({"read_energy": _with_unit(memory.read_pj_per_bit, "pJ/bit")} if is_unwritten else _energies(memory)),
         "latency": _with_unit(ports[0].latency_cycles or None, "cycles"),
         "ports": len(attachments) if len(attachments) > 1 else None,
         "cores": None if cores in defaults else cores,
     }
+
+
+def _endpoint(memory: OffchipMemory, accelerator: Accelerator) -> Entry:
+    """It has no `ports`, so several need a list of cores each."""
+    entry = _offchip(memory, accelerator)
+    if (count := entry.pop("ports")) and not isinstance(entry["cores"], list):
+        entry["cores"] = [entry["cores"] or list(range(len(accelerator.cores)))] * count
+    return entry
 
 
 def _peak(port: Link, efficiency: float) -> float:
@@ -119,6 +127,16 @@ def _buffer(buffer: Buffer, accelerator: Accelerator) -> Entry:
         **{_WIDTH_KEYS[direction]: _with_unit(width, "bit/cycle") for direction, width in buffer.bandwidths},
         **_energies(buffer),
         "latency": _with_unit(latency_cycles or None, "cycles"),
+        "dma": buffer.dma and _dma(buffer.dma),
+    }
+
+
+def _dma(dma: Dma) -> Entry:
+    return {
+        "setup": _with_unit(dma.setup_cycles, "cycles"),
+        "issue_interval": _with_unit(dma.issue_interval_cycles, "cycles"),
+        "outstanding": dma.outstanding,
+        "request": dma.outstanding and _size(dma.request_bits),
     }
 
 
@@ -130,9 +148,12 @@ def _host(host: Host) -> Entry:
     }
 
 
-def _link(link: Link, ends: list[object]) -> Entry:
+def _links(group: LinkGroup) -> Entry:
+    link = group.link
     return {
-        "bus" if link.kind == "bus" else "between": [ends[end] for end in link.cores],
+        **group.shape,
+        "network": link.network,
+        "interface": _with_unit(group.interface_bits_per_cycle, "bit/cycle"),
         "bandwidth": _with_unit(link.bits_per_cycle, "bit/cycle"),
         "latency": _with_unit(link.latency_cycles or None, "cycles"),
         "energy": _with_unit(link.pj_per_bit, "pJ/bit"),
@@ -149,6 +170,7 @@ def _core_type(core: CoreType) -> Entry:
         "widths": [_width(width) for width in core.widths] or None,
         "systolic": core.systolic,
         "tile_overhead": _with_unit(core.tile_overhead_cycles or None, "cycles"),
+        "dma": core.dma and _dma(core.dma),
         "static_power": _with_unit(core.static_pj_per_cycle or None, "pJ/cycle"),
         "area": _with_unit(core.area_mm2, "mm2"),
         "dataflows": [{each.dimension: _loops(each) for each in dataflow} for dataflow in core.dataflows] or None,

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from stream_sim.formats.hardware.interconnect import Ends, hops_from
+from stream_sim.formats.hardware.ends import Ends
 from stream_sim.formats.hardware.peers.memories import transfer_figures
 from stream_sim.formats.hardware.peers.notes import Notes
 from stream_sim.formats.hardware.peers.schema import ROLE_OF, CoreFile
+from stream_sim.formats.hardware.reach import hops_from
 from stream_sim.formats.yaml_file import YamlNode
 from stream_sim.model.hardware.accelerator import Buffer, Link
 from stream_sim.model.loops import ROLES, Role

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from stream_sim.formats.hardware.assumptions import findings_of_layout, worded
-from stream_sim.formats.hardware.interconnect import Ends, ports_of
+from stream_sim.formats.hardware.ends import Ends
+from stream_sim.formats.hardware.interconnect import ports_of
 from stream_sim.formats.hardware.peers.core_file import validate_core
 from stream_sim.formats.hardware.peers.core_types import build_core_type
 from stream_sim.formats.hardware.peers.memories import build_offchip

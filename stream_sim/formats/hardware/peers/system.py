@@ -3,7 +3,8 @@
 from fractions import Fraction
 from pathlib import Path
 
-from stream_sim.formats.hardware.interconnect import Ends, bus, cut_off_from, each_way, ports_of
+from stream_sim.formats.hardware.ends import Ends
+from stream_sim.formats.hardware.interconnect import bus, each_way, ports_of
 from stream_sim.formats.hardware.peers.buffers import build_buffer, serving_nearest
 from stream_sim.formats.hardware.peers.core_file import find_core_file, load_core_file, validate_core
 from stream_sim.formats.hardware.peers.core_types import build_core_type
@@ -16,6 +17,7 @@ from stream_sim.formats.hardware.peers.schema import (
     ImplicitSystem,
     PeerMemoryEntry,
 )
+from stream_sim.formats.hardware.reach import Reach
 from stream_sim.formats.hardware.sharing import build_shared_memories
 from stream_sim.formats.yaml_file import YamlNode
 from stream_sim.model.hardware.accelerator import Accelerator, Buffer, CoreType, Link, SharedMemory
@@ -94,8 +96,9 @@ def read_system(root: YamlNode, folder: Path | None, default_name: str, notes: N
         attachment = list(ids.values())
     links = _links(connections, ids, ends, file.unit_energy_cost, root, notes)
     links += ports_of(offchip.name, [attachment], ends, widths)
-    if cut_off := cut_off_from(offchip.name, links, ends):
-        raise root["core_connectivity"].error(f"{cut_off} cannot reach off-chip memory. Add a link or a bus.")
+    reach = Reach(links, ends)
+    if fault := reach.fault(attachment, reach.clients, "off-chip memory"):
+        raise root["core_connectivity"].error(f"{fault}. Add a link or a bus.")
     buffers = serving_nearest(list(stores.values()), links, ends, [entries[theirs] for theirs in stores])
     _note_ids(ids, buffers, ends, notes)
     shared = _shared_memories(file.core_memory_sharing, core_ids, cores, root["core_memory_sharing"])
