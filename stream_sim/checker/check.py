@@ -9,14 +9,15 @@ from stream_sim.checker.host import check_host
 from stream_sim.checker.layers import check_layers
 from stream_sim.checker.memories import check_memories
 from stream_sim.checker.offchip import check_offchip
-from stream_sim.checker.ports import check_ports
+from stream_sim.checker.ports import check_port_cycles
 from stream_sim.checker.reading import collector_paused, parse
 from stream_sim.checker.reads import check_reads
 from stream_sim.checker.reductions import check_reductions
 from stream_sim.checker.residencies import CheckedResidencies
+from stream_sim.checker.resources import check_resources
 from stream_sim.checker.structure import check_ranges, check_references
 from stream_sim.checker.timing import check_timing
-from stream_sim.checker.transfers import check_transfers
+from stream_sim.checker.transfers import check_durations, trace_transfers
 from stream_sim.checker.violation import Violation
 
 
@@ -28,6 +29,7 @@ def check_schedule(schedule: dict[str, Any]) -> list[Violation]:
     if unsound := list(check_references(parsed)) or list(check_ranges(parsed)):
         return unsound
     residencies = CheckedResidencies(parsed)
+    passages, misrouted = trace_transfers(parsed)
     return [
         *check_layers(parsed),
         *check_host(parsed),
@@ -37,8 +39,10 @@ def check_schedule(schedule: dict[str, Any]) -> list[Violation]:
         *check_memories(parsed, residencies),
         *check_offchip(parsed, residencies),
         *check_buffers(parsed),
-        *check_transfers(parsed),
-        *check_ports(parsed, residencies),
+        *misrouted,
+        *check_durations(parsed, passages),
+        *check_port_cycles(parsed, residencies),
+        *check_resources(parsed, passages),
         *check_timing(parsed, residencies),
         *check_figures(parsed),
     ]

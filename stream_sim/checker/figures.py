@@ -44,7 +44,7 @@ def _energy_pj(schedule: Schedule, transfer: Transfer) -> float:
 
     energy_pj = accessed_bits(transfer.source) * schedule.place[transfer.source].read_pj_per_bit
     for name in transfer.links:
-        energy_pj += block.bits * schedule.link[name].pj_per_bit
+        energy_pj += block.bits * schedule.link[name].pj_per_bit / transfer.stripes
     for name in transfer.targets:
         energy_pj += accessed_bits(name) * schedule.place[name].write_pj_per_bit
     return energy_pj

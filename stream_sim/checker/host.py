@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 
 from stream_sim.checker.geometry import clashes
-from stream_sim.checker.rates import cycles_for
+from stream_sim.checker.rates import cycles_for, demand_of, least_cycles
 from stream_sim.checker.records import HostCall, Link, Role, Schedule
 from stream_sim.checker.violation import Violation
 
@@ -26,14 +25,12 @@ def check_host(schedule: Schedule) -> Iterator[Violation]:
         yield from _duration(schedule, call)
 
 
-def port_holds(schedule: Schedule) -> Iterator[tuple[str, HostCall]]:
-    """Each port that a call holds, with the last part of the call, in which it does."""
-    for call in schedule.host_calls:
-        start = call.end - _crossing_cycles(schedule, call)
-        for name in dict.fromkeys(port.name for port, _, _ in _crossings(schedule, call)):
-            hold = replace(call, start=start)
-            hold.index = call.index
-            yield name, hold
+def host_demands(schedule: Schedule, call: HostCall) -> dict[str, float]:
+    """The cycles that a call needs of each off-chip port."""
+    bits: Counter[str] = Counter()
+    for port, block_bits, _ in _crossings(schedule, call):
+        bits[port.name] += block_bits
+    return {name: demand_of(bits[name], schedule.link[name].bits_per_cycle) for name in bits}
 
 
 def host_energy_pj(schedule: Schedule, call: HostCall) -> float:
@@ -42,18 +39,13 @@ def host_energy_pj(schedule: Schedule, call: HostCall) -> float:
 
 
 def _duration(schedule: Schedule, call: HostCall) -> Iterator[Violation]:
-    """A call may be longer only by the wait for a transfer that held one of its ports."""
-    host, crossing = schedule.host, _crossing_cycles(schedule, call)
+    """A call may be longer only if it has a port to share."""
+    host, demands = schedule.host, host_demands(schedule, call)
     working = cycles_for(schedule.layer[call.layer].host_ops, host.ops_per_cycle) if host else 0
-    due = (host.latency_cycles if host else 0) + max(working, crossing)
-    ports = {port.name for port, _, _ in _crossings(schedule, call)}
+    due = (host.latency_cycles if host else 0) + max(working, least_cycles(max(demands.values(), default=0)))
     taken = call.end - call.start
-    if taken < due or (taken > due and ports.isdisjoint(schedule.links_freed.get(call.end - crossing, ()))):
-        yield Violation("host-duration", f"{call} should take {due} cycles")
-
-
-def _crossing_cycles(schedule: Schedule, call: HostCall) -> int:
-    return sum(cycles_for(bits, port.bits_per_cycle) for port, bits, _ in _crossings(schedule, call))
+    if taken < due or (taken > due and not demands):
+        yield Violation("host-duration", f"{call} should take {'at least ' * bool(demands)}{due} cycles")
 
 
 def _crossings(schedule: Schedule, call: HostCall) -> Iterator[tuple[Link, int, float]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from stream_sim.checker.geometry import clashes, find_overlap, volume
 from stream_sim.checker.rates import trusted
-from stream_sim.checker.records import Layer, Schedule
+from stream_sim.checker.records import Layer, Schedule, Tile
 from stream_sim.checker.violation import Violation
 
 
@@ -12,11 +12,21 @@ def check_layers(schedule: Schedule) -> Iterator[Violation]:
     for tiles in schedule.core_tiles:
         for earlier, later in clashes(tiles):
             yield Violation("core-overlap", f"{later} starts while {earlier} runs")
+        yield from _kept_weights(schedule, tiles)
     for layer in schedule.layers:
         yield from _tiles(schedule, layer)
         if layer.cores:
             yield from _whole_layer(schedule, layer)
     yield from _operands(schedule)
+
+
+def _kept_weights(schedule: Schedule, tiles: list[Tile]) -> Iterator[Violation]:
+    def weights(tile: Tile) -> tuple[str, set[int]]:
+        return tile.layer, set(filter(schedule.is_constant, tile.reads))
+
+    for last, tile in zip([None, *tiles], tiles, strict=False):
+        if tile.keeps_weights and (last is None or weights(last) != weights(tile)):
+            yield Violation("kept-weights", f"{tile} keeps weights, but follows no tile of its layer that has the same")
 
 
 def _tiles(schedule: Schedule, layer: Layer) -> Iterator[Violation]:
@@ -30,6 +40,8 @@ def _tiles(schedule: Schedule, layer: Layer) -> Iterator[Violation]:
         ops = points * layer.ops_per_point
         if (tile.end - tile.start) * pes * speeds.get(tile.core, 1) < ops:
             yield Violation("tile-duration", f"{tile} is too short for {ops:.15g} operations on {pes} PEs")
+        if tile.end - tile.start < tile.cycles:
+            yield Violation("tile-duration", f"{tile} is shorter than its {tile.cycles} cycles at full speed")
         if tile.macs < 0 or (mac_per_point and tile.macs != points):
             yield Violation("macs", f"{tile} claims {tile.macs} MACs for {points} points")
 

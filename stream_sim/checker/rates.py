@@ -9,12 +9,24 @@ from stream_sim.checker.records import Block, Offchip, Tensor
 
 # A bandwidth such as 204.8 or 1/3 is off by a few parts in 10^16 as a float. Forgive that and no more.
 ROUNDING = Fraction(1, 10**14)
+# Shared rates are worked out in floats, so a resource may seem to serve this much more than it can.
+SLACK_CYCLES, RELATIVE_SLACK = 1e-6, 1e-9
 
 
 def trusted(per_cycle: float) -> Fraction:
     """The highest rate that a number in the file may stand for."""
     rate = Fraction(per_cycle)
     return rate if rate.denominator == 1 else rate * (1 + ROUNDING)
+
+
+def demand_of(bits: float, bits_per_cycle: float) -> float:
+    """In cycles. It is kept finite, and any more would outlast every schedule."""
+    return min(max(bits, 0) / bits_per_cycle, 2.0**64)
+
+
+def least_cycles(demand: float) -> int:
+    """The fewest whole cycles that can serve a demand."""
+    return ceil(demand * (1 - RELATIVE_SLACK) - SLACK_CYCLES)
 
 
 @lru_cache(maxsize=4096)

@@ -58,6 +58,8 @@ class Offchip(AnyMemory):
     capacity_bits: Count | None = None
     peak_bits: Int | None = None
     burst_bits: Size = 1
+    interleave_bits: Size | None = None
+    endpoint: StrictBool = False
     host_ports: dict[Role, Name] = field(default_factory=dict)
 
 
@@ -71,11 +73,27 @@ class Port:
 
 
 @dataclass
-class Buffers:
-    """The buffers that stand between a core memory and off-chip memory."""
+class Dma:
+    name: Name
+    setup_cycles: Count
+    issue_interval_cycles: Count
+    outstanding: Size | None
+    request_bits: Size
+
+
+@dataclass
+class ByKind:
+    """A name for constants, and one for all other blocks."""
 
     weights: Name | None = None
     activations: Name | None = None
+
+    def of(self, constant: bool) -> str | None:
+        return self.weights if constant else self.activations
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in (self.weights, self.activations) if name is not None]
 
 
 @dataclass
@@ -87,8 +105,12 @@ class Memory(AnyMemory):
     peak_bits: Int
     buffer: StrictBool = False
     node: Int | None = None
-    buffers: Buffers = field(default_factory=Buffers)
+    buffers: ByKind = field(default_factory=ByKind)  # The next above it.
     ports: list[Port] = field(default_factory=list)
+    fills: ByKind = field(default_factory=ByKind)
+    drains: ByKind = field(default_factory=ByKind)
+    has_free_flows: StrictBool = False
+    dma: Name | None = None
 
     def ports_for(self, *directions: str) -> list[Port]:
         return [port for port in self.ports if port.direction in ("both", *directions)]
@@ -104,6 +126,8 @@ class Link:
     pj_per_bit: Cost
     direction: Literal["both", "read", "write", "weights"] = "both"
     memory: Name | None = None
+    network: Name | None = None
+    dimension: Int | None = None
 
 
 @dataclass
@@ -177,7 +201,9 @@ class Tile:
     writes: list[Int]
     cause: Cause
     scratch_bits: Int = 0
-    port_cycles: dict[Name, Int] = field(default_factory=dict)
+    cycles: Int = 0  # With nothing to slow it.
+    port_cycles: dict[Name, Real] = field(default_factory=dict)
+    keeps_weights: StrictBool = False
     index: int = field(init=False, default=0)
 
     def __str__(self) -> str:
@@ -209,6 +235,8 @@ class Transfer:
     end: Int
     energy_pj: Real
     cause: Cause
+    sent: Int = -1  # Only format 1 may leave it out.
+    stripes: Size = 1
     index: int = field(init=False, default=0)
 
     def __str__(self) -> str:
@@ -234,7 +262,6 @@ Event = Tile | Transfer | HostCall
 
 @dataclass
 class Schedule:
-    format: Size
     latency_cycles: Int
     energy_pj: Real
     static_pj_per_cycle: Cost
@@ -250,6 +277,8 @@ class Schedule:
     host_calls: list[HostCall]
     transfers: list[Transfer]
     residencies: list[Residency]
+    format: Size = 1
+    dmas: list[Dma] = field(default_factory=list)
     host: Host | None = None
     outputs: list[Output] = field(default_factory=list)
 
@@ -261,6 +290,8 @@ class Schedule:
         self.offchip_memory = {memory.name: memory for memory in self.offchip}
         self.place = {place.name: place for place in (*self.memories, *self.offchip)}
         self.link = {link.name: link for link in self.links}
+        self.port = {port.name: port for memory in self.memories for port in memory.ports}
+        self.dma = {dma.name: dma for dma in self.dmas}
         self.tensor = {tensor.name: tensor for tensor in self.tensors}
         self.layer = {layer.name: layer for layer in self.layers}
         self.events: list[Event] = [*self.tiles, *self.transfers, *self.host_calls]
@@ -271,6 +302,25 @@ class Schedule:
             tensor.home = first if tensor.home is None else tensor.home
         for link in self.links:
             link.memory = first if link.memory is None else link.memory
+        self.holds_links = self.format == 1
+        if self.holds_links:
+            self._state_what_format_1_implies()
+
+    def _state_what_format_1_implies(self) -> None:
+        for transfer in self.transfers:
+            transfer.sent = transfer.end
+        for buffer in self.buffer.values():
+            for port in buffer.ports_for("write"):
+                buffer.fills = ByKind(port.name, port.name)
+            for port in buffer.ports_for("read"):
+                buffer.drains = ByKind(port.name, port.name)
+
+    def above(self, memory: str, constant: bool) -> list[str]:
+        """The buffers between a memory and off-chip memory, innermost first. A loop ends before it repeats."""
+        chain: list[str] = []
+        while memory in self.memory and (name := self.memory[memory].buffers.of(constant)) and name not in chain:
+            chain.append(memory := name)
+        return chain
 
     def tensor_of(self, block: int) -> Tensor:
         return self.tensor[self.blocks[block].tensor]
@@ -309,14 +359,6 @@ class Schedule:
         for tile in self._running_order:
             tiles[tile.core].append(tile)
         return tiles
-
-    @cached_property
-    def links_freed(self) -> dict[int, set[str]]:
-        """By cycle: the links that transfers let go in it."""
-        freed: dict[int, set[str]] = {}
-        for transfer in self.transfers:
-            freed.setdefault(transfer.end, set()).update(transfer.links)
-        return freed
 
     @cached_property
     def _running_order(self) -> list[Tile]:

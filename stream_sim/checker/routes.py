@@ -1,6 +1,7 @@
 """A transfer's links lead from its source to its targets, through ports that allow it."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 from stream_sim.checker.records import Link, Memory, Schedule
 from stream_sim.checker.trees import MulticastTree
@@ -16,9 +17,36 @@ class RouteError(Exception):
 
 
 def route_latencies(
-    schedule: Schedule, source: str, targets: tuple[str, ...], names: tuple[str, ...], constant: bool
+    schedule: Schedule, source: str, targets: tuple[str, ...], names: tuple[str, ...], stripes: int, constant: bool
 ) -> set[int]:
     """The latency to the farthest target: several, if the links can be read as several trees."""
+    if len(networks := {schedule.link[name].network or "" for name in names} - {""}) > 1:
+        raise RouteError(f"crosses the networks {' and '.join(sorted(networks))}")
+    paths = _stripes(schedule, source, names, stripes) if stripes > 1 else [names]
+    latencies = [_path_latencies(schedule, source, targets, path, constant) for path in paths]
+    longest = max(map(min, latencies))
+    return {cycles for each in latencies for cycles in each if cycles >= longest}
+
+
+def ports_allowing(schedule: Schedule, memory: str, is_read: bool, constant: bool) -> int:
+    directions = [link.direction for link in schedule.links if (link.kind, link.memory) == ("port", memory)]
+    if is_read and constant and "weights" in directions:
+        return directions.count("weights")
+    return directions.count("both") + directions.count("read" if is_read else "write")
+
+
+def _stripes(schedule: Schedule, source: str, names: tuple[str, ...], count: int) -> list[tuple[str, ...]]:
+    """Each path of a read begins with its port, and each of a write ends with it."""
+    ports = [index for index, name in enumerate(names) if schedule.link[name].kind == "port"]
+    if len(ports) != count or len({names[index] for index in ports}) != count:
+        raise RouteError(f"has {count} stripes, but not a port of its own for each", "stripes")
+    cuts = ports[1:] if source in schedule.offchip_memory else [index + 1 for index in ports[:-1]]
+    return [names[low:high] for low, high in pairwise([0, *cuts, len(names)])]
+
+
+def _path_latencies(
+    schedule: Schedule, source: str, targets: tuple[str, ...], names: tuple[str, ...], constant: bool
+) -> set[int]:
     if not targets or not names:
         raise RouteError("needs a target and a link")
     if len({source, *targets}) != 1 + len(targets):
@@ -72,14 +100,15 @@ def _through_buffer_port(
     port = links[0]
     if len(links) > 1 or port.kind != "port":
         raise RouteError("runs between a buffer and its own cores, so must cross one port and nothing else")
-    if source.buffer:
+    is_read = any(_lies_at(source, target) for target in targets)
+    if is_read:
         _check_read(schedule, port, source.name, constant)
     elif len(targets) > 1:
         raise RouteError("writes through a buffer's port, so can have no other target", "multicast")
     else:
         _check_write(port, targets[0].name)
     for target in targets:
-        buffer, memory = (source, target) if source.buffer else (target, source)
+        buffer, memory = (source, target) if is_read else (target, source)
         if not _lies_at(buffer, memory) or set(port.cores).isdisjoint(memory.cores):
             raise RouteError(f"crosses {port.name}, which does not reach {memory.name}")
     return {port.latency_cycles}
@@ -119,12 +148,16 @@ def _latencies(tree: MulticastTree) -> set[int]:
         raise RouteError(gap)
     if latencies := set(tree.latencies()):
         return latencies
+    if next(tree.readings(), None) is not None:
+        raise RouteError("returns to a lower dimension")
     raise RouteError("has a link that is on the way to no target", "multicast" if len(tree.goals) > 1 else "route")
 
 
 def _lies_at(buffer: Memory, memory: Memory) -> bool:
-    """Whether `buffer` is one with no node, and `memory` a core memory at one of its cores."""
-    return buffer.buffer and buffer.node is None and not memory.buffer and bool({*buffer.cores} & {*memory.cores})
+    """Whether `buffer` is one with no node, and `memory` a buffer just below it or a memory of one of its cores."""
+    if not buffer.buffer or buffer.node is not None:
+        return False
+    return buffer.name in memory.buffers.names if memory.buffer else bool({*buffer.cores} & {*memory.cores})
 
 
 def _nodes(memory: Memory) -> set[int]:

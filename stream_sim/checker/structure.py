@@ -27,6 +27,9 @@ def check_ranges(schedule: Schedule) -> Iterator[Violation]:
         for span in spans:
             if not 0 <= span.start <= span.end:
                 yield Violation("range", f"{span} starts before cycle 0, or ends before it starts")
+    for transfer in schedule.transfers:
+        if not transfer.start <= transfer.sent <= transfer.end:
+            yield Violation("range", f"{transfer} has no `sent` between its start and its end")
     for tile in schedule.tiles:
         dims = schedule.layer[tile.layer].dims
         for loop, (low, high) in tile.ranges.items():
@@ -68,6 +71,7 @@ def _unique_names(schedule: Schedule) -> Iterator[Violation]:
         ("memories", [place.name for place in (*schedule.memories, *schedule.offchip)]),
         ("links", [link.name for link in schedule.links]),
         ("ports", [port.name for memory in schedule.memories for port in memory.ports]),
+        ("DMA engines", [dma.name for dma in schedule.dmas]),
         ("tensors", [tensor.name for tensor in schedule.tensors]),
         ("layers", [layer.name for layer in schedule.layers]),
     ):
@@ -88,24 +92,32 @@ def _hardware(schedule: Schedule) -> Iterator[Violation]:
                 yield Violation("reference", f"core {index} uses {name}, but no tile reads or writes a buffer")
     for memory in schedule.memories:
         yield from _dangling(f"memory {memory.name}", "core", memory.cores, cores)
+        yield from _dangling(f"memory {memory.name}", "DMA engine", [memory.dma], {None, *schedule.dma})
+        for direction, named in (("write", memory.fills), ("read", memory.drains)):
+            able = [port.name for port in memory.ports_for(direction)]
+            yield from _dangling(f"memory {memory.name}", f"{direction} port", named.names, able)
 
 
 def _buffers(schedule: Schedule) -> Iterator[Violation]:
     for memory in schedule.memories:
-        names = [name for name in (memory.buffers.weights, memory.buffers.activations) if name is not None]
-        yield from _dangling(f"memory {memory.name}", "buffer", names, schedule.buffer)
+        yield from _dangling(f"memory {memory.name}", "buffer", memory.buffers.names, schedule.buffer)
+        if any(memory.name in schedule.above(memory.name, constant) for constant in (False, True)):
+            yield Violation("reference", f"buffer {memory.name} lies above itself")
         if memory.node is not None and not memory.buffer:
             yield Violation("reference", f"memory {memory.name} has a node, but is no buffer")
     for node, buffer in enumerate(schedule.buffer.values(), start=schedule.offchip_nodes.stop):
         if buffer.node not in (None, node):
             yield Violation("reference", f"buffer {buffer.name} has node {buffer.node}, not {node} or null")
         for direction in ("read", "write"):
-            if len(buffer.ports_for(direction)) > 1:  # A transfer does not say which it takes.
+            if len(buffer.ports_for(direction)) > 1:
                 yield Violation("reference", f"buffer {buffer.name} has several ports that {direction}")
 
 
 def _links(schedule: Schedule) -> Iterator[Violation]:
     nodes = {*range(schedule.offchip_nodes.stop), *(buffer.node for buffer in schedule.buffer.values())}
+    first_router = schedule.offchip_nodes.stop + len(schedule.buffer)
+    if schedule.format > 1:  # Only links name routers.
+        nodes.update(node for link in schedule.links for node in link.cores if node >= first_router)
     owners = {*schedule.offchip_memory, *schedule.buffer}
     for memory in schedule.offchip:
         own = {link.name for link in schedule.links if link.kind == "port" and link.memory == memory.name}

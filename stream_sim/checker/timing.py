@@ -25,8 +25,8 @@ def _causes(schedule: Schedule) -> Iterator[Violation]:
             continue
         cause = schedule.events_of(event.cause[0])[event.cause[1]]
         both_calls = isinstance(event, HostCall) and isinstance(cause, HostCall)
-        if cause.end != event.start:
-            yield Violation("cause", f"{event} does not start as its cause ends: {cause}")
+        if event.start not in (cause.end, cause.sent if isinstance(cause, Transfer) else None):
+            yield Violation("cause", f"{event} does not start as its cause ends or is sent: {cause}")
         elif cause is event or (both_calls and cause.index > event.index):
             yield Violation("cause", f"{event} does not come after its cause: {cause}")
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice, product
+from math import inf
 
 from stream_sim.checker.records import Link
 
@@ -41,14 +42,27 @@ class MulticastTree:
                 return f"arrives at nodes {sorted(reached)}, which do not reach {name}"
         return None
 
-    def latencies(self) -> Iterator[int]:
-        """The latency to the farthest goal, for each reading in which every link is on the way to one."""
+    def readings(self) -> Iterator[tuple[int, ...]]:
+        """What feeds each link, for each way in which every link is on the way to a goal."""
         for feeders in islice(product(*self.feeders), MAX_READINGS):
             if self._each_serves_a_goal(set(range(len(self.links))).difference(feeders)):
-                cycles = {ROOT: 0}
-                for index, feeder in enumerate(feeders):
-                    cycles[index] = cycles[feeder] + self.links[index].latency_cycles
-                yield max(cycles.values())
+                yield feeders
+
+    def latencies(self) -> Iterator[int]:
+        """The latency to the farthest goal, for each reading that takes the dimensions in order."""
+        for feeders in filter(self._is_in_order, self.readings()):
+            cycles = {ROOT: 0}
+            for index, feeder in enumerate(feeders):
+                cycles[index] = cycles[feeder] + self.links[index].latency_cycles
+            yield max(cycles.values())
+
+    def _is_in_order(self, feeders: tuple[int, ...]) -> bool:
+        reached = {ROOT: -inf}
+        for index, (link, feeder) in enumerate(zip(self.links, feeders, strict=True)):
+            reached[index] = reached[feeder] if link.dimension is None else link.dimension
+            if reached[index] < reached[feeder]:
+                return False
+        return True
 
     def _each_serves_a_goal(self, leaves: set[int]) -> bool:
         """Whether each link that feeds no other can have a goal of its own: a matching, by augmenting paths."""

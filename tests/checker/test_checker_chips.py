@@ -1,20 +1,23 @@
 """What buffers, bursts, budgets and trees allow, and their formulas against brute force."""
 
 import random
-from itertools import product
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from checker_chips import buffered, column, link, port, priced, sharing, tree
+from checker_flows import streamed
 from checker_schedules import edited, hosted, reduction, relay
 
 from stream_sim.checker import check_schedule
-from stream_sim.checker.ports import Demand, missed_deadlines
 from stream_sim.checker.rates import burst_bits
 from stream_sim.checker.records import Block, Offchip, Tensor
 
 ALLOWED = {
+    "a schedule that names no format is of format 1": (buffered, {"format": ...}),
+    "a tile needs no port for a flow that has none": (
+        streamed,
+        {"tiles.0.port_cycles.rw": ..., "memories.0.has_free_flows": True},
+    ),
     "a spilled partial sum is freed after its read": (reduction, {"offchip.0.peak_bits": 48 + 48 + 32}),
     # x, and in cycle 16 to 23 z. At the very end y takes z's place; u lasts no cycle.
     "what lasts no cycle takes no room": (hosted, {"offchip.0.peak_bits": 32 + 32}),
@@ -90,18 +93,3 @@ def test_partial_sums_are_one_run():
     tensor = Tensor("y", [4, 4], 8, "activation", [])
     memory = Offchip(name="dram", read_pj_per_bit=0, write_pj_per_bit=0, burst_bits=48)
     assert burst_bits(Block("y", ((0, 4), (0, 1)), 128, partial=True), tensor, memory) == 144
-
-
-def test_deadlines_are_missed_exactly_if_some_window_is_overfull():
-    rng, outcomes = random.Random(0), set()
-    for _ in range(1000):
-        spans = [sorted(rng.choices(range(10), k=2)) for _ in range(rng.randint(1, 5))]
-        demands = [Demand(SimpleNamespace(start=start, end=end), rng.randint(0, 3)) for start, end in spans]
-        overfull = any(
-            sum(each.cycles for each in demands if low <= each.event.start and each.event.end <= high) > high - low
-            for low, high in product(range(10), repeat=2)
-            if low <= high
-        )
-        assert bool(list(missed_deadlines(demands))) == overfull
-        outcomes.add(overfull)
-    assert outcomes == {True, False}

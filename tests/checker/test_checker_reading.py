@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pytest
 from checker_chips import buffered, priced, sharing
+from checker_flows import FLOWS
 from checker_schedules import edited, hosted, pipeline, reduction
 
 from stream_sim.checker import check_schedule, read_schedule
@@ -32,7 +33,7 @@ def test_a_missing_file_is_named(tmp_path):
         (b"\x80\x04pickle", "not valid JSON"),
         pytest.param(b"[" * 100_000, "not valid JSON", id="deep"),
         (b"[]", "not a schedule"),
-        (b"{}", "format is missing"),
+        (b"{}", "latency_cycles is missing"),
         (b'{"format": 3}', "format 3 is newer"),
     ],
 )
@@ -71,7 +72,7 @@ def paths(node, prefix=""):
         yield from paths(child, f"{prefix}{key}.")
 
 
-@pytest.mark.parametrize("build", [reduction, hosted, buffered, sharing, priced])
+@pytest.mark.parametrize("build", [reduction, hosted, buffered, sharing, priced, *FLOWS])
 def test_no_value_anywhere_crashes_the_checker(build):
     def fresh():
         return json.loads(text)

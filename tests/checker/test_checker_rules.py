@@ -6,6 +6,7 @@ from typing import get_args
 
 import pytest
 from checker_chips import CHIPS, buffered, column, port, priced, sharing, tree
+from checker_flows import FLOWS, nested, routed, streamed, striped, with_host
 from checker_schedules import (
     LOAD_A0,
     STORE_A0,
@@ -57,6 +58,12 @@ BROKEN = {
         (buffered, {"memories.5.ports.+": port("more", 8, "read")}, "several ports that read"),
         (buffered, {"memories.6.ports": [port("l2.rw", 8)]}, "2 ports"),
         (sharing, {"tiles.0.core": 0}, "port 'budget'"),
+        (streamed, {"memories.0.fills": {"weights": "wr"}}, "write port 'w.r'"),
+        (streamed, {"memories.0.ports.0.direction": "write"}, "read port 'rw'"),
+        (nested, {"memories.0.dma": "l4"}, "DMA engine 'l4'"),
+        (nested, {"dmas.0.name": "l2"}, "2 DMA engines"),
+        (nested, {"memories.6": {"buffers": {"activations": "l2"}}}, "above itself"),
+        (routed, {"links.5.cores": [0, -1]}, "node -1"),
     ],
     "range": [
         (pipeline, {"tiles.0.end": 4}, "ends before"),
@@ -67,6 +74,8 @@ BROKEN = {
         (pipeline, {"blocks.1.box": [[2, 4], [0, 1]]}, "outside the shape"),
         (pipeline, {"tensors.3.output_boxes": [[[0, 5]]]}, "output y[0:5]"),
         (sharing, {"tiles.0.port_cycles": {"budget": -1}}, "negative"),
+        (streamed, {"transfers.0.sent": ...}, "no `sent`"),
+        (streamed, {"transfers.0.sent": 4}, "no `sent`"),
     ],
     "core-overlap": [(pipeline, {"tiles.0.end": 9}, "tile 1 (a on core 0, cycles 8-10) starts while tile 0")],
     "core-allowed": [
@@ -77,6 +86,12 @@ BROKEN = {
         (pipeline, {"tiles.0.end": 6}, "4 operations on 2 PEs"),
         (pipeline, {"layers.0.ops_per_point": 2}, "8 operations"),
         (reduction, {"layers.0.ops_per_point": 1.5}, "3 operations"),
+        (streamed, {"tiles.0.cycles": 3}, "its 3 cycles"),
+    ],
+    "kept-weights": [
+        (streamed, {"tiles.0.keeps_weights": True}, "tile 0"),
+        (streamed, {"tiles.0.reads": [0]}, "tile 1"),
+        (routed, {"tiles.1.keeps_weights": True}, "tile 1"),
     ],
     "tile-cover": [
         (pipeline, {"tiles.1.ranges": {"OX": [1, 3]}}, "the same points"),
@@ -98,6 +113,7 @@ BROKEN = {
         (priced, {"host_calls.0.end": 4}, "take 5 cycles"),
         (priced, {"host.latency_cycles": 1}, "take 4 cycles"),
         (priced, {"host": None}, "take 0 cycles"),
+        (lambda: with_host(4, 1), {}, "at least 5 cycles"),
     ],
     "operand": [
         (pipeline, {"layers.0.inputs": ["x"]}, "no input"),
@@ -209,6 +225,10 @@ BROKEN = {
     "staging": [
         (buffered, {"memories.2.buffers": {"weights": "far"}}, "bypasses far, the buffer of shared"),
         (buffered, {"transfers.5.source": "a0"}, "bypasses l2, the buffer of a0"),
+        (nested, {"transfers.2.source": "l3"}, "bypasses l2, the buffer of a0"),
+        (nested, {"transfers.3.targets": ["l3"]}, "bypasses l2, the buffer of a0"),
+        (nested, {"transfers.1.source": "dram"}, "bypasses l3, the buffer of l2"),
+        (nested, {"transfers.5.source": "l2"}, "bypasses l3, the buffer of l2"),
     ],
     "capacity": [
         (pipeline, {"memories.0.capacity_bits": 47}, "a0 peaks at 48 bits in cycle 5"),
@@ -262,8 +282,22 @@ BROKEN = {
         (pipeline, {"transfers.3.links": ["0>1", "1>0"]}, "on the way to no target"),
         (tree, {"transfers.0.links": ["port", "1>2", "0>1", "0>3"]}, "cannot enter 1>2"),
         (tree, {"transfers.0.links": ["port", "0>1"]}, "do not reach in3"),
+        (routed, {"links.7.network": "noc1"}, "networks noc0 and noc1"),
+        (routed, {"links.5.dimension": 2}, "lower dimension"),
+        (routed, {"links.6.dimension": None, "links.7.dimension": -1}, "lower dimension"),
+        (routed, {"transfers.1.links": ["inject"]}, "do not reach in3"),
+        (nested, {"transfers.1.links": ["l2.port"]}, "no port of l3"),
+        (nested, {"transfers.4.links": ["l2.port"]}, "no port of l3"),
+        (striped, {"transfers.0.links": ["port", "0>1", "far"]}, "do not reach shared"),
+    ],
+    "stripes": [
+        (striped, {"transfers.0": {"stripes": 1, "links": ["port", "0>1"]}}, "1 stripes, not 2"),
+        (striped, {"offchip.0.interleave_bits": 16}, "2 stripes, not 1"),
+        (striped, {"links.5.direction": "write"}, "2 stripes, not 1"),
+        (striped, {"transfers.0.links.2": "port"}, "a port of its own"),
     ],
     "multicast": [
+        (striped, {"transfers.0.targets.+": "a0"}, "is interleaved"),
         (pipeline, {"transfers.1.targets": ["a0", "w0"]}, "port is not a bus"),
         (tree, {"links.0.cores": [0, 3], "transfers.0.links": ["port", "0>1"]}, "port is not a bus"),
         (tree, {"transfers.0.targets": ["a0", "shared"]}, "on the way to no target"),
@@ -284,18 +318,25 @@ BROKEN = {
         (buffered, {"transfers.4.end": 17}, "take 5 cycles"),
         (tree, {"transfers.0.end": 16}, "take 14 cycles"),
         (tree, {"links.1.latency_cycles": 6}, "take 15 cycles"),
-    ],
-    "link-overlap": [
-        (pipeline, {"transfers.2": {"start": 4, "end": 7}}, "takes port"),
-        (pipeline, {"transfers.6": {"start": 16, "end": 21}}, "takes 1>0"),
-        (serial, {"transfers.2": {"start": 5, "end": 8}}, "takes port"),
+        (streamed, {"transfers.0": {"sent": 1, "end": 2}}, "at least 2 cycles to be sent"),
+        (streamed, {"transfers.0.sent": 3}, "end 1 cycles after"),
+        (striped, {"links.5.latency_cycles": 0}, "end 3 cycles after"),
+        (nested, {"transfers.1": {"sent": 11, "end": 13}}, "at least 4 cycles to be sent"),
+        (nested, {"dmas.1.setup_cycles": 7}, "end 7 cycles after"),
     ],
     "port-cycles": [
         (sharing, {"tiles.0.port_cycles": ...}, "must read at least 8 bits"),
         (sharing, {"memories.2.ports": [port("budget", 15)]}, "must write at least 16 bits"),
         (sharing, {"memories.2.ports": [port("budget", 23)]}, "must read and write at least 24 bits"),
+        (streamed, {"tiles.1.keeps_weights": False}, "must read at least 8 bits in w0"),
+        (streamed, {"tiles.1.port_cycles.rw": 1.4}, "at least 24 bits in a0"),
     ],
-    "port-budget": [
+    "bandwidth": [
+        (pipeline, {"transfers.2": {"start": 4, "end": 7}}, "of link port"),
+        (pipeline, {"transfers.6": {"start": 16, "end": 21}}, "of link 1>0"),
+        (serial, {"transfers.2": {"start": 5, "end": 8}}, "of link port"),
+        (streamed, {"format": 1}, "of link port"),
+        (streamed, {"transfers.2": {"sent": 7, "end": 8}}, "of port rw, but is 0.5 short"),
         (sharing, {"tiles.0.port_cycles": {"budget": 2}}, "port budget, but is 1 short"),
         (buffered, {"transfers.2.end": 7}, "needs 4 cycles of port l2.rw, but is 2 short"),
         (buffered, {"memories.5.ports": [port("w", 4, "write")]}, "transfer 0"),
@@ -315,6 +356,7 @@ BROKEN = {
     "cause": [
         (pipeline, {"tiles.0.cause": None}, "no cause"),
         (pipeline, {"tiles.0.cause": ["transfer", 0]}, "as its cause ends"),
+        (streamed, {"transfers.2.cause": ["transfer", 0]}, "or is sent"),
         (hosted, {"host_calls.0.cause": ["host_call", 0]}, "after its cause"),
         (hosted, {"host_calls.0.cause": ["host_call", 1]}, "after its cause"),
     ],
@@ -331,12 +373,13 @@ BROKEN = {
         (column, {"transfers.0.energy_pj": 32 * 15}, "takes 1120.0"),
         (priced, {"host_calls.0.energy_pj": 0}, "takes 30.0"),
         (priced, {"energy_pj": 5.5}, "take 59.5"),
+        (striped, {"links.5.pj_per_bit": 7}, "takes 280.0"),
     ],
 }
 CASES = [pytest.param(rule, *case, id=f"{rule}-{n}") for rule, cases in BROKEN.items() for n, case in enumerate(cases)]
 
 
-@pytest.mark.parametrize("build", VALID + CHIPS)
+@pytest.mark.parametrize("build", VALID + CHIPS + FLOWS)
 def test_a_valid_schedule_passes_and_is_left_unchanged(build):
     schedule = build()
     before = copy.deepcopy(schedule)
@@ -353,10 +396,10 @@ def test_a_fault_is_caught(rule, build, edits, words):
 @pytest.mark.parametrize("rule", get_args(Rule))
 def test_a_rule_has_a_breaking_case_and_is_documented(rule):
     assert BROKEN.get(rule)
-    assert f"| `{rule}` |" in (Path(__file__).parents[2] / "docs" / "checker.md").read_text("utf-8")
+    assert f"| `{rule}` |" in (Path(__file__).parents[2] / "docs/internals/checker.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize("build", VALID + CHIPS)
+@pytest.mark.parametrize("build", VALID + CHIPS + FLOWS)
 def test_moving_any_start_or_end_by_one_cycle_is_caught(build):
     for key in ("tiles", "transfers", "host_calls", "residencies"):
         for index, span in enumerate(build()[key]):
