@@ -58,7 +58,7 @@ BROKEN = {
         (buffered, {"memories.5.ports.+": port("more", 8, "read")}, "several ports that read"),
         (buffered, {"memories.6.ports": [port("l2.rw", 8)]}, "2 ports"),
         (sharing, {"tiles.0.core": 0}, "port 'budget'"),
-        (streamed, {"memories.0.fills": {"weights": "wr"}}, "write port 'w.r'"),
+        (streamed, {"memories.0.fills": {"weights": "wr"}}, "write port 'wr'"),
         (streamed, {"memories.0.ports.0.direction": "write"}, "read port 'rw'"),
         (nested, {"memories.0.dma": "l4"}, "DMA engine 'l4'"),
         (nested, {"dmas.0.name": "l2"}, "2 DMA engines"),
