@@ -43,8 +43,11 @@ def random_hardware(rng):
 
 
 def with_real_features(rng, hardware):
-    """Adds buffers, further off-chip memories, bursts and a host to what `random_hardware` drew."""
+    """Adds networks, DMA engines, buffers, further memories, bursts and a host to what `random_hardware` drew."""
     cores = list(range(len(hardware["cores"])))
+    if len(cores) > 1 and rng.random() < 0.5:
+        hardware = hardware | _networks(rng, cores)
+    types = {name: entry | _dma(rng) for name, entry in hardware["core_types"].items()}
     dram = hardware["offchip"] | {"name": "dram"}
     memories = [dram]
     if rng.random() < 0.6:
@@ -57,18 +60,54 @@ def with_real_features(rng, hardware):
             memory |= rng.choice([{}, {"layout": "channels_first"}, {"layout": "channels_last"}])
         if {"weights"} < set(memory.get("holds", ROLES)) and rng.random() < 0.3:
             memory["weight_bandwidth"] = "8 bit/cycle"
+        if memory.get("ports", 1) > 1 and rng.random() < 0.5:
+            memory["interleave"] = f"{rng.choice([2, 16, 100])} B"
     rng.shuffle(cores)
     cut, buffers, links = rng.randint(1, len(cores)), [], list(hardware["links"])
-    for name, group in (("near", cores[:cut]), ("far", cores[cut:])):
-        if group and rng.random() < 0.7:
-            buffer = {"name": name, "size": f"{rng.choice([40, 100, 400, 9000])} B", "cores": group}
-            buffer |= {"holds": rng.choice([list(ROLES), list(ROLES), ["inputs", "outputs"], ["weights"]])}
+    is_linked = False
+    levels = [("near", cores[:cut], 0.7), ("far", cores[cut:], 0.7), ("upper", cores, 0.3), ("top", cores, 0.15)]
+    for name, group, chance in levels:
+        if group and rng.random() < chance:
+            holds = rng.choice([list(ROLES), list(ROLES), ["inputs", "outputs"], ["weights"]])
+            buffer = {"name": name, "size": f"{rng.choice([40, 100, 400, 9000])} B", "cores": group, "holds": holds}
             apart = {"read_bandwidth": "48 bit/cycle", "write_bandwidth": "5 bit/cycle"}
-            buffers.append(buffer | rng.choice([{"bandwidth": "20 bit/cycle"}, apart]) | {"energy": "1 pJ/bit"})
-            if rng.random() < 0.35:
+            buffer |= rng.choice([{"bandwidth": "20 bit/cycle"}, apart]) | {"energy": "1 pJ/bit"}
+            buffers.append(buffer | _dma(rng))
+            if rng.random() < 0.35 or (is_linked and name in ("upper", "top")):  # as all above a linked one must be
                 links.append({"bus": [*group, name]} | _link(rng))
+                is_linked = True
+    endpoints = []
+    for name, role in (("camera", "inputs"), ("display", "outputs")):
+        if rng.random() < 0.25:
+            endpoints.append({"name": name, "holds": role} | _link(rng))
+            if rng.random() < 0.4:
+                links.append({"bus": [*cores, name]} | _link(rng))
     host = {"throughput": f"{rng.choice([0.1, 4])} op/cycle", "latency": "7 cycles", "op_energy": "3 pJ"}
-    return hardware | {"offchip": memories, "buffers": buffers, "links": links} | rng.choice([{}, {"host": host}])
+    drawn = {"core_types": types, "offchip": memories, "buffers": buffers, "endpoints": endpoints, "links": links}
+    return hardware | drawn | rng.choice([{}, {"host": host}])
+
+
+def _networks(rng, cores):
+    """One or two networks in place of the links, each of which joins all cores."""
+    names = rng.choice([[None], ["noc0"], ["noc0", "noc1"]])
+    width = rng.randint(1, 3)
+    routers = [f"spare{n}" for n in range(-len(cores) % width + rng.choice([0, 0, width]))]
+    places = rng.sample(cores + routers, len(cores) + len(routers))
+    links = []
+    for name in names:
+        rows = [places[at : at + width] for at in range(0, len(places), width)]
+        routing, one_way = rng.choice([{}, {"routing": "xy"}, {"routing": "yx"}]), {"one_way": rng.random() < 0.6}
+        link = rng.choice([{"mesh": rows} | routing, {"torus": rows} | routing | one_way, {"ring": places} | one_way])
+        link |= rng.choice([{}, {"interface": rng.choice(["5 bit/cycle", "64 bit/cycle"])}])
+        links.append(link | _link(rng) | rng.choice([{}, {"efficiency": 0.8}]) | ({"network": name} if name else {}))
+        places = places[::-1]
+    return {"routers": routers, "links": links}
+
+
+def _dma(rng):
+    limits = {"outstanding": rng.choice([1, 2, 16]), "request": f"{rng.choice([2, 8, 64])} B"}
+    dma = {"setup": f"{rng.choice([0, 4])} cycles", "issue_interval": f"{rng.choice([0, 3, 20])} cycles"}
+    return rng.choice([{}, {}, {"dma": dma}, {"dma": dma | limits}])
 
 
 def _link(rng):

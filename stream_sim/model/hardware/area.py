@@ -22,12 +22,13 @@ class AreaRule:
     def of_chip(self, chip: Accelerator) -> float:
         area = sum(self.of_core(core) if core.area_mm2 is None else core.area_mm2 for core in chip.cores)
         area += sum(buffer.size_bits for buffer in chip.buffers) * self.sram_bit_mm2
+        area += sum(memory.size_bits or 0 for memory in chip.offchip if memory.is_endpoint) * self.sram_bit_mm2
         for shared in chip.shared_memories:  # the rule has counted it with each of its cores
             core = chip.cores[shared.cores[0]]
             memory = next(memory for memory in core.memories if memory.name == shared.memory)
             times = sum(chip.cores[index].area_mm2 is None for index in shared.cores)
             area -= (times - 1) * memory.size_bits * core.instances(memory) * self.sram_bit_mm2
-        names = {memory.name for memory in chip.offchip}
+        names = {memory.name for memory in chip.offchip if not memory.is_endpoint}
         return area + self.offchip_bit_mm2 * sum(link.bits_per_cycle for link in chip.links if link.memory in names)
 
     def grown(self, before: CoreType, after: CoreType) -> float:

@@ -14,6 +14,7 @@ from stream_sim.model.hardware.accelerator import (
     MemoryLevel,
     OffchipMemory,
 )
+from stream_sim.model.hardware.memories import memories_of
 from stream_sim.report.inspect.chip_routes import family_of, name_all, route_groups
 
 Entry = dict[str, Any]
@@ -49,6 +50,7 @@ def _core_type(core: CoreType, cores: list[int], clock_hz: float) -> Entry:
         "folds": None if core.folds is None else list(core.folds),
         "op_energy_pj": core.op_energy_pj,
         "widths": [asdict(width) for width in core.widths] or None,
+        "dma": core.dma and asdict(core.dma),
         "peak_ops_per_second": len(cores) * core.pe_count * ops_per_pe * clock_hz,
     }
 
@@ -99,35 +101,46 @@ def _buffers(accelerator: Accelerator) -> Iterator[Entry]:
     alike: dict[Buffer, list[Buffer]] = defaultdict(list)
     for buffer in accelerator.buffers:
         alike[replace(buffer, name=family_of(buffer.name), cores=())].append(buffer)
+    above = {memory.name: memory.buffers for memory in memories_of(accelerator)}
     for buffers in alike.values():
         cores = sorted(core for buffer in buffers for core in buffer.cores)
         named = replace(buffers[0], name=name_all([buffer.name for buffer in buffers]))
-        yield _memory(named, "buffer", cores, len(buffers), list(named.bandwidths))
+        uppers = dict.fromkeys(upper for buffer in buffers for upper in above[buffer.name] if upper)
+        further = {"below": list(uppers), "dma": named.dma and asdict(named.dma)}
+        yield _memory(named, "buffer", cores, len(buffers), list(named.bandwidths)) | further
 
 
 def _offchip(accelerator: Accelerator) -> Iterator[Entry]:
     for memory in accelerator.offchip:
         ports = [(str(x.direction), x.bits_per_cycle) for x in accelerator.links if x.memory == memory.name]
         further = {"burst_bits": memory.burst_bits, "layout": memory.layout, "efficiency": memory.efficiency}
-        yield _memory(memory, "offchip", [], 1, ports) | further
+        kind = "endpoint" if memory.is_endpoint else "offchip"
+        yield _memory(memory, kind, [], 1, ports) | further | {"interleave_bits": memory.interleave_bits}
 
 
 def _links(accelerator: Accelerator) -> list[Entry]:
     alike: dict[Link, list[Link]] = defaultdict(list)
     for link in accelerator.links:
-        alike[replace(link, name="", cores=(), memory=link.memory and family_of(link.memory))].append(link)
-    memories = [memory.name for memory in accelerator.offchip] + [buffer.name for buffer in accelerator.buffers]
+        turn = None if link.dimension is None else 0  # both dimensions are one entry
+        family = link.memory and family_of(link.memory)
+        alike[replace(link, name="", cores=(), memory=family, dimension=turn)].append(link)
+    names = [*(memory.name for memory in accelerator.offchip + accelerator.buffers), *accelerator.routers]
+    first_router = accelerator.node_count - len(accelerator.routers)
     entries, core_count = [], len(accelerator.cores)
     for link, links in alike.items():
         ends = sorted({end for other in links for end in other.cores})
-        named = [x.memory for x in links if x.memory] + [memories[e - core_count] for e in ends if e >= core_count]
+        named = [x.memory for x in links if x.memory]
+        named += [names[end - core_count] for end in ends if core_count <= end < first_router]
         entries.append(
             {
-                "kind": link.kind,
+                "kind": "interface" if link.is_interface else link.kind,
                 "direction": link.direction if link.kind == "port" else None,
                 "count": len(links),
                 "cores": [end for end in ends if end < core_count],
                 "memories": list(dict.fromkeys(named)),
+                "routers": [names[end - core_count] for end in ends if end >= first_router],
+                "network": link.network,
+                "is_dimension_ordered": link.dimension is not None,
                 "bits_per_cycle": link.bits_per_cycle,
                 "latency_cycles": link.latency_cycles,
                 "pj_per_bit": link.pj_per_bit,

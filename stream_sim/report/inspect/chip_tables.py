@@ -31,10 +31,11 @@ def chip_tables(chip: Entry) -> list[Table]:
             [_memory_row(memory, clock_hz) for memory in chip["memories"]],
         ),
         Table(
-            "Links. Each carries one transfer at a time, and those between two ends go one way.",
+            "Links, after efficiency. Transfers share each, and those between two ends go one way.",
             ("kind", "count", "joins", "bit/cycle", "GB/s", "latency", "pJ/bit"),
             [_link_row(link, clock_hz) for link in chip["links"]],
         ),
+        *_dma_tables(chip),
         Table(
             "Shortest routes, with the bandwidth of their narrowest link.",
             ("from", "to", "carries", "pairs", "hops", "bit/cycle", "GB/s"),
@@ -52,6 +53,21 @@ def _width_tables(chip: Entry) -> list[Table]:
     ]
     header = ("core type", "activations", "weights", "speed", "op_energy, pJ")
     return [Table("Bit widths. The peaks above are at a speed of 1.", header, rows)] * bool(rows)
+
+
+def _dma_tables(chip: Entry) -> list[Table]:
+    rows = [
+        (
+            owner["name"],
+            f"{dma['setup_cycles']:,} cycles",
+            f"{dma['issue_interval_cycles']:,} cycles",
+            f"{dma['outstanding']:,} x {format_bits(dma['request_bits'])}" if dma["outstanding"] else "unlimited",
+        )
+        for owner in (*chip["core_types"], *chip["memories"])
+        if (dma := owner.get("dma"))
+    ]
+    header = ("core type or buffer", "setup", "issue interval", "outstanding requests")
+    return [Table("DMA engines.", header, rows)] * bool(rows)
 
 
 def host_line(chip: Entry) -> str:
@@ -76,9 +92,11 @@ def _memory_row(memory: Entry, clock_hz: float) -> tuple[str, ...]:
     widths = ", ".join(_times(n, _number(width)) + f" {way}" * (way != "both") for (way, width), n in ports.items())
     rates = ", ".join(_times(n, _gb_per_second(width, clock_hz)) for (_, width), n in ports.items())
     burst = f", bursts of {format_bits(memory['burst_bits'])}" if memory.get("burst_bits", 1) > 1 else ""
+    stripe = f", stripes of {format_bits(memory['interleave_bits'])}" if memory.get("interleave_bits") else ""
+    below = f", below {name_all(memory['below'])}" if memory.get("below") else ""
     return (
         memory["name"],
-        memory["kind"] + burst,
+        memory["kind"] + burst + stripe + below,
         format_cores(memory["cores"]) if memory["cores"] else "",
         _times(memory["count"], size),
         "all" if len(memory["holds"]) == 3 else ", ".join(memory["holds"]),
@@ -89,13 +107,17 @@ def _memory_row(memory: Entry, clock_hz: float) -> tuple[str, ...]:
 
 
 def _is_written(memory: Entry) -> bool:
-    return memory["kind"] != "offchip" or "outputs" in memory["holds"]
+    return memory["kind"] not in ("offchip", "endpoint") or "outputs" in memory["holds"]
 
 
 def _link_row(link: Entry, clock_hz: float) -> tuple[str, ...]:
     ends = [name_all(link["memories"]), f"core {format_cores(link['cores'])}" if link["cores"] else ""]
+    routers = link["routers"]
+    ends.append(f"{len(routers):,} routers" if len(routers) > 3 else ", ".join(routers))
+    kind = link["kind"] if link["direction"] in (None, "both") else f"{link['direction']} port"
+    kind += f" of {link['network']}" if link["network"] else ""
     return (
-        link["kind"] if link["direction"] in (None, "both") else f"{link['direction']} port",
+        kind + ", dimension-ordered" * link["is_dimension_ordered"],
         f"{link['count']:,}",
         ", ".join(filter(None, ends)),
         _number(link["bits_per_cycle"]),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from stream_sim.model.hardware.accelerator import Accelerator, Buffer, Link, MemoryLevel
+from stream_sim.model.hardware.accelerator import Accelerator, Buffer, Dma, Link, MemoryLevel
 from stream_sim.model.hardware.area import AreaRule
 from stream_sim.model.hardware.widths import with_longer
 from stream_sim.support.units import format_bits
@@ -26,7 +26,8 @@ class Doubling(NamedTuple):
 
 
 def doublings(chip: Accelerator) -> list[Doubling]:
-    found = [*_offchip(chip), *_interconnect(chip), *_buffers(chip), *_memories(chip), *_arrays(chip), *_host(chip)]
+    kinds = _offchip, _interconnect, _requests, _buffers, _memories, _arrays, _host
+    found = [doubling for kind in kinds for doubling in kind(chip)]
     return [each._replace(accelerator=_with_static_power(chip, each.accelerator)) for each in found]
 
 
@@ -43,7 +44,8 @@ def _with_static_power(before: Accelerator, after: Accelerator) -> Accelerator:
 
 def _offchip(chip: Accelerator) -> Iterator[Doubling]:
     for memory in chip.offchip:
-        label = "off-chip" if memory.name == "offchip" else f"off-chip {memory.name}"
+        kind = "endpoint" if memory.is_endpoint else "off-chip"
+        label = kind if memory.name == "offchip" else f"{kind} {memory.name}"
         yield _wider(chip, f"{label} bandwidth", [link for link in chip.links if link.memory == memory.name])
         if memory.size_bits:
             larger = replace(memory, size_bits=2 * memory.size_bits)
@@ -52,9 +54,24 @@ def _offchip(chip: Accelerator) -> Iterator[Doubling]:
 
 
 def _interconnect(chip: Accelerator) -> Iterator[Doubling]:
-    for kind in ("link", "bus"):
-        if links := [link for link in chip.links if link.kind == kind]:
+    for kind in ("link", "bus", "interface"):
+        if links := [link for link in chip.links if ("interface" if link.is_interface else link.kind) == kind]:
             yield _wider(chip, f"{kind} bandwidth", links)
+
+
+def _requests(chip: Accelerator) -> Iterator[Doubling]:
+    """Of all DMA engines together."""
+
+    def deeper(dma: Dma | None) -> Dma | None:
+        return replace(dma, outstanding=2 * dma.outstanding) if dma and dma.outstanding else dma
+
+    engines = [*(core.dma for core in chip.cores), *(buffer.dma for buffer in chip.buffers)]
+    if limits := sorted({dma.outstanding for dma in engines if dma and dma.outstanding}):
+        cores = tuple(replace(core, dma=deeper(core.dma)) for core in chip.cores)
+        buffers = tuple(replace(buffer, dma=deeper(buffer.dma)) for buffer in chip.buffers)
+        change = "; ".join(f"{limit:,} to {2 * limit:,}" for limit in limits)
+        assumes = "The size of a request, area and static power are unchanged."
+        yield Doubling("outstanding DMA requests", change, assumes, replace(chip, cores=cores, buffers=buffers))
 
 
 def _wider(chip: Accelerator, resource: str, links: list[Link]) -> Doubling:

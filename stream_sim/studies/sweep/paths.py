@@ -15,6 +15,8 @@ _SCHEMAS: dict[str, type[Schema]] = {  # of what stands under a key, or in the l
     "cores": schema.CoresEntry,
     "links": schema.LinkEntry,
     "buffers": schema.BufferEntry,
+    "endpoints": schema.EndpointEntry,
+    "dma": schema.DmaEntry,
     "host": schema.HostEntry,
     "memories": schema.MemoryEntry,
     "ports": schema.PortEntry,

@@ -1,4 +1,4 @@
-"""Keeps a hardware file's core ids right as the number of cores, or a mesh's size, changes."""
+"""Keeps a hardware file's core ids right as the number of cores, or the size of a mesh or torus, changes."""
 
 import math
 from collections.abc import Callable, Collection, Iterator
@@ -11,6 +11,7 @@ from stream_sim.support.errors import InputError
 
 Grid = tuple[int, int]
 Data = dict[str, Any]
+_GRIDS = ("mesh", "torus")
 
 
 def renumber(base: Data, data: Data, varied: Collection[Keys]) -> None:
@@ -45,9 +46,9 @@ def renumber(base: Data, data: Data, varied: Collection[Keys]) -> None:
         return list(dict.fromkeys(map(str, found)))
 
     for keys, entry in _entries(data):
-        for key in ("cores", "bus", "ring", "between", "mesh"):
+        for key in ("cores", "bus", "ring", "between", *_GRIDS):
             if isinstance(ids := entry.get(key), list) and not is_varied(*keys, key):
-                if key == "mesh" or (keys[0] == "buffers" and isinstance(ids[0], list)):
+                if key in _GRIDS or (keys[0] == "buffers" and isinstance(ids[0], list)):
                     raise InputError(f"{keys[0]}.{key} lists its cores in groups, which cannot follow. Vary it too.")
                 is_grouped = isinstance(ids[0], list)
                 entry[key] = (
@@ -72,7 +73,7 @@ def _mend_pairs(base: Data, data: Data) -> None:
 
 
 def _entries(data: Data) -> Iterator[tuple[Keys, Data]]:
-    for section in ("offchip", "buffers", "links", "shared_memories"):
+    for section in ("offchip", "endpoints", "buffers", "links", "shared_memories"):
         if isinstance(entries := data.get(section) or [], dict):
             yield (section,), entries
         else:
@@ -86,24 +87,27 @@ def _blocks(data: Data) -> list[range]:
 
 
 def _follow_mesh(base: Data, data: Data, is_varied: Callable[..., bool]) -> tuple[Grid, Grid] | None:
-    """A mesh of just the first entry's cores keeps step with their count. Returns its old and new sizes."""
+    """Grids of just the first entry's cores keep step with their count. Returns the first's old and new sizes."""
+    found = []
     for index, link in enumerate(base.get("links") or ()):
         old = _grid(link)
         if old and math.prod(old) == len(_blocks(base)[0]) and not is_varied("links", index):
-            own, count = data["links"][index], len(_blocks(data)[0])
-            new = _grid(own)
-            if new == old and count != math.prod(old):
-                rows = max(n for n in range(1, math.isqrt(count) + 1) if not count % n)
-                new, own["mesh"] = (rows, count // rows), {"rows": str(rows), "cols": str(count // rows)}
-            elif new and not is_varied("cores", 0, "count"):
-                data["cores"][0]["count"] = str(math.prod(new))
-            return (old, new) if new and new != old else None
-    return None
+            found.append((old, data["links"][index]))
+    resized = next((new for old, own in found if (new := _grid(own)) and new != old), None)
+    if resized and not is_varied("cores", 0, "count"):
+        data["cores"][0]["count"] = str(math.prod(resized))
+    count = len(_blocks(data)[0])
+    for old, own in found:
+        if _grid(own) == old and count != math.prod(old):
+            rows = max(n for n in range(1, math.isqrt(count) + 1) if not count % n)
+            rows = resized[0] if resized and math.prod(resized) == count else rows
+            own["torus" if "torus" in own else "mesh"] = {"rows": str(rows), "cols": str(count // rows)}
+    return next(((old, new) for old, own in found if (new := _grid(own)) and new != old), None)
 
 
 def _grid(link: Data) -> Grid | None:
-    mesh = link.get("mesh")
-    return (int(float(mesh["rows"])), int(float(mesh["cols"]))) if isinstance(mesh, dict) else None
+    grid = link.get("mesh", link.get("torus"))
+    return (int(float(grid["rows"])), int(float(grid["cols"]))) if isinstance(grid, dict) else None
 
 
 def _same_place(core: int, old: Grid, new: Grid) -> int:

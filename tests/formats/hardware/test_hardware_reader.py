@@ -172,6 +172,7 @@ def test_assumptions(sentence):
 
 def test_what_is_stated_is_not_assumed():
     core = {"runs": "conv", "dataflows": [{"rows": "K"}], "accumulator": "24 bit", "folds": "all"}
+    core["dma"] = {"setup": "0 ns", "issue_interval": "0 ns", "outstanding": 8, "request": "8 B"}
     accelerator = chip(
         core=core | {"tile_overhead": "0 cycles", "static_power": "0 mW", "widths": [{"activations": "8 bit"}]},
         memory=WIRE | {"shared_by": ["rows", "cols"]},
@@ -184,7 +185,7 @@ def test_what_is_stated_is_not_assumed():
             "layout": "channels_last",
         },
         host={"throughput": "1 op/cycle", "latency": "0 ns", "op_energy": "0 pJ"},
-        links=[WIRE | {"ring": [0, 1, 2, 3], "latency": "0 ns", "energy": "0 pJ/bit"}],
+        links=[WIRE | {"ring": [0, 1, 2, 3], "latency": "0 ns", "energy": "0 pJ/bit", "efficiency": 1}],
         static_power="0 mW",
     )
     assert accelerator.assumptions == ()
@@ -327,7 +328,7 @@ def test_reference_example(shared, tmp_path):
 
 
 def test_documented_example(request, tmp_path):
-    page = (request.config.rootpath / "docs" / "hardware.md").read_text("utf-8")
+    page = (request.config.rootpath / "docs" / "reference" / "hardware.md").read_text("utf-8")
     path = tmp_path / "example.yaml"
     path.write_text(re.findall(r"```yaml\n(.*?)```", page, re.S)[0], "utf-8")
     assert len(read_hardware(path).cores) == 3

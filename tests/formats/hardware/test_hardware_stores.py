@@ -204,8 +204,6 @@ REFUSED = {
     "only a core can be linked to itself": {"buffers": [L2], "links": [wire("between", "l2", "l2")]},
     '"l2" is in the mesh twice': {"buffers": [L2], "links": [wire("mesh", ["l2", 0, "l2"])]},
     "buffers[0].holds: one layer's outputs": {"buffers": [L2 | {"holds": ["inputs", "weights"]}]},
-    'core 0 already has the buffer "l2" for weights': {"buffers": [L2, L2 | {"name": "wb", "holds": "weights"}]},
-    'core 1 already has the buffer "l20" for inputs': {"buffers": [L2 | {"cores": [[0, 1], [1]]}]},
     "buffers[0].cores: there is no core 4": {"buffers": [L2 | {"cores": [[4]]}]},
     "or a list per buffer": {"buffers": [L2 | {"cores": [0, [1]]}]},
     "a core is listed twice": {"buffers": [L2 | {"cores": [0, 0]}]},
@@ -241,7 +239,7 @@ def test_refuses(message):
 
 
 def test_documented_examples(request, tmp_path):
-    page = (request.config.rootpath / "docs" / "hardware.md").read_text("utf-8")
+    page = (request.config.rootpath / "docs" / "reference" / "hardware.md").read_text("utf-8")
     first, *others = re.findall(r"```yaml\n(.*?)```", page, re.S)
     parts = [part for part in others if part.startswith(("offchip:", "buffers:", "host:"))]
     path = tmp_path / "example.yaml"

@@ -5,6 +5,7 @@ from random import Random
 import pytest
 from random_models import random_model
 from random_plans import random_hardware, random_mapping
+from stream_sim.model.hardware.routes import Router
 from toys import chain, chip, on
 
 import stream_sim
@@ -12,7 +13,6 @@ from stream_sim.checker import check_schedule
 from stream_sim.formats.hardware.reader import read_hardware
 from stream_sim.formats.workload import read_workload
 from stream_sim.model.hardware.memories import memories_of
-from stream_sim.model.hardware.routes import Router
 
 APART = {"read_bandwidth": "64 bit/cycle", "write_bandwidth": "16 bit/cycle", "energy": "10 pJ/bit"}
 
