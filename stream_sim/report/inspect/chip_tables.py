@@ -56,7 +56,7 @@ def _width_tables(chip: Entry) -> list[Table]:
 
 
 def _dma_tables(chip: Entry) -> list[Table]:
-    rows = [
+    rows: list[tuple[str, ...]] = [
         (
             owner["name"],
             f"{dma['setup_cycles']:,} cycles",
