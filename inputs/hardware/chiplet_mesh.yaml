@@ -7,6 +7,7 @@
 # Derived: the clock, as 128 TOP/s / (36 x 1,024 x 2).
 # Assumed: all else. That is the other sizes, every bandwidth, latency and energy, the dataflows, that a chiplet
 # runs every kind of layer, and the DRAM with its ports at two edges of the mesh.
+# Also assumed: the DMA engines, the interleaving over DRAM's ports, and the mesh's routing and efficiency.
 
 name: chiplet_mesh
 clock: 1.736 GHz
@@ -17,6 +18,7 @@ offchip:
   bandwidth: 25.6 GB/s  # of each port
   efficiency: 0.8
   burst: 32 B
+  interleave: 1 KiB
   layout: channels_last
   latency: 60 ns
   energy: 8 pJ/bit
@@ -30,6 +32,7 @@ buffers:
     bandwidth: 1024 bit/cycle
     latency: 4 cycles
     energy: 0.07 pJ/bit
+    dma: {setup: 16 cycles, issue_interval: 4 cycles, outstanding: 128, request: 64 B}
 
 core_types:
   chiplet:
@@ -38,6 +41,7 @@ core_types:
     op_energy: 0.1 pJ
     accumulator: 24 bit
     tile_overhead: 32 cycles
+    dma: {setup: 16 cycles, issue_interval: 4 cycles, outstanding: 64, request: 64 B}
     dataflows:
       - {rows: K, cols: [C, FY, FX]}
       - {rows: G, cols: [FY, FX]}  # for depthwise layers and pooling
@@ -61,4 +65,4 @@ core_types:
 cores: [{type: chiplet, count: 36}]
 
 links:
-  - {mesh: {rows: 6, cols: 6}, bandwidth: 128 bit/cycle, latency: 20 ns, energy: 1 pJ/bit}
+  - {mesh: {rows: 6, cols: 6}, routing: xy, bandwidth: 128 bit/cycle, efficiency: 0.9, latency: 20 ns, energy: 1 pJ/bit}

@@ -8,6 +8,7 @@
 #   and 128 MiB of CMEM for both
 # Assumed: all else. That is the registers and dataflows, which activations fold, the bandwidths of VMEM and CMEM, that
 # all of HBM's traffic passes through CMEM, HBM's bursts and efficiency, and every latency and energy.
+# Also assumed: the DMA engines, and the interleaving over HBM's ports.
 
 name: hbm_matrix
 clock: 1050 MHz
@@ -19,6 +20,7 @@ offchip:
   ports: 4
   efficiency: 0.85
   burst: 64 B
+  interleave: 512 B
   layout: channels_last
   latency: 100 ns
   energy: 4 pJ/bit
@@ -31,6 +33,7 @@ buffers:
     write_bandwidth: 16384 bit/cycle
     latency: 20 cycles
     energy: 0.5 pJ/bit
+    dma: {setup: 32 cycles, issue_interval: 8 cycles, outstanding: 256, request: 512 B}
 
 core_types:
   matrix:
@@ -41,6 +44,7 @@ core_types:
     accumulator: 32 bit
     systolic: weights
     tile_overhead: 32 cycles
+    dma: {setup: 32 cycles, issue_interval: 8 cycles, outstanding: 128, request: 512 B}
     dataflows:
       - {rows: [C, FY, FX], cols: K}
       - {rows: [FY, FX], cols: G}  # for depthwise layers
@@ -61,6 +65,7 @@ core_types:
     op_energy: 0.3 pJ
     accumulator: 32 bit
     tile_overhead: 32 cycles
+    dma: {setup: 32 cycles, issue_interval: 8 cycles, outstanding: 128, request: 512 B}
     dataflows:
       - {lanes: G, alus: [OY, OX]}
       - {lanes: [B, OY, OX], alus: G}

@@ -9,7 +9,7 @@
 # Assumed: an SRAM's energy per bit goes with the square root of its size, so
 #   512 KiB   0.203 and 0.185 x sqrt(1/4) = 0.102 and 0.093 pJ/bit
 # Also assumed: any operation costs what a multiply-accumulate does, a hop costs 0.1 pJ/bit and 1 cycle,
-# and all sizes and bandwidths.
+# the mesh's routing and efficiency, and all sizes and bandwidths.
 # Registers have no bandwidth, since they are built to keep pace with their PEs.
 
 name: mesh_4x4
@@ -46,4 +46,9 @@ core_types:
 cores: [{type: matrix, count: 16}]
 
 links:
-  - {mesh: {rows: 4, cols: 4}, bandwidth: 128 bit/cycle, latency: 1 cycle, energy: 0.1 pJ/bit}
+  - mesh: {rows: 4, cols: 4}
+    routing: xy
+    bandwidth: 128 bit/cycle
+    efficiency: 0.9
+    latency: 1 cycle
+    energy: 0.1 pJ/bit

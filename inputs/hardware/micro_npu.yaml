@@ -6,6 +6,7 @@
 #   flash at 0.5 GB/s, with bursts of 128 B and a latency of 64 cycles
 # Assumed: all else. That is every size and energy, the array's shape and dataflows, what it runs and folds, and the
 # host. Weights are not compressed, as they are on the real chip.
+# Also assumed: the DMA engine.
 
 name: micro_npu
 clock: 500 MHz
@@ -38,6 +39,7 @@ core_types:
     op_energy: 0.2 pJ
     accumulator: 32 bit
     tile_overhead: 32 cycles
+    dma: {setup: 16 cycles, issue_interval: 8 cycles, outstanding: 16, request: 32 B}
     dataflows:
       - {pixels: [OY, OX], filters: K, depth: [C, FY, FX]}
       - {pixels: [OY, OX], filters: G}  # for depthwise layers and pooling

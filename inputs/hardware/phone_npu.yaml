@@ -6,6 +6,7 @@
 #   a shared scratchpad of 6 MB; 1,196 MHz
 # Assumed: all else. That is the arrays' shapes and dataflows, one vector engine, the engines' own memories, 6 MB as
 # 6 MiB, the DRAM, the host, and every bandwidth, latency and energy.
+# Also assumed: the DMA engines.
 
 name: phone_npu
 clock: 1196 MHz
@@ -28,6 +29,7 @@ buffers:
     write_bandwidth: 2048 bit/cycle
     latency: 10 cycles
     energy: 0.2 pJ/bit
+    dma: {setup: 24 cycles, issue_interval: 8 cycles, outstanding: 64, request: 64 B}
 
 host: {throughput: 50 GOP/s, latency: 50 us, op_energy: 10 pJ}
 
@@ -38,6 +40,7 @@ core_types:
     op_energy: 0.08 pJ
     accumulator: 32 bit
     tile_overhead: 64 cycles
+    dma: {setup: 24 cycles, issue_interval: 8 cycles, outstanding: 16, request: 256 B}
     dataflows:
       - {pixels: [OY, OX], filters: K, depth: [C, FY, FX]}
     memories:
@@ -56,6 +59,7 @@ core_types:
     op_energy: 0.1 pJ
     accumulator: 32 bit
     tile_overhead: 64 cycles
+    dma: {setup: 24 cycles, issue_interval: 8 cycles, outstanding: 16, request: 256 B}
     dataflows:
       - {pixels: [OY, OX], filters: G}  # for depthwise layers and pooling
       - {pixels: C, filters: K}  # for a matrix times a vector
@@ -74,6 +78,7 @@ core_types:
     op_energy: 0.2 pJ
     accumulator: 32 bit
     tile_overhead: 64 cycles
+    dma: {setup: 24 cycles, issue_interval: 8 cycles, outstanding: 16, request: 256 B}
     dataflows:
       - {lanes: G}
       - {lanes: [B, OY, OX]}

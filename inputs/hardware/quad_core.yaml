@@ -12,7 +12,7 @@
 #   256 KiB   0.203 and 0.185 x sqrt(1/8)  = 0.072 and 0.065 pJ/bit
 # and so does a register file's: 16 B is 0.012 x sqrt(1/8) = 0.004 pJ/bit.
 # Also assumed: a 4 B register costs per bit what a 2 B one does, any operation costs what a
-# multiply-accumulate does, a link costs 0.1 pJ/bit, and all sizes and bandwidths.
+# multiply-accumulate does, a link costs 0.1 pJ/bit, the DMA engines, and all sizes and bandwidths.
 # Registers have no bandwidth, since they are built to keep pace with their PEs.
 
 name: quad_core
@@ -29,6 +29,7 @@ core_types:
     array: {rows: 32, cols: 32}
     op_energy: 0.04 pJ
     accumulator: 32 bit
+    dma: {setup: 8 cycles, issue_interval: 2 cycles}
     dataflows:
       - {rows: K, cols: C}
     memories:
@@ -58,6 +59,7 @@ core_types:
     array: {rows: 64, cols: 16}
     op_energy: 0.04 pJ
     accumulator: 32 bit
+    dma: {setup: 8 cycles, issue_interval: 2 cycles}
     dataflows:
       - {rows: K, cols: [C, FY, FX]}
     memories:
@@ -72,6 +74,7 @@ core_types:
     array: {rows: 32, cols: 32}
     op_energy: 0.04 pJ
     accumulator: 32 bit
+    dma: {setup: 8 cycles, issue_interval: 2 cycles}
     dataflows:
       - {rows: K, cols: [OY, OX]}
     memories:
@@ -86,6 +89,7 @@ core_types:
     array: {rows: 32, cols: 32}
     op_energy: 0.04 pJ
     accumulator: 32 bit
+    dma: {setup: 8 cycles, issue_interval: 2 cycles}
     dataflows:
       - {rows: G, cols: [OY, OX]}
       - {rows: K, cols: OX}
@@ -101,6 +105,7 @@ core_types:
     array: {lanes: 64}
     op_energy: 0.04 pJ
     accumulator: 32 bit
+    dma: {setup: 8 cycles, issue_interval: 2 cycles}
     dataflows:
       - {lanes: G}
     memories:
@@ -118,6 +123,7 @@ core_types:
     array: {lanes: 64}
     op_energy: 0.04 pJ
     accumulator: 32 bit
+    dma: {setup: 8 cycles, issue_interval: 2 cycles}
     dataflows:
       - {lanes: G}
       - {lanes: [B, OY, OX]}

@@ -8,6 +8,7 @@
 #   a column has four compute tiles, a memory tile, and an interface to system memory
 # Assumed: all else. That is the four columns, the clock, the registers and dataflows, two streams into a tile, the
 # bandwidths of memory tiles and DRAM, which activations fold, and every latency and energy.
+# Also assumed: the DMA engines, and the mesh's routing and efficiency.
 
 name: tile_array
 clock: 1 GHz
@@ -31,6 +32,7 @@ buffers:
     write_bandwidth: 192 bit/cycle
     latency: 8 cycles
     energy: 0.1 pJ/bit
+    dma: {setup: 16 cycles, issue_interval: 4 cycles, outstanding: 32, request: 64 B}
 
 core_types:
   compute_tile:
@@ -40,6 +42,7 @@ core_types:
     op_energy: 0.15 pJ
     accumulator: 32 bit
     tile_overhead: 50 cycles
+    dma: {setup: 16 cycles, issue_interval: 8 cycles}
     dataflows:
       - {pixels: [OY, OX], filters: K, depth: [C, FY, FX]}
       - {pixels: [OY, OX], filters: G, depth: [FY, FX]}  # for depthwise layers and pooling
@@ -57,4 +60,9 @@ core_types:
 cores: [{type: compute_tile, count: 16}]
 
 links:  # each row of this grid is a column of the chip
-  - {mesh: {rows: 4, cols: 4}, bandwidth: 64 bit/cycle, latency: 2 cycles, energy: 0.05 pJ/bit}
+  - mesh: {rows: 4, cols: 4}
+    routing: xy
+    bandwidth: 64 bit/cycle
+    efficiency: 0.95
+    latency: 2 cycles
+    energy: 0.05 pJ/bit
