@@ -16,6 +16,7 @@ from stream_sim.support.version import __version__
 if TYPE_CHECKING:
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
     from stream_sim.formats.onnx.operators import register_operator
+    from stream_sim.studies.traffic import simulate_traffic
 
 __all__ = [
     "InputError",
@@ -32,11 +33,16 @@ __all__ = [
     "optimize",
     "quantize",
     "register_operator",
+    "simulate_traffic",
     "sweep",
 ]
 
 # Imported late, since they load NumPy and onnx.
-_LATE = {"StreamCostModelEvaluation": "evaluation.scme", "register_operator": "formats.onnx.operators"}
+_LATE = {
+    "StreamCostModelEvaluation": "evaluation.scme",
+    "register_operator": "formats.onnx.operators",
+    "simulate_traffic": "studies.traffic",
+}
 
 
 def __getattr__(name: str) -> Any:

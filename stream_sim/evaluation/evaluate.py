@@ -31,10 +31,11 @@ def evaluate_plan(
     run, latency = outcome.run, outcome.figures.latency_cycles
     on_chip = simulator.on_chip_count
     peaks = dict(zip((memory.name for memory in simulator.memories), run.memories["peak_bits"].tolist(), strict=True))
-    for offchip in accelerator.offchip:
-        if peaks[offchip.name] > (offchip.size_bits or math.inf):
+    for store in accelerator.offchip:
+        if peaks[store.name] > (store.size_bits or math.inf):
             what = "all that lies there at once, in the plan found that needs least"
-            raise overflow_error(workload, accelerator, offchip, peaks[offchip.name], what)
+            raise overflow_error(workload, accelerator, store, peaks[store.name], what)
+    offchip = [on_chip + n for n, store in enumerate(accelerator.offchip) if not store.is_endpoint]
     span = max(latency, 1)  # a workload that is all on the host takes no time
     operations = _operations_per_core(simulator, outcome)
     layers = list(zip(workload.layers, plan.layers, strict=True))
@@ -45,16 +46,16 @@ def evaluate_plan(
         energy=outcome.figures.energy_pj,
         energy_breakdown=_energy_breakdown(simulator, job, outcome),
         max_memory_usage={memory.name: peaks[memory.name] for memory in simulator.memories[:on_chip]},
-        max_offchip_usage={offchip.name: peaks[offchip.name] for offchip in accelerator.offchip},
+        max_offchip_usage={store.name: peaks[store.name] for store in accelerator.offchip},
         core_utilization={i: int(run.cores[i].busy_cycles) / span for i in range(len(accelerator.cores))},
         pe_utilization={i: operations[i] / (core.pe_count * span) for i, core in enumerate(accelerator.cores)},
         link_utilization={
             link.name: busy / span
-            for link, busy in zip(accelerator.links, run.links["busy_cycles"].tolist(), strict=True)
+            for link, busy in zip(accelerator.links, run.flows.resources["busy_cycles"].tolist(), strict=False)
             if busy
         },
-        offchip_read_bits=int(run.memories["read_bits"][on_chip:].sum()),
-        offchip_write_bits=int(run.memories["written_bits"][on_chip:].sum()),
+        offchip_read_bits=int(run.memories["read_bits"][offchip].sum()),
+        offchip_write_bits=int(run.memories["written_bits"][offchip].sum()),
         allocation=Allocation({layer.name: list(choice.cores) for layer, choice in layers if choice.cores}),
         host_ops=[layer.name for layer, choice in layers if not choice.cores],
         assumptions=list(assumptions),
@@ -81,19 +82,19 @@ def _operations_per_core(simulator: Simulator, outcome: Outcome) -> list[float]:
 
 def _energy_breakdown(simulator: Simulator, job: CostedPlan, outcome: Outcome) -> dict[str, float]:
     run = outcome.run
-    tiles = list(zip((cost for layer in job.layers for cost in layer.costs), run.shape_counts.tolist(), strict=True))
+    tiles = list(zip((cost for layer in job.layers for cost in layer.costs), run.cost_counts.tolist(), strict=True))
     at_memories = [
         int(used.read_bits) * memory.read_pj_per_bit + int(used.written_bits) * memory.write_pj_per_bit
         for memory, used in zip(simulator.memories, run.memories, strict=True)
     ]
-    links = zip(simulator.accelerator.links, run.links["bits"].tolist(), strict=True)
+    links = zip(simulator.accelerator.links, run.flows.resources["bits"].tolist(), strict=False)
     return {
         "operations": math.fsum(cost.op_energy_pj * count for cost, count in tiles if cost.solution),
         "core_accesses": math.fsum(cost.memory_energy_pj * count for cost, count in tiles),
         "transfer_accesses": math.fsum(at_memories[: simulator.on_chip_count]),
         "links": math.fsum(link.pj_per_bit * bits for link, bits in links),
         "offchip": math.fsum(at_memories[simulator.on_chip_count :]),
-        "host": math.fsum(cost.op_energy_pj for cost, _ in tiles if cost.solution is None),
+        "host": math.fsum(cost.op_energy_pj for cost, count in tiles if count and cost.solution is None),
         "static": simulator.static_pj_per_cycle * outcome.figures.latency_cycles,
     }
 

@@ -62,7 +62,7 @@ class StreamCostModelEvaluation:
     max_offchip_usage: dict[str, int]
     core_utilization: dict[int, float]  # the share of the latency in which a core runs a tile
     pe_utilization: dict[int, float]  # its operations, over its PEs times the latency
-    link_utilization: dict[str, float]  # the share of the latency in which a used link is held
+    link_utilization: dict[str, float]  # the share of the latency that a used link needs for its bits
     offchip_read_bits: int
     offchip_write_bits: int
     allocation: Allocation

@@ -40,7 +40,7 @@ class Space:
         ].tolist()  # by role
         self.memories = memories.tolist()
         ways = simulator.machine.ways[0][memories[:, OUTPUTS]][:, memories[:, INPUTS]]
-        self.distances = np.where(ways["channel"] < 0, math.inf, ways["distance"])  # between cores
+        self.distances = np.where(ways["distance"] < 0, math.inf, ways["distance"])  # between cores
         np.fill_diagonal(self.distances, 0)
         self.cycles_per_bit = _usual_cycles_per_bit(simulator)
 

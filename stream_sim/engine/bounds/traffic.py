@@ -8,16 +8,16 @@ time, and no faster than the narrowest link of its route.
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import combinations, product
 from typing import NamedTuple
 
 from stream_sim.engine.bounds.journeys import Journey, Memories, preload_room_bits
 from stream_sim.engine.bounds.model import Limit, offchip_text
+from stream_sim.engine.schedule.routes import routes_between, routing_of
 from stream_sim.model.hardware.accelerator import Accelerator
 from stream_sim.model.hardware.core_names import name_cores
 from stream_sim.model.hardware.memories import Memory
-from stream_sim.model.hardware.routes import Router
 from stream_sim.model.workload.network import Tensor
 
 _MOST_GROUPS = 10  # a pinned plan may have as many as it has layers
@@ -36,8 +36,7 @@ class Traffic:
         self._links, self._memories, self._journeys = accelerator.links, memories, journeys
         offchip_names = {memory.name for memory in accelerator.offchip}
         self._offchip_ports = {n for n, link in enumerate(self._links) if link.memory in offchip_names}
-        router = Router(accelerator)
-        self._routes = cache(lambda source, target, kind: router.routes(memories[source], memories[target], kind))
+        self._routes = cache(partial(routes_between, routing_of(accelerator, memories)))
         ends = {end for journey in journeys for end in (journey.origins, *journey.reads)}
         # A block is copied only to where it is read, to a buffer, or off-chip.
         self._used = frozenset(n for n, memory in enumerate(memories) if memory.kind != "core").union(*ends)
@@ -84,7 +83,7 @@ class Traffic:
         for source, target in product(sources & self._used, targets & self._used):
             kinds = self._memories[source].kind, self._memories[target].kind
             for route in self._routes(source, target, is_constant) if kinds != ("offchip", "offchip") else ():
-                counted = (self._links[link] for link in route if with_ports or link not in self._offchip_ports)
+                counted = (self._links[link] for link in [route[end]] if with_ports or link not in self._offchip_ports)
                 width = min((link.bits_per_cycle for link in counted), default=math.inf)
                 rates[route[end]] = max(rates.get(route[end], 0), width)
         return rates
@@ -125,7 +124,7 @@ class Traffic:
             own = [j for j in self._journeys if j.origins.union(*j.reads) <= under | offchip]
             bits += self._bits(offchip, under, is_constant, own) + self._bits(under, offchip, is_constant, own)
         # On a bus, one transfer may fill a buffer and a core, so only the write is certain.
-        return max((bits / rate for direction, rate in buffer.shared_ports if direction != "read"), default=0.0)
+        return max((bits / rate for direction, rate in buffer.ports if direction != "read"), default=0.0)
 
     def _bits(self, sources: Memories, targets: Memories, is_constant: bool, among: list[Journey] | None = None) -> int:
         fixed = preloadable = 0

@@ -22,11 +22,10 @@ from stream_sim.engine.cost.chains import Chains, new_chains
 from stream_sim.engine.cost.choices import CHOICE, Choices, list_choices, list_sizes, new_choices
 from stream_sim.engine.cost.counts import count_residents, count_returns, measure, note_sums, room_bits, traffic, unroll
 from stream_sim.engine.cost.dataflows import Spreading, dataflows_for, spreading_of
-from stream_sim.engine.cost.model import nest_cost
 from stream_sim.engine.cost.operation import Operation, TileShape, flattened, flattened_extents
 from stream_sim.engine.cost.problem import FROM_ARRAY, INNER, REDUCTION_MASK, TO_ARRAY, Problem, pose, problem_of
 from stream_sim.engine.cost.rounds import settle
-from stream_sim.engine.cost.timing import TimingModel, timing_model_for, whole_cycles
+from stream_sim.engine.cost.timing import TimingModel, timing_model_for
 from stream_sim.engine.cost.unrollings import MOST_UNROLLINGS, beams_for, list_unrollings
 from stream_sim.model.hardware.accelerator import CoreType
 from stream_sim.model.loops import LOOP_COUNT, Extents
@@ -146,16 +145,6 @@ class Mapper:
         if best is None:
             raise NoNest(*min(shortages)[1:])
         return best
-
-    def port_cycles(self, operation: Operation, shape: TileShape, solution: Solution) -> dict[tuple[str, int], int]:
-        """For how long a loop nest holds each port, by the memory's name and the port's number there."""
-        problem, ports = problem_of(flattened(operation, solution.groups), self._core)
-        pose(problem, shape._replace(extents=flattened_extents(shape.extents, solution.groups)), True)
-        loads, memories = nest_cost(problem, solution.factors, copy_of(solution.moves)).port_cycles, self._core.memories
-        return {
-            (memories[index].name, memories[index].ports.index(port)): int(whole_cycles(load))
-            for (index, port), load in zip(ports, loads, strict=False)
-        }
 
     def _search_for(self, operation: Operation, spreading: Spreading) -> _Search:
         key = (operation, spreading.groups)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from stream_sim.engine.cost.host import host_cost
 from stream_sim.engine.cost.mapper import Mapper, NoNest, Solution
 from stream_sim.engine.cost.operation import Operation, TileShape, operation_of
+from stream_sim.engine.cost.usage import Usage, usages_of
 from stream_sim.model.hardware.accelerator import Accelerator, CoreType
 from stream_sim.model.hardware.widths import at_width
 from stream_sim.model.loops import ROLES, Extents
@@ -26,7 +27,9 @@ class TileCost(NamedTuple):
     memory_energy_pj: float
     scratch_bits: int  # of partial sums in the outermost memory
     solution: Solution | None  # None on the host
-    port_cycles: dict[tuple[str, int], int]  # by memory and port; only for a type of core that shares a memory
+    port_cycles: dict[tuple[str, int], int]  # by memory and port
+    weight_layout: int = 0  # equal if tiles hold their weights alike in inner memories; 0 if those do not stay
+    with_weights_kept: "TileCost | None" = None
 
     @property
     def energy_pj(self) -> float:
@@ -83,7 +86,6 @@ class CostTable:
         self._operation_class = [classes.setdefault(operation, len(classes)) for operation in self._operations]
         self._core_class = [classes.setdefault(core, len(classes)) for core in accelerator.cores]
         self._mappers: dict[tuple[int, CoreType], Mapper] = {}  # by thread
-        self._sharing = {self._core_class[core] for shared in accelerator.shared_memories for core in shared.cores}
         self.limits_tiles = [_limits_tiles(core) for core in accelerator.cores]
         self._costs: dict[tuple[object, ...], TileCost] = {}
         self._shared = _SHARED.get()
@@ -120,8 +122,7 @@ class CostTable:
     ) -> TileCost:
         key = (self._operation_class[layer], self._core_class[core], shape, goal, dataflow, spare_bits)
         if key not in self._costs:
-            is_sharing = self._core_class[core] in self._sharing
-            task = self._operations[layer], self.core_type(layer, core), is_sharing, shape, goal, dataflow, spare_bits
+            task = self._operations[layer], self.core_type(layer, core), shape, goal, dataflow, spare_bits
             if not self._shared or not (cost := self._shared.costs.get(task)):
                 try:
                     cost = self._mapped(*task)
@@ -136,7 +137,6 @@ class CostTable:
         self,
         operation: Operation,
         core: CoreType,
-        is_sharing: bool,
         shape: TileShape,
         goal: Goal,
         dataflow: int | None,
@@ -147,15 +147,20 @@ class CostTable:
         best = mapper.best(operation, shape, goal, dataflow, spare_bits)
         op_pj = math.prod(shape.extents) * operation.ops_per_point * core.op_energy_pj
         ideal_cycles = best.steps * operation.ops_per_point * core.cycles_per_op
-        ports = mapper.port_cycles(operation, shape, best) if is_sharing else {}
-        memory_pj = max(best.energy_pj - op_pj, 0.0)
-        for parameter in operation.parameters:
-            memory, bits = core.outermost(parameter.role), parameter.bits_in(shape.extents)
-            memory_pj += bits * memory.pj_per_bit(parameter.role, "to_array")
-            if is_sharing and (port := memory.port(parameter.role, "to_array")):
-                key = memory.name, memory.ports.index(port)
-                ports[key] = ports.get(key, 0) + math.ceil(bits / port.bits_per_cycle)
-        return TileCost(best.cycles, ideal_cycles, op_pj, memory_pj, best.scratch_bits, best, ports)
+
+        def cost_of(usage: Usage) -> TileCost:
+            memory_pj, ports = max(usage.energy_pj - op_pj, 0.0), usage.port_cycles
+            for parameter in operation.parameters:
+                memory, bits = core.outermost(parameter.role), parameter.bits_in(shape.extents)
+                memory_pj += bits * memory.pj_per_bit(parameter.role, "to_array")
+                if port := memory.port(parameter.role, "to_array"):
+                    key = memory.name, memory.ports.index(port)
+                    ports[key] = ports.get(key, 0) + math.ceil(bits / port.bits_per_cycle / core.instances(memory))
+            cycles = max(usage.cycles, *ports.values(), 0)
+            return TileCost(cycles, ideal_cycles, op_pj, memory_pj, best.scratch_bits, best, ports)
+
+        first, kept, layout = usages_of(operation, core, shape, best)
+        return cost_of(first)._replace(weight_layout=layout, with_weights_kept=kept and cost_of(kept))
 
 
 def _limits_tiles(core: CoreType) -> bool:

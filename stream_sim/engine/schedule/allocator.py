@@ -49,9 +49,14 @@ class NoRoom(Exception):
 def plan_residencies(tiling: Tiling, order: Array, machine: Machine, overlaps: bool) -> Residencies:
     accesses, memories = len(tiling.accesses), len(machine.memories)
     # An access makes at most a residency for itself and a write-back. It touches two, each keyed at most twice.
-    # With buffers, each of those may stop in two of them and off-chip, and may make a buffer's residency matter again.
-    stops = 4 if machine.memories["is_buffer"].any() else 1
-    most_residencies, most_nodes = 2 * stops * accesses + len(tiling.blocks), 4 * stops * stops * accesses
+    # With buffers, each of those may stop in each level on its way up and down, and off-chip, and
+    # may make a buffer's residency matter again.
+    levels = machine.buffer_levels
+    stops = (levels + 1) ** 2
+    most_residencies, most_nodes = (
+        2 * stops * accesses + len(tiling.blocks),
+        4 * stops * (2 * levels + 2 if levels else 1) * accesses,
+    )
     plan = Residencies(np.empty(most_residencies, RESIDENCY), np.empty(accesses, USE), np.empty(memories, INDEX))
     work = Bookkeeping(
         residencies=np.empty(most_residencies, RESIDENCY_NOTES),
@@ -191,25 +196,27 @@ def _fetch(allocator: AllocatorState, block: int, memory: int) -> int:
     """Brings a block straight from a residency if it can. Else it goes by way of buffers, and off-chip memory."""
     tiling, machine, plan, work = allocator
     backing_store = tiling.backing_stores[tiling.blocks[block].tensor]
-    stored = find(plan, work, block, backing_store)
-    if stored == NONE and tiling.blocks[block].writer == NONE:
-        stored = add_residency(allocator, block, backing_store, FILLED)  # where it has lain all along
-    if stored != NONE and memory == backing_store:  # a buffer may just have sent it there, to make way
-        return stored
-    source = _nearest(allocator, block, memory)
-    if source == NONE:
-        buffer = machine.memories[memory].buffers[int(tiling.blocks[block].is_constant)]
-        source = NONE if buffer == NONE else _nearest(allocator, block, buffer)
+    kind = int(tiling.blocks[block].is_constant)
+    if tiling.blocks[block].writer == NONE and find(plan, work, block, backing_store) == NONE:
+        add_residency(allocator, block, backing_store, FILLED)  # where it has lain all along
+    while True:  # each round takes it one level on. Making room there may move it, so the next looks anew
+        if memory == backing_store and find(plan, work, block, memory) != NONE:
+            return find(plan, work, block, memory)
+        level, source = memory, _nearest(allocator, block, memory)
+        while source == NONE and machine.memories[level].buffers[kind] != NONE:
+            level = machine.memories[level].buffers[kind]
+            source = _nearest(allocator, block, level)
         if source == NONE:
             source = work.blocks[block].first_residency
             while not work.residencies[source].is_alive:
                 source = work.residencies[source].next_of_block
-            source = _store(allocator, source)
-            if memory == backing_store:
-                return source
-        if buffer != NONE:
-            source = _stage(allocator, source, buffer)
-    return add_transfer(allocator, source, memory)
+            _lift(allocator, source)
+        elif level == memory:
+            return add_transfer(allocator, source, memory)
+        elif work.memories[level].free_bits < tiling.blocks[block].bits:
+            _make_room(allocator, level, tiling.blocks[block].bits)
+        else:
+            _enter(allocator, source, level)
 
 
 @helper
@@ -224,46 +231,84 @@ def _nearest(allocator: AllocatorState, block: int, memory: int) -> int:
     while index != NONE:
         if work.residencies[index].is_alive:
             way = machine.ways[plan.residencies[index].kind_index, plan.residencies[index].memory, memory]
-            if way.channel != NONE and (
+            if way.distance != NONE and (
                 way.cycles_per_bit * _FAR_SLOWER < best_pace
-                or ((way.pj_per_bit, int(way.distance)) <= best_cost and way.cycles_per_bit <= best_pace * _FAR_SLOWER)
+                or (
+                    (float(way.pj_per_bit), int(way.distance)) <= best_cost
+                    and way.cycles_per_bit <= best_pace * _FAR_SLOWER
+                )
             ):
-                best, best_cost, best_pace = index, (way.pj_per_bit, int(way.distance)), way.cycles_per_bit
+                best, best_cost, best_pace = (
+                    index,
+                    (float(way.pj_per_bit), int(way.distance)),
+                    float(way.cycles_per_bit),
+                )
         index = work.residencies[index].next_of_block
     return best
 
 
-@routine
+@helper
 def _store(allocator: AllocatorState, source: int) -> int:
-    """Takes an activation off-chip, through the buffer above it if there is one."""
+    """Takes an activation off-chip, through the buffers above it."""
+    while not allocator.machine.memories[allocator.plan.residencies[source].memory].is_offchip:
+        source = _lift(allocator, source)
+    return source
+
+
+@routine
+def _lift(allocator: AllocatorState, source: int) -> int:
+    """Copies an activation to the first level above that lacks it: a buffer, or else its backing store."""
     tiling, machine, plan, work = allocator
     block, buffer = plan.residencies[source].block, machine.memories[plan.residencies[source].memory].buffers[0]
-    if buffer != NONE:
-        staged = find(plan, work, block, buffer)
-        source = _stage(allocator, source, buffer) if staged == NONE else staged
-    return add_transfer(allocator, source, tiling.backing_stores[tiling.blocks[block].tensor])
+    while buffer != NONE and find(plan, work, block, buffer) != NONE:
+        source, buffer = find(plan, work, block, buffer), machine.memories[buffer].buffers[0]
+    if buffer == NONE:
+        return add_transfer(allocator, source, tiling.backing_stores[tiling.blocks[block].tensor])
+    _make_room(allocator, buffer, plan.residencies[source].bits)
+    return _enter(allocator, source, buffer)
 
 
-@routine
-def _stage(allocator: AllocatorState, source: int, buffer: int) -> int:
-    """Copies a block into a buffer, and first sends off-chip what has to make way. Tiles are cut so that it fits."""
-    tiling, _, plan, work = allocator
-    memory = work.memories[buffer]
-    _visit(work, memory)
-    memory.free_bits -= plan.residencies[source].bits
-    if memory.free_bits < 0:
-        rank_victims(allocator, buffer)
-    while memory.free_bits < 0:
-        index = next_victim(work, memory)
-        block = plan.residencies[index].block
-        if is_last_residency(tiling, work, block, index):
-            add_transfer(allocator, index, tiling.backing_stores[tiling.blocks[block].tensor])
-        work.residencies[index].is_alive = False
-        memory.free_bits += plan.residencies[index].bits
+@helper
+def _enter(allocator: AllocatorState, source: int, buffer: int) -> int:
+    """Copies a block into a buffer that has room."""
+    _, _, plan, work = allocator
+    _visit(work, work.memories[buffer])
+    work.memories[buffer].free_bits -= plan.residencies[source].bits
     index = add_transfer(allocator, source, buffer)
     work.residencies[index].used_at = work.state[0].position
     touch(plan, work, index)
     return index
+
+
+@routine
+def _make_room(allocator: AllocatorState, buffer: int, bits: int) -> None:
+    """Evicts from a buffer. A last residency goes a level up, once there is room there. Tiles are cut so that all fit."""
+    tiling, machine, plan, work = allocator
+    level, is_ranked = buffer, False
+    while True:
+        memory = work.memories[level]
+        _visit(work, memory)
+        if memory.free_bits < (bits if level == buffer else plan.residencies[memory.incoming].bits):
+            if not is_ranked:
+                rank_victims(allocator, level)
+            victim, is_ranked = next_victim(work, memory), True
+            block = plan.residencies[victim].block
+            above = machine.memories[level].buffers[plan.residencies[victim].kind_index]
+            if is_last_residency(tiling, work, block, victim):
+                if above != NONE:
+                    level, work.memories[above].incoming, is_ranked = above, victim, False
+                    continue
+                add_transfer(allocator, victim, tiling.backing_stores[tiling.blocks[block].tensor])
+            elif above != NONE and find(plan, work, block, above) != NONE:
+                touch(plan, work, find(plan, work, block, above))  # it matters again
+        elif level == buffer:
+            return
+        else:
+            victim = memory.incoming
+            _enter(allocator, victim, level)
+            level = plan.residencies[victim].memory
+        work.residencies[victim].is_alive = False
+        work.memories[level].free_bits += plan.residencies[victim].bits
 
 
 @routine
@@ -281,10 +326,7 @@ def _evict(allocator: AllocatorState, memory_index: int) -> bool:
             continue  # this very tile reads it
         buffer = machine.memories[memory_index].buffers[residency.kind_index]
         if is_last_residency(tiling, work, residency.block, index):
-            if buffer == NONE:
-                _store(allocator, index)
-            else:
-                _stage(allocator, index, buffer)
+            _lift(allocator, index)
         elif buffer != NONE and find(plan, work, residency.block, buffer) != NONE:
             touch(plan, work, find(plan, work, residency.block, buffer))  # it matters again
         work.residencies[index].is_alive = False

@@ -13,7 +13,7 @@ _UNAVOIDABLE = 0.2  # the weight of a first load from off-chip, which no plan ca
 def blame(tiling: Tiling, plan: Residencies, run: Run, layer_count: int) -> Array:
     """By layer, the cycles of its tiles and their transfers on the critical path."""
     cycles = np.zeros(layer_count, REAL)
-    _walk(tiling.partitions, tiling.tiles, plan.residencies, run.tiles, run.residencies, run.clock, cycles)
+    _walk(tiling.partitions, tiling.tiles, plan.residencies, run.tiles, run.residencies, run.flows.clock, cycles)
     return cycles
 
 
@@ -27,13 +27,14 @@ def _walk(
     clock: Array,
     cycles: Array,
 ) -> None:
-    event = clock[0].event
+    event, until = clock[0].event, clock[0].now
     while event != NONE:
         if event < len(tiles):
-            tile, spent, event = event, float(tile_runs[event].end - tile_runs[event].start), tile_runs[event].cause
-        else:
+            tile, start, event = event, tile_runs[event].start, tile_runs[event].cause
+            spent, until = float(until - start), start
+        else:  # one that only frees bandwidth does so before it arrives
             residency, state = residencies[event - len(tiles)], residency_runs[event - len(tiles)]
-            tile, spent, event = residency.tile, float(state.filled - state.start), state.cause
+            tile, spent, until, event = residency.tile, float(until - state.start), state.start, state.cause
             if residencies[residency.source].is_original and residencies[residency.source].first_child == state.carrier:
                 spent *= _UNAVOIDABLE
         cycles[partitions[tiles[tile].partition].layer] += spent

@@ -3,6 +3,7 @@
 from typing import Any
 
 from stream_sim.engine.cost.host import host_operations
+from stream_sim.engine.schedule.machine import engine_name, engines_of, resources_of
 from stream_sim.engine.schedule.simulator import CostedPlan, Outcome, Simulator
 from stream_sim.engine.tiling.nests import output_boxes
 from stream_sim.model.hardware.accelerator import Accelerator
@@ -18,10 +19,12 @@ FORMAT = 2
 def header_of(simulator: Simulator, job: CostedPlan, outcome: Outcome) -> dict[str, Any]:
     accelerator, memories, on_chip = simulator.accelerator, simulator.memories, simulator.on_chip_count
     memory_of = {served: memory.name for memory in memories if memory.kind == "core" for served in memory.serves}
+    engines, resources = engines_of(accelerator), resources_of(accelerator, memories)
     entries = [
         {"name": memory.name, "capacity_bits": memory.capacity_bits, "peak_bits": peak_bits}
         | {"read_pj_per_bit": memory.read_pj_per_bit, "write_pj_per_bit": memory.write_pj_per_bit}
         | _particulars(accelerator, memory)
+        | ({"dma": engine_name(memory)} if engine_name(memory) in engines else {})
         for memory, peak_bits in zip(memories, outcome.run.memories["peak_bits"].tolist(), strict=True)
     ]
     return {
@@ -39,6 +42,8 @@ def header_of(simulator: Simulator, job: CostedPlan, outcome: Outcome) -> dict[s
         "memories": entries[:on_chip],
         "offchip": entries[on_chip:],
         "links": [vars(link) | {"cores": list(link.cores)} for link in accelerator.links],
+        "dmas": [{"name": name} | vars(dma) for name, dma in engines.items()],
+        "resources": [{"name": resource.name, "kind": resource.kind} for resource in resources],
         "tensors": _tensors(simulator),
         "outputs": [
             {"shape": [axis.size for axis in output.axes], "tensors": list(tensor_names((output,)))}
@@ -55,14 +60,27 @@ def _particulars(accelerator: Accelerator, memory: Memory) -> dict[str, Any]:
     if memory.kind == "offchip":
         offchip = next(offchip for offchip in accelerator.offchip if offchip.name == memory.name)
         host_ports = {role: accelerator.links[link].name for role, link in accelerator.host_ports(offchip.name).items()}
-        return {"holds": list(offchip.holds), "burst_bits": offchip.burst_bits, "host_ports": host_ports}
+        return {
+            "holds": list(offchip.holds),
+            "burst_bits": offchip.burst_bits,
+            "interleave_bits": offchip.interleave_bits,
+            "endpoint": offchip.is_endpoint,
+            "host_ports": host_ports,
+        }
     ports = [
-        {"name": f"{memory.name} port {number}", "bits_per_cycle": bits_per_cycle, "direction": direction}
-        for number, (direction, bits_per_cycle) in enumerate(memory.shared_ports)
+        {"name": memory.port_name(number), "bits_per_cycle": bits_per_cycle, "direction": direction}
+        for number, (direction, bits_per_cycle) in enumerate(memory.ports)
     ]
-    common = {"cores": list(memory.cores), "ports": ports}
+    fills, drains = (
+        [None if number is None else memory.port_name(number) for number in numbers]
+        for numbers in (memory.fill_ports, memory.drain_ports)
+    )
+    common = {"cores": list(memory.cores), "ports": ports} | {
+        key: dict(zip(("activations", "weights"), names, strict=True))
+        for key, names in (("buffers", memory.buffers), ("fills", fills), ("drains", drains))
+    }
     if memory.kind == "core":
-        return common | {"buffers": dict(zip(("activations", "weights"), memory.buffers, strict=True))}
+        return common
     node = None if memory.nodes == memory.cores else memory.nodes[0]
     return common | {"buffer": True, "holds": list(dict.fromkeys(role for _, role in memory.serves)), "node": node}
 

@@ -1,38 +1,44 @@
-"""The discrete-event loop: cores run tiles, memories admit residencies, and links carry transfers.
+"""The discrete-event loop: cores run tiles, memories admit residencies, and resources serve both tiles and transfers.
 
-An event is "tile done", numbered as its tile, or "transfer done", numbered as the first residency that it
-fills plus the number of tiles. Events of one cycle go in the order of their numbers.
+A tile's event is numbered as the tile. A transfer's is numbered as the first residency that it fills, plus the number
+of tiles.
 """
 
 import numpy as np
 
-from stream_sim.engine.schedule.heap import NODE, pop, push
-from stream_sim.engine.schedule.host import cross, crossing_cycles
-from stream_sim.engine.schedule.links import end_transfer, offer, request_transfer, start_transfer
+from stream_sim.engine.schedule.flows import (
+    add_demand,
+    drop_flow,
+    is_cycle_over,
+    largest_demand,
+    launch,
+    new_flow,
+    next_flow,
+    release,
+    with_more_demands,
+)
 from stream_sim.engine.schedule.machine import Machine
 from stream_sim.engine.schedule.residencies import FILLED, Residencies
 from stream_sim.engine.schedule.run import (
-    BRANCH_RUN,
-    CHANNEL_RUN,
-    CLOCK,
-    CORE_RUN,
-    LINK_RUN,
-    MEMORY_RUN,
-    RESIDENCY_RUN,
-    TILE_RUN,
     Durations,
     Run,
     World,
     advance,
-    book,
+    begin_run,
     end_use,
     is_complete,
+    is_short,
     note_change,
     occupy,
+    run_for,
     wake,
 )
+from stream_sim.engine.schedule.transfers import end_transfer, offer, request_transfer, share_bandwidth
 from stream_sim.engine.tiling.tiler import READ, WRITE, Tiling
-from stream_sim.support.jit import INDEX, NONE, NUMBER, Array, helper, kernel
+from stream_sim.model.loops import OUTPUTS
+from stream_sim.support.jit import INDEX, NONE, Array, Record, helper, kernel
+
+_ANY_NETWORK = np.empty(0, INDEX)
 
 
 def simulate_events(
@@ -42,77 +48,56 @@ def simulate_events(
     machine: Machine,
     plan: Residencies,
     depth: int,
-    links: int,
     fixed_bits: Array,
 ) -> tuple[int, Run]:
     """Simulates a schedule, using up `plan`. Returns the latency and all that happened."""
-    run = Run(
-        tiles=np.empty(len(tiling.tiles), TILE_RUN),
-        residencies=np.empty(len(plan.residencies), RESIDENCY_RUN),
-        cores=np.zeros(len(machine.core_shared_ports), CORE_RUN),
-        memories=np.zeros(len(machine.memories), MEMORY_RUN),
-        links=np.zeros(links, LINK_RUN),
-        shared_ports=np.zeros(len(machine.shared_ports), NUMBER),
-        shape_counts=np.zeros(len(durations.cycles), NUMBER),
-        branches=np.zeros(machine.node_count, BRANCH_RUN),
-        channels=np.zeros(len(machine.channels), CHANNEL_RUN),
-        active_channels=np.empty(len(machine.channels), INDEX),
-        sleepers=np.empty(len(machine.channels), NODE),
-        nodes=np.empty(len(tiling.tiles) + len(plan.residencies), NODE),
-        clock=np.zeros(1, CLOCK),
-    )
-    latency_cycles = _simulate_events(World(tiling, durations, machine, plan, run), order, depth, fixed_bits)
-    if latency_cycles == NONE:
+    run, is_first = run_for(machine, len(tiling.tiles), len(plan.residencies), len(durations.cycles)), True
+    run.agents["depth"] = depth
+    while not _simulate_events(World(tiling, durations, machine, plan, _ANY_NETWORK, run), order, fixed_bits, is_first):
+        run, is_first = run._replace(flows=with_more_demands(run.flows)), False
+    if (run.cores["tile"] != NONE).any():
         raise RuntimeError("The scheduler deadlocked. This is a fault in stream-sim: please report it.")
-    return latency_cycles, run
+    return int(run.flows.clock["now"][0]), run
 
 
 @kernel
-def _simulate_events(world: World, order: Array, depth: int, fixed_bits: Array) -> int:
-    run, clock = world.run, world.run.clock[0]
-    _begin(world, order, depth, fixed_bits)
+def _simulate_events(world: World, order: Array, fixed_bits: Array, is_first: bool) -> bool:
+    """False if it needs more room for demands."""
+    run, agents = world.run, world.run.agents[0]
+    if is_first:
+        _begin(world, order, fixed_bits)
     while True:
-        while clock.first_changed != NONE:
-            _admit_residencies(world, clock.first_changed)
-        while clock.first_woken != NONE:
-            _start_tile(world, clock.first_woken)
-        while clock.asleep != NONE and run.sleepers[clock.asleep].key <= clock.now:
-            run.active_channels[clock.active], clock.asleep = clock.asleep, pop(run.sleepers, clock.asleep)
-            clock.active += 1
-        # Links are granted once all the cycle's events are in, so that the most urgent transfer wins.
-        while clock.active and (clock.events == NONE or run.nodes[clock.events].key > clock.now):
-            if not start_transfer(world):
-                break
-        if clock.events == NONE:
+        while agents.first_changed != NONE:
+            _admit_residencies(world, agents.first_changed)
+        while agents.first_woken != NONE:
+            if is_short(world):
+                return False
+            _start_tile(world, agents.first_woken)
+        if is_cycle_over(run.flows) and not share_bandwidth(world):
+            return False
+        if run.flows.clock[0].entries == 0:
             break
-        clock.event, clock.now = clock.events, run.nodes[clock.events].key
-        clock.events = pop(run.nodes, clock.events)
-        if clock.event >= len(run.tiles):
-            end_transfer(world, clock.event - len(run.tiles))
-        elif world.tiling.tiles[clock.event].core == len(run.cores) - 1 and not run.cores[-1].is_crossing:
-            _finish_host_call(world, clock.event)
+        flow = next_flow(run.flows)
+        if flow.event >= len(run.tiles):
+            end_transfer(world, flow)
         else:
-            _end_tile(world, clock.event)
-    for core in range(len(run.cores)):
-        if run.cores[core].tile != NONE:
-            return NONE
+            _end_tile(world, flow)
     for index in range(len(run.memories)):
         run.memories[index].peak_bits = max(run.memories[index].peak_bits, run.memories[index].used_bits)
-    return clock.now
+    return True
 
 
 @helper
-def _begin(world: World, order: Array, depth: int, fixed_bits: Array) -> None:
-    run, clock = world.run, world.run.clock[0]
-    clock.depth = depth
-    clock.event = clock.events = clock.first_woken = clock.first_changed = clock.asleep = NONE
+def _begin(world: World, order: Array, fixed_bits: Array) -> None:
+    run = world.run
+    begin_run(run)
     for position in range(len(order)):
         core = run.cores[world.tiling.tiles[order[position]].core]
         run.tiles[order[position]].rank = core.done
         core.done += 1
     for index in range(len(run.cores)):
         core = run.cores[index]
-        core.tile, core.cursor, core.first_held, core.done = NONE, NONE, NONE, 0
+        core.tile, core.last_tile, core.cursor, core.first_held, core.done = NONE, NONE, NONE, NONE, 0
         wake(run, index)
     for position in range(len(order) - 1, -1, -1):
         core = run.cores[world.tiling.tiles[order[position]].core]
@@ -123,8 +108,7 @@ def _begin(world: World, order: Array, depth: int, fixed_bits: Array) -> None:
         memory.next_residency = world.plan.first_in_memory[index]
         note_change(run, index)
     for index in range(len(run.residencies)):
-        residency, state = world.plan.residencies[index], run.residencies[index]
-        state.route = state.next_carried = state.first_waiting = state.held_core = state.end = NONE
+        residency = world.plan.residencies[index]
         if residency.stage == FILLED and world.machine.memories[residency.memory].is_offchip:
             residency.uses_left += 1  # it is among the fixed bits, and stays
         elif residency.stage == FILLED:
@@ -138,8 +122,8 @@ def _begin(world: World, order: Array, depth: int, fixed_bits: Array) -> None:
 @helper
 def _start_tile(world: World, core_index: int) -> None:
     """A core starts its next tile once all that it reads is whole, and there is room for what it writes."""
-    run, clock, core = world.run, world.run.clock[0], world.run.cores[core_index]
-    clock.first_woken, core.is_waiting = core.next_waiting, False
+    run, clock, core = world.run, world.run.flows.clock[0], world.run.cores[core_index]
+    run.agents[0].first_woken, core.is_waiting = core.next_waiting, False
     if core.is_busy or core.stores or core.tile == NONE:
         return
     tile = world.tiling.tiles[core.tile]
@@ -153,39 +137,76 @@ def _start_tile(world: World, core_index: int) -> None:
     for access in range(tile.first_access, tile.end_access):
         if world.tiling.accesses[access].mode == WRITE:
             occupy(world, world.plan.uses[access].residency_index)
-    end = clock.now + world.durations.cycles[tile.shape_index]
-    for number in range(world.machine.core_shared_ports.shape[1]):
-        cycles = world.durations.shared_port_cycles[tile.shape_index, number]
+    cost, flow = 2 * tile.shape_index + _keeps_weights(world, core.last_tile, tile), new_flow(run.flows, core.tile)
+    for number in range(world.machine.core_ports.shape[1]):
+        cycles = world.durations.port_cycles[cost, number]
         if cycles:
-            end = max(end, book(run, world.machine.core_shared_ports[core_index, number], cycles))
-    if core_index == len(run.cores) - 1:  # the host works while its operands cross
-        end = max(end - crossing_cycles(world, tile), clock.now + world.machine.host_latency_cycles)
-    core.is_busy = True
-    core.busy_cycles += end - clock.now
-    run.shape_counts[tile.shape_index] += 1
-    run.tiles[core.tile].start, run.tiles[core.tile].end, run.tiles[core.tile].cause = clock.now, end, clock.event
-    clock.events = push(run.nodes, clock.events, core.tile, end)
+            add_demand(run.flows, flow, world.machine.core_ports[core_index, number], float(cycles), False)
+    latency_cycles = 0
+    if core_index == len(run.cores) - 1:
+        latency_cycles = world.machine.host_latency_cycles
+        _cross_to_host(world, flow, tile)
+    launch(run.flows, flow, max(float(world.durations.cycles[cost]), latency_cycles + largest_demand(run.flows, flow)))
+    state, core.is_busy = run.tiles[core.tile], True
+    state.start, state.cause, state.cost = clock.now, clock.event, cost
+    run.cost_counts[cost] += 1
 
 
 @helper
-def _finish_host_call(world: World, index: int) -> None:
-    run, clock = world.run, world.run.clock[0]
-    run.cores[-1].is_crossing, run.tiles[index].end = True, cross(world, index)
-    clock.events = push(run.nodes, clock.events, index, run.tiles[index].end)
+def _keeps_weights(world: World, last_index: int, tile: Record) -> bool:
+    """Whether the core's last tile has left this one's weights in place."""
+    tiling, layouts = world.tiling, world.durations.weight_layouts
+    if last_index == NONE or layouts[tile.shape_index] == 0:
+        return False
+    last = tiling.tiles[last_index]
+    if last.partition != tile.partition or layouts[last.shape_index] != layouts[tile.shape_index]:
+        return False
+    own, other = tile.first_access, last.first_access
+    while True:
+        own, other = _next_constant(tiling, own, tile.end_access), _next_constant(tiling, other, last.end_access)
+        if own == NONE or other == NONE or tiling.accesses[own].block != tiling.accesses[other].block:
+            return own == other
+        own, other = own + 1, other + 1
 
 
 @helper
-def _end_tile(world: World, index: int) -> None:
-    run, tile = world.run, world.tiling.tiles[index]
-    core = run.cores[tile.core]
-    core.is_busy, core.tile, core.cursor = False, run.tiles[index].next_on_core, NONE
-    core.is_crossing = False
+def _next_constant(tiling: Tiling, first: int, end: int) -> int:
+    for index in range(first, end):
+        if tiling.blocks[tiling.accesses[index].block].is_constant:
+            return index
+    return NONE
+
+
+@helper
+def _cross_to_host(world: World, flow: Record, tile: Record) -> None:
+    """The host's operands cross the off-chip ports while it works."""
+    for index in range(tile.first_access, tile.end_access):
+        access = world.tiling.accesses[index]
+        block, memory = world.tiling.blocks[access.block], world.run.memories[access.memory]
+        port = world.machine.memories[access.memory].host_ports[
+            int(block.is_constant) if access.mode == READ else OUTPUTS
+        ]
+        add_demand(world.run.flows, flow, port, block.bits * world.machine.cycles_per_bit[port], False)
+        world.run.flows.resources[port].bits += block.bits
+        memory.read_bits += block.bits * (access.mode == READ)
+        memory.written_bits += block.bits * (access.mode != READ)
+
+
+@helper
+def _end_tile(world: World, flow: Record) -> None:
+    run, index = world.run, flow.event
+    tile, state = world.tiling.tiles[index], run.tiles[index]
+    release(run.flows, flow)
+    drop_flow(run.flows, index)
+    core, state.end = run.cores[tile.core], run.flows.clock[0].now
+    core.is_busy, core.last_tile, core.tile, core.cursor = False, index, state.next_on_core, NONE
+    core.busy_cycles += state.end - state.start
     core.done += 1
     for access in range(tile.first_access, tile.end_access):
         residency = world.plan.uses[access].residency_index
         if world.tiling.accesses[access].mode != READ:
             advance(world, residency)
-            offer(world, residency, tile.core if run.clock[0].depth == 0 else NONE)
+            offer(world, residency, tile.core if run.agents[0].depth == 0 else NONE)
         end_use(world, residency)
     while core.first_held != NONE:  # the prefetch window has moved
         memory = run.memories[core.first_held]
@@ -200,8 +221,8 @@ def _end_tile(world: World, index: int) -> None:
 @helper
 def _admit_residencies(world: World, memory_index: int) -> None:
     """A memory gives room to its residencies in their order, as far as room and the prefetch depth allow."""
-    run, clock, memory = world.run, world.run.clock[0], world.run.memories[memory_index]
-    clock.first_changed, memory.is_changed = memory.next_changed, False
+    run, agents, memory = world.run, world.run.agents[0], world.run.memories[memory_index]
+    agents.first_changed, memory.is_changed = memory.next_changed, False
     while memory.next_residency != NONE:
         index = memory.next_residency
         residency = world.plan.residencies[index]
@@ -210,7 +231,7 @@ def _admit_residencies(world: World, memory_index: int) -> None:
         ):
             return
         core = run.cores[world.tiling.tiles[residency.tile].core]
-        if run.tiles[residency.tile].rank > core.done + clock.depth:
+        if run.tiles[residency.tile].rank > core.done + agents.depth:
             if not memory.is_held:
                 memory.is_held, memory.next_held, core.first_held = True, core.first_held, memory_index
             return

@@ -1,10 +1,10 @@
 """Turns the kernel's arrays into a `Schedule`."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from stream_sim.engine.schedule.header import header_of
-from stream_sim.engine.schedule.machine import Machine
-from stream_sim.engine.schedule.run import Run
 from stream_sim.engine.schedule.simulator import CostedPlan, Outcome, Simulator
 from stream_sim.engine.schedule.timeline import HOST, Schedule, Table, table
 from stream_sim.engine.tiling.tiler import READ, WRITE
@@ -16,7 +16,7 @@ def record(simulator: Simulator, job: CostedPlan, outcome: Outcome) -> Schedule:
     """`outcome` must have kept its ranges."""
     tiling, run, residencies = outcome.tiling, outcome.run, outcome.residencies.residencies
     by_start = outcome.order[np.argsort(run.tiles["start"][outcome.order], kind="stable")]
-    filled = np.flatnonzero(run.residencies["route"] != NONE)
+    filled = np.flatnonzero(run.residencies["carrier"] != NONE)
     carriers = filled[run.residencies["carrier"][filled] == filled]
     carriers = carriers[np.argsort(run.residencies["start"][carriers], kind="stable")]
     row_of = np.full(len(by_start) + len(residencies) + 1, NONE, INDEX)  # of each event; the last stands for NONE
@@ -27,7 +27,9 @@ def record(simulator: Simulator, job: CostedPlan, outcome: Outcome) -> Schedule:
         transfer=transfer_of, memory=residencies["memory"][filled], tile=row_of[residencies["tile"][filled]]
     )
     targets = targets[np.argsort(transfer_of, kind="stable")]
-    routes, route = _routes(simulator.machine, run, filled, carriers)
+    demands = run.flows.demands[: run.flows.clock["demands"][0]]
+    routes, route = _routes(demands[demands["is_hop"]], len(by_start) + carriers)
+    demands = demands[demands["cycles"] > 0]
     transfers = table(
         block=residencies["block"][carriers],
         source=residencies["memory"][residencies["source"][carriers]],
@@ -36,6 +38,8 @@ def record(simulator: Simulator, job: CostedPlan, outcome: Outcome) -> Schedule:
         end=run.residencies["filled"][carriers],
         energy_pj=np.zeros(len(carriers)),
         cause=row_of[run.residencies["cause"][carriers]],
+        sent=run.residencies["sent"][carriers],
+        stripes=run.residencies["stripes"][carriers],
     )
     blocks = _blocks(simulator, outcome)
     transfers["energy_pj"] = _energies_pj(simulator, blocks[transfers["block"]], transfers, targets, routes)
@@ -54,44 +58,38 @@ def record(simulator: Simulator, job: CostedPlan, outcome: Outcome) -> Schedule:
         "blocks": blocks,
         "transfers": transfers,
         "targets": targets,
+        "demands": table(event=row_of[demands["event"]], resource=demands["resource"], cycles=demands["cycles"]),
         "residencies": _residencies(simulator, outcome),
     }
     return Schedule.from_tables(header_of(simulator, job, outcome), routes, tables)
 
 
-def _routes(machine: Machine, run: Run, filled: Array, carriers: Array) -> tuple[list[list[int]], Array]:
-    """The lists of links that transfers hold, and which of them each does. A multicast adds its branches."""
-    links, rows = machine.hops["link"].tolist(), run.residencies[filled]
-    ends = machine.routes["end_hop"][rows["route"]]
-    trunks, route = np.unique(run.residencies["route"][carriers], return_inverse=True)
-    routes = [links[first:end] for first, end in machine.routes[["first_hop", "end_hop"]][trunks].tolist()]
-    branches = np.flatnonzero((rows["carrier"] != filled) & (rows["first_hop"] < ends))
-    spans = zip(rows["first_hop"][branches].tolist(), ends[branches].tolist(), strict=True)
-    hops_of = dict(zip(filled[branches].tolist(), spans, strict=True))
-    following = run.residencies["next_carried"]
-    numbers: dict[tuple[int, ...], int] = {}
-    for transfer in np.flatnonzero(np.isin(carriers, rows["carrier"][branches])).tolist():
-        held, residency = list(routes[route[transfer]]), int(carriers[transfer])
-        while (residency := int(following[residency])) != NONE:
-            held += links[slice(*hops_of.get(residency, (0, 0)))]
-        route[transfer] = numbers.setdefault(tuple(held), len(routes) + len(numbers))
-    return routes + [list(held) for held in numbers], route.astype(INDEX)
+def _routes(hops: Array, events: Array) -> tuple[list[list[int]], Array]:
+    """The lists of links that transfers cross, and which of them each of these does."""
+    firsts = np.flatnonzero(np.diff(hops["event"], prepend=NONE))  # the hops of one transfer lie together
+    links, edges = hops["resource"].tobytes(), (INDEX().itemsize * np.append(firsts, len(hops))).tolist()
+    numbers: dict[bytes, int] = {}
+    route_of = np.empty(events.max(initial=0) + 1, INDEX)
+    route_of[hops["event"][firsts]] = [numbers.setdefault(links[a:b], len(numbers)) for a, b in pairwise(edges)]
+    return [np.frombuffer(route, INDEX).tolist() for route in numbers], route_of[events]
 
 
 def _tiles(simulator: Simulator, job: CostedPlan, outcome: Outcome, row_of: Array) -> Table:
     tiles, runs = outcome.tiling.tiles, outcome.run.tiles
     costs = [cost for layer in job.layers for cost in layer.costs]
-    port_cycles = np.frombuffer(b"".join(layer.shared_port_cycles for layer in job.layers), NUMBER)
+    port_cycles = np.frombuffer(b"".join(layer.port_cycles for layer in job.layers), NUMBER)
     return table(
         layer=outcome.tiling.partitions["layer"][tiles["partition"]],
         core=np.where(tiles["core"] == len(simulator.accelerator.cores), HOST, tiles["core"]),
         ranges=outcome.layout.loop_ranges,
         start=runs["start"],
         end=runs["end"],
-        port_cycles=port_cycles.reshape(len(costs), simulator.machine.core_shared_ports.shape[1])[tiles["shape_index"]],
-        ideal_cycles=np.array([cost.ideal_cycles for cost in costs])[tiles["shape_index"]],
-        energy_pj=np.array([cost.energy_pj for cost in costs])[tiles["shape_index"]] + _crossing_pj(simulator, outcome),
+        port_cycles=port_cycles.reshape(len(costs), simulator.machine.core_ports.shape[1])[runs["cost"]],
+        ideal_cycles=np.array([cost.ideal_cycles for cost in costs])[runs["cost"]],
+        energy_pj=np.array([cost.energy_pj for cost in costs])[runs["cost"]] + _crossing_pj(simulator, outcome),
         cause=row_of[runs["cause"]],
+        cycles=np.array([cost.cycles for cost in costs])[runs["cost"]],
+        keeps_weights=runs["cost"] % 2 == 1,
     )
 
 
@@ -135,7 +133,11 @@ def _energies_pj(
     written = np.array([p.write_pj_per_bit for p in memories])[target] * accessed_bits(
         target, blocks[targets["transfer"]]
     )
-    return read + crossed * blocks["bits"] + np.bincount(targets["transfer"], written, len(transfers))
+    return (
+        read
+        + crossed * blocks["bits"] / transfers["stripes"]
+        + np.bincount(targets["transfer"], written, len(transfers))
+    )
 
 
 def _residencies(simulator: Simulator, outcome: Outcome) -> Table:

@@ -48,6 +48,7 @@ MEMORY_NOTES = record(
     free_bits=NUMBER,
     last_residency=INDEX,
     victims=INDEX,
+    incoming=INDEX,  # a victim of the buffer below, for which this one makes room
     first_touched=INDEX,  # the residencies that need a new key
     first_spared=INDEX,  # those that need one at the next position
     ranked_at=INDEX,

@@ -2,20 +2,24 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
+from stream_sim.engine.schedule.flows import Flows, begin_flows, flows_for
 from stream_sim.engine.schedule.machine import Machine
 from stream_sim.engine.schedule.residencies import Residencies
+from stream_sim.engine.schedule.routes import room_for_routes
 from stream_sim.engine.tiling.tiler import Tiling
 from stream_sim.support.jit import FLAG, INDEX, NONE, NUMBER, Array, Record, helper, record
 
-TILE_RUN = record(start=NUMBER, end=NUMBER, cause=INDEX, rank=INDEX, next_on_core=INDEX)
+TILE_RUN = record(start=NUMBER, end=NUMBER, cause=INDEX, rank=INDEX, next_on_core=INDEX, cost=INDEX)
 RESIDENCY_RUN = record(
     start=NUMBER,  # of its residency, and of the transfer that fills it
-    filled=NUMBER,  # kept for the carrier
+    sent=NUMBER,  # these are kept for the carrier
+    filled=NUMBER,
     end=NUMBER,
     cause=INDEX,
-    route=INDEX,  # NONE until its transfer starts
-    first_hop=INDEX,  # of those on that route which the transfer holds for this residency's sake
-    carrier=INDEX,  # the first residency that this transfer fills
+    stripes=INDEX,
+    carrier=INDEX,  # the first residency that its transfer fills; NONE until that starts
     next_carried=INDEX,
     first_waiting=INDEX,  # core
     held_core=INDEX,  # waits for this transfer, since nothing may overlap
@@ -23,13 +27,13 @@ RESIDENCY_RUN = record(
 CORE_RUN = record(
     busy_cycles=NUMBER,
     tile=INDEX,  # running or next
+    last_tile=INDEX,
     cursor=INDEX,  # its first access not known to be ready
     done=INDEX,
     stores=INDEX,
     next_waiting=INDEX,
     first_held=INDEX,  # memory, whose next residency is beyond the prefetch depth
     is_busy=FLAG,
-    is_crossing=FLAG,  # the host, in the last part of a call
     is_waiting=FLAG,  # for a residency, or for its turn to look again
 )
 MEMORY_RUN = record(
@@ -45,19 +49,9 @@ MEMORY_RUN = record(
     is_changed=FLAG,
     is_held=FLAG,
 )
-LINK_RUN = record(free_at=NUMBER, busy_cycles=NUMBER, bits=NUMBER, event=INDEX)
-BRANCH_RUN = record(latency_cycles=NUMBER, event=INDEX)  # per node: the last multicast to reach it, and how soon
-CHANNEL_RUN = record(queue=INDEX, has_queue=FLAG)
-CLOCK = record(
-    now=NUMBER,
-    depth=NUMBER,
-    event=INDEX,
-    events=INDEX,
-    first_woken=INDEX,
-    first_changed=INDEX,
-    active=INDEX,  # how many channels are
-    asleep=INDEX,  # the heap of those whose routes are all taken
-)
+BRANCH = record(latency_cycles=NUMBER, event=INDEX)  # per node: the last multicast to reach it, and how soon
+QUEUE = record(head=INDEX, behind=INDEX, is_open=FLAG)  # an event, and a heap of them
+AGENTS = record(depth=NUMBER, first_woken=INDEX, first_changed=INDEX)  # the cores and memories that have news
 
 
 class Run(NamedTuple):
@@ -65,20 +59,20 @@ class Run(NamedTuple):
     residencies: Array
     cores: Array
     memories: Array
-    links: Array
-    shared_ports: Array  # the cycle up to which each is booked
-    shape_counts: Array  # tiles of each shape
+    cost_counts: Array  # tiles of each cost
     branches: Array
-    channels: Array
-    active_channels: Array  # those with a queue, and perhaps a free route
-    sleepers: Array  # per channel
-    nodes: Array  # per event: in its channel's queue, and then among the events
-    clock: Array
+    queues: Array  # [kind of block, source memory, target memory]
+    choices: Array  # room for routes
+    agents: Array
+    flows: Flows
 
 
 class Durations(NamedTuple):
-    cycles: Array  # per shape
-    shared_port_cycles: Array  # [shape, each of its core's shared ports]
+    """Each shape of tile has two costs: its own, and then that with its weights in place."""
+
+    cycles: Array  # by cost
+    port_cycles: Array  # [cost, each of its core's ports]
+    weight_layouts: Array  # by shape: equal if the weights lie alike in inner memories; 0 if they do not stay
 
 
 class World(NamedTuple):
@@ -86,28 +80,62 @@ class World(NamedTuple):
     durations: Durations
     machine: Machine
     plan: Residencies
+    networks: Array  # by residency: the one that its transfer must take, or NONE. Empty if any will do for all
     run: Run
+
+
+def run_for(machine: Machine, tile_count: int, residency_count: int, cost_count: int, kinds: int = 2) -> Run:
+    memories, events = len(machine.memories), tile_count + residency_count
+    return Run(
+        tiles=np.empty(tile_count, TILE_RUN),
+        residencies=np.empty(residency_count, RESIDENCY_RUN),
+        cores=np.zeros(len(machine.core_ports), CORE_RUN),
+        memories=np.zeros(memories, MEMORY_RUN),
+        cost_counts=np.zeros(cost_count, NUMBER),
+        branches=np.empty(len(machine.routing.tables.nodes), BRANCH),
+        queues=np.zeros((kinds, memories, memories), QUEUE),
+        choices=room_for_routes(machine.routing),
+        agents=np.zeros(1, AGENTS),
+        flows=flows_for(len(machine.cycles_per_bit), tile_count, events, 6 * events + 2 * most_demands(machine)),
+    )
+
+
+@helper
+def most_demands(machine: Machine) -> int:
+    """Of one flow: one on each resource, and a longest route for each stripe."""
+    return len(machine.cycles_per_bit) + machine.most_stripes * (len(machine.routing.tables.nodes) + 1)
+
+
+@helper
+def is_short(world: World) -> bool:
+    """Kernels allocate nothing, so one that has no room for another flow's demands returns, and is called again."""
+    state = world.run.flows
+    return bool(state.clock[0].demands + most_demands(world.machine) > len(state.demands))
+
+
+@helper
+def begin_run(run: Run) -> None:
+    begin_flows(run.flows)
+    run.agents[0].first_woken = run.agents[0].first_changed = NONE
+    for node in range(len(run.branches)):
+        run.branches[node].event = NONE
+    for index in range(len(run.residencies)):
+        state = run.residencies[index]
+        state.carrier = state.next_carried = state.first_waiting = state.held_core = state.end = NONE
 
 
 @helper
 def wake(run: Run, index: int) -> None:
-    core, clock = run.cores[index], run.clock[0]
+    core, agents = run.cores[index], run.agents[0]
     if not core.is_waiting:
-        core.is_waiting, core.next_waiting, clock.first_woken = True, clock.first_woken, index
-
-
-@helper
-def book(run: Run, shared_port: int, cycles: int) -> int:
-    """A shared port serves its users in the order in which they start. Returns when it has served this one."""
-    run.shared_ports[shared_port] = max(run.shared_ports[shared_port], run.clock[0].now) + cycles
-    return int(run.shared_ports[shared_port])
+        core.is_waiting, core.next_waiting, agents.first_woken = True, agents.first_woken, index
 
 
 @helper
 def note_change(run: Run, index: int) -> None:
-    memory, clock = run.memories[index], run.clock[0]
+    memory, agents = run.memories[index], run.agents[0]
     if not memory.is_changed:
-        memory.is_changed, memory.next_changed, clock.first_changed = True, clock.first_changed, index
+        memory.is_changed, memory.next_changed, agents.first_changed = True, agents.first_changed, index
 
 
 @helper
@@ -118,22 +146,18 @@ def is_complete(residency: Record) -> bool:
 @helper
 def advance(world: World, index: int) -> None:
     """Takes a residency to its next stage, and wakes the cores that wait for it."""
-    run, clock, state = world.run, world.run.clock[0], world.run.residencies[index]
+    run, agents, state = world.run, world.run.agents[0], world.run.residencies[index]
     world.plan.residencies[index].stage += 1
     while state.first_waiting != NONE:
         woken, core = state.first_waiting, run.cores[state.first_waiting]
-        state.first_waiting, core.next_waiting, clock.first_woken = (
-            core.next_waiting,
-            clock.first_woken,
-            woken,
-        )
+        state.first_waiting, core.next_waiting, agents.first_woken = core.next_waiting, agents.first_woken, woken
 
 
 @helper
 def occupy(world: World, index: int) -> None:
     """A block takes room from the start of the transfer or tile that fills it..."""
     residency = world.plan.residencies[index]
-    world.run.residencies[index].start = world.run.clock[0].now
+    world.run.residencies[index].start = world.run.flows.clock[0].now
     _count_use(world.run, residency.memory, residency.bits)
 
 
@@ -143,7 +167,7 @@ def end_use(world: World, index: int) -> None:
     residency = world.plan.residencies[index]
     residency.uses_left -= 1
     if residency.uses_left == 0:
-        world.run.residencies[index].end = world.run.clock[0].now
+        world.run.residencies[index].end = world.run.flows.clock[0].now
         world.run.memories[residency.memory].free_bits += residency.bits
         _count_use(world.run, residency.memory, -residency.bits)
         note_change(world.run, residency.memory)
@@ -151,13 +175,16 @@ def end_use(world: World, index: int) -> None:
 
 @helper
 def _count_use(run: Run, index: int, bits: int) -> None:
-    memory, now = run.memories[index], run.clock[0].now
+    memory, now = run.memories[index], run.flows.clock[0].now
     if now > memory.changed_at:  # only what lasts a cycle counts towards the peak
         memory.peak_bits, memory.changed_at = max(memory.peak_bits, memory.used_bits), now
     memory.used_bits += bits
 
 
 @helper
-def channel_to(world: World, source: int, target: int) -> int:
-    residency = world.plan.residencies[source]
-    return world.machine.ways[residency.kind_index, residency.memory, world.plan.residencies[target].memory].channel
+def burst_bits_of(world: World, residency: Record) -> int:
+    """What a transfer costs at its port: whole bursts, if one end is off-chip."""
+    memories, bursts = world.machine.memories, world.tiling.burst_bits
+    source = world.plan.residencies[residency.source].memory
+    has_bursts = len(bursts) and (memories[source].is_offchip or memories[residency.memory].is_offchip)
+    return int(bursts[residency.block] if has_bursts else residency.bits)

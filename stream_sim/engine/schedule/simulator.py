@@ -11,7 +11,7 @@ from stream_sim.engine.cost.operation import TileShape
 from stream_sim.engine.cost.table import CostTable, TileCost
 from stream_sim.engine.schedule.allocator import NoRoom, plan_residencies
 from stream_sim.engine.schedule.kernel import simulate_events
-from stream_sim.engine.schedule.machine import machine_of, shared_ports_of
+from stream_sim.engine.schedule.machine import machine_of, ports_by_core
 from stream_sim.engine.schedule.order import order_tiles
 from stream_sim.engine.schedule.residencies import Residencies
 from stream_sim.engine.schedule.run import Durations, Run
@@ -27,7 +27,7 @@ from stream_sim.model.workload.identical import identical_of
 from stream_sim.model.workload.network import Workload
 from stream_sim.model.workload.unknown import check_known
 from stream_sim.support.errors import InputError
-from stream_sim.support.jit import INDEX, NONE, NUMBER, REAL, Array
+from stream_sim.support.jit import INDEX, NUMBER, REAL, Array
 
 MOST_ACCESSES = 20_000_000
 _CACHED_LAYER_PLANS = 50_000
@@ -45,11 +45,12 @@ class CostedLayer(NamedTuple):
     partition_count: int
     partitions: bytes
     cycles: bytes
-    shared_port_cycles: bytes
+    port_cycles: bytes
+    weight_layouts: bytes
     energy_pj: bytes
     scratch_bits: bytes
     shapes: list[TileShape]
-    costs: list[TileCost]
+    costs: list[TileCost]  # two for each shape, as in `Durations`
 
 
 class CostedPlan(NamedTuple):
@@ -98,11 +99,9 @@ class Simulator:
         self._offchip_bits = [memory.size_bits or UNBOUNDED for memory in accelerator.offchip]
         self._tiler = Tiler(self.nests, self.backing_stores)
         self.fitter = Fitter(workload, accelerator, self.memories, self.nests, self.costs)
-        shared_ports = shared_ports_of(self.memories)
-        self._ports = [  # for each core, the memory and the port behind each of its shared ports
-            [None if n == NONE else _port_of(accelerator.cores[core], core, *shared_ports[n]) for n in row]
-            for core, row in enumerate(self.machine.core_shared_ports.tolist())
-            if core < len(accelerator.cores)
+        self._ports = [  # for each core, as a tile's cost names them
+            [_port_of(accelerator.cores[core], core, *port) for port in ports]
+            for core, ports in enumerate(ports_by_core(self.memories, len(accelerator.cores)))
         ]
         self.identical = identical_of(workload)
         self._fitted: dict[tuple[int, LayerPlan], LayerPlan] = {}
@@ -138,21 +137,24 @@ class Simulator:
         costs = self._costs_of(index, plan, shapes, [math.inf] * len(partitions))
         if any(cost.scratch_bits for cost in costs):
             costs = self._costs_of(index, plan, shapes, self.fitter.spare_bits(partitions))
-        shared_port_cycles = np.zeros((len(costs), self.machine.core_shared_ports.shape[1]), NUMBER)
-        if plan.cores and shared_port_cycles.size:
-            cores = np.repeat(plan.cores, partitions["shape_count"])
-            for row, core, cost in zip(shared_port_cycles, cores, costs, strict=True):
-                row[:] = [cost.port_cycles.get(port, 0) if port else 0 for port in self._ports[core]]
+        both = [each for cost in costs for each in (cost, cost.with_weights_kept or cost)]
+        port_cycles = np.zeros((len(both), self.machine.core_ports.shape[1]), NUMBER)
+        if plan.cores and port_cycles.size:
+            for row, core, cost in zip(
+                port_cycles, np.repeat(plan.cores, 2 * partitions["shape_count"]), both, strict=True
+            ):
+                row[: len(self._ports[core])] = [cost.port_cycles.get(port, 0) for port in self._ports[core]]
         return CostedLayer(
             tile_count=int(partitions["tile_count"].sum()),
             partition_count=len(partitions),
             partitions=partitions.tobytes(),
-            cycles=np.array([cost.cycles for cost in costs], NUMBER).tobytes(),
-            shared_port_cycles=shared_port_cycles.tobytes(),
-            energy_pj=np.array([cost.energy_pj for cost in costs], REAL).tobytes(),
+            cycles=np.array([cost.cycles for cost in both], NUMBER).tobytes(),
+            port_cycles=port_cycles.tobytes(),
+            energy_pj=np.array([cost.energy_pj for cost in both], REAL).tobytes(),
+            weight_layouts=np.array([cost.weight_layout for cost in costs], NUMBER).tobytes(),
             scratch_bits=np.array([cost.scratch_bits for cost in costs], NUMBER).tobytes(),
             shapes=[shape for partition_shapes in shapes for shape in partition_shapes],
-            costs=costs,
+            costs=both,
         )
 
     def _costs_of(
@@ -165,18 +167,13 @@ class Simulator:
         ] or [self.costs.on_host(index)]
 
     def simulate(self, job: CostedPlan, most_accesses: int = MOST_ACCESSES, keep_ranges: bool = False) -> Outcome:
-        plan, (cores, width) = job.plan, self.machine.core_shared_ports.shape
-        tile_counts, partition_counts, packed, cycles, shared_port_cycles, energies, scratch, *_ = zip(
-            *job.layers, strict=True
-        )
+        plan, (cores, width) = job.plan, self.machine.core_ports.shape
+        tile_counts, partition_counts, packed, *timing, energies, scratch, _, _ = zip(*job.layers, strict=True)
         partitions = np.frombuffer(bytearray().join(packed), PARTITION)
-        partitions["layer"] = np.arange(len(partition_counts)).repeat(
-            partition_counts
-        )  # identical layers share their partitions
-        shape_cycles = np.frombuffer(b"".join(cycles), NUMBER)
-        durations = Durations(
-            shape_cycles, np.frombuffer(b"".join(shared_port_cycles), NUMBER).reshape(len(shape_cycles), width)
-        )
+        # Identical layers share their partitions.
+        partitions["layer"] = np.arange(len(partition_counts)).repeat(partition_counts)
+        cycles, port_cycles, layouts = (np.frombuffer(b"".join(each), NUMBER) for each in timing)
+        durations = Durations(cycles, port_cycles.reshape(len(cycles), width), layouts)
         try:
             if sum(tile_counts) > MOST_TILES:
                 raise TooFine(f"more than {MOST_TILES:,} tiles")
@@ -186,7 +183,7 @@ class Simulator:
                 most_accesses,
                 keep_ranges,
             )
-            order = order_tiles(tiling, shape_cycles, _stack_of_layer(plan.stacks), self.machine, cores)
+            order = order_tiles(tiling, cycles[::2].copy(), _stack_of_layer(plan.stacks), self.machine, cores)
             residencies = plan_residencies(tiling, order, self.machine, overlaps=plan.prefetch != 0)
         except TooFine as excess:
             raise InputError(
@@ -206,13 +203,12 @@ class Simulator:
             self.machine,
             residencies,
             depth,
-            len(self._link_pj_per_bit),
             self.backing_stores.fixed_bits,
         )
         energy_terms = (
-            run.shape_counts * np.frombuffer(b"".join(energies), REAL),
+            run.cost_counts * np.frombuffer(b"".join(energies), REAL),
             run.memories["read_bits"] * self._read_pj_per_bit + run.memories["written_bits"] * self._write_pj_per_bit,
-            run.links["bits"] * self._link_pj_per_bit,
+            run.flows.resources["bits"][: len(self._link_pj_per_bit)] * self._link_pj_per_bit,
         )
         energy_pj = np.concatenate(energy_terms).sum() + self.static_pj_per_cycle * latency
         peaks = run.memories["peak_bits"].tolist()

@@ -44,13 +44,30 @@ class Schedule:
 
     @cached_property
     def _tables(self) -> dict[str, Table]:
-        return dict(np.load(io.BytesIO(zlib.decompress(self.packed)), allow_pickle=False))
+        tables = dict(np.load(io.BytesIO(zlib.decompress(self.packed)), allow_pickle=False))
+        return tables if "demands" in tables else self._from_first_format(tables)
+
+    def _from_first_format(self, tables: dict[str, Table]) -> dict[str, Table]:
+        """There, a transfer held each of its links whole until it ended."""
+        tiles, transfers = (
+            {name: rows[name] for name in rows.dtype.names or ()} for rows in (tables["tiles"], tables["transfers"])
+        )
+        count, routes = len(tiles["start"]), [self.routes[route] for route in transfers["route"].tolist()]
+        users = np.repeat(np.arange(len(routes)), np.array(list(map(len, routes)), int))
+        links = np.array([link for route in routes for link in route], int)
+        held = (transfers["end"] - transfers["start"])[users].astype(float)
+        return tables | {
+            "tiles": table(**tiles, cycles=tiles["end"] - tiles["start"], keeps_weights=np.zeros(count, bool)),
+            "transfers": table(**transfers, sent=transfers["end"], stripes=np.ones(len(routes), int)),
+            "demands": table(event=count + users, resource=links, cycles=held),
+        }
 
     @property
     def tiles(self) -> Table:
-        """By start: layer, core, ranges [loop, start or stop], start, end, port_cycles, ideal_cycles, energy_pj, cause.
+        """By start: layer, core, ranges [loop, start or stop], start, end, port_cycles, ideal_cycles, energy_pj, cause,
+        cycles (had nothing slowed it), keeps_weights.
 
-        `port_cycles` are for the ports of the memories that its core shares, in the header's order.
+        `port_cycles` are for the ports of its core's memories, in the header's order.
         """
         return self._tables["tiles"]
 
@@ -66,8 +83,18 @@ class Schedule:
 
     @property
     def transfers(self) -> Table:
-        """By start: block, source (a memory), route, start, end, energy_pj, cause."""
+        """By start: block, source (a memory), route, start, end, energy_pj, cause, sent, stripes."""
         return self._tables["transfers"]
+
+    @property
+    def demands(self) -> Table:
+        """event (numbered as a cause), resource, and the cycles of that resource which the event needs."""
+        return self._tables["demands"]
+
+    @property
+    def resources(self) -> list[dict[str, Any]]:
+        """Each with its name and kind. The links come first."""
+        return list(self.header.get("resources", self.header["links"]))
 
     @property
     def targets(self) -> Table:
@@ -133,21 +160,21 @@ class Schedule:
 
     def _tile_dicts(self, rows: Table, event: Callable[[int], Any], numbers: Table) -> Records:
         macs = self._tile_macs()
-        shared = [memory for memory in self.header["memories"] if memory["ports"] and not memory.get("buffer")]
-        ports = [
-            [port["name"] for memory in shared if core in memory["cores"] for port in memory["ports"]]
-            for core in range(len(self.header["cores"]))
-        ]
+        ports: list[list[str]] = [[] for _ in self.header["cores"]]
+        for memory in self.header["memories"]:
+            for core in () if memory.get("buffer") else memory["cores"]:
+                ports[core] += [port["name"] for port in memory["ports"]]
         for row, tile, touched in zip(
             rows.tolist(), _rows(self.tiles[rows]), self._touched(rows, numbers), strict=True
         ):
-            index, core, ranges, start, end, port_cycles, _, energy_pj, cause = tile
+            index, core, ranges, start, end, port_cycles, _, energy_pj, cause, cycles, keeps_weights = tile
             layer = self.header["layers"][index]
             rest = {"start": start, "end": end, "energy_pj": energy_pj} | touched | {"cause": event(cause)}
             if core == HOST:
                 yield {"layer": layer["name"]} | rest
                 continue
             cut = {loop: span for loop, span in zip(LOOPS, ranges, strict=True) if span != [0, layer["dims"][loop]]}
+            rest |= {"cycles": cycles} | ({"keeps_weights": True} if keeps_weights else {})
             if ports[core]:
                 rest["port_cycles"] = dict(zip(ports[core], port_cycles, strict=False))
             yield {"layer": layer["name"], "core": core, "ranges": cut, "macs": macs[row]} | rest
@@ -181,17 +208,18 @@ class Schedule:
         routes = [[self.header["links"][link]["name"] for link in route] for route in self.routes]
         targets = _groups(self.targets["transfer"], self.targets["memory"], np.arange(len(self.transfers)))
         for row, own in zip(_rows(self.transfers), targets, strict=True):
-            block, source, route, start, end, energy_pj, cause = row
+            block, source, route, start, end, energy_pj, cause, sent, stripes = row
             yield {
                 "block": numbers.item(block),
                 "source": memories[source],
                 "targets": [memories[memory] for memory in own],
                 "links": list(routes[route]),
                 "start": start,
+                "sent": sent,
                 "end": end,
                 "energy_pj": energy_pj,
                 "cause": event(cause),
-            }
+            } | ({"stripes": stripes} if stripes > 1 else {})
 
     def _residency_dicts(self, numbers: Table) -> Records:
         memories = self.memory_names

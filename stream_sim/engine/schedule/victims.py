@@ -60,7 +60,7 @@ def _next_due(allocator: AllocatorState, index: int) -> int:
 
 @helper
 def _next_miss(allocator: AllocatorState, index: int) -> int:
-    """As `_next_due`, for a buffer: its residency is next used by a core under it that lacks the block."""
+    """As `_next_due`, for a buffer: its residency is next used by a core under it, if no level between has the block."""
     tiling, machine, plan, work = allocator
     residency = plan.residencies[index]
     first = access = work.blocks[residency.block].next_access
@@ -68,10 +68,9 @@ def _next_miss(allocator: AllocatorState, index: int) -> int:
         if access == NONE:
             break
         memory = tiling.accesses[access].memory
-        if (
-            machine.memories[memory].buffers[residency.kind_index] == residency.memory
-            and find(plan, work, residency.block, memory) == NONE
-        ):
+        while memory != NONE and find(plan, work, residency.block, memory) == NONE:
+            memory = machine.memories[memory].buffers[residency.kind_index]
+        if memory == residency.memory:
             return 2 * work.accesses[access].position
         access = work.accesses[access].next
     if first != NONE and is_last_residency(tiling, work, residency.block, index):

@@ -14,7 +14,7 @@ from stream_sim.engine.tiling.plan import LayerPlan
 from stream_sim.engine.tiling.walk import PARTITION
 from stream_sim.model.hardware.accelerator import Accelerator
 from stream_sim.model.hardware.memories import Memory
-from stream_sim.model.loops import LOOP_COUNT, OX, OY, OZ, REDUCTION_LOOPS, ROLES, B, Extents, G, K
+from stream_sim.model.loops import LOOP_COUNT, OX, OY, OZ, REDUCTION_LOOPS, ROLES, B, Extents, G, K, Role
 from stream_sim.model.workload.network import Layer
 from stream_sim.support.jit import NONE, Array
 
@@ -33,13 +33,18 @@ def sites_of(accelerator: Accelerator, memories: tuple[Memory, ...]) -> list[Sit
     """One for each core, and last the host, whose operands lie off-chip."""
     index_of = {memory.name: index for index, memory in enumerate(memories)}
     memory_of = {served: memory for memory in memories if memory.kind == "core" for served in memory.serves}
+
+    def smallest_above(memory: Memory, role: Role) -> str:
+        """With no buffer it is off-chip memory, which limits no tile."""
+        chain = []
+        while name := memory.buffers[role == "weights"]:
+            chain.append(memory := memories[index_of[name]])
+        return min(chain, key=lambda buffer: buffer.capacity_bits or 0, default=memories[-1]).name
+
     sites = []
     for index, core in enumerate(accelerator.cores):
         own = [memory_of[index, role] for role in ROLES]
-        # With no buffer it is off-chip memory, which limits no tile.
-        staging = [
-            memory.buffers[role == "weights"] or memories[-1].name for role, memory in zip(ROLES, own, strict=True)
-        ]
+        staging = [smallest_above(memory, role) for role, memory in zip(ROLES, own, strict=True)]
         names = (*(memory.name for memory in own), *staging)
         sites.append(Site(index, tuple(index_of[name] for name in names), core.accumulator_bits))
     return [*sites, Site(len(sites), (len(memories) - 1,) * 2 * len(ROLES), 0)]

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from stream_sim.engine.schedule.routes import routes_between, routing_of
 from stream_sim.model.hardware.accelerator import Accelerator, Buffer, OffchipMemory
 from stream_sim.model.hardware.core_names import format_cores
 from stream_sim.model.hardware.memories import Memory, memories_of
-from stream_sim.model.hardware.routes import Router
 
 _MOST_PAIRS = 10_000  # of cores; there are a million on the largest chip
 
@@ -21,7 +21,8 @@ class _Way(NamedTuple):
 
 def route_groups(accelerator: Accelerator) -> tuple[list[dict[str, Any]], list[str]]:
     """The groups, and a note if some pairs of cores were left out."""
-    memories, router, notes = memories_of(accelerator), Router(accelerator), []
+    memories, notes = memories_of(accelerator), []
+    routing, index_of = routing_of(accelerator, memories), {memory.name: n for n, memory in enumerate(memories)}
     writers, readers = (
         [memory for memory in memories if memory.kind == "core" and any(role == held for _, held in memory.serves)]
         for role in ("outputs", "inputs")
@@ -32,7 +33,7 @@ def route_groups(accelerator: Accelerator) -> tuple[list[dict[str, Any]], list[s
     between_cores = [(source, target, False) for source in writers for target in readers if source is not target]
     groups: dict[tuple[str, str, float | None, bool], list[_Way]] = defaultdict(list)
     for source, target, is_constant in (*_through_memories(accelerator, memories), *between_cores):
-        route = next(iter(router.routes(source, target, is_constant)), None)
+        route = next(iter(routes_between(routing, index_of[source.name], index_of[target.name], is_constant)), None)
         if route or source.kind == target.kind == "core":
             width = min(accelerator.links[link].bits_per_cycle for link in route) if route else None
             way = _Way(source, target, len(route) if route else None)
