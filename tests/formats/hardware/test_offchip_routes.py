@@ -5,11 +5,11 @@ from random import Random
 import pytest
 from random_models import random_model
 from random_plans import random_hardware, random_mapping
-from stream_sim.model.hardware.routes import Router
 from toys import chain, chip, on
 
 import stream_sim
 from stream_sim.checker import check_schedule
+from stream_sim.engine.schedule.routes import routes_between, routing_of
 from stream_sim.formats.hardware.reader import read_hardware
 from stream_sim.formats.workload import read_workload
 from stream_sim.model.hardware.memories import memories_of
@@ -23,8 +23,7 @@ def wire(kind, *ends, bits=32):
 
 def routes(hardware, source, target):
     accelerator = read_hardware(hardware)
-    places = memories_of(accelerator)
-    found = Router(accelerator).routes(places[source], places[target])
+    found = routes_between(routing_of(accelerator, memories_of(accelerator)), source, target, False)
     return [[accelerator.links[link].name for link in route] for route in found]
 
 
