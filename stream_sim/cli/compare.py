@@ -29,7 +29,7 @@ def compare(
 ) -> None:
     """Show two saved results side by side, layer by layer."""
     from stream_sim.model.hardware.core_names import format_cores
-    from stream_sim.report.text.layout import cell
+    from stream_sim.support.tables import cell
 
     def both(layer: dict[str, Any], key: str) -> list[str]:
         values = [side and side[key] for side in (layer["a"], layer["b"])]

@@ -2,16 +2,28 @@
 
 from typing import Any
 
-from stream_sim.evaluation.notebook import front_html
+from stream_sim.evaluation.front_table import front_table, points_of
+from stream_sim.evaluation.notebook import notebook_html
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.evaluation.wording import format_time
+from stream_sim.support.tables import Column, Listing
 
 
 class HallOfFame(list[StreamCostModelEvaluation]):
     """A list of SCMEs that shows itself as a table in a notebook."""
 
     def _repr_html_(self) -> str | None:
-        is_front = self and all(isinstance(each, StreamCostModelEvaluation) for each in self)
-        return front_html(self) if is_front else None
+        if not self or not all(isinstance(each, StreamCostModelEvaluation) for each in self):
+            return None
+        table = front_table(points_of(self), [f"[{index}]" for index in range(len(self))])
+        index, cycles, *others = table.columns
+        times = Column("Time", "number", [format_time(scme.latency / scme.accelerator.clock_hz) for scme in self])
+        return notebook_html(
+            (f"{scme.workload.name} on {scme.accelerator.name}" for scme in self),
+            all(scme.is_complete for scme in self),
+            (note for scme in self for note in scme.assumptions),
+            Listing(table.title, [index, cycles, times, *others]),
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It is stored as a plain list, so that no pickle depends on this class."""

@@ -8,9 +8,13 @@ from typing import Any, NamedTuple
 from stream_sim.engine.bounds.model import Bound
 from stream_sim.engine.schedule.timeline import Schedule
 from stream_sim.evaluation.latencies import latencies_of
+from stream_sim.evaluation.notebook import notebook_html
+from stream_sim.evaluation.wording import busiest_table, energy_table, format_latency
 from stream_sim.model.hardware.accelerator import Accelerator
 from stream_sim.model.mapping.rules import Mapping
 from stream_sim.model.workload.network import Workload
+from stream_sim.support.tables import named_values
+from stream_sim.support.units import format_bits, format_energy
 
 _MOST_SHOWN = 60
 
@@ -123,9 +127,25 @@ class StreamCostModelEvaluation:
         )
 
     def _repr_html_(self) -> str:
-        from stream_sim.evaluation.notebook import scme_html
-
-        return scme_html(self)
+        figures = [
+            ("Latency", format_latency(self.latency, self.accelerator.clock_hz)),
+            ("Latency over its bound", f"{self.latency_gap:.2f} ×"),
+            ("Inferences a second", f"{self.throughput:,.2f}"),
+            ("Energy", format_energy(self.energy)),
+            ("Energy over its bound", f"{self.energy_gap:.2f} ×"),
+            ("Peak memory", format_bits(self.peak_memory_bits)),
+            ("Off-chip reads", format_bits(self.offchip_read_bits)),
+            ("Off-chip writes", format_bits(self.offchip_write_bits)),
+        ]
+        cores = [(f"Core {n} ({self.accelerator.cores[n].name})", share) for n, share in self.core_utilization.items()]
+        return notebook_html(
+            [f"{self.workload.name} on {self.accelerator.name}"],
+            self.is_complete,
+            self.assumptions,
+            named_values("Key figures", "Figure", figures),
+            busiest_table([*cores, *self.link_utilization.items()]),
+            energy_table({key: pj for key, pj in self.energy_breakdown.items() if pj}, self.energy),
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         from stream_sim.evaluation.storage import payload_of, rebuild_scme

@@ -1,7 +1,10 @@
-"""How pictures and notebooks name the parts of a result."""
+"""How reports, pictures and notebooks word the parts of a result."""
 
-from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from collections.abc import Mapping
 
+from stream_sim.support.tables import Column, Listing
+
+_MOST_BUSY = 16
 ENERGY_COMPONENTS = {  # by the keys of `energy_breakdown`
     "operations": "Operations",
     "core_accesses": "Memory accesses by tiles",
@@ -13,9 +16,29 @@ ENERGY_COMPONENTS = {  # by the keys of `energy_breakdown`
 }
 
 
-def time_of(scme: StreamCostModelEvaluation) -> str:
-    """Its latency, such as "1.25 ms"."""
-    seconds = scme.latency / scme.accelerator.clock_hz
+def energy_table(by_component: Mapping[str, float], total_pj: float) -> Listing:
+    spent = sorted(by_component.items(), key=lambda pair: -pair[1])
+    columns = [
+        Column("Component", "text", [ENERGY_COMPONENTS.get(key, key) for key, _ in spent]),
+        Column("Energy", "energy", [pj for _, pj in spent], total=total_pj),
+        Column("Share", "share", [pj / (total_pj or 1) for _, pj in spent]),
+    ]
+    return Listing("Energy by component", columns)
+
+
+def busiest_table(shares: list[tuple[str, float]]) -> Listing:
+    """Of cores and links, each with its share of the latency."""
+    busiest = sorted(shares, key=lambda pair: -pair[1])[:_MOST_BUSY]
+    heading = "Core or link" if len(busiest) == len(shares) else f"The {len(busiest)} busiest of {len(shares)}"
+    return Listing("Busy time", [Column(heading, "text", ()), Column("Busy", "share", ())]).with_rows(busiest)
+
+
+def format_time(seconds: float) -> str:
+    """Such as "1.25 ms"."""
     units = ((1, "s"), (1e-3, "ms"), (1e-6, "µs"))
     scale, unit = next((pair for pair in units if seconds >= pair[0]), (1e-9, "ns"))
     return f"{seconds / scale:.4g} {unit}"
+
+
+def format_latency(cycles: int, clock_hz: float) -> str:
+    return f"{cycles:,} cycles ({format_time(cycles / clock_hz)})"

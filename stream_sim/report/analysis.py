@@ -2,38 +2,44 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Literal, cast
 
 import numpy as np
 
 from stream_sim.engine.bounds.model import Bound
+from stream_sim.evaluation.front_table import FrontPoint, points_of
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.report.chip import chip_of
 from stream_sim.report.columns import finite
 from stream_sim.report.constraints import constraints_of
 from stream_sim.report.graphs import bit_widths_of, imported_of, layers_of, model_of
 from stream_sim.report.loop_nests import LoopNests
-from stream_sim.report.solution import solution_of
+from stream_sim.report.records import BaselinePoint, LatencyTerm, LowerBound, Report
+from stream_sim.report.solution import detail_of
 from stream_sim.report.verdict import verdict_of
 from stream_sim.support.version import __version__, versions
 
 FORMAT = 1
 IDLE_THRESHOLD_US = 500.0
-_EXTREMES = {"fastest": "latency_cycles", "least energy": "energy_pj", "least memory": "peak_memory_bits"}
-_FIGURE_OF = {"latency": "latency_cycles", "energy": "energy_pj", "memory": "peak_memory_bits"}
+_Figure = Literal["latency_cycles", "energy_pj", "peak_memory_bits"]
+_EXTREMES: dict[str, _Figure] = {
+    "fastest": "latency_cycles",
+    "least energy": "energy_pj",
+    "least memory": "peak_memory_bits",
+}
+_FIGURE_OF: dict[str, _Figure] = {"latency": "latency_cycles", "energy": "energy_pj", "memory": "peak_memory_bits"}
 
 
 def analyze(
     hall_of_fame: Sequence[StreamCostModelEvaluation],
     idle_threshold_us: float = IDLE_THRESHOLD_US,
-    what_if: list[dict[str, Any]] | None = None,
-) -> dict[str, Any]:
+) -> Report:
     best = hall_of_fame[0]
     workload, clock_hz, search = best.workload, best.accelerator.clock_hz, best.search
     chip, layers, nests = chip_of(best), layers_of(best), LoopNests(workload, best.accelerator)
-    front = [_point(index, scme) for index, scme in enumerate(hall_of_fame)]
+    front = points_of(hall_of_fame)
     threshold_cycles = idle_threshold_us * clock_hz / 1e6
-    report: dict[str, Any] = {
+    report: Report = {
         "format": FORMAT,
         "workload": workload.name,
         "hardware": best.accelerator.name,
@@ -53,31 +59,31 @@ def analyze(
             "evaluations": search.evaluations,
             "ending": search.ending,
             "history": [
-                {"evaluations": int(evaluations)}
-                | {name: finite(float(figure)) for name, figure in zip(search.objectives, least, strict=True)}
+                {
+                    "evaluations": int(evaluations),
+                    **dict(zip(search.objectives, map(finite, map(float, least)), strict=True)),
+                }
                 for evaluations, *least in search.history
             ],
         },
         "lower_bound": _bound(best.lower_bound),
         "lower_bound_unmapped": _bound(best.lower_bound_unmapped),
         "front": front,
-        "baseline": search.baseline and search.baseline._asdict(),
+        "baseline": cast(BaselinePoint, search.baseline._asdict()) if search.baseline else None,
         "chip": chip,
         "model": model_of(workload),
         "bit_widths": bit_widths_of(workload, layers),
         "imported": imported_of(workload, layers),
         "layers": layers,
-        "solutions": [
-            {"index": index, "labels": labels} | solution_of(hall_of_fame[index], chip, nests, threshold_cycles)
-            for index, labels in chosen_points(front, search.objectives).items()
-        ],
-        "what_if": what_if,
+        "solutions": [],
+        "what_if": None,
         "measured": None,
         "fixed_point": None,
         "idle_threshold_us": idle_threshold_us,
     }
-    for solution in report["solutions"]:
-        solution["verdict"] = verdict_of(report, solution)
+    for index, labels in chosen_points(front, search.objectives).items():
+        detail = detail_of(hall_of_fame[index], index, labels, chip, nests, threshold_cycles)
+        report["solutions"].append({**detail, "verdict": verdict_of(report, detail)})
     return report
 
 
@@ -89,14 +95,14 @@ def _version_note(scme: StreamCostModelEvaluation) -> list[str]:
     return [note] * (scme.version != __version__)
 
 
-def chosen_points(front: list[dict[str, Any]], objectives: Sequence[str]) -> dict[int, list[str]]:
+def chosen_points(front: list[FrontPoint], objectives: Sequence[str]) -> dict[int, list[str]]:
     """Solution 0, the extremes and the knee, with their labels."""
     chosen: dict[int, list[str]] = {0: []}
     for label, figure in _EXTREMES.items():
         if label != "least memory" or "memory" in objectives:
             chosen.setdefault(min(front, key=lambda point: point[figure])["index"], []).append(label)
     figures = [_FIGURE_OF[name] for name in objectives if name in _FIGURE_OF]
-    figures += [name for name in ("latency_cycles", "energy_pj") if "edp" in objectives and name not in figures]
+    figures += [_FIGURE_OF[name] for name in ("latency", "energy") if "edp" in objectives and name not in objectives]
     if others := [point["index"] for point in front if point["index"] not in chosen]:
         # The knee is nearest the best corner, with each figure scaled to its range on the front.
         values = np.array([[point[figure] for figure in figures] for point in front], float)
@@ -106,19 +112,6 @@ def chosen_points(front: list[dict[str, Any]], objectives: Sequence[str]) -> dic
     return dict(sorted(chosen.items()))
 
 
-def _point(index: int, scme: StreamCostModelEvaluation) -> dict[str, Any]:
-    return {
-        "index": index,
-        "latency_cycles": scme.latency,
-        "energy_pj": scme.energy,
-        "peak_memory_bits": scme.peak_memory_bits,
-        "offchip_bits": scme.offchip_read_bits + scme.offchip_write_bits,
-        "latency_gap": finite(scme.latency_gap),
-        "energy_gap": finite(scme.energy_gap),
-    }
-
-
-def _bound(bound: Bound) -> dict[str, Any]:
-    return asdict(bound) | {
-        "latency_terms": [asdict(term) | {"cycles": float(term.cycles)} for term in bound.latency_terms]
-    }
+def _bound(bound: Bound) -> LowerBound:
+    terms = [LatencyTerm(kind=x.kind, resource=x.resource, cycles=float(x.cycles)) for x in bound.latency_terms]
+    return cast(LowerBound, asdict(bound) | {"latency_terms": terms})

@@ -1,23 +1,22 @@
 """The hardware, as the report draws it."""
 
-from typing import Any
-
 from stream_sim.evaluation.accounting.layers import is_matrix
 from stream_sim.evaluation.accounting.offchip import channels_of, is_offchip_port
 from stream_sim.evaluation.accounting.roofline import peak_macs_per_cycle
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.formats.hardware.writer import hardware_entries
+from stream_sim.report.records import Chip, ChipNode
 
 
-def chip_of(scme: StreamCostModelEvaluation) -> dict[str, Any]:
+def chip_of(scme: StreamCostModelEvaluation) -> Chip:
     chip, channels = scme.accelerator, channels_of(scme.accelerator)
     return {
         "file": hardware_entries(chip),
         "cores": [{"type": core.name, "pes": core.pe_count, "is_matrix": is_matrix(core)} for core in chip.cores],
         "nodes": [
-            *({"name": f"Core {index}", "kind": "core"} for index in range(len(chip.cores))),
-            *({"name": memory.name, "kind": "offchip"} for memory in chip.offchip),
-            *({"name": buffer.name, "kind": "buffer"} for buffer in chip.buffers),
+            *(ChipNode(name=f"Core {index}", kind="core") for index in range(len(chip.cores))),
+            *(ChipNode(name=memory.name, kind="offchip") for memory in chip.offchip),
+            *(ChipNode(name=buffer.name, kind="buffer") for buffer in chip.buffers),
         ],
         "links": [
             {
@@ -32,8 +31,8 @@ def chip_of(scme: StreamCostModelEvaluation) -> dict[str, Any]:
             for link in chip.links
         ],
         "memories": [
-            {key: memory[key] for key in ("name", "cores", "capacity_bits")} | {"is_buffer": "buffer" in memory}
-            for memory in scme.schedule.header["memories"]
+            {"name": x["name"], "cores": x["cores"], "capacity_bits": x["capacity_bits"], "is_buffer": "buffer" in x}
+            for x in scme.schedule.header["memories"]
         ],
         "offchip_channels": [{"name": each.name, "bits_per_cycle": each.bits_per_cycle} for each in channels],
         "offchip_bits_per_cycle": sum(channel.bits_per_cycle for channel in channels),

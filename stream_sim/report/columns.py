@@ -6,10 +6,6 @@ from typing import Any
 from stream_sim.engine.schedule.timeline import Table
 
 
-def columns_of(rows: Table) -> dict[str, list[Any]]:
-    return {name: rows[name].tolist() for name in rows.dtype.names or ()}
-
-
 def rows_of(rows: Table) -> list[dict[str, Any]]:
     return [dict(zip(rows.dtype.names or (), row, strict=True)) for row in rows.tolist()]
 

@@ -1,16 +1,24 @@
 """Two reports side by side: the content of `compare.json`."""
 
 import json
-from typing import Any
+from typing import Any, Final
 
 from stream_sim.report.differences import differences
+from stream_sim.report.records import Report
 
 FORMAT = 1
-_TOTALS = ("latency_cycles", "latency_ms", "energy_pj", "peak_memory_bits", "offchip_read_bits", "offchip_write_bits")
-_TIMES = ("critical", "compute", "io")
+_TOTALS: Final = (
+    "latency_cycles",
+    "latency_ms",
+    "energy_pj",
+    "peak_memory_bits",
+    "offchip_read_bits",
+    "offchip_write_bits",
+)
+_TIMES: Final = ("critical_cycles", "compute_cycles", "io_cycles")
 
 
-def comparison_of(a: dict[str, Any], b: dict[str, Any]) -> dict[str, Any]:
+def comparison_of(a: Report, b: Report) -> dict[str, Any]:
     left, right = _layers(a), _layers(b)
     return {
         "format": FORMAT,
@@ -22,7 +30,7 @@ def comparison_of(a: dict[str, Any], b: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _totals(report: dict[str, Any]) -> dict[str, Any]:
+def _totals(report: Report) -> dict[str, Any]:
     solution = report["solutions"][0]
     return {
         **{key: report[key] for key in ("workload", "hardware", "batch", "complete")},
@@ -49,17 +57,17 @@ def _brief(value: Any) -> str:
     return text if len(text) <= 40 else f"{text[:37]}..."
 
 
-def _layers(report: dict[str, Any]) -> dict[str, dict[str, Any]]:
+def _layers(report: Report) -> dict[str, dict[str, Any]]:
     """In microseconds, since the clocks may differ."""
     return {
         layer["name"]: {"op": layer["op"]}
-        | {f"{key}_us": 1e6 * row[f"{key}_cycles"] / report["clock_hz"] for key in _TIMES}
+        | {key.replace("cycles", "us"): 1e6 * row[key] / report["clock_hz"] for key in _TIMES}
         | {key: row[key] for key in ("cores", "tiles", "offchip_bits", "energy_pj")}
         for layer, row in zip(report["layers"], report["solutions"][0]["layers"], strict=True)
     }
 
 
-def _notes(reports: tuple[dict[str, Any], dict[str, Any]], unpaired: int) -> list[str]:
+def _notes(reports: tuple[Report, Report], unpaired: int) -> list[str]:
     a, b = reports
     notes = [f"{unpaired:,} layer(s) are in only one of the two."] * bool(unpaired)
     notes += [f"They do unequal work: {a['macs']:,} MACs against {b['macs']:,}."] * (a["macs"] != b["macs"])

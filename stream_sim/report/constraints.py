@@ -1,14 +1,13 @@
 """What the options and the mapping held a search to, in a form that two chips' results can be compared by."""
 
-from typing import Any
-
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.model.mapping.constraints import able_cores
+from stream_sim.report.records import Constraints
 
 _PINS = ("split", "shares", "tile", "tiles", "stationary", "scan", "first_stripe", "minimize", "dataflow")
 
 
-def constraints_of(scme: StreamCostModelEvaluation) -> dict[str, Any]:
+def constraints_of(scme: StreamCostModelEvaluation) -> Constraints:
     mapping, layers = scme.search.constraints, {layer.name: layer for layer in scme.workload.layers}
     pinned = {}
     for rule in mapping.rules:

@@ -1,14 +1,17 @@
 """Sentences on all that two runs differ in besides their chips, so that no difference passes for the hardware's."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Final, Literal
 
+from stream_sim.report.records import Report
 from stream_sim.support.units import format_bits, format_energy
 
-Report = dict[str, Any]
-_WIDTHS = ("input_bits", "weight_bits", "output_bits")
+_WIDTHS: Final = ("input_bits", "weight_bits", "output_bits")
 _CONVERGED = ("stagnation", "no new plans")
-_BY_LAYER = {  # a constraint, the setting that sums it up, and what to call it
+_Constraint = Literal["preload", "stacks", "pinned"]
+_BY_LAYER: dict[
+    _Constraint, tuple[str | None, str]
+] = {  # a constraint, the setting that sums it up, and what to call it
     "preload": ("preload", "preloading"),
     "stacks": ("fusion", "the given stacks"),
     "pinned": (None, "what the mapping pins"),
@@ -24,13 +27,13 @@ def differences(a: Report, b: Report) -> Iterator[str]:
     if not any(name.endswith("widths") for name in unlike):
         yield from _by_layer("the widths", _widths(a, b), _widths(b, a))
     yield from _shapes(a, b)
-    held = [report["search"].get("constraints") for report in (a, b)]
-    if all(held):
+    held = [each for report in (a, b) if (each := report["search"].get("constraints"))]
+    if len(held) == 2:
         shared = {layer["name"] for layer in a["layers"]} & {layer["name"] for layer in b["layers"]}
         for key, (setting, what) in _BY_LAYER.items():
             if setting not in unlike:
                 yield from _by_layer(what, *(_of_layers(each[key], shared) for each in held))
-    elif any(held):
+    elif held:
         yield "One is an older report.json, which does not tell its mapping, fusion or preload. Give its pickle."
     shorter, longer = sorted((a["search"], b["search"]), key=lambda search: search["evaluations"])
     if shorter["evaluations"] < longer["evaluations"] and shorter["ending"] not in _CONVERGED:

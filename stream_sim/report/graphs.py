@@ -6,22 +6,31 @@ from typing import Any
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.model.workload.imported import ImportedTensor
 from stream_sim.model.workload.network import Layer, Workload, tensor_names
+from stream_sim.report.records import (
+    BitWidths,
+    Imported,
+    LayerRow,
+    ModelEnds,
+    NodeRow,
+    OperandWidths,
+    ScheduledTensor,
+    TensorRow,
+)
 
 _COUNTED_OPS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
-_WIDTHS = ("input_bits", "weight_bits", "output_bits")
 
 
-def model_of(workload: Workload) -> dict[str, Any]:
+def model_of(workload: Workload) -> ModelEnds:
     graph = workload.imported
     return {"inputs": list(map(_imported, graph.inputs)), "outputs": list(map(_imported, graph.outputs))}
 
 
-def imported_of(workload: Workload, layers: list[dict[str, Any]]) -> dict[str, Any]:
+def imported_of(workload: Workload, layers: list[LayerRow]) -> Imported:
     graph, went_into = workload.imported, layers_by_node(layers)
-    led: dict[str, list[dict[str, Any]]] = {}
+    led: dict[str, list[LayerRow]] = {}
     for layer in layers:
         led.setdefault(layer["origin"][0], []).append(layer)
-    nodes: list[dict[str, Any]] = []
+    nodes: list[NodeRow] = []
     for node in graph.nodes:
         own = led.get(node.name, [])
         if own:
@@ -44,7 +53,7 @@ def imported_of(workload: Workload, layers: list[dict[str, Any]]) -> dict[str, A
     return {"nodes": nodes, "totals": {"nodes": len(nodes), "macs": sum(node["macs"] for node in nodes)} | kinds}
 
 
-def layers_by_node(layers: list[dict[str, Any]]) -> dict[str, list[int]]:
+def layers_by_node(layers: list[LayerRow]) -> dict[str, list[int]]:
     went_into: dict[str, list[int]] = {}
     for index, layer in enumerate(layers):
         for name in dict.fromkeys(layer["origin"]):
@@ -52,7 +61,7 @@ def layers_by_node(layers: list[dict[str, Any]]) -> dict[str, list[int]]:
     return went_into
 
 
-def layers_of(scme: StreamCostModelEvaluation) -> list[dict[str, Any]]:
+def layers_of(scme: StreamCostModelEvaluation) -> list[LayerRow]:
     tensors = {tensor["name"]: _scheduled(tensor) for tensor in scme.schedule.header["tensors"]}
     on_host = set(scme.host_ops)
     return [
@@ -65,45 +74,47 @@ def layers_of(scme: StreamCostModelEvaluation) -> list[dict[str, Any]]:
             "macs": layer.macs,
             "inputs": [tensors[name] for name in tensor_names(layer.inputs)],
             "outputs": [tensors[name] for name in tensor_names(layer.outputs)],
+            **_widths(layer),
         }
-        | _widths(layer)
         for layer in scme.workload.layers
     ]
 
 
-def bit_widths_of(workload: Workload, layers: list[dict[str, Any]]) -> dict[str, Any]:
-    counts = Counter((row["op"], *(row[key] for key in _WIDTHS)) for row in layers if row["op"] in _COUNTED_OPS)
+def bit_widths_of(workload: Workload, layers: list[LayerRow]) -> BitWidths:
+    counts = Counter(
+        (x["op"], x["input_bits"], x["weight_bits"], x["output_bits"]) for x in layers if x["op"] in _COUNTED_OPS
+    )
     tensors = workload.operands.values()
     return {
         "activations": sorted({tensor.bits for tensor in tensors if tensor.kind != "constant"}),
         "weights": sorted({tensor.bits for tensor in tensors if tensor.kind == "constant"}),
         "layers": [
-            dict(zip(("op", *_WIDTHS), key, strict=True), count=count)
-            for key, count in sorted(counts.items(), key=lambda pair: (pair[0][0], -pair[1]))
+            {"op": op, "input_bits": data, "weight_bits": weights, "output_bits": results, "count": count}
+            for (op, data, weights, results), count in sorted(counts.items(), key=lambda pair: (pair[0][0], -pair[1]))
         ],
     }
 
 
-def _widths(layer: Layer) -> dict[str, int | None]:
+def _widths(layer: Layer) -> OperandWidths:
     if layer.kind in ("conv", "matmul"):
         data, weights = layer.inputs[:1], layer.inputs[1:2]
     else:
         data, weights = (tuple(o for o in layer.inputs if o.is_constant == wanted) for wanted in (False, True))
-    widths = (max((operand.bits for operand in operands), default=None) for operands in (data, weights, layer.outputs))
-    return dict(zip(_WIDTHS, widths, strict=True))
+    widths = [max((operand.bits for operand in operands), default=None) for operands in (data, weights, layer.outputs)]
+    return {"input_bits": widths[0], "weight_bits": widths[1], "output_bits": widths[2]}
 
 
-def _imported(tensor: ImportedTensor) -> dict[str, Any]:
+def _imported(tensor: ImportedTensor) -> TensorRow:
     return {
         "name": tensor.name,
         "shape": list(tensor.shape),
         "type": tensor.dtype,
-        "quantization": tensor.quantization and str(tensor.quantization),
+        "quantization": str(tensor.quantization) if tensor.quantization else None,
         "is_constant": tensor.is_constant,
     }
 
 
-def _scheduled(tensor: dict[str, Any]) -> dict[str, Any]:
+def _scheduled(tensor: dict[str, Any]) -> ScheduledTensor:
     return {
         "name": tensor["name"],
         "shape": tensor["shape"],

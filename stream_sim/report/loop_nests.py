@@ -1,7 +1,5 @@
 """The loop nest of each layer's first tile, which a schedule does not store."""
 
-from typing import Any
-
 from stream_sim.engine.cost.loop_nest import as_dict, nest_of
 from stream_sim.engine.cost.mapper import Solution
 from stream_sim.engine.cost.model import NestCost
@@ -17,6 +15,7 @@ from stream_sim.model.loops import LOOPS
 from stream_sim.model.mapping.rules import Rule
 from stream_sim.model.workload.network import Workload
 from stream_sim.report.inspect.layer_cost import loop_lines, reasons_for, utilization_of
+from stream_sim.report.records import TileNest
 
 
 class LoopNests:
@@ -26,9 +25,9 @@ class LoopNests:
         self._layers = workload.layers
         self._costs = CostTable(workload, accelerator)
         self._fitter = Fitter(workload, accelerator, memories_of(accelerator), nests_of(workload), self._costs)
-        self._described: dict[tuple[int, TileShape], dict[str, Any]] = {}
+        self._described: dict[tuple[int, TileShape], TileNest] = {}
 
-    def of(self, index: int, pinned: Rule) -> dict[str, Any]:
+    def of(self, index: int, pinned: Rule) -> TileNest:
         layer = self._layers[index]
         plan = pinned_plan(pinned, layer.dims)
         parts, shapes = self._fitter.partitions_of(index, plan)
@@ -37,11 +36,12 @@ class LoopNests:
         assert solution is not None
         key = id(solution), shape  # the table keeps each solution, and gives it to all that are alike
         if key not in self._described:
-            self._described[key] = _describe(operation_of(layer), self._costs.core_type(index, core), shape, solution)
-        return {"core": core} | self._described[key]
+            core_type = self._costs.core_type(index, core)
+            self._described[key] = _describe(operation_of(layer), core, core_type, shape, solution)
+        return {**self._described[key], "core": core}
 
 
-def _describe(operation: Operation, core: CoreType, shape: TileShape, solution: Solution) -> dict[str, Any]:
+def _describe(operation: Operation, core_id: int, core: CoreType, shape: TileShape, solution: Solution) -> TileNest:
     groups, cycles = solution.groups, solution.cycles
     problem, _ = problem_of(flattened(operation, groups), core)
     pose(problem, shape._replace(extents=flattened_extents(shape.extents, groups)), True)
@@ -49,6 +49,7 @@ def _describe(operation: Operation, core: CoreType, shape: TileShape, solution: 
     # The loads of the ports would take a kernel that a search does not compile.
     cost = NestCost(cycles, solution.steps, solution.energy_pj, {}, [], [])
     return {
+        "core": core_id,
         "tile": {loop: size for loop, size in zip(LOOPS, shape.extents, strict=True) if size > 1},
         "cycles": cycles,
         "utilization": utilization_of(core, shape.extents, operation.ops_per_point, cycles),

@@ -2,17 +2,17 @@
 
 import re
 import statistics
-from typing import Any
 
 from stream_sim.report.graphs import layers_by_node
 from stream_sim.report.measurements import Measurements
+from stream_sim.report.records import Measured, MeasuredLayer, Report, TimePair
 from stream_sim.support.errors import InputError
 
 # What ONNX Runtime adds to the name of a node, or of its output, when it fuses or rewrites it.
 _DECORATION = re.compile(r"^fused |(_(bn_|mul_)?nchwc|_token_\d+|_quant|/\w+Fusion/?)+$")
 
 
-def compare(report: dict[str, Any], measurements: Measurements) -> dict[str, Any]:
+def compare(report: Report, measurements: Measurements) -> Measured:
     known, us_per_cycle = _layers_by_name(report), 1e6 / report["clock_hz"]
     if measurements.numbered:
         known = _as_numbered(known, report, measurements.file)
@@ -24,11 +24,11 @@ def compare(report: dict[str, Any], measurements: Measurements) -> dict[str, Any
             f'{report["workload"]}, such as "{report["layers"][0]["name"]}". Use the names that `inspect` lists.'
         )
     cycles = [row["overlapped_cycles"] for row in report["solutions"][0]["layers"]]
-    rows: list[dict[str, Any]] = []
+    rows: list[MeasuredLayer] = []
     for (layer, *others), names in groups:
         measured_us = sum(measurements.times_us[name] for name in names)
         estimated_us = us_per_cycle * sum(cycles[index] for index in (layer, *others))
-        rows.append({"layer": layer, "with_layers": others, "names": names} | _pair(measured_us, estimated_us))
+        rows.append({"layer": layer, "with_layers": others, "names": names, **_pair(measured_us, estimated_us)})
     errors = [abs(row["error"]) for row in rows if row["error"] is not None]
     covered = {layer for layers, _ in groups for layer in layers}
     return {
@@ -44,7 +44,7 @@ def compare(report: dict[str, Any], measurements: Measurements) -> dict[str, Any
     }
 
 
-def _layers_by_name(report: dict[str, Any]) -> dict[str, list[int]]:
+def _layers_by_name(report: Report) -> dict[str, list[int]]:
     """A node's name goes before a layer's, as the layers of one node share its time; and that before a tensor's."""
     nodes, layers = report["imported"]["nodes"], report["layers"]
     return (
@@ -54,7 +54,7 @@ def _layers_by_name(report: dict[str, Any]) -> dict[str, list[int]]:
     )
 
 
-def _as_numbered(known: dict[str, list[int]], report: dict[str, Any], file: str) -> dict[str, list[int]]:
+def _as_numbered(known: dict[str, list[int]], report: Report, file: str) -> dict[str, list[int]]:
     """We name a node that has no name by its place in the file. ONNX Runtime does too, but counts no Constant nodes."""
     nodes = report["imported"]["nodes"]
     if any(node.get("profile_name") is None for node in nodes):  # the result of an earlier release, or of no ONNX file
@@ -67,7 +67,7 @@ def _as_numbered(known: dict[str, list[int]], report: dict[str, Any], file: str)
     ours = {node["name"] for node in nodes if node["profile_name"] != node["name"]}
     theirs: dict[str, list[int]] = {}
     for node in nodes:
-        theirs.setdefault(node["profile_name"], []).extend(node["layers"])
+        theirs.setdefault(str(node["profile_name"]), []).extend(node["layers"])
     return {name: layers for name, layers in known.items() if name not in ours} | theirs
 
 
@@ -81,6 +81,6 @@ def _groups(matches: dict[str, list[int]]) -> list[tuple[list[int], list[str]]]:
     return sorted((sorted(layers), names) for layers, names in groups)
 
 
-def _pair(measured_us: float, estimated_us: float) -> dict[str, float | None]:
+def _pair(measured_us: float, estimated_us: float) -> TimePair:
     error = estimated_us / measured_us - 1 if measured_us else None
     return {"measured_us": measured_us, "estimated_us": estimated_us, "error": error}

@@ -13,6 +13,7 @@ from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.formats.mapping.writer import mapping_text
 from stream_sim.model.workload.unknown import op_names
 from stream_sim.report.columns import finite
+from stream_sim.report.records import Report
 from stream_sim.report.stored import report_texts
 from stream_sim.support.errors import InputError
 from stream_sim.support.files import atomic_files
@@ -70,7 +71,7 @@ class SavedFront:
                 f"{self._folder}: there is too little memory to write {', '.join(writers)}. {kept_note(self._folder)}"
             ) from None
 
-    def add_details(self, report: Callable[[], dict[str, Any]], plots: bool) -> None:
+    def add_details(self, report: Callable[[], Report], plots: bool) -> None:
         """The rest of `files_of_run`."""
         self.add({SCHEDULE: self._best.schedule.write_json})
         texts = cache(lambda: report_texts(report()))

@@ -1,7 +1,5 @@
 """Phrases for where the parts of a critical path are spent."""
 
-from typing import Any
-
 import numpy as np
 
 from stream_sim.engine.bounds.model import offchip_text
@@ -10,11 +8,12 @@ from stream_sim.evaluation.accounting.arrays import sum_by
 from stream_sim.evaluation.accounting.critical_path import PARTS
 from stream_sim.evaluation.accounting.events import Events
 from stream_sim.model.hardware.core_names import name_cores
+from stream_sim.report.records import Chip, ChipLink, CoreUse
 
 _MOST = 0.9
 
 
-def resources_of(events: Events, path: Table, chip: dict[str, Any], cores: list[dict[str, Any]]) -> dict[str, Any]:
+def resources_of(events: Events, path: Table, chip: Chip, cores: list[CoreUse]) -> dict[str, tuple[str, float]]:
     """For each part that takes time: where most of it is spent, and what share of it that is."""
     places = {}
     for number in np.unique(path["part"]).tolist():
@@ -23,10 +22,7 @@ def resources_of(events: Events, path: Table, chip: dict[str, Any], cores: list[
             places[part] = _cores(events, own, np.array([core["busy_cycles"] for core in cores]))
         else:
             places[part] = ("the host", 1.0) if part == "host" else _link(events, own, chip)
-    return {
-        "resources": {part: phrase for part, (phrase, _) in places.items()},
-        "resource_shares": {part: share for part, (_, share) in places.items()},
-    }
+    return places
 
 
 def _cores(events: Events, segments: Table, busy_cycles: Table) -> tuple[str, float]:
@@ -38,7 +34,7 @@ def _cores(events: Events, segments: Table, busy_cycles: Table) -> tuple[str, fl
     return name_cores(named.tolist()), float(spent[named].sum() / max(spent.sum(), 1))
 
 
-def _link(events: Events, segments: Table, chip: dict[str, Any]) -> tuple[str, float]:
+def _link(events: Events, segments: Table, chip: Chip) -> tuple[str, float]:
     """Each transfer counts for its narrowest link. The ports of a memory count as one."""
     spent = sum_by(segments["event"] - len(events.tiles), segments["end"] - segments["start"], len(events.transfers))
     by_route = sum_by(events.transfers["route"], spent, len(events.schedule.routes))
@@ -51,8 +47,8 @@ def _link(events: Events, segments: Table, chip: dict[str, Any]) -> tuple[str, f
     return name, float(cycles[name] / sum(cycles.values()))
 
 
-def _name(link: dict[str, Any], chip: dict[str, Any]) -> str:
+def _name(link: ChipLink, chip: Chip) -> str:
     if link["memory"] is None:
-        return str(link["name"]) if link["kind"] == "bus" else f"the link {link['name']}"
+        return link["name"] if link["kind"] == "bus" else f"the link {link['name']}"
     has_several = sum(other["memory"] == link["memory"] for other in chip["links"]) > 1
     return f"the {offchip_text(chip['nodes'][link['memory']]['name'])} port{'s' * has_several}"

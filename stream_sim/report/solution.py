@@ -1,60 +1,81 @@
 """One solution in detail."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
 
 import numpy as np
 
 from stream_sim.engine.schedule.timeline import HOST, Table
 from stream_sim.evaluation.accounting.arrays import NONE, max_by, sum_by
-from stream_sim.evaluation.accounting.critical_path import PARTS, critical_path
+from stream_sim.evaluation.accounting.critical_path import PARTS, critical_path, cycles_by_part
 from stream_sim.evaluation.accounting.events import Events
 from stream_sim.evaluation.accounting.idleness import CAUSES, gaps_of
-from stream_sim.evaluation.accounting.layers import layer_accounts
+from stream_sim.evaluation.accounting.layers import layer_accounts, stack_numbers
 from stream_sim.evaluation.accounting.offchip import channels_of, traffic_bits
 from stream_sim.evaluation.accounting.roofline import peak_macs_per_cycle, roofline_points
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.report.columns import finite, rows_of
 from stream_sim.report.loop_nests import LoopNests
+from stream_sim.report.records import (
+    Chip,
+    CoreUse,
+    CriticalPath,
+    Detail,
+    Figures,
+    Gap,
+    LayerUse,
+    LinkUse,
+    OperatorTimes,
+    RooflineRow,
+    Times,
+    Totals,
+)
 from stream_sim.report.resources import resources_of
-from stream_sim.report.timelines import memory_of, timeline_of
+from stream_sim.report.timelines import memory_of, segments_of, timeline_of
 
 MOST_GAPS = 200
 _TOP = 10
-_BY_OP = ("sum_cycles", "compute_cycles", "io_cycles", "critical_cycles", "energy_pj")
 
 
-def solution_of(
-    scme: StreamCostModelEvaluation, chip: dict[str, Any], nests: LoopNests, threshold_cycles: float
-) -> dict[str, Any]:
+def detail_of(
+    scme: StreamCostModelEvaluation,
+    index: int,
+    labels: list[str],
+    chip: Chip,
+    nests: LoopNests,
+    threshold_cycles: float,
+) -> Detail:
     events = Events(scme.schedule)
     path, gaps, accounts = critical_path(events), gaps_of(events), layer_accounts(events, scme.accelerator)
-    timeline, shown_path = timeline_of(events, path, chip["links"])
-    layers, cores = _layers(scme, accounts, path, nests), _cores(scme, events, gaps)
-    totals = {key: sum(row[key] for row in layers) for key in layers[0] if key.endswith(("_cycles", "_bits", "_pj"))}
+    layers, cores, longest = _layers(scme, accounts, path, nests), _cores(scme, events, gaps), _longest(events, gaps)
+    over = int((gaps["end"] - gaps["start"] > threshold_cycles).sum())
     channels = channels_of(scme.accelerator)
     traffic = traffic_bits(events, channels)
+    roofline = roofline_points(scme.workload, accounts, channels, traffic)
     return {
-        "figures": _figures(scme, events) | {"stacks": len({layer["stack"] for layer in layers})},
+        "index": index,
+        "labels": labels,
+        "figures": _figures(scme, events, stacks=len({layer["stack"] for layer in layers})),
         "cores": cores,
-        **_long_gaps(events, gaps, threshold_cycles),
+        "gaps": longest[:over],
+        "gaps_over_threshold": over,
+        "longest_gaps": longest,
         "links": _links(events),
         "offchip_channel_bits": traffic.sum(axis=0).tolist(),
-        "critical_path": shown_path
-        | resources_of(events, path, chip, cores)
-        | {"offchip_weight_cycles": _weight_cycles(events, path)},
+        "critical_path": _critical_path(events, path, chip, cores),
         "energy": {"by_component": dict(scme.energy_breakdown)},
         "layers": layers,
-        "totals": totals | {"overlapped_cycles": scme.latency},
+        "totals": cast(Totals, _sums(layers, Totals) | {"overlapped_cycles": scme.latency}),
         "top_total": np.argsort(-accounts["sum_cycles"], kind="stable")[:_TOP].tolist(),
         "top_io": np.argsort(-accounts["io_cycles"], kind="stable")[:_TOP].tolist(),
         "by_op": _by_op(scme, layers),
-        "roofline": [point._asdict() for point in roofline_points(scme.workload, accounts, channels, traffic)],
-        "timeline": timeline,
+        "roofline": [cast(RooflineRow, point._asdict()) for point in roofline],
+        "timeline": timeline_of(events, chip["links"]),
         "memory": memory_of(events),
     }
 
 
-def _figures(scme: StreamCostModelEvaluation, events: Events) -> dict[str, Any]:
+def _figures(scme: StreamCostModelEvaluation, events: Events, stacks: int) -> Figures:
     seconds, peak = (
         scme.latency / scme.accelerator.clock_hz,
         peak_macs_per_cycle(scme.accelerator, scme.workload) * scme.latency,
@@ -83,6 +104,7 @@ def _figures(scme: StreamCostModelEvaluation, events: Events) -> dict[str, Any]:
         "tiles": int((events.tiles["core"] != HOST).sum()),
         "transfers": len(events.transfers),
         "prefetch": events.header["prefetch"],
+        "stacks": stacks,
     }
 
 
@@ -94,6 +116,20 @@ def _is_spill(events: Events) -> Table:
     return events.writes_offchip & (is_partial | ~is_due[events.moved["tensor"]])
 
 
+def _critical_path(events: Events, path: Table, chip: Chip, cores: list[CoreUse]) -> CriticalPath:
+    segments, is_aggregated = segments_of(events, path, chip["links"])
+    places = resources_of(events, path, chip, cores)
+    return {
+        "cycles": cycles_by_part(path),
+        "events": len(np.unique(path["event"])),
+        "is_aggregated": is_aggregated,
+        "segments": segments,
+        "resources": {part: phrase for part, (phrase, _) in places.items()},
+        "resource_shares": {part: share for part, (_, share) in places.items()},
+        "offchip_weight_cycles": _weight_cycles(events, path),
+    }
+
+
 def _weight_cycles(events: Events, path: Table) -> int:
     """Of the critical path's off-chip part. The bits would mislead where weights have a slower memory."""
     offchip = path[path["part"] == PARTS.index("offchip")]
@@ -101,7 +137,7 @@ def _weight_cycles(events: Events, path: Table) -> int:
     return int((offchip["end"] - offchip["start"])[is_weight].sum())
 
 
-def _cores(scme: StreamCostModelEvaluation, events: Events, gaps: Table) -> list[dict[str, Any]]:
+def _cores(scme: StreamCostModelEvaluation, events: Events, gaps: Table) -> list[CoreUse]:
     count, on_core = len(scme.accelerator.cores), events.tiles["core"] != HOST
     busy = sum_by(events.tiles["core"][on_core], events.tile_cycles[on_core], count).tolist()
     idle = np.stack([sum_by(gaps["core"], cycles, count) for cycles in gaps["cycles"].T], axis=1).tolist()
@@ -120,10 +156,8 @@ def _cores(scme: StreamCostModelEvaluation, events: Events, gaps: Table) -> list
     ]
 
 
-def _long_gaps(events: Events, gaps: Table, threshold_cycles: float) -> dict[str, Any]:
-    lengths = gaps["end"] - gaps["start"]
-    over = int((lengths > threshold_cycles).sum())
-    rows = [
+def _longest(events: Events, gaps: Table) -> list[Gap]:
+    return [
         {
             "core": int(gap["core"]),
             "start": int(gap["start"]),
@@ -131,12 +165,11 @@ def _long_gaps(events: Events, gaps: Table, threshold_cycles: float) -> dict[str
             "cause": CAUSES[gap["cycles"].argmax()],
             "layer": None if gap["tile"] == NONE else int(events.tiles["layer"][gap["tile"]]),
         }
-        for gap in gaps[np.argsort(-lengths, kind="stable")[:MOST_GAPS]]
+        for gap in gaps[np.argsort(gaps["start"] - gaps["end"], kind="stable")[:MOST_GAPS]]
     ]
-    return {"gaps": rows[:over], "gaps_over_threshold": over, "longest_gaps": rows}
 
 
-def _links(events: Events) -> list[dict[str, int]]:
+def _links(events: Events) -> list[LinkUse]:
     holds, count = events.holds, len(events.header["links"])
     busy, bits = (
         sum_by(holds["link"], x[holds["transfer"]], count) for x in (events.transfer_cycles, events.moved["bits"])
@@ -146,24 +179,26 @@ def _links(events: Events) -> list[dict[str, int]]:
     return [{"busy_cycles": cycles, "bits": n} for cycles, n in zip(busy.tolist(), bits.tolist(), strict=True)]
 
 
-def _layers(scme: StreamCostModelEvaluation, accounts: Table, path: Table, nests: LoopNests) -> list[dict[str, Any]]:
-    layers, rows = scme.workload.layers, rows_of(accounts)
+def _layers(scme: StreamCostModelEvaluation, accounts: Table, path: Table, nests: LoopNests) -> list[LayerUse]:
+    layers, rows = scme.workload.layers, cast(list[LayerUse], rows_of(accounts))
     critical = sum_by(path["layer"], path["end"] - path["start"], len(layers)).tolist()
-    stacks = () if isinstance(scme.mapping.stacks, str) else scme.mapping.stacks
-    leader, rules = {name: stack[0] for stack in stacks for name in stack}, {r.match: r for r in scme.mapping.rules}
-    numbers: dict[str, int] = {}
+    stacks, rules = stack_numbers(scme), {rule.match: rule for rule in scme.mapping.rules}
     for index, (layer, row) in enumerate(zip(layers, rows, strict=True)):
-        row["stack"] = numbers.setdefault(leader.get(layer.name, layer.name), len(numbers))
+        row["stack"] = stacks[index]
         row["cores"] = list(scme.allocation.get(layer.name, ()))
         row["critical_cycles"] = critical[index]
         row["loop_nest"] = nests.of(index, rules[layer.name]) if row["cores"] else None
     return rows
 
 
-def _by_op(scme: StreamCostModelEvaluation, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    groups: dict[str, dict[str, Any]] = {}
-    for layer, row in zip(scme.workload.layers, rows, strict=True):
-        group = groups.setdefault(layer.op, {"op": layer.op})
-        for key, value in {"layers": 1, "macs": layer.macs, **{key: row[key] for key in _BY_OP}}.items():
-            group[key] = group.get(key, 0) + value
-    return sorted(groups.values(), key=lambda group: -group["sum_cycles"])
+def _by_op(scme: StreamCostModelEvaluation, rows: list[LayerUse]) -> list[OperatorTimes]:
+    layers, groups = scme.workload.layers, list[OperatorTimes]()
+    for op in dict.fromkeys(layer.op for layer in layers):
+        own = [index for index, layer in enumerate(layers) if layer.op == op]
+        times = cast(Times, _sums([rows[index] for index in own], Times))
+        groups.append({"op": op, "layers": len(own), "macs": sum(layers[index].macs for index in own), **times})
+    return sorted(groups, key=lambda group: -group["sum_cycles"])
+
+
+def _sums(rows: Sequence[Mapping[str, Any]], record: type[Times]) -> dict[str, float]:
+    return {key: sum(row[key] for row in rows) for key in record.__annotations__}

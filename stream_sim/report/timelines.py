@@ -1,15 +1,15 @@
 """What the report draws on its time axis. Beyond a size, neighbours in time are joined."""
 
-from typing import Any
-
 import numpy as np
 
 from stream_sim.engine.schedule.timeline import HOST, Table, table
-from stream_sim.evaluation.accounting.arrays import argmax_by, at, max_by, sum_by
-from stream_sim.evaluation.accounting.critical_path import PARTS, cycles_by_part
+from stream_sim.evaluation.accounting.arrays import argmax_by, at
+from stream_sim.evaluation.accounting.critical_path import PARTS
 from stream_sim.evaluation.accounting.events import Events
-from stream_sim.report.columns import columns_of
+from stream_sim.report.records import Bars, ChipLink, LaneBars, Lanes, MemoryUse, Segments, Steps
 from stream_sim.visualization.arguments import TimeWindow
+from stream_sim.visualization.bars import one_per_slice
+from stream_sim.visualization.events import tile_events, transfer_events
 from stream_sim.visualization.occupancy import occupancy_of, steps_in
 
 MOST_BARS = 30_000  # on all cores, and as many on all links
@@ -17,71 +17,63 @@ MOST_SEGMENTS = 5_000
 MOST_STEPS = 16_000  # of all memories
 
 
-def timeline_of(events: Events, path: Table, links: list[dict[str, Any]]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The lanes, and the critical path over them."""
-    tiles, holds, core_count = events.tiles, events.holds, len(events.header["cores"])
-    workers = [(f"Core {core}", "core") for core in range(core_count)] + [("Host", "host")] * (HOST in tiles["core"])
-    used, link_lane = np.unique(holds["link"], return_inverse=True)
+def timeline_of(events: Events, links: list[ChipLink]) -> Lanes:
+    workers, used = _workers(events), np.unique(events.holds["link"]).tolist()
     carriers = [(links[link]["name"], "offchip" if links[link]["is_offchip"] else "link") for link in used]
-    tile_lane = np.where(tiles["core"] == HOST, core_count, tiles["core"])
-    held = events.transfers[["start", "end"]][holds["transfer"]]
-    tile_bars = table(start=tiles["start"], end=tiles["end"], layer=tiles["layer"])
-    link_bars = table(start=held["start"], end=held["end"], layer=events.layer[holds["transfer"]])
-    lanes = _lanes(workers, tile_bars, tile_lane) + _lanes(carriers, link_bars, link_lane)
+    lanes = _lanes(workers, tile_events(events.schedule, with_instants=True))
+    lanes += _lanes(carriers, transfer_events(events, used, first_lane=0))
+    return {"is_aggregated": any(lane["is_aggregated"] for lane in lanes), "lanes": lanes}
 
+
+def segments_of(events: Events, path: Table, links: list[ChipLink]) -> tuple[Segments, bool]:
+    """The critical path over the lanes, and whether it is aggregated."""
+    holds, cores = events.holds, events.tiles["core"]
     # A transfer is shown on its off-chip port, or else on its narrowest link.
     rank = np.array([np.inf if link["is_offchip"] else -link["bits_per_cycle"] for link in links])[holds["link"]]
-    transfer_lane = len(workers) + at(link_lane, argmax_by(holds["transfer"], rank, len(events.transfers)))
-    timeline = {"is_aggregated": any(lane["is_aggregated"] for lane in lanes), "lanes": lanes}
-    return timeline, _path(path, np.concatenate([tile_lane, transfer_lane])[path["event"]])
+    link_lane = len(_workers(events)) + np.unique(holds["link"], return_inverse=True)[1]
+    transfer_lane = at(link_lane, argmax_by(holds["transfer"], rank, len(events.transfers)))
+    lane = np.concatenate([np.where(cores == HOST, len(events.header["cores"]), cores), transfer_lane])[path["event"]]
+    rows = table(start=path["start"], end=path["end"], part=path["part"], layer=path["layer"], lane=lane)
+    if is_aggregated := len(path) > MOST_SEGMENTS:
+        rows = one_per_slice(rows, lane * len(PARTS) + path["part"], MOST_SEGMENTS)
+    segments: Segments = {
+        "start": rows["start"].tolist(),
+        "end": rows["end"].tolist(),
+        "part": [PARTS[part] for part in rows["part"].tolist()],
+        "layer": rows["layer"].tolist(),
+        "lane": rows["lane"].tolist(),
+    }
+    return segments, is_aggregated
 
 
-def memory_of(events: Events) -> list[dict[str, Any]]:
-    occupancy, memories = occupancy_of(events.schedule), []
+def memory_of(events: Events) -> list[MemoryUse]:
+    occupancy, memories = occupancy_of(events.schedule), list[MemoryUse]()
     most = _fair_share([len(steps) for steps in occupancy], MOST_STEPS)
     for memory, steps in zip(events.header["memories"], occupancy, strict=True):
         shown = steps if len(steps) <= most else steps_in(steps, TimeWindow(0, events.latency_cycles), most)[0]
-        columns = columns_of(shown) | {"cycle": shown["cycle"].astype(np.int64).tolist()}
+        cycles, weights, totals = (
+            shown[key].astype(np.int64).tolist() for key in ("cycle", "weight_bits", "total_bits")
+        )
+        columns = Steps(cycle=cycles, weight_bits=weights, total_bits=totals)
         memories.append({"peak_bits": memory["peak_bits"], "is_aggregated": shown is not steps, "steps": columns})
     return memories
 
 
-def _lanes(names: list[tuple[str, str]], bars: Table, lane_of: Table) -> list[dict[str, Any]]:
-    counts = np.bincount(lane_of, minlength=len(names))
-    most, lanes = _fair_share(counts.tolist(), MOST_BARS), []
-    by_lane = np.split(bars[np.argsort(lane_of, kind="stable")], counts.cumsum())
-    for (name, kind), own in zip(names, by_lane, strict=False):
-        shown = own if len(own) <= most else _joined_bars(own, most)
-        lanes.append({"name": name, "kind": kind, "is_aggregated": shown is not own, "bars": columns_of(shown)})
+def _workers(events: Events) -> list[tuple[str, str]]:
+    cores = [(f"Core {core}", "core") for core in range(len(events.header["cores"]))]
+    return cores + [("Host", "host")] * (HOST in events.tiles["core"])
+
+
+def _lanes(names: list[tuple[str, str]], events: Table) -> list[LaneBars]:
+    counts = np.bincount(events["lane"], minlength=len(names))
+    most, lanes = _fair_share(counts.tolist(), MOST_BARS), list[LaneBars]()
+    for (name, kind), own in zip(names, np.split(events, counts.cumsum()), strict=False):
+        shown = own if len(own) <= most else one_per_slice(own, own["layer"], most)
+        bars = Bars(start=shown["start"].tolist(), end=shown["end"].tolist(), layer=shown["layer"].tolist())
+        if shown is not own:
+            bars["count"], bars["busy_cycles"] = shown["count"].tolist(), shown["cycles"].tolist()
+        lanes.append({"name": name, "kind": kind, "is_aggregated": shown is not own, "bars": bars})
     return lanes
-
-
-def _joined_bars(bars: Table, most: int) -> Table:
-    cycles = bars["end"] - bars["start"]
-    group, first = _groups(bars, most)
-    return table(
-        start=bars["start"][first],
-        end=max_by(group, bars["end"], len(first)),
-        layer=bars["layer"][_leading(group, bars["layer"], cycles, len(first))],
-        count=np.bincount(group),
-        busy_cycles=sum_by(group, cycles, len(first)),
-    )
-
-
-def _path(path: Table, lane: Table) -> dict[str, Any]:
-    segments = table(start=path["start"], end=path["end"], part=path["part"], layer=path["layer"], lane=lane)
-    if is_aggregated := len(path) > MOST_SEGMENTS:
-        group, first = _groups(segments, MOST_SEGMENTS)
-        segments = segments[
-            _leading(group, lane * len(PARTS) + path["part"], path["end"] - path["start"], len(first))
-        ]
-        segments["start"], segments["end"] = path["start"][first], max_by(group, path["end"], len(first))
-    return {
-        "cycles": cycles_by_part(path),
-        "events": len(np.unique(path["event"])),
-        "is_aggregated": is_aggregated,
-        "segments": columns_of(segments) | {"part": [PARTS[part] for part in segments["part"].tolist()]},
-    }
 
 
 def _fair_share(counts: list[int], total: int) -> int:
@@ -91,17 +83,3 @@ def _fair_share(counts: list[int], total: int) -> int:
             return max(share, 4)
         total -= count
     return max(counts, default=0)
-
-
-def _groups(bars: Table, most: int) -> tuple[Table, Table]:
-    """Joins the bars that start in one slice of time. Returns each bar's group, and each group's first bar."""
-    span = int(bars["start"][-1] - bars["start"][0]) + 1
-    slices = (bars["start"] - bars["start"][0]) // -(-span // most)
-    _, first, group = np.unique(slices, return_index=True, return_inverse=True)
-    return group, first
-
-
-def _leading(group: Table, kind: Table, cycles: Table, count: int) -> Table:
-    """For each group, a row of the kind that has most of its cycles."""
-    _, first, pair = np.unique(group * (int(kind.max()) + 1) + kind, return_index=True, return_inverse=True)
-    return first[argmax_by(group[first], sum_by(pair, cycles, len(first)), count)]

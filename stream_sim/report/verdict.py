@@ -1,9 +1,10 @@
 """A few plain sentences on a solution, made from the rest of the report."""
 
 import math
-from typing import Any
 
+from stream_sim.report.records import Detail, Figures, LatencyTerm, LowerBound, Report, Verdict
 from stream_sim.support.units import format_bits
+from stream_sim.visualization.style import counted
 
 PART_NAMES = {
     "compute": "compute",
@@ -27,9 +28,9 @@ _NEAR, _FAR = 1.05, 2.0  # as gaps
 _LEAST_GAIN = 0.01
 
 
-def verdict_of(report: dict[str, Any], solution: dict[str, Any]) -> dict[str, Any]:
+def verdict_of(report: Report, solution: Detail) -> Verdict:
     path, latency = solution["critical_path"], solution["figures"]["latency_cycles"]
-    left_out = f"The time and energy of the host's {_counted(len(report['host_ops']), 'layer')} are left out."
+    left_out = f"The time and energy of the host's {counted(len(report['host_ops']), 'layer')} are left out."
     caveats = [left_out] * (not report["complete"])
     if not latency:
         return {
@@ -70,13 +71,13 @@ def verdict_of(report: dict[str, Any], solution: dict[str, Any]) -> dict[str, An
     return {"sentences": sentences, "bottleneck": bottleneck, "share": shares[bottleneck], "resource": resource}
 
 
-def _floor(bound: dict[str, Any], part: str) -> dict[str, Any]:
+def _floor(bound: LowerBound, part: str) -> LatencyTerm:
     """The largest lower limit that would stay if a part were relieved."""
     staying = (limit for limit in bound["latency_terms"] if limit["kind"] not in _LIMITS_EASED[part])
-    return next(staying, {"resource": "nothing", "cycles": 0})
+    return next(staying, LatencyTerm(kind="", resource="nothing", cycles=0))
 
 
-def _gap(bound: dict[str, Any], figures: dict[str, Any]) -> str:
+def _gap(bound: LowerBound, figures: Figures) -> str:
     takes, gap = (
         f"It takes {figures['latency_cycles']:,} cycles ({figures['latency_ms']:.4g} ms)",
         figures["latency_gap"],
@@ -94,7 +95,7 @@ def _at_most(share: float) -> str:
     return f"{math.ceil(1000 * share) / 1000:.1%}"
 
 
-def _spills(figures: dict[str, Any]) -> list[str]:
+def _spills(figures: Figures) -> list[str]:
     spilt = figures["offchip_spill_bits"]
     if spilt <= _NOTABLE * (figures["offchip_read_bits"] + figures["offchip_write_bits"]):
         return []
@@ -104,7 +105,7 @@ def _spills(figures: dict[str, Any]) -> list[str]:
     ]
 
 
-def _cure(report: dict[str, Any], solution: dict[str, Any], bottleneck: str) -> str:
+def _cure(report: Report, solution: Detail, bottleneck: str) -> str:
     path = solution["critical_path"]
     if bottleneck == "compute":
         return _cure_of_compute(report, solution)
@@ -121,12 +122,13 @@ def _cure(report: dict[str, Any], solution: dict[str, Any], bottleneck: str) -> 
     }[bottleneck]
 
 
-def _cure_of_compute(report: dict[str, Any], solution: dict[str, Any]) -> str:
+def _cure_of_compute(report: Report, solution: Detail) -> str:
     """It looks at the layer with most of the critical path, and then at the cores that could share the work."""
     rows, chip_cores = solution["layers"], report["chip"]["cores"]
     index = max(range(len(rows)), key=lambda index: rows[index]["critical_cycles"] * bool(rows[index]["cores"]))
     row, name, latency = rows[index], report["layers"][index]["name"], solution["figures"]["latency_cycles"]
-    if row["critical_cycles"] >= _NOTABLE * latency and (used := row["loop_nest"]["utilization"]) < 0.5:
+    nest = row["loop_nest"]
+    if nest and row["critical_cycles"] >= _NOTABLE * latency and (used := nest["utilization"]) < 0.5:
         return f'A dataflow that suits "{name}" would help: it uses {used:.0%} of the PEs of its core.'
     kind = chip_cores[row["cores"][0]]["type"]
     alike = [core for core, chip_core in zip(solution["cores"], chip_cores, strict=True) if chip_core["type"] == kind]
@@ -139,17 +141,13 @@ def _cure_of_compute(report: dict[str, Any], solution: dict[str, Any]) -> str:
     return f"More PEs would help: busy cores of type {kind} use {used:.0%} of theirs."
 
 
-def _simulated(report: dict[str, Any], solution: dict[str, Any]) -> list[str]:
+def _simulated(report: Report, solution: Detail) -> list[str]:
     """The changes are ranked by the first objective, in which solution 0 is best."""
     ranked = [change for change in report["what_if"] or () if not change["error"]]
     if not ranked or solution["index"]:
         return []
     best = ranked[0]
-    if best["gain"] < _LEAST_GAIN:
+    if (best["gain"] or 0) < _LEAST_GAIN:
         return [f"In simulation, no doubled resource saves {_LEAST_GAIN:.0%} of the {best['objective']}."]
     change = f"{best['resource']} ({best['change']})"
     return [f"In simulation, doubling {change} helps most: it saves {best['gain']:.0%} of the {best['objective']}."]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from stream_sim.api import explore
 from stream_sim.support.errors import InputError, check_flag
@@ -15,6 +15,7 @@ from stream_sim.support.result_files import PICKLE, REPORT
 
 if TYPE_CHECKING:
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
+    from stream_sim.report.records import Report, WhatIf
 
 QUICK_EVALUATIONS = 300
 _EFFORTS = {"evaluations", "patience", "time_limit", "nb_ga_generations"}
@@ -32,7 +33,7 @@ def analyze(
     target_fps: float | None = None,
     groups: Sequence[str] = (),
     **options: Any,
-) -> dict[str, Any]:
+) -> "Report":
     """The content of `report.json`. With `out`, it writes the report's three files into that folder.
 
     `source` is an SCME, a hall of fame, or the path of a pickle, a run's folder or a `report.json`. With `hardware`
@@ -41,7 +42,7 @@ def analyze(
     from stream_sim.report import analysis
     from stream_sim.report.measured import compare
     from stream_sim.report.measurements import read_measurements
-    from stream_sim.report.stored import fixed_point_beside, read_report, write_report
+    from stream_sim.report.stored import fixed_point_beside, keep_findings, read_report, write_report
     from stream_sim.report.verdict import verdict_of
 
     groups = [groups] if isinstance(groups, str) else list(groups)
@@ -61,7 +62,8 @@ def analyze(
             source = result_file(Path(source))
         if _is_report(source):
             _refuse_for_report(source, what_if, idle_threshold_us)
-            front, report = [], read_report(source)
+            front: list[StreamCostModelEvaluation] = []
+            report = read_report(source)
         else:
             front = _front(source)
             report = analysis.analyze(front, threshold_us)
@@ -73,9 +75,12 @@ def analyze(
             from stream_sim.studies.optimize.what_if import what_if as gains_of
 
             guard.release()  # a Ctrl-C that ended the quick search is spent
-            report["what_if"] = gains_of(front, **effort)
+            report["what_if"] = cast("list[WhatIf]", gains_of(front, **effort))
         if out is not None:
-            _keep_findings(report, source, Path(out))
+            is_its_own = (
+                isinstance(source, Path) and source.name == PICKLE and source.parent.resolve() == Path(out).resolve()
+            )
+            keep_findings(report, Path(out), is_its_own)
         for solution in report["solutions"] if report["what_if"] and (what_if or out is not None) else ():
             solution["verdict"] = verdict_of(report, solution)  # it quotes the what-if
         if out is not None:
@@ -87,14 +92,6 @@ def _refuse_for_report(source: Path, what_if: bool, idle_threshold_us: float | N
     for option, is_given in (("what-if", what_if), ("another idle threshold", idle_threshold_us is not None)):
         if is_given:
             raise InputError(f"{source}: {option} needs the schedules, which a report lacks. Give the run's pickle.")
-
-
-def _keep_findings(report: dict[str, Any], source: Any, out: Path) -> None:
-    """Those of the report that this one replaces, unless they were just found anew."""
-    from stream_sim.report.stored import findings_in
-
-    is_its_own = isinstance(source, Path) and source.name == PICKLE and source.parent.resolve() == out.resolve()
-    report |= {key: found for key, found in findings_in(out, report, is_its_own).items() if report[key] is None}
 
 
 def result_file(path: Path) -> Path:

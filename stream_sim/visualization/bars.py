@@ -1,9 +1,29 @@
-"""Turns events into a bounded number of bars."""
+"""Joins events into a bounded number of bars, for every timeline: the pictures' and the report's."""
 
 import numpy as np
 
 from stream_sim.engine.schedule.timeline import Table, table
+from stream_sim.evaluation.accounting.arrays import argmax_by, max_by, sum_by
 from stream_sim.visualization.arguments import TimeWindow
+
+
+def joined(events: Table, group: Table, kind: Table) -> Table:
+    """A bar for each group, in the order of their numbers, with the `count` of its events and their `cycles`.
+
+    It spans them all, and its other columns are those of an event of the kind that takes most of its cycles.
+    """
+    _, first, bar = np.unique(group, return_index=True, return_inverse=True)
+    _, first_of_kind, pair = np.unique(bar * (int(kind.max()) + 1) + kind, return_index=True, return_inverse=True)
+    cycles, count = events["end"] - events["start"], len(first)
+    leading = events[first_of_kind[argmax_by(bar[first_of_kind], sum_by(pair, cycles, len(first_of_kind)), count)]]
+    columns = _columns(leading) | {"start": events["start"][first], "end": max_by(bar, events["end"], count)}
+    return table(**columns, count=np.bincount(bar), cycles=sum_by(bar, cycles, count))
+
+
+def one_per_slice(events: Table, kind: Table, most: int) -> Table:
+    """Joins the events of one lane that start in the same of `most` slices of time. These bars never overlap."""
+    elapsed = events["start"] - events["start"][0]
+    return joined(events, elapsed // -(-(int(elapsed[-1]) + 1) // most), kind)
 
 
 def bars_of(events: Table, window: TimeWindow, most: int) -> tuple[Table, int]:
@@ -14,9 +34,8 @@ def bars_of(events: Table, window: TimeWindow, most: int) -> tuple[Table, int]:
     """
     events = events[(events["end"] > window.start) & (events["start"] < window.end)]
     if len(events) <= most:
-        columns = {name: events[name] for name in events.dtype.names or ()}
         cycles = events["end"] - events["start"]
-        return table(**columns, count=np.ones(len(events), int), left=events["start"], cycles=cycles), 0
+        return table(**_columns(events), count=np.ones(len(events), int), cycles=cycles, left=events["start"]), 0
     slice_cycles = _finest_slice(events, window, most)
     return _merged(events, slice_cycles), slice_cycles
 
@@ -44,19 +63,14 @@ def _merged(events: Table, slice_cycles: int) -> Table:
     """A bar per layer and cell, as long as its events together: busy time stays true to scale."""
     cell, keys = _bar_keys(events, slice_cycles)
     _, first, bar = np.unique(keys, return_index=True, return_inverse=True)
-    end, cycles = np.zeros(len(first), np.int64), np.zeros(len(first), np.int64)
-    np.maximum.at(end, bar, events["end"])
-    np.add.at(cycles, bar, events["end"] - events["start"])
-    bars = table(
-        **{name: events[name][first] for name in ("lane", "layer", "row", "start")},
-        end=end,
-        energy_pj=np.bincount(bar, events["energy_pj"]),
-        count=np.bincount(bar),
-        left=np.zeros(len(first), np.int64),
-        cycles=cycles,
-    )[np.argsort(first)]
+    bars = joined(events, keys, events["layer"])
+    bars["energy_pj"] = np.bincount(bar, events["energy_pj"])
+    bars = bars[np.argsort(first)]
     # The bars of a cell lie side by side from its first start, in the order in which they begin.
     cell = cell[np.sort(first)]
     leader, cycles_before = np.searchsorted(cell, cell), bars["cycles"].cumsum() - bars["cycles"]
-    bars["left"] = bars["start"][leader] + cycles_before - cycles_before[leader]
-    return bars
+    return table(**_columns(bars), left=bars["start"][leader] + cycles_before - cycles_before[leader])
+
+
+def _columns(rows: Table) -> dict[str, Table]:
+    return {name: rows[name] for name in rows.dtype.names or ()}

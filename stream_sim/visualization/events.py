@@ -25,12 +25,12 @@ def used_links(scme: StreamCostModelEvaluation) -> list[int]:
     return sorted(used, key=lambda i: (groups[i], () if links[i].kind == "port" else links[i].cores, i))
 
 
-def transfer_events(schedule: Schedule, links: list[int], first_lane: int) -> Table:
+def transfer_events(events: Events, links: list[int], first_lane: int) -> Table:
     """A transfer is an event on each of `links` that it holds. They have a lane each."""
-    events, lane_of_link = Events(schedule), np.full(len(schedule.header["links"]), -1)
+    lane_of_link = np.full(len(events.header["links"]), -1)
     lane_of_link[links] = first_lane + np.arange(len(links))
     holds = events.holds[lane_of_link[events.holds["link"]] >= 0]
-    return _events(schedule.transfers, holds["transfer"], lane_of_link[holds["link"]], events.layer[holds["transfer"]])
+    return _events(events.transfers, holds["transfer"], lane_of_link[holds["link"]], events.layer[holds["transfer"]])
 
 
 def dependencies_of(schedule: Schedule) -> Table:

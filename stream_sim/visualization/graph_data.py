@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from stream_sim.evaluation.accounting.events import Events
-from stream_sim.evaluation.accounting.layers import layer_accounts
+from stream_sim.evaluation.accounting.layers import layer_accounts, stack_numbers
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.model.hardware.core_names import name_cores
 from stream_sim.model.workload.imported import ImportedGraph
@@ -160,15 +160,12 @@ def _by_core(scme: StreamCostModelEvaluation) -> dict[str, Any]:
 
 
 def _by_stack(scme: StreamCostModelEvaluation) -> dict[str, Any]:
-    stacks = () if isinstance(scme.mapping.stacks, str) else scme.mapping.stacks
-    leader = {name: stack[0] for stack in stacks for name in stack}
-    leaders = [leader.get(layer.name, layer.name) for layer in scme.workload.layers]
-    sizes = Counter(leaders)
-    number = {name: index for index, name in enumerate(sizes)}  # as the report counts them
-    fused = {name: index for index, name in enumerate(name for name, size in sizes.items() if size > 1)}
-    keys = [(f"Stack {number[name]} ({sizes[name]:,} layers)", layer_color(index)) for name, index in fused.items()]
-    chosen = [[fused.get(name, len(keys))] for name in leaders]
-    return _coloring([*keys, ("A stack of its own", GREY)], chosen, [f"stack {number[name]}" for name in leaders])
+    stacks = stack_numbers(scme)
+    sizes = Counter(stacks)
+    fused = {stack: index for index, stack in enumerate(stack for stack, size in sizes.items() if size > 1)}
+    keys = [(f"Stack {stack} ({sizes[stack]:,} layers)", layer_color(index)) for stack, index in fused.items()]
+    chosen = [[fused.get(stack, len(keys))] for stack in stacks]
+    return _coloring([*keys, ("A stack of its own", GREY)], chosen, [f"stack {stack}" for stack in stacks])
 
 
 def _coloring(keys: list[tuple[str, str]], chosen: list[list[int]], tags: Sequence[str] = ()) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from stream_sim.engine.schedule.timeline import Table
+from stream_sim.evaluation.accounting.events import Events
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.model.loops import LOOPS
 from stream_sim.support.files import atomic_path
@@ -68,7 +69,7 @@ class _Trace:
     def transfers(self) -> Table:
         schedule, links = self._schedule, used_links(self._scme)
         tracks = self._group("Links", [self._scme.accelerator.links[link].name for link in links])
-        events = transfer_events(schedule, links, first_lane=0)
+        events = transfer_events(Events(schedule), links, first_lane=0)
         transfers, memories = schedule.transfers[events["row"]], schedule.memory_names
         targets = [""] * len(schedule.transfers)
         for transfer, memory in schedule.targets[["transfer", "memory"]].tolist():

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
-from stream_sim.evaluation.wording import time_of
+from stream_sim.evaluation.wording import format_latency
 from stream_sim.support.units import format_energy
 
 INK, MUTED, GRID, BAND = "#1f2933", "#66727f", "#dde2e8", "#f4f6f8"
@@ -55,6 +55,6 @@ def title_of(scme: StreamCostModelEvaluation) -> str:
 
 def figures_of(scme: StreamCostModelEvaluation) -> str:
     return (
-        f"Latency {scme.latency:,} cycles ({time_of(scme)})  ·  "
+        f"Latency {format_latency(scme.latency, scme.accelerator.clock_hz)}  ·  "
         f"Energy {format_energy(scme.energy)}  ·  EDP {scme.edp:.3g} pJ × cycles"
     )

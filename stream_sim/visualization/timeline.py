@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stream_sim.engine.schedule.timeline import HOST, Table, table
+from stream_sim.evaluation.accounting.events import Events
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.visualization.arguments import TimeWindow
 from stream_sim.visualization.bars import bars_of
@@ -66,7 +67,7 @@ class Timeline:
         self.thicknesses = np.array([0.72 * lane.height for lane in self.lanes])
 
         tiles = tile_events(scme.schedule)
-        moves = transfer_events(scme.schedule, links, len(self.lanes) - len(links)) if links else tiles[:0]
+        moves = transfer_events(Events(scme.schedule), links, len(self.lanes) - len(links)) if links else tiles[:0]
         lines = self._lines(dependencies_of(scme.schedule)[: None if dependencies else 0])
         parts = (
             self._bars(tiles, windows, MOST_TILE_BARS, "Tiles"),

@@ -7,13 +7,17 @@ from collections import Counter
 import numpy as np
 import pytest
 from engine.schedule.random_schedules import random_scme
+from pydantic import TypeAdapter
 from toys import chain, chip, on
 
 import stream_sim
 from stream_sim.evaluation.accounting.arrays import covered_by, latest
 from stream_sim.report import timelines
 from stream_sim.report.analysis import chosen_points
+from stream_sim.report.records import Report
 from stream_sim.report.text import render_text
+
+RECORDS = TypeAdapter(Report)
 
 
 def solution(model, hardware, mapping, **options):
@@ -123,6 +127,7 @@ def test_the_parts_of_random_schedules_add_up(seeds):
     for scme in filter(None, map(random_scme, seeds)):
         report, schedule = stream_sim.analyze(scme), scme.schedule.as_dict()
         assert json.loads(json.dumps(report, allow_nan=False)) == report
+        assert RECORDS.validate_python(report, strict=True) == report  # which would drop a key that has no type
         found, waits = report["solutions"][0], waits_for_producers(schedule)
         path, rows = found["critical_path"], found["layers"]
         assert sum(path["cycles"].values()) == sum(row["critical_cycles"] for row in rows) == scme.latency

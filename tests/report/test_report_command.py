@@ -76,7 +76,8 @@ def test_a_frame_rate_groups_and_a_threshold_are_answered(cli):
     for text in (out, contents("run")[2]):
         assert "It needs 1.075 GB/s off-chip" in text  # 4096 + 2304 + 256 + 4096 B a frame
         assert "misses the target" in text
-        assert ["A", "1", "10,016", "9,216", "800", "10,016", "86.5%"] in [line.split() for line in text.splitlines()]
+        row = ["A", "1", "589,824", "9,216", "800", "10,016", "86.5%", "10,016", "86.5%", "806,912"]
+        assert row in [line.split() for line in text.splitlines()]  # 0.5 pJ a MAC, and 10 pJ a bit of 6,400 B
     assert [gap["cycles"] for gap in json.loads(contents("run")[1])["solutions"][0]["gaps"]] == [800]
 
 
@@ -136,6 +137,8 @@ def test_python_refuses_what_it_cannot_use(scme):
         (lambda text: text.replace('"timeline"', '"other"'), "lacks the key 'timeline'"),
         (lambda text: text.replace('"compute":10240', '"compute":10241'), "damaged"),
         (lambda text: text.replace('"layer":[0,1]', '"layer":[0,7]'), "damaged"),
+        (lambda text: text.replace('"pes":64', '"pes":"64"'), "see 'chip.cores.0.pes'"),
+        (lambda text: text.replace('"cause":"offchip"', '"cause":"other"'), "damaged"),
         (lambda text: text.replace('"clock_hz":1000000000.0', '"clock_hz":NaN'), "damaged"),
     ],
 )

@@ -5,6 +5,7 @@ import numpy as np
 from stream_sim.engine.schedule.timeline import HOST, Table, table
 from stream_sim.evaluation.accounting.arrays import covered_by, max_by, sum_by
 from stream_sim.evaluation.accounting.events import READ, WEIGHT_READ, WRITE, Events
+from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.model.hardware.accelerator import Accelerator, CoreType
 
 _MATRIX_WORK = {"conv", "matmul", "Conv", "ConvTranspose", "Gemm", "MatMul"}
@@ -12,6 +13,13 @@ _MATRIX_WORK = {"conv", "matmul", "Conv", "ConvTranspose", "Gemm", "MatMul"}
 
 def is_matrix(core: CoreType) -> bool:
     return core.runs is None or not _MATRIX_WORK.isdisjoint(core.runs)
+
+
+def stack_numbers(scme: StreamCostModelEvaluation) -> list[int]:
+    """Of each layer. Stacks are counted in the order of their first layers, and a lone layer is one."""
+    stacks = () if isinstance(scme.mapping.stacks, str) else scme.mapping.stacks
+    leader, numbers = {name: stack[0] for stack in stacks for name in stack}, dict[str, int]()
+    return [numbers.setdefault(leader.get(layer.name, layer.name), len(numbers)) for layer in scme.workload.layers]
 
 
 def layer_accounts(events: Events, accelerator: Accelerator) -> Table:

@@ -9,6 +9,7 @@ from stream_sim.engine.cost.model import FlowTraffic, NestCost
 from stream_sim.engine.cost.operation import flattened_extents
 from stream_sim.model.hardware.accelerator import CoreType
 from stream_sim.model.loops import Extents
+from stream_sim.report.records import LoopLine
 
 _NOTABLE = 0.005  # as a share of the cycles
 
@@ -34,12 +35,12 @@ class LayerCost:
         return f"<LayerCost {self.layer} on core {self.core}: {self.cycles:,} cycles, {self.energy_pj:.4g} pJ>"
 
 
-def loop_lines(nest: dict[str, Any]) -> list[dict[str, Any]]:
+def loop_lines(nest: dict[str, Any]) -> list[LoopLine]:
     """Outermost first. Each `loop` has the operands `held` in a memory from there inward."""
     lanes = [f"{loop} x {n} on {name}" for name, loops in nest["spatial"].items() for loop, n in loops.items()]
     loops = [f"in parallel: {', '.join(lanes) or 'nothing'}"]
     loops += [f"for {loop} in range({trips})" for entry in nest["temporal"] for loop, trips in entry.items()]
-    lines: list[dict[str, Any]] = [{"loop": loop, "held": []} for loop in loops]
+    lines: list[LoopLine] = [{"loop": loop, "held": []} for loop in loops]
     for operand, levels in nest["levels"].items():
         for memory, level in levels.items():
             twice = " (twice)" * (memory in nest["double_buffered"].get(operand, ()))

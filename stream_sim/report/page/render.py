@@ -3,15 +3,19 @@
 import base64
 import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import jinja2
+
+from stream_sim.report.page.content import content_of
+from stream_sim.report.records import Report
 
 _FOLDER = Path(__file__).parent
 
 
-def render_page(report: dict[str, Any], kind: Literal["report", "sweep", "compare"] = "report") -> str:
+def render_page(document: Mapping[str, Any], kind: Literal["report", "sweep", "compare"] = "report") -> str:
     """The page of what `report.json`, `sweep.json` or `compare.json` holds."""
     style = _joined("styles/*.css")
     # The scripts only declare things until `main` runs, so their order does not matter.
@@ -25,7 +29,7 @@ def render_page(report: dict[str, Any], kind: Literal["report", "sweep", "compar
         style_hash=_hash(style),
         script=script,
         script_hash=_hash(script),
-        data=_script_data(report),
+        data=_script_data(content_of(cast(Report, document)) if kind == "report" else document),
     )
 
 
@@ -38,6 +42,6 @@ def _hash(text: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
-def _script_data(report: dict[str, Any]) -> str:
+def _script_data(content: Mapping[str, Any]) -> str:
     """JSON without `<`, so that no name can end its element."""
-    return json.dumps(report, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+    return json.dumps(content, separators=(",", ":"), allow_nan=False, default=vars).replace("<", "\\u003c")

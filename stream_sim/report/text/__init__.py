@@ -1,13 +1,13 @@
 """`report.log`: the report as text tables, made from the report alone."""
 
 from collections.abc import Sequence
-from typing import Any
 
+from stream_sim.report.records import Report
 from stream_sim.report.text import answers, fixed_point, network, overview, solution
 from stream_sim.report.text.layout import heading
 
 
-def render_text(report: dict[str, Any], target_fps: float | None = None, groups: Sequence[str] = ()) -> str:
+def render_text(report: Report, target_fps: float | None = None, groups: Sequence[str] = ()) -> str:
     lines = [*overview.lines(report), *answers.lines(report, target_fps, groups), *network.lines(report)]
     lines += fixed_point.lines(report)
     for each in report["solutions"]:

@@ -1,15 +1,16 @@
 """What the user asked of solution 0: changes to the chip, measured times, a frame rate, and groups of layers."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from stream_sim.report.text.layout import Lines, gigabytes_per_second, paragraph, percent, share_of, table
+from stream_sim.report.records import Measured, Report, WhatIf
+from stream_sim.report.tables.findings import gains_table, measured_table
+from stream_sim.report.tables.rankings import keywords_table
+from stream_sim.report.text.layout import Lines, gigabytes_per_second, paragraph, percent, table
 from stream_sim.support.errors import InputError, did_you_mean
+from stream_sim.support.tables import cell
 
-_TIMES = ("sum_cycles", "compute_cycles", "io_cycles", "critical_cycles")
 
-
-def lines(report: dict[str, Any], target_fps: float | None, groups: Sequence[str]) -> Lines:
+def lines(report: Report, target_fps: float | None, groups: Sequence[str]) -> Lines:
     return [
         *(_what_if(report["what_if"]) if report["what_if"] is not None else ()),
         *(_measured(report, report["measured"]) if report["measured"] is not None else ()),
@@ -18,46 +19,30 @@ def lines(report: dict[str, Any], target_fps: float | None, groups: Sequence[str
     ]
 
 
-def _what_if(changes: list[dict[str, Any]]) -> Lines:
-    rows = [
-        (
-            c["resource"],
-            c["change"],
-            c["latency_cycles"],
-            percent(c["latency_gain"]),
-            c["energy_pj"],
-            percent(c["energy_gain"]),
-        )
-        for c in changes
-    ]
-    header = ("doubled", "change", "cycles", "saved", "energy (pJ)", "saved")
-    rows[:0] = [("nothing", "", c["reference_latency_cycles"], "", c["reference_energy_pj"], "") for c in changes[:1]]
+def _what_if(changes: list[WhatIf]) -> Lines:
+    references = (
+        f": {x['reference_latency_cycles']:,.0f} cycles, {cell(x['reference_energy_pj'])} pJ" for x in changes
+    )
     return [
-        *table("What would help", header, rows, left=2),
-        "Gains are against the unchanged chip after the same searches. Cycles and energy may be of different plans.",
-        *paragraph("Changes that failed", (f"{c['resource']}: {c['error']}" for c in changes if c["error"])),
-        *paragraph("The changes assume", dict.fromkeys(f"- {c['assumes']}" for c in changes if c["assumes"])),
+        *table(gains_table(changes).in_views()),
+        f"Gains are against the unchanged chip after the same searches{next(references, '')}.",
+        "Cycles and energy may be of different plans.",
+        *paragraph("The changes assume", dict.fromkeys(f"- {x['assumes']}" for x in changes if x["assumes"])),
     ]
 
 
-def _measured(report: dict[str, Any], measured: dict[str, Any]) -> Lines:
-    def row(name: str, pair: dict[str, Any]) -> tuple[Any, ...]:
-        return name, pair["measured_us"], pair["estimated_us"], percent(pair["error"], "+")
-
-    names = [layer["name"] for layer in report["layers"]]
-    rows = [row(" + ".join(names[n] for n in (x["layer"], *x["with_layers"])), x) for x in measured["layers"]]
-    rows += [row("together", measured), ("mean absolute error", None, None, percent(measured["mean_absolute_error"]))]
-    unmeasured = ", ".join(names[layer] for layer in measured["unmeasured"])
-    header = ("layer", "measured (us)", "estimated (us)", "error")
+def _measured(report: Report, measured: Measured) -> Lines:
+    unmeasured = ", ".join(report["layers"][layer]["name"] for layer in measured["unmeasured"])
     return [
-        *table(f"Measured in {measured['file']}", header, rows),
+        *table(measured_table(report, measured), f", from {measured['file']}"),
+        f"The mean absolute error is {percent(measured['mean_absolute_error']) or 'not known'}.",
         *paragraph("How the file was read", measured["notes"]),
         *paragraph("Matches no layer", (f"{x['name']} ({x['measured_us']:,.6g} us)" for x in measured["unmatched"])),
         *paragraph("Not measured", [unmeasured] * bool(unmeasured)),
     ]
 
 
-def _frame_rate(report: dict[str, Any], target_fps: float) -> Lines:
+def _frame_rate(report: Report, target_fps: float) -> Lines:
     solution, channels = report["solutions"][0], report["chip"]["offchip_channels"]
     figures, traffic = solution["figures"], solution["offchip_channel_bits"]
     needed = gigabytes_per_second(figures["offchip_bits_per_frame"] * target_fps)
@@ -74,7 +59,7 @@ def _frame_rate(report: dict[str, Any], target_fps: float) -> Lines:
     return paragraph(f"A target of {target_fps:,g} frames a second", sentences)
 
 
-def inputs_text(report: dict[str, Any]) -> list[str]:
+def inputs_text(report: Report) -> list[str]:
     """What one inference takes in, if that may be several samples that were not recognised as a batch."""
     several = [x for x in report["model"]["inputs"] if len(x["shape"]) > 1 and x["shape"][0] > 1]
     return [
@@ -82,19 +67,15 @@ def inputs_text(report: dict[str, Any]) -> list[str]:
     ]
 
 
-def _groups(report: dict[str, Any], keywords: Sequence[str]) -> Lines:
+def _groups(report: Report, keywords: Sequence[str]) -> Lines:
     """A layer is in the group of the first keyword that its name holds, in either case."""
-    solution, names = report["solutions"][0], [layer["name"] for layer in report["layers"]]
-    left, groups = dict(zip(names, solution["layers"], strict=True)), []
+    by_layer, names = keywords_table(report, report["solutions"][0]), [layer["name"] for layer in report["layers"]]
+    left, groups = {name: row[1:] for name, row in zip(names, by_layer.rows(), strict=True)}, []
     for keyword in keywords:
         if not (own := [name for name in left if keyword.casefold() in name.casefold()]):
             if any(keyword.casefold() in name.casefold() for name in names):
                 raise InputError(f'group: earlier keywords take all the layers of "{keyword}". Put it before them.')
             raise InputError(f'group: no layer has "{keyword}" in its name. {did_you_mean(keyword, names)}')
         groups.append((keyword, [left.pop(name) for name in own]))
-    rows = []
-    for keyword, layers in groups + [("(the rest)", list(left.values()))] * bool(left):
-        times = [sum(layer[key] for layer in layers) for key in _TIMES]
-        rows.append((keyword, len(layers), *times, share_of(times[-1], solution["figures"]["latency_cycles"])))
-    header = ("group", "layers", "total", "compute", "load/store", "critical", "of the latency")
-    return table("Cycles by group", header, rows)
+    groups += [("(the rest)", list(left.values()))] * bool(left)
+    return table(by_layer.with_rows((keyword, *map(sum, zip(*rows, strict=True))) for keyword, rows in groups))

@@ -3,32 +3,29 @@
 from collections import Counter
 from typing import Any
 
-from stream_sim.report.text.layout import Lines, cell, heading, paragraph, table
+from stream_sim.report.records import Report
+from stream_sim.report.tables.findings import assignments_table, fixed_layers_table
+from stream_sim.report.text.layout import Lines, heading, paragraph, plain_table, table
+from stream_sim.support.tables import cell, named_values
 
 _MOST_NAMES = 4
 _OUTLIER_RATIO = 100  # at 8 bits, a weight of usual size is then about one step
 
 
-def lines(report: dict[str, Any]) -> Lines:
+def lines(report: Report) -> Lines:
     if not (fixed := report["fixed_point"]):
         return []
     float_ops, fixed_ops = (Counter(row["op"] for row in fixed[key]) for key in ("float_nodes", "layers"))
-    keys: tuple[str, ...] = ("name", "op", "input_bits", "weight_bits", "output_bits", "snr_db", "snr_alone_db")
-    keys += ("channel_snr_alone_db", "output_snr_alone_db")
-    header = ("layer", "op", "in", "weights", "out", "SNR (dB)", "alone", "its median channel", "at the outputs")
-    shown = len(keys) if fixed["mode"] == 3 else keys.index("snr_db")
     return [
         *heading("Fixed point", "="),
         *summary_lines(fixed),
         *paragraph("Files made", [", ".join(fixed["files"])]),
-        *table(
+        *plain_table(
             "Operators: the float model's nodes, and the fixed-point model's layers",
-            ("op", "float", "fixed point"),
+            ("Operator", "Float", "Fixed point"),
             [(op, float_ops[op], fixed_ops[op]) for op in float_ops | fixed_ops],
         ),
-        *table(
-            "Fixed-point layers", header[:shown], [[row[k] for k in keys[:shown]] for row in fixed["layers"]], left=2
-        ),
+        *table(fixed_layers_table(fixed["layers"], fixed["mode"])),
     ]
 
 
@@ -41,15 +38,12 @@ def summary_lines(fixed: dict[str, Any]) -> Lines:
         ("nodes on the host", len(fixed["host_ops"])),
     ]
     traffic = [(name, own["bytes"], own["gigabytes_per_second"]) for name, own in fixed["traffic"].items()]
-    candidates = [
-        (c["name"] + " (chosen)" * c["is_chosen"], c["snr_db"], c["latency_cycles"], c["energy_pj"])
-        for c in sorted(fixed["candidates"], key=lambda c: c["latency_cycles"])
-    ]
-    title = f"Assignments, against a target of {cell(fixed['min_snr_db'])} dB (A is activations, and W weights)"
+    candidates = assignments_table(sorted(fixed["candidates"], key=lambda each: each["latency_cycles"]))
+    target = f", with a target of {cell(fixed['min_snr_db'])} dB (A is activations, and W weights)"
     return [
-        *table("Fixed-point summary", ("figure", "value"), rows),
-        *table("Off-chip traffic", ("traffic", "bytes", "GB/s"), traffic),
-        *(table(title, ("widths", "SNR (dB)", "cycles", "energy (pJ)"), candidates) if candidates else ()),
+        *table(named_values("Fixed-point summary", "Figure", rows)),
+        *plain_table("Off-chip traffic", ("Traffic", "Bytes", "GB/s"), traffic),
+        *(table(candidates, target) if fixed["candidates"] else ()),
         *paragraph("Accuracy", fixed["findings"]),
     ]
 

@@ -1,9 +1,9 @@
-"""Headings, tables and figures as text. All that users wrote passes `escaped` here."""
+"""Headings, paragraphs and tables as text. All that users wrote passes `escaped` here."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from stream_sim.support.plain_text import escaped, table_lines
+from stream_sim.support.tables import Column, Listing, Value
 
 Lines = list[str]
 
@@ -18,40 +18,29 @@ def paragraph(title: str, sentences: Iterable[str]) -> Lines:
     return [*heading(title), *lines] if lines else []
 
 
-def table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]], left: int = 1) -> Lines:
-    cells = [[cell(value) for value in row] for row in rows]
-    return ["", escaped(title), "", *(table_lines(header, cells, left) if cells else ["None."])]
+def table(listing: Listing, detail: str = "") -> Lines:
+    """Its columns of text come first. The `detail` follows its title."""
+    columns = sorted(listing.columns, key=lambda column: not column.is_text)
+    rows = list(zip(*(map(column.text, column.values) for column in columns), strict=True))
+    if any(column.total is not None for column in columns):
+        rows.append(("total", *("" if x.total is None else x.text(x.total) for x in columns[1:])))
+    lines = table_lines([x.heading for x in columns], rows, sum(x.is_text for x in columns)) if rows else ["None."]
+    return ["", escaped(listing.title + detail), "", *lines]
 
 
-def cell(value: Any) -> str:
-    if value is None:
-        return "-"
-    if isinstance(value, str):
-        return value
-    return (
-        f"{value:,.0f}"
-        if isinstance(value, float) and abs(value) >= 1000
-        else f"{value:,.4g}"
-        if isinstance(value, float)
-        else f"{value:,}"
-    )
+def plain_table(title: str, header: Sequence[str], rows: Iterable[Sequence[Value]], left: int = 1) -> Lines:
+    """One that only the text has, as the page draws a chart. Its first `left` columns are text."""
+    columns = [Column(name, "text" if index < left else "number", ()) for index, name in enumerate(header)]
+    return table(Listing(title, columns).with_rows(rows))
 
 
-def percent(share: float | None, sign: str = "") -> str | None:
-    return None if share is None else f"{share:{sign}.1%}"
+def percent(share: float | None) -> str | None:
+    return None if share is None else f"{share:.1%}"
 
 
 def share_of(part: float, whole: float) -> str | None:
     return percent(part / whole if whole else None)
 
 
-def whole_bytes(bits: int) -> int:
-    return -(-bits // 8)
-
-
 def gigabytes_per_second(bits_per_second: float) -> float:
     return bits_per_second / 8e9
-
-
-def sizes(loops: dict[str, int]) -> str:
-    return " ".join(f"{loop}={size}" for loop, size in loops.items())

@@ -1,11 +1,12 @@
 """The content of `quantization.json`, which the report holds too. docs/quantize.md gives its keys."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.model.workload.imported import ImportedGraph
 from stream_sim.model.workload.network import tensor_names
 from stream_sim.report.columns import finite
+from stream_sim.report.records import LayerRow, Report
 from stream_sim.report.text.fixed_point import findings_of
 from stream_sim.studies.quantize.options import QuantizeOptions
 
@@ -14,12 +15,16 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 _OF_MODE_3 = ("snr_db", "snr_alone_db", "channel_snr_alone_db", "output_snr_alone_db", "weight_peak_ratio")
-_TRAFFIC = {"read": "offchip_activation_read_bits", "write": "offchip_write_bits", "weight": "offchip_weight_read_bits"}
+_TRAFFIC: dict[str, Literal["offchip_activation_read_bits", "offchip_write_bits", "offchip_weight_read_bits"]] = {
+    "read": "offchip_activation_read_bits",
+    "write": "offchip_write_bits",
+    "weight": "offchip_weight_read_bits",
+}
 Entry = dict[str, Any]
 
 
 def document_of(
-    report: Entry,
+    report: Report,
     scme: StreamCostModelEvaluation,
     float_graph: ImportedGraph,
     options: QuantizeOptions,
@@ -87,10 +92,10 @@ def _widths(scme: StreamCostModelEvaluation, float_graph: ImportedGraph) -> dict
     return {key: sorted(widths) for key, widths in found.items()}
 
 
-def _layer(layer: Entry, scme: StreamCostModelEvaluation, accuracy: "Accuracy | None") -> Entry:
+def _layer(layer: LayerRow, scme: StreamCostModelEvaluation, accuracy: "Accuracy | None") -> Entry:
     node = layer["origin"][0]
     measured = accuracy.by_node.get(node, {}) if accuracy else {}
-    row = {key: layer[key] for key in ("name", "op", "input_bits", "weight_bits", "output_bits")}
+    row: Entry = {key: layer[key] for key in ("name", "op", "input_bits", "weight_bits", "output_bits")}
     row |= {key: finite(measured.get(key)) for key in _OF_MODE_3} | {"bit_true": None}
     if accuracy and layer["macs"] and (outcome := accuracy.outcomes.get(node)):
         cores = [scme.accelerator.cores[core] for core in scme.allocation.get(layer["name"], ())]

@@ -10,6 +10,7 @@ from stream_sim.formats.mapping.writer import mapping_text
 from stream_sim.model.mapping.rules import Mapping, Rule
 from stream_sim.model.mapping.widths import WIDTH_KEYS
 from stream_sim.report.outputs import SavedFront, Writer, run_command, text_writer
+from stream_sim.report.records import Report
 from stream_sim.studies.quantize.options import QuantizeOptions
 from stream_sim.studies.quantize.picture import draw_candidates, draw_layers
 from stream_sim.studies.quantize.problem import Front, QuantizeProblem
@@ -70,7 +71,7 @@ def save_front(
 def write_details(
     folder: SavedFront,
     document: dict[str, Any],
-    report: dict[str, Any],
+    report: Report,
     accuracy: "Accuracy | None",
     options: QuantizeOptions,
 ) -> None:

@@ -24,13 +24,13 @@ const PATH_PARTS = {
   host: { label: "Host", color: COLORS.rose },
 };
 
-const IDLE_CAUSES = {
-  dependency: { label: "Another tile", color: COLORS.faint },
-  offchip: PATH_PARTS.offchip,
-  link: PATH_PARTS.link,
-  room: { ...PATH_PARTS.room, label: "Room" },
-  host: PATH_PARTS.host,
-  no_work: { label: "No work", color: COLORS.line },
+const IDLE_COLORS = {
+  dependency: COLORS.faint,
+  offchip: PATH_PARTS.offchip.color,
+  link: PATH_PARTS.link.color,
+  room: PATH_PARTS.room.color,
+  host: PATH_PARTS.host.color,
+  no_work: COLORS.line,
 };
 
 /** Muted hues, in an order that sets neighbouring layers apart. */

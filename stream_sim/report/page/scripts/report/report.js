@@ -24,27 +24,9 @@ function shareOfLatency(cycles) {
   return cycles / (state.solution.figures.latency_cycles || 1);
 }
 
-/** All columns of time share one unit, so that they compare at a glance. */
-function timeColumn(title, cycles) {
-  const typical = seconds(report.solutions[0].figures.latency_cycles) / 10;
-  return quantityColumn(title, (row) => seconds(cycles(row)), "seconds", typical);
-}
-
-function energyColumn(title, pj) {
-  return quantityColumn(title, pj, "pj", report.solutions[0].figures.energy_pj / 100);
-}
-
-function sizeColumn(title, bits) {
-  return quantityColumn(title, (row) => bits(row) / 8, "bytes", 100 * 1024);
-}
-
 /** Each layer, with what the solution made of it. */
 function layersOf(solution) {
-  return report.layers.map((layer, index) => ({
-    ...layer,
-    ...solution.layers[index],
-    snr_db: report.fixed_point?.layers[index].snr_db,
-  }));
+  return report.layers.map((layer, index) => ({ ...layer, ...solution.layers[index] }));
 }
 
 function layerName(index) {
@@ -65,14 +47,8 @@ function coreName(id) {
 
 /** Each link, with its load in the solution, and a `label` that names a port after its memory. */
 function linksOf(solution) {
-  return report.chip.links.map((link, index) => ({ ...link, ...solution.links[index], label: linkLabel(link) }));
-}
-
-function linkLabel(link) {
-  if (link.kind !== "port") return link.name.replace(" -> ", " → ");
-  const twins = report.chip.links.filter((other) => other.memory === link.memory && other.direction === link.direction);
-  const direction = link.direction === "both" ? "" : ` ${link.direction}`;
-  return `${report.chip.nodes[link.memory].name}${direction} port${twins.length > 1 ? ` ${twins.indexOf(link)}` : ""}`;
+  const { chip, link_labels } = report;
+  return chip.links.map((link, index) => ({ ...link, ...solution.links[index], label: link_labels[index] }));
 }
 
 function shapeText(shape) {

@@ -1,7 +1,8 @@
 // The Analysis: bandwidth for a frame rate, time by operator and by keyword, and measured times.
 
 function analysisTab(solution) {
-  return [frameRateCard(solution), operatorTypesCard(solution), keywordsCard(solution), measuredCard()];
+  const note = "Totals are plain sums over all cores and links. It is the critical path that adds up to the latency.";
+  return [frameRateCard(solution), tableCard("operator-types", note, { pageSize: 20 }), keywordsCard(), measuredCard()];
 }
 
 function frameRateCard(solution) {
@@ -43,59 +44,28 @@ function frameRateAnswer(rate, { figures, offchip_channel_bits }) {
   ];
 }
 
-/** For rows that each sum some layers. */
-function groupColumns({ totals }) {
-  return [
-    numberColumn("Layers", (group) => group.layers),
-    numberColumn("MACs", (group) => group.macs),
-    timeColumn("Compute", (group) => group.compute_cycles),
-    timeColumn("Load and store", (group) => group.io_cycles),
-    timeColumn("Total", (group) => group.sum_cycles),
-    shareColumn("Of all", (group) => group.sum_cycles / (totals.sum_cycles || 1)),
-    timeColumn("Critical path", (group) => group.critical_cycles),
-    energyColumn("Energy", (group) => group.energy_pj),
-  ];
-}
-
-function operatorTypesCard(solution) {
-  const columns = [textColumn("Operator", (group) => group.op), ...groupColumns(solution)];
-  const note = "Totals are plain sums over all cores and links. It is the critical path that adds up to the latency.";
-  return card("Time by operator type", note, table("operator-types", columns, solution.by_op, { pageSize: 20 }));
-}
-
-function keywordsCard(solution) {
-  const layers = layersOf(solution);
-  const listing = new Table("groups", [textColumn("Keyword", (group) => group.name), ...groupColumns(solution)], []);
+function keywordsCard() {
+  const names = state.solution.tables.groups.columns[0].values;
+  const valueOf = (values, group) => (values === names ? group.name : sum(group.layers, (layer) => values[layer]));
+  const listing = described("groups", { rows: [] }, valueOf);
   const input = { type: "text", placeholder: "such as: attention, layer1", value: state.keywords };
   const keywords = field("Keywords", input, null, (text) => {
     state.keywords = text;
-    listing.update({ rows: groupByKeyword(layers, text) });
+    listing.update({ rows: groupByKeyword(text) });
   });
   listing.toolbar.prepend(keywords);
   const note =
     "Separate the keywords with commas. A layer counts once, under the first keyword in its name, whatever the case.";
-  return card("Time by keyword", note, listing.element);
+  return card(listing.title, note, listing.element);
 }
 
-function groupByKeyword(layers, text) {
-  const keywords = [
-    ...new Set(
-      text
-        .split(",")
-        .map((word) => word.trim().toLowerCase())
-        .filter(Boolean),
-    ),
-  ];
-  const groupOf = (layer) => keywords.find((keyword) => layer.name.toLowerCase().includes(keyword));
-  return [...keywords, undefined].map((keyword) => {
-    const members = layers.filter((layer) => groupOf(layer) === keyword);
-    const keys = ["macs", "compute_cycles", "io_cycles", "sum_cycles", "critical_cycles", "energy_pj"];
-    return {
-      name: keyword ?? (keywords.length ? "(the rest)" : "(all layers)"),
-      layers: members.length,
-      ...Object.fromEntries(keys.map((key) => [key, sum(members, (layer) => layer[key])])),
-    };
-  });
+function groupByKeyword(text) {
+  const keywords = [...new Set(text.split(",").map((word) => word.trim().toLowerCase()))].filter(Boolean);
+  const groups = report.layers.map(({ name }) => keywords.find((keyword) => name.toLowerCase().includes(keyword)));
+  return [...keywords, undefined].map((keyword) => ({
+    name: keyword ?? (keywords.length ? "(the rest)" : "(all layers)"),
+    layers: [...groups.keys()].filter((layer) => groups[layer] === keyword),
+  }));
 }
 
 function measuredCard() {
@@ -107,13 +77,6 @@ function measuredCard() {
   }
   const time = (us) => quantity("seconds", us / 1e6);
   const signed = (error) => (isShown(error) ? `${error < 0 ? "−" : "+"}${percent(Math.abs(error))}` : NONE);
-  const columns = [
-    proseColumn("Layer", (row) => [row.layer, ...row.with_layers].map(layerName).join(", ")),
-    textColumn("Named in the file", (row) => row.names.join(", ")),
-    numberColumn("Measured", (row) => row.measured_us, "µs", 2),
-    numberColumn("Estimated", (row) => row.estimated_us, "µs", 2),
-    percentColumn("Error", (row) => row.error),
-  ];
   const leftOut = (summary, texts) => foldedList(`${summary}: ${texts.length}`, texts);
   return card(
     title,
@@ -126,7 +89,7 @@ function measuredCard() {
       figure("Error of the sum", signed(measured.error), "estimated over measured, less 1"),
       figure("Mean absolute error", percent(measured.mean_absolute_error), "per layer"),
     ),
-    table("measured", columns, measured.layers, { pageSize: 20 }),
+    described("measured", { pageSize: 20 }).element,
     leftOut(
       "In the file, but in no layer",
       measured.unmatched.map((row) => `${row.name}: ${time(row.measured_us)}`),

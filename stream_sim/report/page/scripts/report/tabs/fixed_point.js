@@ -1,10 +1,10 @@
 // Fixed point: what the widths cost in accuracy, and buy in time and energy.
 
 const SNR_SERIES = [
-  { key: "snr_db", label: "Accumulated", title: "SNR", color: "blue" },
-  { key: "snr_alone_db", label: "Alone, at its own result", title: "Alone", color: "orange" },
-  { key: "channel_snr_alone_db", label: "Alone, its median channel", title: "Channel", color: "teal" },
-  { key: "output_snr_alone_db", label: "Alone, at the model's outputs", title: "At outputs", color: "faint" },
+  { key: "snr_db", label: "Accumulated", color: "blue" },
+  { key: "snr_alone_db", label: "Alone, at its own result", color: "orange" },
+  { key: "channel_snr_alone_db", label: "Alone, its median channel", color: "teal" },
+  { key: "output_snr_alone_db", label: "Alone, at the model's outputs", color: "faint" },
 ];
 
 function fixedPointTab() {
@@ -13,7 +13,11 @@ function fixedPointTab() {
     fixedPointSummary(point),
     point.candidates.length > 0 && candidatesCard(point),
     point.weakest_layer !== null && snrCard(point),
-    html("div.side-by-side.uneven", floatNodesCard(point), fixedLayersCard(point)),
+    html(
+      "div.side-by-side.uneven",
+      tableCard("float-nodes", "Its nodes.", { pageSize: 25 }),
+      tableCard("fixed-layers", "Its layers, with the bits of their inputs, weights and results.", { pageSize: 25 }),
+    ),
   ];
 }
 
@@ -103,40 +107,11 @@ function candidatesCard({ candidates, min_snr_db }) {
       }),
     ]);
   };
-  const columns = [
-    textColumn("Widths", (each) => each.name + (each.is_chosen ? " (chosen)" : "")),
-    numberColumn("SNR", (each) => each.snr_db, "dB", 1),
-    timeColumn("Latency", (each) => each.latency_cycles),
-    energyColumn("Energy", (each) => each.energy_pj),
-  ];
   return card(
     "SNR against cost",
     `The target is ${decibels(min_snr_db)} at every output. A16W8 is 16-bit activations with 8-bit weights.`,
     sideBySide(chart(OBJECTIVES.latency), chart(OBJECTIVES.energy)),
     legend(Object.entries(colors).map(([label, color]) => ({ label, color, shape: "dot" }))),
-    table("assignments", columns, candidates),
+    described("assignments").element,
   );
-}
-
-function floatNodesCard({ float_nodes }) {
-  const columns = [
-    textColumn("Node", (node) => node.name, 24),
-    textColumn("Operator", (node) => node.op, 18),
-    textColumn("Output", (node) => node.type),
-    { ...textColumn("Shape", (node) => shapeText(node.shape)), views: [] },
-  ];
-  return card("Float model", "Its nodes.", table("float-nodes", columns, float_nodes, { pageSize: 25 }));
-}
-
-function fixedLayersCard({ layers, mode }) {
-  const columns = [
-    textColumn("Layer", (layer) => layer.name, 24),
-    textColumn("Operator", (layer) => layer.op, 12),
-    textColumn("Bits", (layer) => [layer.input_bits, layer.weight_bits ?? NONE, layer.output_bits].join(" / ")),
-    mode === 3 ? SNR_SERIES.map(({ key, title }) => numberColumn(title, (layer) => layer[key], "dB", 1)) : [],
-    mode >= 2 ? textColumn("Bit-true", (layer) => bitTrueText(layer.bit_true)) : [],
-    mode >= 2 ? numberColumn("Sums", (layer) => layer.bit_true?.accumulator_bits ?? null, "bit") : [],
-  ];
-  const note = "Its layers, with the bits of their inputs, weights and results.";
-  return card("Fixed-point model", note, table("fixed-layers", columns.flat(), layers, { pageSize: 25 }));
 }

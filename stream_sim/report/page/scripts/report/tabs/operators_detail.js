@@ -5,6 +5,13 @@ function layerDetail(layer) {
   return html("div.stack", html("div", html("h3", layer.name), origin), tensorList(layer), loopNest(layer));
 }
 
+function withRoles(inputs, outputs) {
+  return [
+    ...inputs.map((tensor) => ({ ...tensor, role: tensor.is_constant ? "constant" : "input" })),
+    ...outputs.map((tensor) => ({ ...tensor, role: "output" })),
+  ];
+}
+
 function tensorList({ inputs, outputs }) {
   const line = ({ role, name, shape, type, layout, quantization }) => {
     const traits = [shapeText(shape), type, layout && `layout ${layout}`, quantization].filter(Boolean);

@@ -5,13 +5,16 @@ function overviewTab(solution) {
     verdictCard(solution),
     figuresCard(solution.figures),
     sideBySide(frontCard(), convergenceCard()),
-    sideBySide(coresCard(solution), linksCard(solution)),
     sideBySide(
-      topLayersCard(solution, "Most total time", "top_total", "sum_cycles"),
-      topLayersCard(solution, "Most IO time", "top_io", "io_cycles"),
+      activityCard("cores", "PEs in use is a core's operations, over its PEs times the latency."),
+      activityCard("links", "A transfer holds every link on its route. The busiest come first."),
+    ),
+    sideBySide(
+      tableCard("top-total", "The ten layers with the largest plain sum of tile and transfer times."),
+      tableCard("top-io", "The ten layers whose transfers take longest."),
     ),
     sideBySide(idleCard(solution), gapsCard(solution)),
-    sideBySide(bitWidthsCard(), modelCard()),
+    sideBySide(tableCard("bit-widths", "For Conv, ConvTranspose, Gemm and MatMul."), modelCard()),
   ];
 }
 
@@ -91,61 +94,8 @@ function figuresCard(figures) {
   );
 }
 
-function topLayersCard(solution, title, list, key) {
-  const layers = layersOf(solution);
-  const columns = [
-    proseColumn("Layer", (layer) => layer.name),
-    timeColumn("Compute", (layer) => layer.compute_cycles),
-    timeColumn("IO", (layer) => layer.io_cycles),
-    timeColumn("Total", (layer) => layer.sum_cycles),
-    percentColumn("Of all", (layer) => layer[key] / (solution.totals[key] || 1)),
-  ];
-  const note =
-    key === "io_cycles"
-      ? "The ten layers whose transfers take longest."
-      : "The ten layers with the largest plain sum of tile and transfer times.";
-  return card(
-    title,
-    note,
-    table(
-      list.replace("_", "-"),
-      columns,
-      solution[list].map((index) => layers[index]),
-    ),
-  );
-}
-
-function bitWidthsCard() {
-  const columns = [
-    textColumn("Operator", (row) => row.op),
-    numberColumn("Inputs", (row) => row.input_bits, "bit"),
-    numberColumn("Weights", (row) => row.weight_bits, "bit"),
-    numberColumn("Outputs", (row) => row.output_bits, "bit"),
-    numberColumn("Layers", (row) => row.count),
-  ];
-  const note = "For Conv, ConvTranspose, Gemm and MatMul.";
-  return card("Layers by bit width", note, table("bit-widths", columns, report.bit_widths.layers));
-}
-
 function modelCard() {
   const { inputs, outputs } = report.model;
   const note = `${counted(inputs.length, "input")} and ${counted(outputs.length, "output")} of the model.`;
-  return card("Inputs and outputs", note, table("inputs-and-outputs", tensorColumns(22), withRoles(inputs, outputs)));
-}
-
-function withRoles(inputs, outputs) {
-  return [
-    ...inputs.map((tensor) => ({ ...tensor, role: tensor.is_constant ? "constant" : "input" })),
-    ...outputs.map((tensor) => ({ ...tensor, role: "output" })),
-  ];
-}
-
-function tensorColumns(nameLength) {
-  return [
-    textColumn("Tensor", (tensor) => tensor.name, nameLength),
-    textColumn("Role", (tensor) => tensor.role),
-    textColumn("Shape", (tensor) => shapeText(tensor.shape)),
-    textColumn("Type", (tensor) => tensor.type),
-    proseColumn("Quantisation", (tensor) => tensor.quantization),
-  ];
+  return tableCard("inputs-and-outputs", note);
 }

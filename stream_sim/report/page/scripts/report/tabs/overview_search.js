@@ -5,10 +5,8 @@ function frontCard() {
   const draw = (changes) => {
     Object.assign(state, changes);
     const up = Object.values(OBJECTIVES).find(({ title }) => title === state.frontView);
-    fill(
-      chart,
-      up ? [frontChart(up, state.showsBounds, (point) => pickSolution(point.index)), frontLegend()] : frontTable(),
-    );
+    if (up) fill(chart, frontChart(up, state.showsBounds, (point) => pickSolution(point.index)), frontLegend());
+    else fill(chart, described("front", { pageSize: 8 }).element);
   };
   const axes =
     report.search.objectives.includes("memory") && !report.search.objectives.includes("energy")
@@ -27,17 +25,6 @@ function frontCard() {
     ),
     chart,
   );
-}
-
-function frontTable() {
-  const columns = [
-    textColumn("Solution", (point) => solutionName(detailOf(point.index) ?? { ...point, labels: [] })),
-    timeColumn("Latency", (point) => point.latency_cycles),
-    energyColumn("Energy", (point) => point.energy_pj),
-    sizeColumn("Peak memory", (point) => point.peak_memory_bits),
-    sizeColumn("Off-chip", (point) => point.offchip_bits),
-  ];
-  return table("front", columns, report.front, { pageSize: 8 });
 }
 
 function frontLegend() {

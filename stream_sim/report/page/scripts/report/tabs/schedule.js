@@ -2,21 +2,11 @@
 
 const AT_FIRST = 10; // the most links, and the most memories, that the timeline opens with
 
-const ENERGY_COMPONENTS = {
-  operations: "Operations",
-  core_accesses: "Memory accesses by tiles",
-  transfer_accesses: "Memory accesses by transfers",
-  links: "Links",
-  offchip: "Off-chip memory",
-  host: "Host",
-  static: "Static",
-};
-
 function scheduleTab(solution) {
   return [
     criticalPathCard(solution.critical_path),
     timelineCard(solution),
-    sideBySide(rooflineCard(solution), energyCard(solution)),
+    sideBySide(rooflineCard(solution), tableCard("energy", `They add up to ${energy(solution.figures.energy_pj)}.`)),
     chipCard(solution),
   ];
 }
@@ -135,17 +125,6 @@ function rooflineCard(solution) {
       { label: "All PEs at work", color: COLORS.ink, shape: "line" },
     ]),
   );
-}
-
-function energyCard(solution) {
-  const total = solution.figures.energy_pj;
-  const components = Object.entries(solution.energy.by_component).sort((a, b) => b[1] - a[1]);
-  const columns = [
-    textColumn("Component", ([name]) => ENERGY_COMPONENTS[name] ?? name),
-    energyColumn("Energy", ([, pj]) => pj),
-    shareColumn("Share", ([, pj]) => pj / (total || 1)),
-  ];
-  return card("Energy by component", `They add up to ${energy(total)}.`, table("energy", columns, components));
 }
 
 function chipCard(solution) {

@@ -1,0 +1,46 @@
+"""What the report's page reads: the report, and the tables that it shows of each solution."""
+
+from typing import Any
+
+from stream_sim.evaluation.wording import energy_table
+from stream_sim.report.records import Report, SolutionDetail
+from stream_sim.report.tables import activity, findings, network, rankings
+from stream_sim.support.tables import Listing
+
+
+def content_of(report: Report) -> dict[str, Any]:
+    return {
+        **report,
+        "solutions": [{**solution, "tables": _tables(report, solution)} for solution in report["solutions"]],
+        "link_labels": [activity.link_label(link, report["chip"]) for link in report["chip"]["links"]],
+        "idle_causes": activity.IDLE_CAUSES,
+    }
+
+
+def _tables(report: Report, solution: SolutionDetail) -> dict[str, Listing]:
+    """By the names of their CSV files."""
+    tables = {
+        "front": findings.labelled_front_table(report),
+        "cores": activity.cores_table(report, solution),
+        "links": activity.links_table(report, solution),
+        "top-total": rankings.top_layers_table(report, solution, "sum_cycles"),
+        "top-io": rankings.top_layers_table(report, solution, "io_cycles"),
+        "idle-time": activity.idle_table(report, solution),
+        "gaps": activity.gaps_table(report, solution["longest_gaps"]),
+        "bit-widths": network.widths_table(report),
+        "inputs-and-outputs": network.ends_table(report),
+        "energy": energy_table(solution["energy"]["by_component"], solution["figures"]["energy_pj"]),
+        "layers": network.layers_table(report, solution),
+        "nodes": network.nodes_table(report, solution),
+        "operator-types": rankings.operators_table(solution),
+        "groups": rankings.keywords_table(report, solution),
+        "bounds": findings.bounds_table(report, solution),
+        "what-would-help": findings.gains_table(report["what_if"] or []),
+    }
+    if measured := report["measured"]:
+        tables["measured"] = findings.measured_table(report, measured)
+    if fixed := report["fixed_point"]:
+        tables["assignments"] = findings.assignments_table(fixed["candidates"])
+        tables["float-nodes"] = findings.float_nodes_table(fixed["float_nodes"])
+        tables["fixed-layers"] = findings.fixed_layers_table(fixed["layers"], fixed["mode"])
+    return tables
