@@ -29,7 +29,7 @@ def _table(table: Listing) -> str:
 
 def _value(column: Column, value: Value) -> str:
     text = column.text(value)
-    if isinstance(value, float) and (column.kind == "energy" or column.decimals):
+    if isinstance(value, int | float) and (column.kind == "energy" or column.decimals):
         text = format_energy(value) if column.kind == "energy" else f"{value:,.{column.decimals}f}"
     bar = _BAR.format(70 * float(value or 0)) if column.kind == "share" else ""
     return _cell("td", column, text) + bar

@@ -1,22 +1,123 @@
 """Each layer's speed against its off-chip traffic, under the chip's roofs."""
 
-from typing import TYPE_CHECKING
+from itertools import cycle
+from typing import Any
 
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import NullFormatter, StrMethodFormatter
+
+from stream_sim.evaluation.accounting.arrays import NONE
+from stream_sim.evaluation.accounting.events import Events
+from stream_sim.evaluation.accounting.layers import layer_accounts
+from stream_sim.evaluation.accounting.offchip import channels_of, traffic_bits
+from stream_sim.evaluation.accounting.roofline import (
+    RooflinePoint,
+    peak_macs_per_cycle,
+    roofline_point,
+    roofline_points,
+)
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.support.errors import InputError
 from stream_sim.visualization import arguments
 from stream_sim.visualization.arguments import FigPath
-
-if TYPE_CHECKING:
-    import matplotlib.figure
+from stream_sim.visualization.sheet import MARGIN_PX, PAPER_PX, TOP_PX, Sheet, saved
+from stream_sim.visualization.style import GREY, INK, figures_of, layer_color, printable, title_of
 
 __all__ = ["plot_roofline"]
 
+MOST_NAMED = 8
+# The marker of the layers under a slope, and the line of that slope.
+_LOOKS: tuple[tuple[str, Any], ...] = (("o", "-"), ("s", "--"), ("D", ":"), ("p", "-."))
+_LEFT_PX, _PLOT_PX, _LEGEND_ROW_PX = 92, 340, 17
 
-def plot_roofline(scme: StreamCostModelEvaluation, fig_path: FigPath = None) -> "matplotlib.figure.Figure":
+
+def plot_roofline(scme: StreamCostModelEvaluation, fig_path: FigPath = None) -> Figure:
     """A point for each layer with MACs, and one for the run; written as PNG, PDF or SVG if `fig_path` is given."""
     arguments.check_scme(scme)
     arguments.check_path(fig_path, arguments.IMAGE_SUFFIXES)
-    from stream_sim.visualization.roofline_image import draw_roofline
-    from stream_sim.visualization.sheet import saved
+    return saved(_draw(scme), fig_path)
 
-    return saved(draw_roofline(scme), fig_path)
+
+def _draw(scme: StreamCostModelEvaluation) -> Figure:
+    events, layers, channels = Events(scme.schedule), scme.workload.layers, channels_of(scme.accelerator)
+    accounts, traffic = layer_accounts(events, scme.accelerator), traffic_bits(events, channels)
+    points = roofline_points(scme.workload, accounts, channels, traffic)
+    points.sort(key=lambda point: -accounts["overlapped_cycles"][point.layer])
+    if not points:
+        raise InputError(f"{scme.workload.name}: no core runs a convolution or a matmul, so there is no roofline.")
+    peak, macs = peak_macs_per_cycle(scme.accelerator, scme.workload), sum(layers[p.layer].macs for p in points)
+    whole = roofline_point(NONE, macs, scme.latency, channels, traffic.sum(axis=0))
+    rates = sorted({p.channel_bits_per_cycle for p in (whole, *points) if p.channel_bits_per_cycle}, reverse=True)
+    intensities = [
+        *(8 * peak / rate for rate in rates),
+        *(p.macs_per_byte for p in (whole, *points) if p.macs_per_byte),
+    ]
+    left, right = min(intensities) / 3, max(intensities) * 4
+    on_chip = [point for point in points if not point.macs_per_byte]
+
+    named = sorted(points[:MOST_NAMED])
+    colors = {point.layer: layer_color(point.layer) for point in named}
+    entries = [(printable(layers[point.layer].name, 30), colors[point.layer]) for point in named]
+    entries += [("Other layers", GREY)] * (len(points) > len(named))
+    notes = ["A layer's cycles are those in which any of its tiles or transfers runs. Rings are layers at one point."]
+    notes += ["A triangle at the right edge is a layer that moves nothing off-chip."] * bool(on_chip)
+    notes += ["Bytes are those of the off-chip channel that a layer keeps busy longest."] * (len(channels) > 1)
+    legend_top = TOP_PX + _PLOT_PX + 56
+    sheet = Sheet(
+        title_of(scme), figures_of(scme), legend_top + _LEGEND_ROW_PX * (-(-len(entries) // 3) + 2), notes, PAPER_PX
+    )
+    box = (_LEFT_PX, TOP_PX - 8, PAPER_PX - _LEFT_PX - MARGIN_PX, _PLOT_PX)
+    axes = sheet.axes(box, "MACs per off-chip byte", "MACs per cycle")
+    _draw_axes(axes, peak, right)
+    handles = []
+    for rate, (marker, line) in zip(rates, cycle(_LOOKS)):
+        corners = [left, 8 * peak / rate, right], [left * rate / 8, peak, peak]
+        axes.plot(*corners, line, color=INK, linewidth=1.2, label="roofs")
+        _draw_points(axes, [p for p in points if p.channel_bits_per_cycle == rate], colors, right, marker, "layers")
+        names = dict.fromkeys(str(p.channel) for p in (whole, *points) if p.channel_bits_per_cycle == rate)
+        label = f"{printable(', '.join(names), 40)}: {rate / 8:,.4g} B a cycle"
+        handles.append(
+            Line2D([], [], color=INK, linestyle=line, linewidth=1.2, marker=marker, mfc="white", label=label)
+        )
+    _draw_points(axes, on_chip, colors, right, ">", "on chip")
+    label = "The whole run" + f" ({printable(str(whole.channel), 30)})" * (len(channels) > 1)
+    place = whole.macs_per_byte or right, whole.macs_per_cycle
+    handles += axes.plot(*place, "*", color=INK, markersize=11, markeredgewidth=0, zorder=4, label=label)
+    key = axes.legend(handles=handles, loc="lower right", edgecolor=GREY, fontsize=8.5, labelcolor=INK, handlelength=3)
+    for text in key.get_texts():
+        text.set_parse_math(False)
+    lowest = min(peak / 5, *(p.macs_per_cycle for p in (whole, *points)))
+    axes.set(xlim=(left, right), ylim=(lowest / 2, peak * 2))
+    title = "Layers" if len(named) == len(points) else f"The {len(named)} longest of {len(points):,} layers with MACs"
+    sheet.text(MARGIN_PX, legend_top, title, color=INK, weight="bold")
+    sheet.legend(MARGIN_PX - 4, legend_top + 8, entries, loc="upper left", ncols=3, columnspacing=1.2)
+    return sheet.figure
+
+
+def _draw_points(
+    axes: Axes, points: list[RooflinePoint], colors: dict[int, str], right: float, marker: str, label: str
+) -> None:
+    own = points[::-1]  # the named ones on top
+    x, y = [p.macs_per_byte or right for p in own], [p.macs_per_cycle for p in own]
+    sizes = _areas(x, y, named=sum(p.layer in colors for p in own))
+    style: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.5, "zorder": 3, "clip_on": False}
+    axes.scatter(x, y, sizes, c=[colors.get(p.layer, GREY) for p in own], marker=marker, label=label, **style)
+
+
+def _areas(x: list[float], y: list[float], named: int) -> list[float]:
+    """The named points are the last. One that later ones would hide grows, and shows as a ring around them."""
+    places = np.log([x, y]).T[len(x) - named :]
+    hiding = [(abs(places[index + 1 :] - place).max(axis=1) < 0.06).sum() for index, place in enumerate(places)]
+    return [36.0] * (len(x) - named) + [(6 + 3.5 * count) ** 2 for count in hiding]
+
+
+def _draw_axes(axes: Axes, peak: float, right: float) -> None:
+    axes.set(xscale="log", yscale="log")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(StrMethodFormatter("{x:,.12g}"))
+        axis.set_minor_formatter(NullFormatter())
+    style: dict[str, Any] = {"textcoords": "offset points", "ha": "right", "size": 8, "color": INK}
+    axes.annotate(f"{peak:,} MACs a cycle", (right, peak), (-4, 5), **style)

@@ -14,7 +14,7 @@ from matplotlib.colors import to_hex
 from picture_cases import ODD_NAMES, PORT, crowd, odd, on_a_free_host, pair, priced
 
 from stream_sim.support.errors import InputError
-from stream_sim.visualization import memory_image, schedule
+from stream_sim.visualization import memory_image, schedule, timeline
 from stream_sim.visualization.memory_usage import plot_memory_usage
 from stream_sim.visualization.schedule import plot_timeline_brokenaxes, visualize_timeline_plotly
 
@@ -89,6 +89,14 @@ def test_merged_bars_keep_every_lane_s_busy_time_and_say_so():
     assert len(set(legend(figure).values())) == 32
     for note in ("Tiles are merged", "Transfers are merged", f"Of {39 * 256:,} dependencies", "busiest of 40"):
         assert note in words(figure)
+
+
+def test_merged_tiles_stand_beside_exact_transfers(monkeypatch):
+    monkeypatch.setattr(timeline, "MOST_TILE_BARS", 1)
+    bars = [trace for trace in visualize_timeline_plotly(pair()).data if trace.type == "bar"]
+    assert sum(sum(trace.x) for trace in bars) == 2 * 64 + sum(
+        round(324 * share) for share in pair().link_utilization.values()
+    )
 
 
 def test_a_priced_host_s_calls_take_their_time():
