@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from stream_sim.engine.bounds.model import Bound
 from stream_sim.engine.schedule.timeline import Schedule
@@ -13,6 +13,7 @@ from stream_sim.evaluation.wording import busiest_table, energy_table, format_la
 from stream_sim.model.hardware.accelerator import Accelerator
 from stream_sim.model.mapping.rules import Mapping
 from stream_sim.model.workload.network import Workload
+from stream_sim.search.statistics import OperatorStatistics
 from stream_sim.support.tables import named_values
 from stream_sim.support.units import format_bits, format_energy
 
@@ -46,6 +47,7 @@ class SearchRecord:
     history: tuple[tuple[float, ...], ...]  # at each gain: the evaluations so far, and the least of each objective
     baseline: Baseline | None  # the figures of the user's own mapping
     constraints: Mapping  # all that the mapping and the options held it to
+    statistics: tuple[OperatorStatistics, ...] = ()
 
     def __repr__(self) -> str:
         return f"<Search: {self.evaluations:,} evaluations, seed {self.seed}, ended by {self.ending}>"
@@ -146,11 +148,6 @@ class StreamCostModelEvaluation:
             busiest_table([*cores, *self.link_utilization.items()]),
             energy_table({key: pj for key, pj in self.energy_breakdown.items() if pj}, self.energy),
         )
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from stream_sim.evaluation.storage import payload_of, rebuild_scme
-
-        return rebuild_scme, (payload_of(self),)
 
 
 def _ratio(figure: float, bound: float) -> float:
