@@ -29,7 +29,7 @@ def lint(tmp_path):
     if importlib.util.find_spec("deno") is None:
         if os.environ.get("STREAM_SIM_FULL_TESTS"):
             pytest.fail("the deno package is not installed")
-        pytest.skip("needs the deno package, which has no wheel for some platforms")
+        pytest.skip("needs the deno package: pip install deno")
     (tmp_path / "deno.json").write_text(json.dumps({"lint": {"rules": RULES}}), encoding="utf-8")
 
     def faults_of_page(files):

@@ -21,7 +21,8 @@ function idleCard({ cores }) {
   const listing = described("idle-time", { pageSize: rowsPerPage() });
   const idle = listing.columns.find((column) => column.title === "Idle");
   const { show } = idle;
-  idle.show = (value, id) => html("span.metered.wide", splitBar(partsOf(cores[id]), duration), html("span", show(value)));
+  idle.show = (value, id) =>
+    html("span.metered.wide", splitBar(partsOf(cores[id]), duration), html("span", show(value)));
   listing.update({});
   const note = "Each bar is the whole latency: busy, then idle by what the core waits for.";
   return card(listing.title, note, listing.element, legend([busy, ...causes]));

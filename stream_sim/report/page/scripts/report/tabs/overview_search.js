@@ -5,7 +5,12 @@ function frontCard() {
   const draw = (changes) => {
     Object.assign(state, changes);
     const up = Object.values(OBJECTIVES).find(({ title }) => title === state.frontView);
-    if (up) fill(chart, frontChart(up, state.showsBounds, (point) => pickSolution(point.index)), frontLegend());
+    if (up)
+      fill(
+        chart,
+        frontChart(up, state.showsBounds, (point) => pickSolution(point.index)),
+        frontLegend(),
+      );
     else fill(chart, described("front", { pageSize: 8 }).element);
   };
   const axes =
