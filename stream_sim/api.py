@@ -58,7 +58,7 @@ def explore(
     """Searches all that the mapping leaves open. Returns the Pareto front, best in the first objective first.
 
     A list of workloads shares the chip. Limits are in cycles, pJ and bits, or text with a unit, and `time_limit` is
-    in seconds. docs/usage.md describes each keyword.
+    in seconds. docs/reference/options.md describes each keyword.
     """
     return _run(Options(**locals()))
 

@@ -1,4 +1,4 @@
-"""The one analysis of a front. docs/report-format.md gives its keys."""
+"""The one analysis of a front. docs/reference/report-format.md gives its keys."""
 
 from collections.abc import Sequence
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""The records of `report.json`, for mypy to check and for pydantic to validate. docs/report-format.md explains them."""
+"""The records of `report.json`, for mypy to check and for pydantic to validate. docs/reference/report-format.md explains them."""
 
 from typing import Any, NotRequired
 

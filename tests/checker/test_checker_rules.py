@@ -353,7 +353,7 @@ def test_a_fault_is_caught(rule, build, edits, words):
 @pytest.mark.parametrize("rule", get_args(Rule))
 def test_a_rule_has_a_breaking_case_and_is_documented(rule):
     assert BROKEN.get(rule)
-    assert f"| `{rule}` |" in (Path(__file__).parents[2] / "docs" / "checker.md").read_text("utf-8")
+    assert f"| `{rule}` |" in (Path(__file__).parents[2] / "docs" / "internals" / "checker.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize("build", VALID + CHIPS)

@@ -13,7 +13,7 @@ _COMPUTE, _STALL, _LINK, _OFFCHIP, _ROOM, _HOST = range(len(PARTS))
 def critical_path(events: Events) -> Table:
     """Segments that cover the latency, in order: start, end, part (of `PARTS`), layer, event (as a `cause`).
 
-    docs/report.md defines the parts. A tile's stalls are put at its end.
+    docs/guides/report.md defines the parts. A tile's stalls are put at its end.
     """
     tiles, transfers = events.tiles, events.transfers
     starts, ends, causes = (np.concatenate([tiles[key], transfers[key]]) for key in ("start", "end", "cause"))

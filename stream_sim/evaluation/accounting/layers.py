@@ -23,7 +23,7 @@ def stack_numbers(scme: StreamCostModelEvaluation) -> list[int]:
 
 
 def layer_accounts(events: Events, accelerator: Accelerator) -> Table:
-    """A row for each layer. docs/report-format.md defines the columns."""
+    """A row for each layer. docs/reference/report-format.md defines the columns."""
     tiles, transfers, count = events.tiles, events.transfers, len(events.header["layers"])
 
     def of_tiles(values: Table) -> Table:

@@ -1,4 +1,4 @@
-"""The area of a chip, by a rule of thumb. docs/sweep.md gives its sources and what it leaves out."""
+"""The area of a chip, by a rule of thumb. docs/guides/sweep.md gives its sources and what it leaves out."""
 
 from dataclasses import dataclass
 

@@ -16,7 +16,7 @@ FORMAT = 1
 def dataflow(dnnfile: Any, **keywords: Any) -> dict[str, Any]:
     """Finds each layer's tiling and buffer partition for one systolic array, and returns what `outfile` holds.
 
-    `dnnfile` is any workload. docs/dataflow.md lists the keywords.
+    `dnnfile` is any workload. docs/guides/dataflow.md lists the keywords.
     """
     check_keywords("dataflow", keywords, [field.name for field in fields(DataflowOptions)])
     options = DataflowOptions(**keywords)

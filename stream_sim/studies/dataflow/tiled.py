@@ -1,7 +1,7 @@
 """A whole layer in equal tiles, from off-chip memory through one buffer to an array, for many tilings at once.
 
 It is the sum over tiles, in closed form: the tile's array steps, and the boxes that it reads and writes.
-Tile sizes are arrays that broadcast. docs/dataflow.md gives the rules.
+Tile sizes are arrays that broadcast. docs/guides/dataflow.md gives the rules.
 """
 
 import itertools

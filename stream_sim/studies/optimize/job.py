@@ -33,7 +33,7 @@ def optimize(
 ) -> "OptimizationReport":
     """Switches on each optimisation in turn, and reports the latency after each.
 
-    The inputs are those of `explore`, and docs/optimize.md lists the keywords. Files are written only to `out`.
+    The inputs are those of `explore`, and docs/guides/optimize.md lists the keywords. Files are written only to `out`.
     """
     check_keywords("optimize", keywords, (*KEYWORDS, "out"))
     options = Options(workload=workload, hardware=hardware, mapping=mapping, **keywords)

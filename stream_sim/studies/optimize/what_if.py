@@ -28,7 +28,7 @@ def what_if(
     progress: bool | None = None,
     jobs: int | None = None,
 ) -> list[dict[str, Any]]:
-    """Doubles each resource in turn, and ranks the gains in the first objective. docs/optimize.md lists the keys.
+    """Doubles each resource in turn, and ranks the gains in the first objective. docs/guides/optimize.md lists the keys.
 
     Each chip, the unchanged one too, gets a search of `evaluations` plans from the ends of the front, and the
     leaders and the unchanged chip a longer one. A better plan would pass for better hardware, so the unchanged chip

@@ -1,4 +1,4 @@
-"""The content of `quantization.json`, which the report holds too. docs/quantize.md gives its keys."""
+"""The content of `quantization.json`, which the report holds too. docs/guides/quantize.md gives its keys."""
 
 from typing import TYPE_CHECKING, Any, Literal
 

@@ -48,7 +48,7 @@ def quantize(
 ) -> QuantizationReport:
     """Schedules a network at fixed-point widths, and from mode 2 on measures what they cost in accuracy.
 
-    Files are written only if `out` is given. docs/quantize.md lists the keywords.
+    Files are written only if `out` is given. docs/guides/quantize.md lists the keywords.
     """
     check_keywords("quantize", keywords, [*KEYWORDS, "progress"])
     options = QuantizeOptions(**{key: value for key, value in keywords.items() if key in _OWN})

@@ -1,4 +1,4 @@
-"""Plays a loop nest cycle by cycle on the machine of the "Cycles" section of docs/cost-model.md.
+"""Plays a loop nest cycle by cycle on the machine of the "Cycles" section of docs/internals/cost-model.md.
 
 The schedule is static, so all instances of a memory keep time with the first, which is the one that is played.
 Where the page leaves a choice, the toy makes these:

@@ -1,6 +1,6 @@
 """Our counts and energies on ZigZag's mappings, and our mapper against its choices.
 
-docs/peer-validation.md states the conventions in which the two differ.
+docs/internals/peer-validation.md states the conventions in which the two differ.
 """
 
 import math

@@ -327,7 +327,7 @@ def test_reference_example(shared, tmp_path):
 
 
 def test_documented_example(request, tmp_path):
-    page = (request.config.rootpath / "docs" / "hardware.md").read_text("utf-8")
+    page = (request.config.rootpath / "docs" / "reference" / "hardware.md").read_text("utf-8")
     path = tmp_path / "example.yaml"
     path.write_text(re.findall(r"```yaml\n(.*?)```", page, re.S)[0], "utf-8")
     assert len(read_hardware(path).cores) == 3

@@ -241,7 +241,7 @@ def test_refuses(message):
 
 
 def test_documented_examples(request, tmp_path):
-    page = (request.config.rootpath / "docs" / "hardware.md").read_text("utf-8")
+    page = (request.config.rootpath / "docs" / "reference" / "hardware.md").read_text("utf-8")
     first, *others = re.findall(r"```yaml\n(.*?)```", page, re.S)
     parts = [part for part in others if part.startswith(("offchip:", "buffers:", "host:"))]
     path = tmp_path / "example.yaml"

@@ -35,7 +35,7 @@ def evaluate(case):
 def test_every_case_passes_and_the_docs_show_the_output(validate):
     status, out = validate()
     assert status == 0
-    assert f"```text\n{out}```" in (ROOT / "docs" / "validation.md").read_text("utf-8")
+    assert f"```text\n{out}```" in (ROOT / "docs" / "internals" / "validation.md").read_text("utf-8")
 
 
 def test_json_has_every_case(validate):
