@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from stream_sim.formats.examples import TRANSFORMERS, locate
+from stream_sim.formats.text_file import read_text
 from stream_sim.formats.workload import positive, read_workload
 from stream_sim.model.workload.limits import within_limits
 from stream_sim.model.workload.network import Workload
@@ -83,7 +84,6 @@ def settable_names(source: Any, dims: Mapping[str, int]) -> tuple[list[str], lis
     from stream_sim.formats.onnx.graph_inputs import declared_shape
     from stream_sim.formats.onnx.reader import load_model
     from stream_sim.formats.onnx.transformers import SIZES, build_transformer
-    from stream_sim.formats.yaml_file import read_text
 
     if isinstance(source, str) and source in TRANSFORMERS and not Path(source).is_file():
         own = list(SIZES[source])
@@ -97,7 +97,7 @@ def settable_names(source: Any, dims: Mapping[str, int]) -> tuple[list[str], lis
             raise InputError(f"{place}: {error}") from None
     elif isinstance(found, Mapping) or (isinstance(found, Path) and found.suffix.lower() not in CSV_SUFFIXES):
         found = read_layers(found, place, {}, {})[0]
-    elif isinstance(found, Path) and is_asv_list(text := read_text(found, place, "cp1252")):
+    elif isinstance(found, Path) and is_asv_list(text := read_text(found, place)):
         return [], [] if is_topology(text, place) else list(IFMAPS)
     if not isinstance(found, onnx.ModelProto):  # it states every size
         return [], []

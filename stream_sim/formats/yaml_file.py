@@ -4,8 +4,6 @@ Every scalar stays the text that was typed, so a layer may be called `1e3` or `n
 says what each text means, and a `YamlNode` knows the line to blame.
 """
 
-import json
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,10 +14,10 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
+from stream_sim.formats.text_file import read_text
 from stream_sim.formats.yaml_schema import MAX_VALUES, Schema, describe, unexpected
 from stream_sim.support.errors import InputError
 
-MAX_FILE_BYTES = 4 * 2**20
 MAX_DEPTH = 32
 
 _TOO_DEEP = f"this is nested more than {MAX_DEPTH} levels deep. Look for brackets left open."
@@ -102,26 +100,6 @@ def load_with_repeats(
     if not isinstance(root.data, (dict, list) if or_list else dict):
         raise root.error(f"expected lines of the form `key: value`, not {describe(root.data)}.")
     return root, repeats
-
-
-def read_text(path: Path, label: str, fallback_encoding: str | None = None) -> str:
-    """The text of any input file, with plain line ends and spaces."""
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{label}: cannot be read ({error.strerror or error}).") from None
-    if len(raw) > MAX_FILE_BYTES:
-        raise InputError(f"{label}: larger than {MAX_FILE_BYTES >> 20} MiB. Is this the right file?")
-    try:
-        text = raw.decode(json.detect_encoding(raw))  # YAML tells UTF-8, -16 and -32 apart as JSON does
-    except UnicodeDecodeError as error:
-        if fallback_encoding is None:
-            line = raw.count(b"\n", 0, error.start) + 1
-            raise InputError(f"{label}:{line}: this is not UTF-8 text. Save the file as YAML in UTF-8.") from None
-        text = raw.decode(fallback_encoding, "replace")
-    # No-break spaces come with text pasted from a web page, and no error could show them.
-    return re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _parse(text: str, label: str) -> tuple[YamlNode, list[Repeat]]:

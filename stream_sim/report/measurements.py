@@ -1,14 +1,13 @@
 """Reads measured layer times: a CSV file, or an ONNX Runtime profile."""
 
-import csv
-import io
-import json
 import math
 import re
 import statistics
 from pathlib import Path
 from typing import NamedTuple
 
+from stream_sim.formats.csv_file import read_table
+from stream_sim.formats.text_file import read_text
 from stream_sim.report.profiles import read_profile
 from stream_sim.support.errors import InputError
 
@@ -28,19 +27,9 @@ class Measurements(NamedTuple):
 
 
 def read_measurements(path: Path, clock_hz: float) -> Measurements:
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_MEASURED_BYTES + 1)
-        if len(raw) > MAX_MEASURED_BYTES:
-            raise InputError(f"{path}: this is larger than {MAX_MEASURED_BYTES >> 20} MiB. Measure fewer runs.")
-        text = raw.decode(json.detect_encoding(raw))  # a spreadsheet's "Unicode text" is UTF-16
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Give the path of the measured times.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: this is not UTF-8 text. Save it as CSV in UTF-8.") from None
-    is_profile = path.suffix.lower() == ".json"
+    text = read_text(path, str(path), MAX_MEASURED_BYTES)
     numbered: frozenset[str] = frozenset()
-    if is_profile:
+    if path.suffix.lower() == ".json":
         samples, notes, numbered = read_profile(path, text, MAX_TIME)
     else:
         rows, notes = _table(path, text, clock_hz)
@@ -57,56 +46,51 @@ def read_measurements(path: Path, clock_hz: float) -> Measurements:
 
 
 def _table(path: Path, text: str, clock_hz: float) -> tuple[list[tuple[str, float]], list[str]]:
-    for delimiter in ",;\t":
-        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-        try:
-            rows = [(f"{path}:{reader.line_num}", [cell.strip() for cell in row]) for row in reader]
-        except csv.Error as error:
-            raise InputError(f"{path}:{reader.line_num}: this is not CSV ({error}). Save it as CSV.") from None
-        for number, (where, header) in enumerate(rows):
-            if columns := _columns(where, header):
-                name, time, unit = columns
-                scale = 1e6 / clock_hz if unit == "cycles" else _US_PER_UNIT[unit]
-                body = [(where, row) for where, row in rows[number + 1 :] if any(row) and row != header]
-                if not body:
-                    raise InputError(f"{where}: no row follows the header. Add one for each layer.")
-                width = max(index for index, title in enumerate(header, 1) if title)  # none hides the 024 of 1,024
-                samples = [_sample(where, row, width, name, time, delimiter) for where, row in body]
-                notes = [f"Cycles are taken to be those of the simulated clock, {clock_hz / 1e6:g} MHz."]
-                return [(name, scale * time) for name, time in samples], notes * (unit == "cycles")
-    raise InputError(
-        f"{path}: no header names a layer and a time with its unit. "
-        'Begin with "layer,time_us", or use ns, ms, s or cycles.'
-    )
-
-
-def _columns(where: str, header: list[str]) -> tuple[int, int, str] | None:
-    """Those of the name and of the time, and its unit; if this is the header."""
-    titles = [title.casefold() for title in header]
-    names = [index for index, title in enumerate(titles) if _NAME.fullmatch(title)]
-    units = {
-        i: m[1]
-        for i, title in enumerate(titles)
-        if (m := _TIME.fullmatch(title)) and not title.endswith(("/s", "/s)", "/s]"))
-    }
-    if not names or not units:
-        return None
+    separator, rows = read_table(text, str(path), _is_header)
+    first = next((n for n, (_, cells) in enumerate(rows) if _is_header(cells)), None)
+    if first is None:
+        raise InputError(
+            f"{path}: no header names a layer and a time with its unit. "
+            'Begin with "layer,time_us", or use ns, ms, s or cycles.'
+        )
+    (line, header), *body = rows[first:]
+    names, units = _columns(header)
     for found, what in ((names, "name"), (list(units), "time")):
         if len(found) > 1:
             listed = " and ".join(f'"{header[index]}"' for index in found)
-            raise InputError(f"{where}: {listed} could each be the {what}. Keep one, and rename or remove the rest.")
-    return names[0], *units.popitem()
+            raise InputError(
+                f"{path}:{line}: {listed} could each be the {what}. Keep one, and rename or remove the rest."
+            )
+    time, unit = units.popitem()
+    width = max(index for index, title in enumerate(header, 1) if title)  # none hides the 024 of 1,024
+    samples = [_sample(f"{path}:{n}", row, width, names[0], time, separator) for n, row in body if row != header]
+    if not samples:
+        raise InputError(f"{path}:{line}: no row follows the header. Add one for each layer.")
+    scale = 1e6 / clock_hz if unit == "cycles" else _US_PER_UNIT[unit]
+    notes = [f"Cycles are taken to be those of the simulated clock, {clock_hz / 1e6:g} MHz."]
+    return [(name, scale * time) for name, time in samples], notes * (unit == "cycles")
 
 
-def _sample(where: str, row: list[str], width: int, name: int, time: int, delimiter: str) -> tuple[str, float]:
+def _is_header(cells: list[str]) -> bool:
+    return all(_columns(cells))
+
+
+def _columns(header: list[str]) -> tuple[list[int], dict[int, str]]:
+    """Those that may hold the name, and those that may hold the time, with its unit."""
+    titles = {n: title.casefold() for n, title in enumerate(header) if not re.search(r"/[sS][)\]]?$", title)}  # no rate
+    names = [n for n, title in titles.items() if _NAME.fullmatch(title)]
+    return names, {n: match[1] for n, title in titles.items() if (match := _TIME.fullmatch(title))}
+
+
+def _sample(where: str, row: list[str], width: int, name: int, time: int, separator: str) -> tuple[str, float]:
     if any(row[width:]):
         raise InputError(
-            f"{where}: this row has more cells than the header. Quote any cell with a {delimiter!r} in it."
+            f"{where}: this row has more cells than the header. Quote any cell with a {separator!r} in it."
         )
     if len(row) <= max(name, time) or not row[name] or not row[time]:
         raise InputError(f"{where}: this row lacks a name or a time. Complete it, or remove it.")
     text = row[time]
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}" if delimiter != ";" else r"[1-9]\d{0,2}[,.]\d{3}", text):
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}" if separator != ";" else r"[1-9]\d{0,2}[,.]\d{3}", text):
         raise InputError(f'{where}: "{text}" may have a decimal mark or a thousands mark. Drop it, or add a last 0.')
     try:
         value = float(text.replace(",", ".") if "." not in text else text)

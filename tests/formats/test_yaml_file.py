@@ -1,4 +1,3 @@
-import codecs
 import random
 import re
 
@@ -8,6 +7,7 @@ from stream_sim.formats import yaml_file
 from stream_sim.formats.examples import bundled
 from stream_sim.formats.hardware.reader import read_hardware
 from stream_sim.formats.mapping.reader import read_mapping
+from stream_sim.formats.text_file import MAX_FILE_BYTES
 from stream_sim.support.errors import InputError
 
 
@@ -53,9 +53,7 @@ REFUSED = {
     "the file is empty": "# nothing\n",
     "`key: value`, not a list": "- a",
     "f.yaml:3: a second document": "a: 1\n---\nb: 2",
-    "f.yaml:2: this is not UTF-8": "a: 1\nb: µ".encode("cp1252"),
-    "f.yaml:1: this is not UTF-8": codecs.BOM_UTF16_LE + b"a",
-    "f.yaml:2: remove the control character U+0007": "a: 1\nb: \a",
+    "f.yaml:41: remove the control character U+0007": "# a comment\n" * 40 + "b: \a",
     "begins an alias": "a: *\n",
     "Put a glob in quotes": "a: *conv",
     'needs a finished "&a"': "a: &a [*a]",
@@ -67,7 +65,7 @@ REFUSED = {
     "not valid YAML": 'a: "\\UFFFFFFFF"',
     "levels deep": "a: " + "[" * 200,
     "aliases are written out": NESTED_ALIASES,
-    "larger than 4 MiB": "#" * (yaml_file.MAX_FILE_BYTES + 1),
+    "larger than 4 MiB": "#" * (MAX_FILE_BYTES + 1),
 }
 
 

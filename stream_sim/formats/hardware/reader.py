@@ -17,6 +17,7 @@ from stream_sim.formats.hardware.peers.reader import is_peer_file, read_peer_fil
 from stream_sim.formats.hardware.peers.scalesim import scalesim_hardware
 from stream_sim.formats.hardware.schema import MAX_CORES, NUMBER, OFFCHIP, HardwareFile
 from stream_sim.formats.hardware.sharing import build_shared_memories
+from stream_sim.formats.text_file import read_text
 from stream_sim.formats.yaml_file import Repeat, YamlNode
 from stream_sim.model.hardware.accelerator import Accelerator, CoreType, Host
 from stream_sim.support.errors import InputError, did_you_mean
@@ -56,7 +57,7 @@ def _read(source: object, label: str) -> Accelerator:
 
 
 def _from_scalesim(path: Path, label: str) -> Accelerator:
-    keys, notes = scalesim_hardware(yaml_file.read_text(path, label, "cp1252"), label)
+    keys, notes = scalesim_hardware(read_text(path, label), label)
     accelerator = _accelerator(yaml_file.load(keys, label), path.stem)
     return replace(accelerator, assumptions=notes + accelerator.assumptions)
 

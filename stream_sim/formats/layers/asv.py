@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import onnx
 
-from stream_sim.formats.layers.cells import SEPARATORS, size_of, split_rows
+from stream_sim.formats.csv_file import read_table
+from stream_sim.formats.layers.layer_schema import size_of
 from stream_sim.formats.layers.onnx_builder import Array, OnnxBuilder
 from stream_sim.model.workload.limits import SMALLER, shape_fault
 from stream_sim.model.workload.views import Shape
@@ -20,6 +21,7 @@ _FIELDS = {
     6: ("output channels", "kernel width", "kernel height", "kernel depth", "stride", "deconvolution"),
 }
 _FORMS = 'Write "64,3,3,1,False" for a 2-D layer, or "64,3,3,3,1,False" for a 3-D one.'
+_NUMBER = re.compile(r"[+-]?[\d.]+")
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")  # a spreadsheet's #REF! or #N/A would hide a layer
 
 
@@ -37,10 +39,12 @@ def asv_model(text: str, label: str, shapes: Mapping[str, Shape]) -> tuple[onnx.
             axes = ",".join(("batch", *reversed(IFMAPS[name])))
             raise InputError(f"{label}: --input-shape {name}: give the sizes of {axes}.")
     network = _Network(label, shapes)
-    for line, cells in _rows(text, label):
+    for line, cells in read_table(_COMMENT.sub("", text), label, _has_numbers).rows:
+        while not cells[-1]:
+            cells.pop()
         if cells[0].lower() in IFMAPS and all(cell[:1].isdigit() for cell in cells[1:]):
             network.set_ifmap(cells[0].lower(), cells[1:], f"{label}:{line}")
-        elif not network.counts and not any(re.fullmatch(r"[+-]?[\d.]+", cell) for cell in cells):
+        elif not network.counts and not any(map(_NUMBER.fullmatch, cells)):
             network.skip_header(cells, line)
         else:
             network.add(cells, f"{label}:{line}")
@@ -50,14 +54,8 @@ def asv_model(text: str, label: str, shapes: Mapping[str, Shape]) -> tuple[onnx.
     return network.builder.model(), network.sentences()
 
 
-def _rows(text: str, label: str) -> Iterator[tuple[int, list[str]]]:
-    text = _COMMENT.sub("", text)
-    separator = max(SEPARATORS, key=lambda mark: len(re.findall(rf'\d"? *{re.escape(mark)}', text)))
-    for line, cells in split_rows(text, separator, label):
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            yield line, cells
+def _has_numbers(cells: list[str]) -> bool:
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > 1
 
 
 class _Network:

@@ -1,10 +1,12 @@
 """The keys of a list of layers. Each `op` takes its own."""
 
+import re
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from stream_sim.formats.yaml_schema import Listed, Name, Schema, by_shape, entries, whole
+from stream_sim.support.errors import InputError
 
 MAX_SIZE = 2**31 - 1
 
@@ -61,3 +63,13 @@ class LayerListFile(Schema):
     name: Name | None = None
     input: Sizes | None = None
     layers: Annotated[list[Any], entries(1)] = Field(examples=["[{op: conv, channels: 64, kernel: 3}]"])
+
+
+def size_of(cell: str, where: str) -> int:
+    """From a cell of a CSV file."""
+    # "1.000" is a thousand in much of the world, and "024" is the tail of 1,024.
+    number = re.fullmatch(r"\+?([1-9][0-9]{0,9})(\.00?)?", cell)
+    if not number or int(number[1]) > MAX_SIZE:
+        problem = f'"{cell}" is not a size' if cell else "the size is missing"
+        raise InputError(f"{where}: {problem}. Write a whole number from 1 to {MAX_SIZE}, in digits alone.")
+    return int(number[1])

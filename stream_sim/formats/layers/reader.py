@@ -12,6 +12,7 @@ from stream_sim.formats.layers.asv import asv_model, is_asv_list
 from stream_sim.formats.layers.layer_list import layer_list_model
 from stream_sim.formats.layers.scalesim import is_topology, topology_model
 from stream_sim.formats.layers.zigzag import zigzag_workload
+from stream_sim.formats.text_file import read_text
 from stream_sim.model.workload.limits import MAX_ROWS
 from stream_sim.model.workload.network import Workload
 from stream_sim.model.workload.views import Shape
@@ -29,7 +30,7 @@ def read_layers(
         raise InputError(f"{label}: --dim {next(iter(dims))}: only an ONNX model has open dimensions. Leave it out.")
     name = source.stem if isinstance(source, Path) else label
     if isinstance(source, Path) and source.suffix.lower() in CSV_SUFFIXES:
-        text = yaml_file.read_text(source, label, "cp1252")  # spreadsheets on Windows write their own code page
+        text = read_text(source, label)
         if (rows := len(re.findall(r"\d.*", text))) > MAX_ROWS:
             raise InputError(
                 f"{label}: its {rows:,} rows of numbers are past the limit of {MAX_ROWS:,}. Split the file."

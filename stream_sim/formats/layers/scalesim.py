@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import onnx
 
-from stream_sim.formats.layers.cells import SEPARATORS, size_of, split_rows
+from stream_sim.formats.csv_file import read_table
+from stream_sim.formats.layers.layer_schema import size_of
 from stream_sim.formats.layers.onnx_builder import OnnxBuilder
 from stream_sim.support.errors import InputError, listing
 
@@ -35,7 +36,8 @@ class _Header(NamedTuple):
 def topology_model(text: str, label: str) -> tuple[onnx.ModelProto, list[str]]:
     """The model, and what was assumed. Errors begin with `label`."""
     topology, header = _Topology(label), None
-    if not (rows := _rows(text, label)):
+    rows = read_table(text, label, _header).rows
+    if not any(_header(cells) for _, cells in rows):
         raise InputError(
             f"{label}: no line is the header of a SCALE-Sim topology, or a layer of ASV such as 64,3,3,1,False. "
             + _NO_HEADER
@@ -48,8 +50,6 @@ def topology_model(text: str, label: str) -> tuple[onnx.ModelProto, list[str]]:
         ):
             header = found
             topology.note_header(header, line)
-        elif not filled:
-            continue
         elif filled[0].startswith("#") or (not any(cell.isdigit() for cell in cells) and _is_title(filled, header)):
             topology.note("Lines that are titles or comments are skipped: {}.", str(line))
         elif header is None:
@@ -67,16 +67,7 @@ def _is_title(filled: list[str], header: _Header | None) -> bool:
 
 
 def is_topology(text: str, label: str) -> bool:
-    return bool(_rows(text, label))
-
-
-def _rows(text: str, label: str) -> list[tuple[int, list[str]]]:
-    """Split at the separator that gives a header, if one does."""
-    for separator in SEPARATORS:
-        rows = list(split_rows(text, separator, label))
-        if any(_header(cells) for _, cells in rows):
-            return rows
-    return []
+    return any(_header(cells) for _, cells in read_table(text, label, _header).rows)
 
 
 def _header(cells: list[str]) -> _Header | None:
