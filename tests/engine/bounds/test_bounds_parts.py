@@ -80,3 +80,26 @@ def test_alike_cores_take_as_long_as_their_most_crowded_subset():
 
 def test_cores_are_named_in_runs():
     assert [name_cores(cores) for cores in ([4], [3, 0, 1, 2, 5])] == ["core 4", "cores 0-3 and 5"]
+
+
+@pytest.mark.parametrize("cores", [1, 2, 3, 64])
+def test_cores_that_differ_only_in_speed_work_as_one_with_the_sum_of_their_speeds(cores):
+    rng = np.random.default_rng(cores)
+    work, speeds = 10 ** rng.uniform(0, 12, 600), rng.uniform(1, 1000, cores)
+    time, prices = least_time(work[:, None] / speeds)
+    assert time == pytest.approx(work.sum() / speeds.sum(), rel=1e-11)
+    assert prices == pytest.approx(speeds / speeds.sum())
+
+
+@pytest.mark.parametrize(
+    ("cycles", "time", "prices"),
+    [
+        ([[9, np.inf], [2, 4]], 9, [1, 0]),
+        ([[np.inf, 9], [4, 2]], 9, [0, 1]),
+        ([[2, np.inf], [6, 6], [np.inf, 2]], 5, [0.5, 0.5]),
+        ([[3, np.inf, np.inf], [4, np.inf, np.inf], [np.inf, np.inf, 6]], 7, [1, 0, 0]),
+    ],
+)
+def test_cores_with_time_to_spare_have_no_price(cycles, time, prices):
+    found = least_time(np.array(cycles))
+    assert (found[0], found[1].tolist()) == (time, prices)
