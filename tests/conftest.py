@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from playwright.sync_api import sync_playwright
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -31,5 +30,7 @@ def browser():
         if os.environ.get("STREAM_SIM_FULL_TESTS"):
             pytest.fail("chromium is not on PATH")
         pytest.skip("needs chromium on PATH")
+    from playwright.sync_api import sync_playwright  # only the tests that ask for a browser need it
+
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)

@@ -1,6 +1,7 @@
 """On cases built to have a bottleneck, the verdict names it."""
 
 import pytest
+import reference_cases
 from toys import chain, chip, on
 
 import stream_sim
@@ -23,23 +24,21 @@ CASES = {  # the bottleneck, and words that the reason for the case calls for
 }
 
 
-def report_of(shared, name):
-    case = shared / "cases" / name
-    mapping = case / "mapping.yaml" if (case / "mapping.yaml").exists() else None
-    return stream_sim.analyze(case / "model.onnx", case / "hardware.yaml", mapping=mapping, evaluations=100, jobs=1)
+def report_of(name):
+    return stream_sim.analyze(reference_cases.CASES[name].explore(evaluations=100, jobs=1))
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_the_verdict_names_the_bottleneck(shared, name):
-    verdict, (bottleneck, words) = report_of(shared, name)["solutions"][0]["verdict"], CASES[name]
+def test_the_verdict_names_the_bottleneck(name):
+    verdict, (bottleneck, words) = report_of(name)["solutions"][0]["verdict"], CASES[name]
     text = " ".join(verdict["sentences"])
     assert verdict["bottleneck"] == bottleneck
     assert words in text
     assert ("come back" in text) == (name == "unfused_spills")
 
 
-def test_the_largest_part_is_no_bottleneck_if_another_resource_is_full(shared):
-    report = report_of(shared, "prefetch")
+def test_the_largest_part_is_no_bottleneck_if_another_resource_is_full():
+    report = report_of("prefetch")
     solution = report["solutions"][0]
     solution["figures"]["latency_cycles"] = 100
     solution["critical_path"]["cycles"] |= {"compute": 60, "offchip": 40}

@@ -9,8 +9,8 @@ import pytest
 from bound_networks import classifier
 from engine.cost.random_nests import core_of, random_core, random_layer
 from engine.schedule.random_schedules import random_scme
-from engine.schedule.test_reference_cases import CASES
 from random_plans import random_mapping, with_real_features
+from reference_cases import CASES
 from toys import chip
 
 import stream_sim
@@ -71,10 +71,8 @@ def test_no_plan_overlaps_the_phases_more_than_they_allow():
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_no_solution_of_a_reference_case_is_under_its_bounds(shared, name):
-    folder = shared / "cases" / name
-    mapping = folder / "mapping.yaml" if (folder / "mapping.yaml").exists() else None
-    for scme in stream_sim.explore(folder / "model.onnx", folder / "hardware.yaml", mapping, evaluations=100):
+def test_no_solution_of_a_reference_case_is_under_its_bounds(name):
+    for scme in CASES[name].explore(evaluations=100):
         check(scme, name)
 
 

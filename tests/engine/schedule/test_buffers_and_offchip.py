@@ -7,13 +7,13 @@ and a layer takes 1,024 cycles.
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from reference_cases import CASES
 from toys import chain, chip, on
 
 import stream_sim
 from stream_sim import InputError
 from stream_sim.checker import check_schedule
 from stream_sim.formats.hardware.reader import read_hardware
-from stream_sim.formats.yaml_file import load
 
 ONE, TWO = chain(("a", 16, 1)), chain(("a", 16, 1), ("b", 16, 1))
 MAP_BITS, WEIGHT_BITS = 32_768, 2_048
@@ -46,10 +46,9 @@ def test_blocks_are_staged_in_the_buffer_both_ways():
     assert scme.energy_breakdown["transfer_accesses"] == 2 * (2 * MAP_BITS + WEIGHT_BITS)
 
 
-def test_a_buffer_that_holds_the_spill_leaves_only_compulsory_traffic(shared):
-    case = shared / "cases/unfused_spills"
-    hardware = load(case / "hardware.yaml", "case").data | {"buffers": l2([0], "512 KiB")}
-    scme = run(case / "model.onnx", hardware, case / "mapping.yaml")
+def test_a_buffer_that_holds_the_spill_leaves_only_compulsory_traffic():
+    case = CASES["unfused_spills"]
+    scme = run(case.workload, case.hardware | {"buffers": l2([0], "512 KiB")}, case.mapping)
     image, filters = 8 * 64 * 64, 8 * 64 * 3 * 3
     assert (scme.offchip_read_bits, scme.offchip_write_bits) == (8 * (image + 2 * filters), 8 * image)
 

@@ -1,26 +1,22 @@
 import json
 
 import pytest
+from reference_cases import CASES
 
 import stream_sim
 from stream_sim.checker import check_schedule
 
-CASES = """fused_stays_on_chip halo one_layer one_port pipeline prefetch search_matches_dataflows search_splits
-two_hops two_layers_on_one_core two_ports unfused_spills weights_exceed_memory""".split()  # noqa: SIM905
-
 
 @pytest.mark.parametrize("name", CASES)
-def test_case_falls_in_its_ranges(shared, name):
-    folder = shared / "cases" / name
-    mapping = folder / "mapping.yaml" if (folder / "mapping.yaml").exists() else None
-    best = stream_sim.explore(folder / "model.onnx", folder / "hardware.yaml", mapping, evaluations=500)[0]
+def test_case_falls_in_its_ranges(name):
+    best = CASES[name].explore(evaluations=500)[0]
     schedule = best.schedule.as_dict()
     assert check_schedule(schedule) == []
     figures = {"latency_cycles": best.latency, "energy_pj": best.energy} | vars(best)
     for transfer in schedule["transfers"]:
         block = schedule["blocks"][transfer["block"]]
         figures[f"moved_bits:{block['tensor']}"] = figures.get(f"moved_bits:{block['tensor']}", 0) + block["bits"]
-    for figure, (least, most) in json.loads((folder / "expected.json").read_text("utf-8"))["ranges"].items():
+    for figure, (least, most) in CASES[name].ranges.items():
         assert least <= figures[figure] <= most, figure
 
 

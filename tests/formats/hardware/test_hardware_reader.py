@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from reference_cases import CASES
 
 from stream_sim.formats.examples import bundled
 from stream_sim.formats.hardware.reader import read_hardware
@@ -309,25 +310,17 @@ def test_mesh_4x4():
     assert len(pairs(read_hardware("mesh_4x4"))) == 2 * (4 * 3 + 3 * 4)
 
 
-def test_reference_cases(shared):
-    chips = {path.parent.name: read_hardware(path) for path in shared.glob("cases/*/hardware.yaml")}
-    assert len(chips) >= 13
-    assert [link.bits_per_cycle for link in chips["two_hops"].links] == [64, 64, 16, 16, 8]
-
-
-def test_reference_example(shared, tmp_path):
-    path = tmp_path / "example.yaml"
-    path.write_text(
-        re.findall(r"```yaml\n(.*?)```", (shared / "interfaces.md").read_text("utf-8"), re.S)[0], encoding="utf-8"
-    )
-    accelerator = read_hardware(path)
-    matrix = accelerator.cores[0]
-    assert [matrix.instances(memory) for memory in matrix.memories] == [1024, 32, 1, 1]
-    assert [link.kind for link in accelerator.links] == ["link", "link", "bus", "port"]
+def test_links_come_each_way_and_before_the_ports():
+    links = read_hardware(CASES["two_hops"].hardware).links
+    assert [link.bits_per_cycle for link in links] == [64, 64, 16, 16, 8]
 
 
 def test_documented_example(request, tmp_path):
     page = (request.config.rootpath / "docs" / "hardware.md").read_text("utf-8")
     path = tmp_path / "example.yaml"
     path.write_text(re.findall(r"```yaml\n(.*?)```", page, re.S)[0], "utf-8")
-    assert len(read_hardware(path).cores) == 3
+    accelerator = read_hardware(path)
+    matrix = accelerator.cores[0]
+    assert len(accelerator.cores) == 3
+    assert [matrix.instances(memory) for memory in matrix.memories] == [1024, 32, 1, 1]
+    assert [link.kind for link in accelerator.links] == ["link", "link", "bus", "port"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 from small_models import loops, model, node, read, result_of, run
-from test_workload_views import element
+from workload_checks import element
 
 import stream_sim
 from stream_sim.engine.tiling.nests import find_box, nests_of, new_slots

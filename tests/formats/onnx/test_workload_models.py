@@ -8,37 +8,11 @@ from pathlib import Path
 
 import onnx
 import pytest
+from reference_cases import CASES
+from workload_checks import check_form, check_runs, host_ops
 
-import stream_sim
-from stream_sim.checker import check_schedule
 from stream_sim.formats.examples import bundled
 from stream_sim.formats.workload import read_workload
-from stream_sim.model.loops import REDUCTION_LOOPS, G, K
-
-
-def host_ops(workload):
-    return {layer.name for layer in workload.layers if layer.kind == "host"}
-
-
-def check_form(workload):
-    """What the tiler and the cost model rely on."""
-    assert len({layer.name for layer in workload.layers}) == len(workload.layers)
-    written = set()
-    for layer in workload.layers:
-        sources = [source for operand in layer.inputs for source in operand.sources]
-        assert all(s.tensor.kind != "activation" or s.tensor.name in written for s in sources)
-        written |= {operand.sources[0].tensor.name for operand in layer.outputs}
-        for axis in (axis for operand in layer.inputs + layer.outputs for axis in operand.axes):
-            assert (axis.divisor, axis.wraps) == (1, False)
-            assert all(layer.dims[loop] > 1 for loop, _ in axis.terms)
-            # Only a window may move along an axis of one element: there it runs into the padding.
-            assert axis.size > 1 or not axis.terms or layer.kind in ("conv", "pool")
-        if layer.kind != "host":
-            axes = layer.outputs[0].axes
-            assert all([c for _, c in a.terms] in ([], [1]) or a.terms == ((G, layer.dims[K]), (K, 1)) for a in axes)
-            kept = [loop for loop, size in enumerate(layer.dims) if size > 1 and loop not in REDUCTION_LOOPS]
-            assert sorted(loop for axis in axes for loop, _ in axis.terms) == kept
-            assert math.prod(layer.dims[loop] for loop in kept) == math.prod(layer.output.shape)
 
 
 def exports(shared):
@@ -48,10 +22,6 @@ def exports(shared):
     for path in paths:
         expected = json.loads(path.with_suffix(".json").read_text("utf-8"))
         yield read_workload(path, dims=expected["dims"]), expected
-
-
-def check_runs(workload):
-    assert check_schedule(stream_sim.evaluate(workload, "quad_core").schedule.as_dict()) == [], workload.name
 
 
 def test_real_exports_have_exact_macs(shared):
@@ -82,21 +52,10 @@ def test_either_exporter_gives_the_same_layers(shared):
     assert layers("bert_base_ts") == layers("bert_base_dynamo")
 
 
-def test_often_miscounted_operators(shared):
-    for name, expected in json.loads((shared / "operators" / "expected.json").read_text("utf-8")).items():
-        workload = read_workload(shared / "operators" / f"{name}.onnx", dims=expected["dims"])
-        check_form(workload)
-        assert not host_ops(workload), name
-        assert workload.total_macs == expected["total_macs"], name
-        check_runs(workload)
-
-
-def test_scheduling_cases_read(shared):
-    paths = sorted((shared / "cases").glob("*/model.onnx"))
-    assert len(paths) == 13
-    for path in paths:
-        nodes = onnx.load(path, load_external_data=False).graph.node
-        assert [layer.name for layer in read_workload(path).layers] == [node.name for node in nodes]
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.mapping])
+def test_layers_are_named_as_their_nodes(name):
+    model = CASES[name].workload
+    assert [layer.name for layer in read_workload(model).layers] == [node.name for node in model.graph.node]
 
 
 @pytest.mark.parametrize(

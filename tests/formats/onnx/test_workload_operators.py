@@ -4,27 +4,10 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 from small_models import loops, model, node, read, run, tensor_names, whole_loops
+from workload_checks import run_nest
 
 from stream_sim.formats.workload import read_workload
 from stream_sim.report.inspect.summary import summarize
-
-
-def run_nest(layer, arrays):
-    """At every point of the nest, adds the product of the inputs to the output."""
-    points = np.indices(layer.dims).reshape(len(layer.dims), -1)
-
-    def indices(operand):
-        return [sum((c * points[i] for i, c in a.terms), points[0] * 0 + a.offset) for a in operand.axes]
-
-    product = np.ones(points.shape[1])
-    for operand in layer.inputs:
-        array, at = arrays[operand.sources[0].tensor.name], indices(operand)
-        for index, size in zip(at, array.shape, strict=True):
-            product *= (index >= 0) & (index < size)
-        product *= array[tuple(index % size for index, size in zip(at, array.shape, strict=True))]
-    result = np.zeros((1, *layer.output.shape))
-    np.add.at(result, (points[0] * 0, *indices(layer.outputs[0])), product)
-    return result[0]
 
 
 def check_against_runtime(op, shapes, constant="", scale=1, **attributes):

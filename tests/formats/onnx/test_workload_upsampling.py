@@ -6,9 +6,7 @@ import random
 import numpy as np
 import pytest
 from small_models import loops, model, node, read, result_of, run
-from test_workload_models import check_form
-from test_workload_operators import run_nest
-from test_workload_views import element
+from workload_checks import check_form, element, run_nest
 
 import stream_sim
 from stream_sim.checker import check_schedule

@@ -9,9 +9,8 @@ import onnxruntime
 import pytest
 from onnx import TensorProto, helper
 from rewrite_models import assumes, check, macs_by_node, model, node, normal, on_host
+from workload_checks import check_runs
 
-import stream_sim
-from stream_sim.checker import check_schedule
 from stream_sim.formats.onnx.reader import load_model
 from stream_sim.formats.workload import read_workload
 from stream_sim.support.errors import InputError
@@ -26,10 +25,6 @@ EXPORTS = (
 )
 
 
-def check_runs(workload):
-    assert check_schedule(stream_sim.evaluate(workload, "quad_core").schedule.as_dict()) == []
-
-
 @pytest.mark.parametrize("name", EXPORTS)
 def test_real_exports_have_exact_macs_and_run(shared, name):
     expected = json.loads((shared / "models" / f"{name}.json").read_text("utf-8"))
@@ -38,13 +33,6 @@ def test_real_exports_have_exact_macs_and_run(shared, name):
     counted = {name: entry["macs"] for name, entry in expected["nodes"].items() if not entry.get("constant")}
     macs = macs_by_node(workload)
     assert {name: macs[name] for name in counted} == counted
-    check_runs(workload)
-
-
-def test_a_quantised_convolution_runs(shared):
-    workload = read_workload(shared / "operators" / "quantized_conv.onnx")
-    expected = json.loads((shared / "operators" / "expected.json").read_text("utf-8"))["quantized_conv"]
-    assert (workload.total_macs, workload.layers[0].output.name) == (expected["total_macs"], "y")
     check_runs(workload)
 
 

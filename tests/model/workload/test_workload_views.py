@@ -6,25 +6,10 @@ import random
 import numpy as np
 import pytest
 from small_models import model, node, read, result_of, run
+from workload_checks import element
 
 from stream_sim.formats.workload import read_workload
 from stream_sim.model.workload.network import Axis
-
-
-def element(operand, index, arrays):
-    """What an operand holds at an index: that of the one source that has it, or the padding 0."""
-    found = []
-    for source in operand.sources:
-        at = index
-        for index_map in source.view:
-            at = [(sum(c * at[i] for i, c in axis.terms) + axis.offset) // axis.divisor for axis in index_map]
-            at = [i % axis.size if axis.wraps else i for i, axis in zip(at, index_map, strict=True)]
-            if not all(0 <= i < axis.size for i, axis in zip(at, index_map, strict=True)):
-                break
-        else:
-            found.append(arrays[source.tensor.name][tuple(at)])
-    assert len(found) <= 1
-    return sum(found)
 
 
 def random_shape(rng, elements):

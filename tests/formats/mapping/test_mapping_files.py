@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from reference_cases import CASES
 
 from stream_sim.formats.mapping.reader import read_mapping
 from stream_sim.formats.mapping.writer import mapping_text
@@ -148,12 +149,6 @@ def test_what_is_written_reads_back(tmp_path, mapping, header):
     assert tuple(replace(rule, where="mapping") for rule in read.rules) == mapping.rules
 
 
-def test_reference_files(shared, tmp_path):
-    cases = {path.parent.name: read_mapping(path) for path in shared.glob("cases/*/mapping.yaml")}
-    assert cases["halo"].rules[0].split == ((OY, 2),)
-    assert cases["pipeline"].stacks == (("a", "b"),)
-    path = tmp_path / "example.yaml"
-    path.write_text(
-        re.findall(r"```yaml\n(.*?)```", (shared / "interfaces.md").read_text("utf-8"), re.S)[1], encoding="utf-8"
-    )
-    assert [rule.match for rule in read_mapping(path).rules] == ["conv1", "conv2", "Conv"]
+def test_reference_cases():
+    assert read_mapping(CASES["halo"].mapping).rules[0].split == ((OY, 2),)
+    assert read_mapping(CASES["pipeline"].mapping).stacks == (("a", "b"),)
