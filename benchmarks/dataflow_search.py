@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from peers import SHARED
+from peers import from_shared
 
 import stream_sim
 
@@ -40,9 +40,8 @@ def random_network(rng: random.Random) -> tuple[list[str], dict[str, Any]]:
     }
 
 
-runs = [
-    run for run in json.loads((SHARED / "peers/asv/results.json").read_text("utf-8"))["runs"] if run["python"] == "2.7"
-]
+recorded = json.loads(from_shared("peers/asv/results.json").read_text("utf-8"))["runs"]
+runs = [run for run in recorded if run["python"] == "2.7"]
 print("| network | mode | ASV's fewest cycles | Exhaustive | bytes | CPU s |\n|---|---|---|---|---|---|")
 for network in dict.fromkeys(run["network"] for run in runs):
     layers = next(run["layers"] for run in runs if run["network"] == network and "layers" in run)

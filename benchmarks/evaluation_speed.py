@@ -2,12 +2,13 @@
 
 import statistics
 
-from peers import SHARED, run_peer
+from cases import streams_resnet18
+from peers import run_peer
 from timing import time_fused
 
 from stream_sim.formats.workload import read_workload
 
-MODEL = SHARED / "peers/stream/ga-2025/workload/resnet18.onnx"  # Stream's own example
+MODEL = streams_resnet18()
 REQUIREMENTS = ["stream-dse==0.0.8", "zigzag-dse==2.4.2", "numpy<2", "plotly", "pandas", "six"]
 
 peer = run_peer("stream-0.0.8", REQUIREMENTS, "in_stream_0_0_8.py", str(MODEL))

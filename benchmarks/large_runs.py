@@ -8,12 +8,17 @@ import tempfile
 import time
 from pathlib import Path
 
-from cases import SEEDS, SIMBA, medians, models
+from cases import SEEDS, medians, models, simba
 from memory import peak_memory_mb
 
 BERT = models()["bert_base_dynamo"]
 RUNS = {
-    "BERT-base on simba": [BERT["workload"], "--hardware", SIMBA, *(f"--dim={k}={n}" for k, n in BERT["dims"].items())],
+    "BERT-base on simba": [
+        BERT["workload"],
+        "--hardware",
+        simba(),
+        *(f"--dim={k}={n}" for k, n in BERT["dims"].items()),
+    ],
     "the 7B decoder on quad_core": ["llama_decode", "--hardware", "quad_core"],
 }
 

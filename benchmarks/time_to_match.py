@@ -7,10 +7,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from cases import SEEDS, medians, on_streams_quad_core
+from cases import SEEDS, medians, streams_resnet18
 from peers import run_peer
 
-MODEL = str(on_streams_quad_core("resnet18")["workload"])
+MODEL = str(streams_resnet18())
 peer = run_peer("stream-2.1.1", ["stream-dse==2.1.1", "six"], "in_stream_2_1_1.py", MODEL, base="python3.12")
 
 
