@@ -3,7 +3,7 @@ BIN := .venv/bin
 BENCHMARKS ?= evaluation_speed mapper_speed time_to_match threads scaling large_runs search_profile import_time \
 	demo_time writing_outputs cycle_accuracy limits rivals more_hardware line_buffers gaps dataflow_search fixed_point sweeps
 
-.PHONY: demo test test-lowest lint benchmarks
+.PHONY: demo test test-quick test-lowest lint benchmarks
 
 demo: .venv/.installed
 	$(BIN)/stream-sim run resnet18 --hardware quad_core --evaluations 3000
@@ -11,7 +11,11 @@ demo: .venv/.installed
 test: lint
 	$(BIN)/pytest -n 2
 
-# The same tests with the lowest versions that pyproject.toml allows.
+# A part of the tests of every subpackage, in about two minutes.
+test-quick: .venv/.installed-dev
+	$(BIN)/pytest -n 2 -m quick
+
+# All the tests with the lowest versions that pyproject.toml allows.
 test-lowest: .venv/.installed-dev
 	$(BIN)/uv pip compile --quiet --resolution lowest-direct --extra cluster --extra quantize pyproject.toml -o .venv/lowest.txt
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest

@@ -1,16 +1,29 @@
 import os
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+QUICK_CASES = 3
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The quick suite has the first cases of each test that is not slow and needs nothing from outside."""
+    cases = Counter()
+    for item in items:
+        cases[test := item.nodeid.partition("[")[0]] += 1
+        needs_more = not {"shared", "browser"}.isdisjoint(item.fixturenames)
+        if cases[test] <= QUICK_CASES and not needs_more and not item.get_closest_marker("slow"):
+            item.add_marker("quick")
 
 
 @pytest.fixture(scope="session")

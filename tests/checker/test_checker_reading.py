@@ -72,6 +72,7 @@ def paths(node, prefix=""):
 
 
 @pytest.mark.parametrize("build", [reduction, hosted, buffered, sharing, priced])
+@pytest.mark.slow
 def test_no_value_anywhere_crashes_the_checker(build):
     def fresh():
         return json.loads(text)

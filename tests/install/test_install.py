@@ -48,6 +48,7 @@ def test_the_wheel_has_all_that_is_not_python(wheel):
     assert "MIT License" in next(wheel.glob("*.dist-info/licenses/LICENSE")).read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_in_an_empty_folder(wheel, tmp_path):
     (tmp_path / "net.yaml").write_text(json.dumps(LAYERS), encoding="utf-8")
     place = {"cwd": tmp_path, "PYTHONPATH": str(wheel), "NUMBA_DISABLE_JIT": "1"}
@@ -63,6 +64,7 @@ def test_a_shell_completes_flags(tmp_path):
     assert python("-m", "stream_sim.cli", cwd=tmp_path, **asked)[0].split() == ["--hardware"]
 
 
+@pytest.mark.slow
 def test_no_utf_8_locale_and_no_fork_are_needed(tmp_path):
     (tmp_path / "my net.yaml").write_text(json.dumps(LAYERS, ensure_ascii=False), encoding="utf-8")
     sweep = {"workloads": "my net.yaml", "hardware": chip(name="чип"), "search": {"evaluations": 2}}
@@ -89,6 +91,7 @@ for words in (
     assert json.loads((tmp_path / "outputs/sweep/sweep.json").read_bytes())["statuses"] == {"ok": 1}
 
 
+@pytest.mark.slow
 def test_an_import_and_a_run_print_nothing_and_set_nothing(tmp_path):
     script = f"""
 import gc, importlib, logging, os, pkgutil, random, signal, sys, threading, warnings
@@ -119,6 +122,7 @@ assert not changed, changed
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="there, no variable moves the user's cache folder")
+@pytest.mark.slow
 def test_a_read_only_install_keeps_its_kernels_in_the_users_cache_or_nowhere(tmp_path):
     package, home = tmp_path / "package", tmp_path / "home"
     package.mkdir()

@@ -33,6 +33,7 @@ def check(scme, label):
             assert bound.energy_terms[term] <= scme.energy_breakdown[term] * ROUNDING, (label, term)
 
 
+@pytest.mark.slow
 def test_no_random_plan_is_under_its_bounds():
     kinds, close = Counter(), 0
     for seed in range(500):
@@ -61,6 +62,7 @@ def random_classifier(seed):
         raise
 
 
+@pytest.mark.slow
 def test_no_plan_overlaps_the_phases_more_than_they_allow():
     phased = 0
     for seed in range(200):
@@ -109,6 +111,7 @@ def cut_in_tiles(seed):
     return least_cost(operation_of(layer), layer.dims, accelerator.cores, None), cycles, energy_pj
 
 
+@pytest.mark.slow
 def test_no_way_to_cut_a_layer_costs_less_than_its_least():
     reached = Counter()
     for seed in range(80):

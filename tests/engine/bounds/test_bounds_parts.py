@@ -28,6 +28,7 @@ def indices(axis, point):
     return [index for index in reached if 0 <= index < axis.size]
 
 
+@pytest.mark.slow
 def test_the_elements_read_are_those_of_walking_the_points():
     partial = joined = 0
     for seed in range(120):

@@ -57,6 +57,7 @@ def rounds_plainly(bursts):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
 def test_accesses_and_energy_are_those_of_the_walk(seed):
     model, hardware, nest, walk = case(seed)
     cost, flows = cost_of(model, hardware, nest), walk.bursts()
@@ -74,6 +75,7 @@ def test_accesses_and_energy_are_those_of_the_walk(seed):
     assert cost.energy_pj == pytest.approx(operations * number(walk.core["op_energy"]) + accesses_pj)
 
 
+@pytest.mark.slow
 def test_a_nest_is_refused_when_a_memory_is_one_bit_too_small():
     for seed in SEEDS:
         model, hardware, nest, walk = case(seed)

@@ -82,6 +82,7 @@ def assert_optimal(operation, core, shape, costs):
 
 
 @pytest.mark.parametrize("seed", range(25))
+@pytest.mark.slow
 def test_the_best_order_levels_and_buffers_are_found(seed):
     rng = Random(seed)
     operation, core, shape = small_case(rng, most_points=36, most_feeds=4, size=3)
@@ -136,6 +137,7 @@ def never_rise(costs):
     return all(later <= earlier * (1 + 1e-9) for earlier, later in itertools.pairwise(costs))
 
 
+@pytest.mark.slow
 def test_a_larger_or_faster_memory_never_costs_more():
     """Where a search stops at its limit of work nothing is promised, so most must run to their end."""
     results = []
@@ -158,6 +160,7 @@ def test_nor_does_it_on_the_bundled_cores_whether_proven_or_not():
 
 
 @pytest.mark.parametrize("seed", range(30))
+@pytest.mark.slow
 def test_the_printed_nest_costs_what_the_mapper_said(seed):
     rng = Random(seed)
     model, hardware, goal = random_layer(rng), random_core(rng), rng.choice(list(KEYS))
@@ -171,6 +174,7 @@ def test_the_printed_nest_costs_what_the_mapper_said(seed):
     assert scheduled["energy_pj"] == pytest.approx(chosen.energy_pj, rel=1e-12)
 
 
+@pytest.mark.slow
 def test_the_least_size_that_an_error_names_is_just_enough():
     refusals = 0
     for seed in range(60):

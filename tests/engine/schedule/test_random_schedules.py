@@ -15,6 +15,7 @@ from stream_sim.checker import check_schedule
 from stream_sim.formats.mapping.writer import mapping_text
 
 
+@pytest.mark.slow
 def test_every_schedule_ends_and_keeps_the_rules():
     seen = Counter()
     for seed in range(500):
@@ -60,6 +61,7 @@ def _features(schedule):
 
 @settings(max_examples=60)
 @given(seed=st.integers(0, 10**9))
+@pytest.mark.slow
 def test_a_written_mapping_reproduces_its_schedule(tmp_path_factory, seed):
     scme = random_scme(seed)
     assume(scme is not None)
@@ -70,6 +72,7 @@ def test_a_written_mapping_reproduces_its_schedule(tmp_path_factory, seed):
 
 
 @pytest.mark.parametrize(("switch", "count"), [("NUMBA_DISABLE_JIT", 60), ("NUMBA_BOUNDSCHECK", 300)])
+@pytest.mark.slow
 def test_compiled_equals_interpreted_and_stays_in_bounds(switch, count):
     script = Path(__file__).with_name("random_schedules.py")
     environment = os.environ | {switch: "1", "PYTHONPATH": str(script.parents[1])}

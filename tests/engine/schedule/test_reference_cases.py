@@ -32,6 +32,7 @@ def test_real_model_runs_all_its_macs(shared, name):
 
 @pytest.mark.parametrize("hardware", ["single_core", "quad_core", "mesh_4x4"])
 @pytest.mark.parametrize("workload", ["resnet18", "mobilenetv2", "fsrcnn"])
+@pytest.mark.slow
 def test_bundled_examples_run(workload, hardware):
     best = stream_sim.explore(workload, hardware, evaluations=20)[0]
     assert best.is_complete

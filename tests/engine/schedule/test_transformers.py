@@ -39,6 +39,7 @@ def test_a_decode_step_moves_its_weights_and_its_cache_once(sizes):
     assert scme.offchip_write_bits / 8 == layers * 2 * kv_size + 32000  # one more key and value, and the logits
 
 
+@pytest.mark.slow
 def test_fused_attention_keeps_its_scores_on_chip():
     fused = stream_sim.evaluate("bert", "quad_core", "fused_attention", dims={"sequence": 2048})
     scores = {name for name, tensor in fused.workload.tensors.items() if tensor.shape == (1, 12, 2048, 2048)}

@@ -74,6 +74,7 @@ for path in sys.argv[2:]:
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it caps memory as Linux does")
+@pytest.mark.slow
 def test_what_is_past_a_limit_is_refused_in_little_memory(tmp_path):
     names = [f"{kind}-{n}.yaml" for n, (kind, _) in enumerate(PAST.values())]
     for name, (_, data) in zip(names, PAST.values(), strict=True):

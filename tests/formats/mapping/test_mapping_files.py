@@ -141,6 +141,7 @@ mappings = st.builds(
 
 
 @given(mappings, st.text())
+@pytest.mark.slow
 def test_what_is_written_reads_back(tmp_path, mapping, header):
     path = tmp_path / "map.yaml"
     path.write_text(mapping_text(mapping, header), "utf-8")

@@ -63,6 +63,7 @@ def test_every_method_heeds_the_bandwidth(command, method, bandwidth):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_a_combined_deconvolution_does_all_its_macs_and_writes_all_its_outputs(command, method):
     flags = f"--ifmap 120 72 128 --search_method {method}"
     whole, split, combined = (command("64,5,5,1,True", flags + more) for more in ("", " --split", " --split --combine"))
@@ -92,6 +93,7 @@ def test_a_deconvolution_of_stride_two_is_costed_at_the_size_that_it_hands_on(co
 
 
 @pytest.mark.parametrize("more", ["", "--combine True", "--static True --buffer_partition 3 3 4"])
+@pytest.mark.slow
 def test_even_kernels_and_three_dimensions_split(command, more):
     flags = f"--ifmap 16 16 32 --ifmap3d 8 8 4 32 --model_type 3D --memory_bandwidth 999 --split True {more}"
     flat, deep = command("16,4,4,1,True\n16,3,3,3,1,True", flags)["dnn_result"]

@@ -115,6 +115,7 @@ def test_each_method_reports_what_a_walk_of_its_tiles_finds(seed):
         ("mobilenetv2", {"bufsize": 32768, "bit_width": 8}),
     ],
 )
+@pytest.mark.slow
 def test_the_methods_keep_their_order_over_a_network(network, options):
     def cycles(method, **more):
         return stream_sim.dataflow(network, search_method=method, **options | more)["overall_result"]["total_cycle"]

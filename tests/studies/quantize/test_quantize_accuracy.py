@@ -200,6 +200,7 @@ def test_a_mask_does_not_swamp_the_scores():
 
 
 @pytest.mark.parametrize("objective", ["latency", "energy"])
+@pytest.mark.slow
 def test_mixed_widths_beat_every_uniform_one_that_meets_the_target(objective, tmp_path):
     options = {"data": {"x": images()}, "objectives": objective}
     result = quantize(cnn(), min_snr=41, out=tmp_path, plots=False, **options)
@@ -222,6 +223,7 @@ def test_the_search_keeps_to_what_is_pinned_and_supported():
     assert result["snr_db"]["y"] >= 41
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_samples(tmp_path, monkeypatch):
     """The scheduler's own arrays, which would hide it, are left out."""
     front = quantize(cnn(), mode=0).hall_of_fame

@@ -145,6 +145,7 @@ def test_a_quantised_model_an_unsupported_width_and_a_missing_extra_are_named(co
 
 
 @pytest.mark.skipif(not os.environ.get("STREAM_SIM_FULL_TESTS"), reason="downloads a model from Hugging Face")
+@pytest.mark.slow
 def test_a_pretrained_transformer_on_sentences_of_any_length(tmp_path):
     from huggingface_hub import hf_hub_download
 

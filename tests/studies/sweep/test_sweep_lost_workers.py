@@ -36,6 +36,7 @@ def killer(tmp_path):
     return tmp_path / "sitecustomize.py"
 
 
+@pytest.mark.slow
 def test_on_dask(killer):
     place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": os.fspath(killer.parent)}
     with (
@@ -48,6 +49,7 @@ def test_on_dask(killer):
     assert "KilledWorker" in rows[0]["reason"]
 
 
+@pytest.mark.slow
 def test_on_local_processes(killer, monkeypatch):
     monkeypatch.syspath_prepend(killer.parent)  # a worker takes our path, and imports the file as it starts
     rows = stream_sim.sweep(SWEEP, jobs=1)["rows"]

@@ -16,6 +16,7 @@ def geometric_mean(rows, column="latency_cycles"):
     return math.prod(float(row[column]) for row in rows) ** (1 / len(rows))
 
 
+@pytest.mark.slow
 def test_the_ranking_and_the_effects_are_geometric_means_of_the_table(finished):
     rows, result = table(finished[1]), json.loads((finished[1] / "sweep.json").read_text("utf-8"))
     means = [geometric_mean([row for row in rows if row["design"] == str(design)]) for design in range(6)]

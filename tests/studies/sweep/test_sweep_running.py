@@ -47,6 +47,7 @@ def test_each_row_is_a_single_run_of_its_point(finished):
     assert again.energy == front[0].energy
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_local_table_even_if_a_worker_is_killed(finished, tmp_path):
     file, expected = finished
     contact, empty = tmp_path / "scheduler.json", tmp_path / "workers"
@@ -74,6 +75,7 @@ def test_a_dask_cluster_gives_the_local_table_even_if_a_worker_is_killed(finishe
         assert table(tmp_path / "by address") == table(expected)
 
 
+@pytest.mark.slow
 def test_a_sweep_outlives_a_local_worker_and_a_rerun_completes_a_killed_sweep(finished, tmp_path):
     file, expected = finished
     with ExitStack() as stack:
@@ -95,6 +97,7 @@ def test_a_sweep_outlives_a_local_worker_and_a_rerun_completes_a_killed_sweep(fi
     assert table(tmp_path) == table(expected)
 
 
+@pytest.mark.slow
 def test_two_sweeps_in_one_folder_corrupt_nothing(finished, tmp_path):
     file, expected = finished
     with ExitStack() as stack:
@@ -104,6 +107,7 @@ def test_two_sweeps_in_one_folder_corrupt_nothing(finished, tmp_path):
     assert all(load_scme(path) for path in tmp_path.glob("points/*/hall_of_fame.pickle"))
 
 
+@pytest.mark.slow
 def test_a_full_disk_and_a_damaged_point_lose_nothing_else(finished, tmp_path, monkeypatch):
     file, expected = finished
     out = shutil.copytree(expected, tmp_path / "out")

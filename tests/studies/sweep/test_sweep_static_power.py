@@ -24,6 +24,7 @@ AREA = {"pe": "1024 um2", "sram_bit": "1 um2"}  # so 64 PEs take as much as 8 Ki
         ({"sram.size": ["40 KiB"], "static_power": ["1 mW"]}, {}, 3 * 10 + 1),
     ],
 )
+@pytest.mark.slow
 def test_static_power_follows_area_unless_it_is_varied(tmp_path, vary, core, expected_mw):
     hardware = chip(size="8 KiB", core={"static_power": "10 mW"} | core, static_power="4 mW")
     keys = {"workloads": [{"workload": LAYER}], "hardware": hardware, "vary": vary, "area": AREA}

@@ -32,6 +32,7 @@ def evaluate(case):
     return stream_sim.evaluate(*case.setup.arguments, **case.setup.options)
 
 
+@pytest.mark.slow
 def test_every_case_passes_and_the_docs_show_the_output(validate):
     status, out = validate()
     assert status == 0
