@@ -8,7 +8,9 @@ from typing import Any
 from stream_sim.formats.examples import TRANSFORMERS, locate
 from stream_sim.formats.text_file import read_text
 from stream_sim.formats.workload import positive, read_workload
+from stream_sim.model.workload.batching import batched
 from stream_sim.model.workload.limits import within_limits
+from stream_sim.model.workload.merging import merged
 from stream_sim.model.workload.network import Workload
 from stream_sim.model.workload.unknown import op_names, with_free_ops
 from stream_sim.support.errors import InputError, did_you_mean
@@ -20,12 +22,7 @@ def read_deployment(source: Any, *, batch: int = 1, free_ops: Any = None, **read
     """`source` is what `read_workload` takes, or a list of such. `reading` are its options."""
     batch, sources = positive("--batch", batch), _sources(source)
     workload = read_workload(sources[0], **reading) if len(sources) == 1 else _read_several(sources, **reading)
-    workload = with_free_ops(workload, op_names(free_ops or ()))
-    if batch == 1:
-        return workload
-    from stream_sim.model.workload.batching import batched
-
-    return batched(workload, batch)
+    return batched(with_free_ops(workload, op_names(free_ops or ())), batch)
 
 
 def _sources(source: Any) -> list[Any]:
@@ -49,8 +46,6 @@ def _read_several(
     input_shapes: Mapping[str, tuple[int, ...]] | None = None,
     **others: Any,
 ) -> Workload:
-    from stream_sim.model.workload.merging import merged
-
     dims = {name: positive(f"--dim {name}", size) for name, size in (dims or {}).items()}
     shapes = input_shapes or {}
     settable = [settable_names(source, dims) if dims or shapes else ([], []) for source in sources]

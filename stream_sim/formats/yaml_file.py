@@ -113,11 +113,7 @@ def _parse(text: str, label: str) -> tuple[YamlNode, list[Repeat]]:
         raise InputError(f"{label}:{line}: remove the control character U+{error.character:04X}.") from None
     except MarkedYAMLError as error:
         raise _syntax_error(error, text, label) from None
-    except (
-        ValueError,
-        OverflowError,
-        AssertionError,
-    ) as error:  # how ruamel refuses "\U99999999" or %YAML 1.9
+    except (ValueError, OverflowError, AssertionError) as error:  # how ruamel refuses "\U99999999" or %YAML 1.9
         raise InputError(f"{label}: this is not valid YAML ({error}).") from None
 
 

@@ -2,7 +2,6 @@
 
 import re
 from fractions import Fraction
-from functools import cache
 from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator, Field, TypeAdapter, model_validator
@@ -24,6 +23,7 @@ from stream_sim.formats.yaml_schema import (
 )
 from stream_sim.model.hardware.accelerator import FLOWS, Direction, Flow, Layout
 from stream_sim.model.loops import KINDS, ROLES, Role
+from stream_sim.model.onnx_ops import onnx_ops
 from stream_sim.support import units
 from stream_sim.support.errors import did_you_mean
 
@@ -39,21 +39,10 @@ NUMBER = re.compile(r"[+-]?\.?\d[\d_.]*([eE][+-]?\d+)?")
 _FUSED_ACTIVATIONS = ("Silu", "Swish", "Gelu")  # which exporters write as several nodes
 
 
-@cache
-def onnx_ops() -> tuple[str, ...]:
-    import onnx.defs  # slow to import, and most files name only kinds
-
-    return tuple(sorted({schema.name for schema in onnx.defs.get_all_schemas()}))
-
-
 def _kind_or_op(name: str) -> str:
-    if name in KINDS or name == "all":
-        return name
-    ops = onnx_ops()
-    if name not in ops:
-        kinds = ", ".join(KINDS)
-        hint = did_you_mean(name, [*ops, *KINDS])
-        raise ValueError(f'"{name}" is neither a kind of layer ({kinds}) nor an ONNX op type. {hint}')
+    if name not in ("all", *KINDS) and name not in onnx_ops():
+        hint = did_you_mean(name, [*onnx_ops(), *KINDS])
+        raise ValueError(f'"{name}" is neither a kind of layer ({", ".join(KINDS)}) nor an ONNX op type. {hint}')
     return name
 
 
@@ -272,9 +261,13 @@ class StoreEntry(Accessed):
         }
         return {direction: width for direction, width in given.items() if width}
 
-    def _check_widths(self) -> None:
-        if not self._covers_each_way([direction in self.widths for direction in ("both", "read", "write")]):
+    @model_validator(mode="after")
+    def _one_form_of_bandwidth(self) -> "StoreEntry":
+        """A buffer may have none."""
+        given = [direction in self.widths for direction in ("both", "read", "write")]
+        if (any(given) or isinstance(self, OffchipEntry)) and not self._covers_each_way(given):
             raise ValueError('give either "bandwidth", or both "read_bandwidth" and "write_bandwidth".')
+        return self
 
 
 class OffchipEntry(StoreEntry):
@@ -290,11 +283,6 @@ class OffchipEntry(StoreEntry):
     @property
     def is_written(self) -> bool:
         return "outputs" in self.holds
-
-    @model_validator(mode="after")
-    def _one_link_or_two(self) -> "OffchipEntry":
-        self._check_widths()
-        return self
 
 
 class ListedOffchipEntry(OffchipEntry):
@@ -312,12 +300,6 @@ class BufferEntry(StoreEntry):
         str | list[Any],
         by_shape("core ids, as in [0, 1], or a list per buffer, as in [[0], [1]]", {list: CoreGroups}, "all", "each"),
     ] = Field(examples=["[0, 1]"])
-
-    @model_validator(mode="after")
-    def _at_most_one_form_of_bandwidth(self) -> "BufferEntry":
-        if self.widths:
-            self._check_widths()
-        return self
 
 
 class HostEntry(Schema):

@@ -11,7 +11,7 @@ from stream_sim.formats.layers.zigzag_schema import LayerEntry
 from stream_sim.formats.yaml_file import YamlNode
 from stream_sim.model.loops import REDUCTION_LOOPS
 from stream_sim.model.workload.network import Axis, IndexMap, Layer, Operand, Source, Tensor, Workload
-from stream_sim.model.workload.views import Shape, View, whole
+from stream_sim.model.workload.views import Shape, View, shape_of, whole
 from stream_sim.support.errors import listing
 
 _OWN_WIDTHS = (
@@ -83,18 +83,18 @@ class _Network:
             return _own_operand(f"{name}[{operand}]", axes, bits, "constant" if operand == "W" else "input")
         tensor = self._layers[source].output
         fitted = _fitted(axes, tensor.shape, nest)
-        if math.prod(_shape(fitted)) != math.prod(tensor.shape):
+        if math.prod(shape_of(fitted)) != math.prod(tensor.shape):
             self._notes[_UNJOINED].append(name)
             return _own_operand(f"{name}[{operand}]", axes, bits, "input")
         applies = {
             _PADDED: any(new.size < old.size for new, old in zip(fitted, axes, strict=True)),
-            _RESHAPED: _shape(fitted) != tensor.shape,
+            _RESHAPED: shape_of(fitted) != tensor.shape,
             _OTHER_WIDTH: bits != tensor.bits,
         }
         for sentence in filter(applies.get, applies):
             self._notes[sentence].append(name)
         self._unread.pop(tensor.name, None)
-        return Operand(fitted, View.of(tensor).reshaped(_shape(fitted)).sources)
+        return Operand(fitted, View.of(tensor).reshaped(shape_of(fitted)).sources)
 
 
 def _fitted(axes: IndexMap, shape: Shape, nest: ZigZagNest) -> IndexMap:
@@ -102,7 +102,7 @@ def _fitted(axes: IndexMap, shape: Shape, nest: ZigZagNest) -> IndexMap:
     # A map of one position has no spatial axes, though a padded window may read it.
     padded = (*shape, *[1] * (len(axes) - len(shape)))
     fitted = tuple(_laid_over(axis, size, nest) for axis, size in zip(axes, padded, strict=False))
-    return fitted if _shape(fitted) == padded else axes
+    return fitted if shape_of(fitted) == padded else axes
 
 
 def _laid_over(axis: Axis, size: int, nest: ZigZagNest) -> Axis:
@@ -116,9 +116,5 @@ def _laid_over(axis: Axis, size: int, nest: ZigZagNest) -> Axis:
     return replace(axis, size=size, offset=-(max(overhang + 1, 0) // 2))
 
 
-def _shape(axes: IndexMap) -> Shape:
-    return tuple(axis.size for axis in axes)
-
-
 def _own_operand(name: str, axes: IndexMap, bits: int, kind: Literal["input", "constant", "activation"]) -> Operand:
-    return Operand(axes, (Source(Tensor(name, _shape(axes), bits, kind)),))
+    return Operand(axes, (Source(Tensor(name, shape_of(axes), bits, kind)),))

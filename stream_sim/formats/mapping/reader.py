@@ -53,23 +53,9 @@ def _stacks(stacks: list[list[str]], node: YamlNode) -> tuple[tuple[str, ...], .
 
 def _rule(entry: RuleEntry, node: YamlNode) -> Rule:
     split, shares = _split(entry.split, node)
-    return Rule(
-        match=entry.match,
-        cores=None if entry.cores is None else tuple(entry.cores),
-        split=split,
-        shares=shares,
-        tile=_sizes(entry.tile),
-        stationary=entry.stationary,
-        scan=entry.scan,
-        first_stripe=entry.first_stripe,
-        minimize=entry.minimize,
-        dataflow=entry.dataflow,
-        preload=entry.preload,
-        input_bits=entry.input_bits,
-        weight_bits=entry.weight_bits,
-        activation_bits=entry.activation_bits,
-        where=node.where,
-    )
+    cores = None if entry.cores is None else tuple(entry.cores)
+    keys: dict[str, Any] = dict(entry, cores=cores, split=split, tile=_sizes(entry.tile))  # the rest are as typed
+    return Rule(**keys, shares=shares, where=node.where)
 
 
 def _split(

@@ -12,6 +12,7 @@ from stream_sim.formats.yaml_file import Repeat, YamlNode
 from stream_sim.formats.yaml_schema import Listed, Name, Schema, entries, text_of, unexpected
 from stream_sim.model.loops import LOOPS, C, G
 from stream_sim.model.mapping.rules import Mapping, Rule, Sizes
+from stream_sim.model.onnx_ops import onnx_ops
 from stream_sim.model.workload.network import Layer, Workload
 
 _DEFAULT = "default"
@@ -118,10 +119,8 @@ def _refuse_other_dialects(root: YamlNode) -> None:
 
 
 def _core_rules(by_name: dict[str, tuple[StreamEntry, YamlNode]]) -> list[Rule]:
-    import onnx.defs
-
     rules = []
-    for name in sorted(by_name, key=lambda name: (name == _DEFAULT, onnx.defs.has(name))):
+    for name in sorted(by_name, key=lambda name: (name == _DEFAULT, name in onnx_ops())):
         entry, node = by_name[name]
         cores = tuple(dict.fromkeys(entry.core_allocation))
         rules.append(Rule("*" if name == _DEFAULT else name, cores=cores, lenient=True, where=node.where))

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable
 
+from stream_sim.formats.mapping.schema import RuleEntry
 from stream_sim.model.loops import LOOPS
 from stream_sim.model.mapping.rules import Mapping, Rule, Sizes
+from stream_sim.support.plain_text import escaped
 
 # Quoted although our reader would not need all of them, so that other YAML tools read names as names.
 _RESERVED = {"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
@@ -12,7 +14,7 @@ _RESERVED = {"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
 
 def mapping_text(mapping: Mapping, header: str = "") -> str:
     """One line per stack and per rule, under `header` as a comment. Save it as UTF-8."""
-    lines = [f"# {_printable(line)}".rstrip() for line in header.splitlines()]
+    lines = [f"# {escaped(line)}".rstrip() for line in header.splitlines()]
     if isinstance(mapping.stacks, str):
         lines.append(f"stacks: {mapping.stacks}")
     else:
@@ -28,20 +30,12 @@ def _block(key: str, items: list[str]) -> list[str]:
 
 
 def _rule(rule: Rule) -> str:
-    values = {
+    values = {key: getattr(rule, key) for key in RuleEntry.model_fields} | {
         "match": _name(rule.match),
         "cores": None if rule.cores is None else _list(map(str, rule.cores)),
         "split": _sizes(rule.split, "none", rule.shares),
         "tile": _sizes(rule.tile, "whole"),
-        "stationary": rule.stationary,
-        "scan": rule.scan,
-        "first_stripe": rule.first_stripe,
-        "minimize": rule.minimize,
-        "dataflow": rule.dataflow,
         "preload": None if rule.preload is None else str(rule.preload).lower(),
-        "input_bits": rule.input_bits,
-        "weight_bits": rule.weight_bits,
-        "activation_bits": rule.activation_bits,
     }
     return _dict((key, value) for key, value in values.items() if value is not None)
 
@@ -64,9 +58,5 @@ def _dict(items: Iterable[tuple[str, object]]) -> str:
 def _name(name: str) -> str:
     if re.fullmatch(r"[A-Za-z_/][A-Za-z0-9_/.-]*", name) and name.lower() not in _RESERVED:
         return name
-    return '"' + _printable(name.replace("\\", "\\\\").replace('"', '\\"')) + '"'
-
-
-def _printable(text: str) -> str:
-    """Python's escapes (\\n, \\x85, \\u2028) are YAML's too."""
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+    # Python's escapes (\n, \x85, \u2028) are YAML's too.
+    return '"' + escaped(name.replace("\\", "\\\\").replace('"', '\\"')) + '"'

@@ -1,12 +1,12 @@
 """An ONNX graph as named nodes in running order, joined by the values that they share."""
 
-import heapq
 import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from graphlib import CycleError
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ import onnx
 from stream_sim.model.workload.network import IndexMap, Tensor
 from stream_sim.model.workload.views import Shape, View
 from stream_sim.support.errors import InputError
+from stream_sim.support.ordering import running_order
 
 EXPORT_AGAIN = "Export the model again."
 
@@ -217,29 +218,10 @@ def split_dead(nodes: list[Node], outputs: list[Value]) -> tuple[list[Node], lis
 def _sorted(nodes: list[Node]) -> list[Node]:
     """A running order: that of the file, where it is one."""
     producer = {value: i for i, node in enumerate(nodes) for value in node.outputs.values()}
-    awaited = [{producer[value] for value in node.inputs.values() if value in producer} for node in nodes]
-    followers = defaultdict(list)
-    for i, earlier in enumerate(awaited):
-        for j in earlier:
-            followers[j].append(i)
-    ready, order = [i for i, earlier in enumerate(awaited) if not earlier], []
-    while ready:
-        done = heapq.heappop(ready)
-        order.append(nodes[done])
-        for i in followers[done]:
-            awaited[i].remove(done)
-            if not awaited[i]:
-                heapq.heappush(ready, i)
-    if len(order) < len(nodes):
-        cycle = [nodes[i].name for i in _cycle(awaited)]
+    awaited = {i: {producer[v] for v in node.inputs.values() if v in producer} for i, node in enumerate(nodes)}
+    try:
+        return [nodes[i] for i in running_order(awaited)]
+    except CycleError as error:
+        cycle = [nodes[i].name for i in error.args[1]]
         names = " -> ".join(cycle if len(cycle) < 12 else [*cycle[:5], "...", *cycle[-5:]])
-        raise InputError(f"these nodes form a cycle, so none can run first: {names}. {EXPORT_AGAIN}")
-    return order
-
-
-def _cycle(awaited: list[set[int]]) -> list[int]:
-    node, path = next(i for i, earlier in enumerate(awaited) if earlier), dict[int, int]()
-    while node not in path:
-        path[node] = len(path)
-        node = min(awaited[node])
-    return [*path, node][path[node] :][::-1]
+        raise InputError(f"these nodes form a cycle, so none can run first: {names}. {EXPORT_AGAIN}") from None

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from stream_sim.formats.onnx.folding import Epilogue, Folder
 from stream_sim.formats.onnx.graph import Graph, Node, Unsupported, Value
@@ -24,6 +25,15 @@ from stream_sim.support.errors import InputError, listing
 # Operators whose work a reader of the totals would miss if it vanished without a word.
 _HEAVY = ("Conv", "Gemm", "MatMul", "Einsum")
 _ONCE = (1,) * len(LOOPS)
+
+
+class _Result(NamedTuple):
+    """What a layer writes, the nodes that it stands for, and what it applies on the way."""
+
+    tensor: Tensor
+    origin: tuple[str, ...]
+    folds: tuple[Fold, ...] = ()
+    parameters: tuple[Source, ...] = ()
 
 
 class Lowering:
@@ -66,7 +76,8 @@ class Lowering:
         if not self._layers:
             raise InputError("the model computes nothing from its inputs. Give one with at least one layer.")
         outputs = tuple(_whole_operand(value) for value in results)
-        notes = [*self._host_notes(), *assumptions, *self._notes(constant_nodes)]
+        on_host = [f"{why}: {listing(names)}." for why, names in self._on_host.items()]
+        notes = [*on_host, *assumptions, *self._notes(constant_nodes)]
         workload = Workload(name, tuple(self._layers), outputs, tuple(notes), imported=imported)
         # A constant that is one layer's operand and another's parameter is stored once, as the operand.
         operands = {s.tensor.name: s.tensor for layer in self._layers for o in layer.inputs for s in o.sources}
@@ -111,10 +122,11 @@ class Lowering:
         tensor, folds = replace(stored, bits=final.bits), self._folds(result, epilogue, _channel_axis(nest))
         vectors = (*nest.parameters, *(with_axis(vector, result.shape) for vector in node.parameters))
         parameters = tuple(s for vector, axis in vectors for s in self._storage.parameter(vector, result.shape, axis))
+        written = _Result(tensor, origin, folds, parameters)
         if isinstance(work, Nest):
-            result.view = self._add_layer(node.name, node.op, origin, work, tensor, folds, parameters)
+            result.view = self._add_layer(node.name, node.op, work, written)
         else:
-            result.view = self._add_phases(node, origin, work, tensor, folds, parameters)
+            result.view = self._add_phases(node, work, written)
 
     def _add_copy(self, value: Value, written: str, node: Node) -> View:
         """A layer that writes a value anew, for the output that `node` gives."""
@@ -133,7 +145,7 @@ class Lowering:
             self._on_host[f"{op} runs on the host, since {reason}"].append(name)
             return view
         nest = Nest("elementwise", loop_sizes(loops, value.shape), [Read(value, along(*loops))], along(*loops))
-        return self._add_layer(name, op, node.origin, nest, tensor, (), ())
+        return self._add_layer(name, op, nest, _Result(tensor, node.origin))
 
     def _folds(self, result: Value, epilogue: Epilogue, channel_axis: int | None) -> tuple[Fold, ...]:
         folds, before = [], result.name
@@ -149,17 +161,9 @@ class Lowering:
             before = after
         return tuple(folds)
 
-    def _add_phases(
-        self,
-        node: Node,
-        origin: tuple[str, ...],
-        phases: list[Phase],
-        output: Tensor,
-        folds: tuple[Fold, ...],
-        parameters: tuple[Source, ...],
-    ) -> View:
-        """Each phase writes a tensor of its own, which is named as the slice of `output` that it is."""
-        parts = []
+    def _add_phases(self, node: Node, phases: list[Phase], result: _Result) -> View:
+        """Each phase writes a tensor of its own, which is named as the slice of the result that it is."""
+        output, folds, parts = result.tensor, result.folds, []
         for number, (nest, starts, strides) in enumerate(phases):
             phase = f"/phase{number}" if len(phases) > 1 else ""
             name = node.name + phase
@@ -169,20 +173,12 @@ class Lowering:
             part = f"[{slices.replace('0::1,0::1', ':,:', 1)}]"
             tensor = replace(output, name=output.name + part, shape=nest.shape)
             own = tuple(replace(f, name=f.name + phase, before=f.before + part, after=f.after + part) for f in folds)
-            view = self._add_layer(name, node.op, origin, nest, tensor, own, parameters)
+            view = self._add_layer(name, node.op, nest, result._replace(tensor=tensor, folds=own))
             parts.append(view.spread(output.shape, starts, strides))
         return View.joined(parts)
 
-    def _add_layer(
-        self,
-        name: str,
-        op: str,
-        origin: tuple[str, ...],
-        nest: Nest,
-        output: Tensor,
-        folds: tuple[Fold, ...],
-        parameters: tuple[Source, ...],
-    ) -> View:
+    def _add_layer(self, name: str, op: str, nest: Nest, result: _Result) -> View:
+        output, origin, folds, parameters = result
         dims = tuple(nest.sizes.get(loop, 1) for loop in range(len(LOOPS)))
         axes = _axes(nest.writes, output.shape, dims)
         # Both loops of a grouped convolution name one axis, and G is what a reader calls it.
@@ -216,9 +212,6 @@ class Lowering:
             Layer(node.name, node.op, "host", _ONCE, inputs, outputs, node.origin, host_operations=count)
         )
         self._on_host[f"{node.op} runs on the host, since {reason}"].append(node.name)
-
-    def _host_notes(self) -> list[str]:
-        return [f"{why}: {listing(names)}." for why, names in self._on_host.items()]
 
     def _notes(self, constant_nodes: list[Node]) -> list[str]:
         notes = [

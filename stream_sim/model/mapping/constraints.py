@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass, fields, replace
 from fnmatch import fnmatchcase
-from functools import cache
+from graphlib import CycleError
 from itertools import accumulate, pairwise
 from typing import Any, Literal
 
@@ -14,9 +14,11 @@ from stream_sim.model.loops import LOOPS, G, K
 from stream_sim.model.mapping.magnitudes import check_magnitudes
 from stream_sim.model.mapping.rules import Mapping, Rule, Sizes
 from stream_sim.model.mapping.widths import with_widths
+from stream_sim.model.onnx_ops import onnx_ops
 from stream_sim.model.workload.network import Fold, Layer, Workload
 from stream_sim.model.workload.unfolding import unfold
 from stream_sim.support.errors import InputError, did_you_mean
+from stream_sim.support.ordering import running_order
 
 Fusion = Literal["auto", "none", "all"]
 Stacks = tuple[tuple[int, ...], ...]
@@ -159,17 +161,10 @@ def _matches(pattern: str, workload: Workload, names: dict[str, int], where: str
         return found
     if owner := next((layer.name for layer in layers if pattern in layer.origin), None):
         raise InputError(f'{where}: "{pattern}" is folded into the layer "{owner}". Name that layer.')
-    if pattern in _op_types():
+    if pattern in onnx_ops():
         return []
     known = [*names, *dict.fromkeys(layer.op for layer in layers)]
     raise InputError(f'{where}: "{pattern}" matches no layer of {workload.name}. {did_you_mean(pattern, known)}')
-
-
-@cache
-def _op_types() -> frozenset[str]:
-    import onnx.defs
-
-    return frozenset(schema.name for schema in onnx.defs.get_all_schemas())
 
 
 def _layer_rule(layer: Layer, given: dict[str, Rule], accelerator: Accelerator) -> Rule:
@@ -277,18 +272,18 @@ def _stacks(mapping: Mapping, workload: Workload, names: dict[str, int], fusion:
 
 
 def _in_order(workload: Workload, leaders: list[int], where: str) -> Stacks:
-    import networkx as nx
-
-    leader_of = dict(zip(workload.layers, leaders, strict=True))
-    graph = nx.DiGraph()
+    members: dict[int, list[int]] = {}
     for index, leader in enumerate(leaders):
-        graph.add_node(leader)
-        graph.nodes[leader].setdefault("members", []).append(index)
-    graph.add_edges_from((leader_of[a], leader_of[b]) for a, b in workload.graph.edges if leader_of[a] != leader_of[b])
-    if not nx.is_directed_acyclic_graph(graph):
-        first, second = (workload.layers[leader].name for leader in nx.find_cycle(graph)[0])
+        members.setdefault(leader, []).append(index)
+    leader_of = dict(zip(workload.layers, leaders, strict=True))
+    awaited: dict[int, set[int]] = {leader: set() for leader in members}
+    for a, b in workload.graph.edges:
+        awaited[leader_of[b]] |= {leader_of[a]} - {leader_of[b]}
+    try:
+        return tuple(tuple(members[leader]) for leader in running_order(awaited))
+    except CycleError as error:
+        first, second = (workload.layers[leader].name for leader in error.args[1][:2])
         raise InputError(
             f'{where}: the stack of "{first}" must run both before and after "{second}". '
             "A stack must hold every layer that lies between two of its own."
-        )
-    return tuple(tuple(graph.nodes[leader]["members"]) for leader in nx.lexicographical_topological_sort(graph))
+        ) from None

@@ -6,7 +6,7 @@ from dataclasses import replace
 from stream_sim.model.loops import OX, OY, OZ, B, G, K
 from stream_sim.model.workload.limits import within_limits
 from stream_sim.model.workload.network import Axis, IndexMap, Layer, Operand, Source, Tensor, Workload
-from stream_sim.model.workload.views import Shape, View, identity
+from stream_sim.model.workload.views import Shape, View, identity, shape_of, with_item
 from stream_sim.support.errors import InputError, listing
 
 Along = int | None
@@ -99,7 +99,7 @@ class _Samples:
         if (rows := _looked_up_axis(layer)) is not None:
             inputs[1] = self._table(layer, rows, axis)
         written = layer.outputs[0].axes
-        shape, along = _shape(written), _along(written, own)
+        shape, along = shape_of(written), _along(written, own)
         return replace(
             layer.with_parameters(lambda sources: tuple(self._source(source, shape, along) for source in sources)),
             dims=(axis.size, *layer.dims[1:]),
@@ -110,8 +110,8 @@ class _Samples:
 
     def operand(self, operand: Operand, own: int, axis: Axis) -> Operand:
         """`axis` runs over the samples, of which each has `own` steps of B."""
-        along, shape = _along(operand.axes, own), _shape(operand.axes)
-        axes = (axis, *operand.axes) if along is None else _with(operand.axes, along, axis)
+        along, shape = _along(operand.axes, own), shape_of(operand.axes)
+        axes = (axis, *operand.axes) if along is None else with_item(operand.axes, along, axis)
         sources = tuple(self._source(source, shape, along) for source in operand.sources)
         return Operand(axes, sources, operand.added_axes + (along is None))
 
@@ -128,7 +128,7 @@ class _Samples:
         if along is not None and (path := _path(source, along, shape[along])) and path[-1] == stored:
             size = shape[along] * self._batch  # the views hand this axis on, so any range of it stays exact
             steps = zip(source.view, path[1:], strict=True)
-            return Source(grown, tuple(_with(axes, n, replace(axes[n], size=size)) for axes, n in steps))
+            return Source(grown, tuple(with_item(axes, n, replace(axes[n], size=size)) for axes, n in steps))
         maps = [(Axis(self._batch, ((0, 1),)), *_after_samples(axes)) for axes in source.view]
         maps = [_split(shape, along, self._batch), *maps, _join(tensor.shape, stored, self._batch)]
         return _through(grown, self._grown(shape, along), maps)
@@ -137,10 +137,10 @@ class _Samples:
         """Each sample looks up rows of its own: those after the rows of the sample before."""
         indices, table = layer.inputs
         tensor, view = table.sources[0].tensor, table.sources[0].view
-        axes, count = _after_samples(view[0] if view else identity(tensor.shape)), math.prod(_shape(indices.axes))
+        axes, count = _after_samples(view[0] if view else identity(tensor.shape)), math.prod(shape_of(indices.axes))
         wraps = count * self._batch > tensor.shape[rows]
         in_turn = replace(axes[rows], terms=((0, count), *axes[rows].terms), wraps=wraps)
-        return Operand((axis, *table.axes), (Source(tensor, (_with(axes, rows, in_turn),)),), table.added_axes + 1)
+        return Operand((axis, *table.axes), (Source(tensor, (with_item(axes, rows, in_turn),)),), table.added_axes + 1)
 
     def _grown(self, shape: Shape, along: Along) -> Shape:
         if along is None:
@@ -185,7 +185,7 @@ def _looked_up_axis(layer: Layer) -> int | None:
     if added:  # batched before, and its rows are the axis that the samples index
         return next(iter(_axes_with(0, table.sources[0].view[0])), None)
     for n in range(len(stored)):
-        others = _shape(table.axes[:n] + table.axes[n + rank :])
+        others = shape_of(table.axes[:n] + table.axes[n + rank :])
         if table.axes[n : n + rank] == indices.axes and others == stored[:n] + stored[n + 1 :]:
             return n
     return None
@@ -197,7 +197,7 @@ def _split(shape: Shape, along: Along, batch: int) -> IndexMap:
         return identity((batch, *shape))
     own = shape[along]
     within = Axis(own, ((along, 1),), wraps=True) if own > 1 else Axis(1)
-    return (Axis(batch, ((along, 1),), divisor=own), *_with(identity(shape), along, within))
+    return (Axis(batch, ((along, 1),), divisor=own), *with_item(identity(shape), along, within))
 
 
 def _join(shape: Shape, along: Along, batch: int) -> IndexMap:
@@ -205,7 +205,7 @@ def _join(shape: Shape, along: Along, batch: int) -> IndexMap:
     axes = identity((batch, *shape))
     if along is None:
         return axes
-    return _with(axes[1:], along, Axis(batch * shape[along], ((0, shape[along]), (along + 1, 1))))
+    return with_item(axes[1:], along, Axis(batch * shape[along], ((0, shape[along]), (along + 1, 1))))
 
 
 def _after_samples(axes: IndexMap) -> IndexMap:
@@ -216,14 +216,6 @@ def _after_samples(axes: IndexMap) -> IndexMap:
 def _through(tensor: Tensor, shape: Shape, maps: list[IndexMap]) -> Source:
     """The tensor behind these maps, of which as many as can be are made one."""
     view = View.of(tensor)
-    for seen, axes in reversed(list(zip([shape, *map(_shape, maps[:-1])], maps, strict=True))):
+    for seen, axes in reversed(list(zip([shape, *map(shape_of, maps[:-1])], maps, strict=True))):
         view = view.through(seen, axes)
     return view.sources[0]
-
-
-def _shape(axes: IndexMap) -> Shape:
-    return tuple(axis.size for axis in axes)
-
-
-def _with(axes: IndexMap, position: int, axis: Axis) -> IndexMap:
-    return (*axes[:position], axis, *axes[position + 1 :])

@@ -4,11 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from stream_sim.model.loops import OX, OY, OZ, B, G, K
 from stream_sim.model.workload.network import Axis, Box, IndexMap, Source, Tensor
 
 Shape = tuple[int, ...]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +35,7 @@ class View:
     @classmethod
     def concatenated(cls, parts: Sequence["View"], axis: int) -> "View":
         parts = [part for part in parts if 0 not in part.shape]
-        shape = _with(parts[0].shape, axis, sum(part.shape[axis] for part in parts))
+        shape = with_item(parts[0].shape, axis, sum(part.shape[axis] for part in parts))
         offsets, placed = [0] * len(shape), []
         for part in parts:
             placed.append(part.shifted(shape, offsets))
@@ -60,9 +62,8 @@ class View:
 
     def stepped(self, axis: int, first: int, step: int, count: int) -> "View":
         """The same for `count` indices from `first`. With no step, they repeat one element."""
-        axes = list(identity(self.shape))
-        axes[axis] = Axis(self.shape[axis], ((axis, step),) if step else (), first)
-        return self.through(_with(self.shape, axis, count), tuple(axes))
+        steps = Axis(self.shape[axis], ((axis, step),) if step else (), first)
+        return self.through(with_item(self.shape, axis, count), with_item(identity(self.shape), axis, steps))
 
     def transposed(self, order: Sequence[int]) -> "View":
         axes = tuple(Axis(size, ((order.index(axis), 1),)) for axis, size in enumerate(self.shape))
@@ -87,8 +88,12 @@ def identity(shape: Shape) -> IndexMap:
     return tuple(Axis(size, ((axis, 1),)) for axis, size in enumerate(shape))
 
 
-def _with(shape: Shape, axis: int, size: int) -> Shape:
-    return (*shape[:axis], size, *shape[axis + 1 :])
+def shape_of(axes: IndexMap) -> Shape:
+    return tuple(axis.size for axis in axes)
+
+
+def with_item(items: tuple[T, ...], position: int, item: T) -> tuple[T, ...]:
+    return (*items[:position], item, *items[position + 1 :])
 
 
 def _loops_through(index_map: IndexMap, old: Sequence[int | None], rank: int) -> tuple[int | None, ...]:

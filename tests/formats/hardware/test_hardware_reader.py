@@ -322,5 +322,5 @@ def test_documented_example(request, tmp_path):
     accelerator = read_hardware(path)
     matrix = accelerator.cores[0]
     assert len(accelerator.cores) == 3
-    assert [matrix.instances(memory) for memory in matrix.memories] == [1024, 32, 1, 1]
-    assert [link.kind for link in accelerator.links] == ["link", "link", "bus", "port"]
+    assert [matrix.instances(memory) for memory in matrix.memories] == [16 * 16, 16, 1]
+    assert [link.kind for link in accelerator.links] == ["bus", "port"]

@@ -7,10 +7,10 @@ from stream_sim.formats.hardware.core_types import check_array, check_dimension,
 from stream_sim.formats.hardware.peers.memories import build_memory
 from stream_sim.formats.hardware.peers.notes import Notes
 from stream_sim.formats.hardware.peers.schema import BITS_OF, LOOP_OF, ROLE_OF, CoreFile
-from stream_sim.formats.hardware.schema import onnx_ops
 from stream_sim.formats.yaml_file import YamlNode
 from stream_sim.model.hardware.accelerator import CoreType, Dataflow, Unrolling
 from stream_sim.model.loops import FX, FY, LOOPS, OX, OY, ROLES, Role
+from stream_sim.model.onnx_ops import onnx_ops
 
 ACCUMULATOR_BITS = 16  # the peers' default: twice an 8-bit activation
 _ONNX_NAMES = {"Silu": "Swish"}

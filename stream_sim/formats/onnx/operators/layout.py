@@ -8,7 +8,7 @@ from stream_sim.formats.onnx.graph import Node, Unsupported, Value
 from stream_sim.formats.onnx.operators.rule import OperatorRule
 from stream_sim.model.workload.limits import MAX_PIECES
 from stream_sim.model.workload.network import Axis
-from stream_sim.model.workload.views import Shape, View
+from stream_sim.model.workload.views import Shape, View, identity
 
 FEWER_PIECES = "Export the model with fewer concats and slices, or with a shorter sequence."
 
@@ -121,7 +121,7 @@ def _slice(node: Node) -> dict[int, View]:
     data, starts = _data(node), node.integers("starts", 1) or []
     sliced = node.integers("axes", 3) or range(len(starts))
     steps = node.integers("steps", 4) or [1] * len(starts)
-    axes = [Axis(size, ((axis, 1),)) for axis, size in enumerate(data.shape)]
+    axes = list(identity(data.shape))
     for axis, start, step in zip(sliced, starts, steps, strict=True):
         size = data.shape[axis]
         first = min(max(start + size if start < 0 else start, 0), size - 1)
