@@ -169,9 +169,10 @@ def test_files_have_limits(tmp_path, monkeypatch):
     [
         ("ifmap,4,4,1\n" + "1,3,3,1,True\n" * 70, "list.txt:23: the output of this layer is too large"),  # 4**(2 + 22)
         ("channels,width,height,stride,deconv\n16,3,3,1,\n", "list.txt:1: this header is that of convolutions"),
+        ("ifmap,8,8,3,\n16,3,3,1,\n", "list.txt:2: the fifth field is empty"),
         ("1,1,1\n" * 20_001, "its 20,001 rows of numbers are past the limit of 20,000"),
     ],
-    ids=["growing", "cut", "long"],
+    ids=["growing", "cut", "cut without a header", "long"],
 )
 def test_lists_of_asv(tmp_path, text, words):
     (tmp_path / "list.txt").write_bytes(text.encode())

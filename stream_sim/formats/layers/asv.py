@@ -40,6 +40,7 @@ def asv_model(text: str, label: str, shapes: Mapping[str, Shape]) -> tuple[onnx.
             raise InputError(f"{label}: --input-shape {name}: give the sizes of {axes}.")
     network = _Network(label, shapes)
     for line, cells in read_table(_COMMENT.sub("", text), label, _has_numbers).rows:
+        width = len(cells)
         while not cells[-1]:
             cells.pop()
         if cells[0].lower() in IFMAPS and all(cell[:1].isdigit() for cell in cells[1:]):
@@ -48,9 +49,11 @@ def asv_model(text: str, label: str, shapes: Mapping[str, Shape]) -> tuple[onnx.
             network.skip_header(cells, line)
         else:
             network.add(cells, f"{label}:{line}")
+            if len(cells) == 4 < width:
+                network.cut_lines.append(line)
     if not network.counts:
         raise InputError(f"{label}: no line describes a layer. {_FORMS}")
-    network.check_header()
+    network.check_last_fields()
     return network.builder.model(), network.sentences()
 
 
@@ -62,6 +65,7 @@ class _Network:
     def __init__(self, label: str, shapes: Mapping[str, Shape]) -> None:
         self.builder = OnnxBuilder()
         self.counts: Counter[str] = Counter()
+        self.cut_lines: list[int] = []  # whose fifth field is empty
         self._label, self._given = label, shapes
         self._own: dict[str, Shape] = {}
         self._ends: dict[str, Array] = {}  # of the 2-D and of the 3-D chain
@@ -92,12 +96,17 @@ class _Network:
             self._window_header = line
         self._notes["Headers are skipped, and a kernel's width comes before its height: line {}."].append(str(line))
 
-    def check_header(self) -> None:
+    def check_last_fields(self) -> None:
         """A convolution that has lost its last field looks like a matmul."""
         if self._window_header and not self._ends:
             raise InputError(
                 f"{self._label}:{self._window_header}: this header is that of convolutions, but every line has the "
                 f"3 or 4 fields of a matmul. {_FORMS}"
+            )
+        if self.cut_lines and (self._own or self._given) and not self._ends:
+            raise InputError(
+                f"{self._label}:{self.cut_lines[0]}: the fifth field is empty, so this would be a matmul, and no layer "
+                f"would read the ifmap. {_FORMS}"
             )
 
     def add(self, cells: list[str], where: str) -> None:
