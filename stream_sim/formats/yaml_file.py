@@ -5,7 +5,9 @@ says what each text means, and a `YamlNode` knows the line to blame.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -94,7 +96,7 @@ def load_with_repeats(
     """As `load`, but of a repeated key the last value counts."""
     if not isinstance(source, Path):
         return YamlNode(_from_python(source, YamlNode(None, label), iter(range(MAX_VALUES))), label), []
-    root, repeats = _parse(read_text(source, label), label)
+    root, repeats = deepcopy(_parse(read_text(source, label), label))
     if root.data is None:
         raise InputError(f"{label}: the file is empty, or holds only comments.")
     if not isinstance(root.data, (dict, list) if or_list else dict):
@@ -102,6 +104,7 @@ def load_with_repeats(
     return root, repeats
 
 
+@lru_cache(maxsize=8)  # a script evaluates on one chip many times, and ruamel is slow
 def _parse(text: str, label: str) -> tuple[YamlNode, list[Repeat]]:
     try:
         builder = _Builder(YAML(typ="safe", pure=True).parse(text), label)

@@ -101,3 +101,9 @@ def test_a_slip_gives_a_result_or_our_own_error(tmp_path, read, text):
             read(path)
         except InputError as error:
             assert re.fullmatch(rf"{re.escape(str(path))}:\d+: .*[.?]", str(error))
+
+
+def test_a_second_reading_is_of_the_file_as_it_is_now(load):
+    load(b"a: [1]").data["a"].append("2")
+    assert load(b"a: [1]").data == {"a": ["1"]}
+    assert load(b"a: [3]").data == {"a": ["3"]}
