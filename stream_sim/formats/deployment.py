@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from stream_sim.formats.examples import TRANSFORMERS, locate
-from stream_sim.formats.text_file import read_text
 from stream_sim.formats.workload import positive, read_workload
 from stream_sim.model.workload.batching import batched
 from stream_sim.model.workload.limits import within_limits
@@ -79,6 +78,7 @@ def settable_names(source: Any, dims: Mapping[str, int]) -> tuple[list[str], lis
     from stream_sim.formats.onnx.graph_inputs import declared_shape
     from stream_sim.formats.onnx.reader import load_model
     from stream_sim.formats.onnx.transformers import SIZES, build_transformer
+    from stream_sim.formats.text_file import read_text
 
     if isinstance(source, str) and source in TRANSFORMERS and not Path(source).is_file():
         own = list(SIZES[source])
