@@ -138,10 +138,12 @@ def test_mappings(tmp_path):
     fuzz(tmp_path / "mapping.yaml", [MAPPING, STREAM_MAPPING], lambda path: runs_by_the_rules(chip(cores=2), path))
 
 
+@pytest.mark.slow
 def test_loop_nests(tmp_path):
     fuzz(tmp_path / "nest.yaml", [NEST], lambda path: stream_sim.cost_layer(MODEL, chip(), "b", nest=path))
 
 
+@pytest.mark.slow
 def test_sweeps(tmp_path):
     fuzz(tmp_path / "sweep.yaml", [SWEEP], lambda path: stream_sim.sweep(path, dry_run=True))
 

@@ -189,6 +189,7 @@ def check_workload(path, batch=1):
         assert all(min(tensor.shape, default=0) >= 0 for tensor in workload.tensors.values())
 
 
+@pytest.mark.slow
 def test_damaged_onnx_models(tmp_path):
     path = tmp_path / "model.onnx"
     for seed in range(3 * ROUNDS):

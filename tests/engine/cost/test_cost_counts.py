@@ -113,6 +113,7 @@ def features_of(walk):
     return walk.features | {name for name, is_found in found.items() if is_found}, set(found)
 
 
+@pytest.mark.slow
 def test_the_cases_exercise_every_feature():
     seen, wanted = Counter(), {"idle instance", "sliding", "tile larger than the tensor"}
     for seed in SEEDS:

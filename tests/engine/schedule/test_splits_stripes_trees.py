@@ -40,6 +40,7 @@ def test_stripes_go_down_before_they_go_across():
     ]
 
 
+@pytest.mark.slow
 def test_a_stack_too_wide_for_its_memory_runs_in_stripes_without_spilling():
     # Three lines of the input and three of the map between are 6 x 16 x 256 = 24,576 B. The chip has 16,384.
     model, hardware = chain(("a", 16, 3), ("b", 16, 3), side=256), chip(size="16 KiB")
