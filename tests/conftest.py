@@ -1,17 +1,29 @@
 import os
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from playwright.sync_api import sync_playwright
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+QUICK_CASES = 3
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The quick suite has the first cases of each test that is not slow and needs nothing from outside."""
+    cases = Counter()
+    for item in items:
+        cases[test := item.nodeid.partition("[")[0]] += 1
+        needs_more = not {"shared", "browser"}.isdisjoint(item.fixturenames)
+        if cases[test] <= QUICK_CASES and not needs_more and not item.get_closest_marker("slow"):
+            item.add_marker("quick")
 
 
 @pytest.fixture(scope="session")
@@ -31,5 +43,7 @@ def browser():
         if os.environ.get("STREAM_SIM_FULL_TESTS"):
             pytest.fail("chromium is not on PATH")
         pytest.skip("needs chromium on PATH")
+    from playwright.sync_api import sync_playwright  # only the tests that ask for a browser need it
+
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)

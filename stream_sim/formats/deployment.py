@@ -7,7 +7,9 @@ from typing import Any
 
 from stream_sim.formats.examples import TRANSFORMERS, locate
 from stream_sim.formats.workload import positive, read_workload
+from stream_sim.model.workload.batching import batched
 from stream_sim.model.workload.limits import within_limits
+from stream_sim.model.workload.merging import merged
 from stream_sim.model.workload.network import Workload
 from stream_sim.model.workload.unknown import op_names, with_free_ops
 from stream_sim.support.errors import InputError, did_you_mean
@@ -19,12 +21,7 @@ def read_deployment(source: Any, *, batch: int = 1, free_ops: Any = None, **read
     """`source` is what `read_workload` takes, or a list of such. `reading` are its options."""
     batch, sources = positive("--batch", batch), _sources(source)
     workload = read_workload(sources[0], **reading) if len(sources) == 1 else _read_several(sources, **reading)
-    workload = with_free_ops(workload, op_names(free_ops or ()))
-    if batch == 1:
-        return workload
-    from stream_sim.model.workload.batching import batched
-
-    return batched(workload, batch)
+    return batched(with_free_ops(workload, op_names(free_ops or ())), batch)
 
 
 def _sources(source: Any) -> list[Any]:
@@ -48,8 +45,6 @@ def _read_several(
     input_shapes: Mapping[str, tuple[int, ...]] | None = None,
     **others: Any,
 ) -> Workload:
-    from stream_sim.model.workload.merging import merged
-
     dims = {name: positive(f"--dim {name}", size) for name, size in (dims or {}).items()}
     shapes = input_shapes or {}
     settable = [settable_names(source, dims) if dims or shapes else ([], []) for source in sources]
@@ -83,7 +78,7 @@ def settable_names(source: Any, dims: Mapping[str, int]) -> tuple[list[str], lis
     from stream_sim.formats.onnx.graph_inputs import declared_shape
     from stream_sim.formats.onnx.reader import load_model
     from stream_sim.formats.onnx.transformers import SIZES, build_transformer
-    from stream_sim.formats.yaml_file import read_text
+    from stream_sim.formats.text_file import read_text
 
     if isinstance(source, str) and source in TRANSFORMERS and not Path(source).is_file():
         own = list(SIZES[source])
@@ -97,7 +92,7 @@ def settable_names(source: Any, dims: Mapping[str, int]) -> tuple[list[str], lis
             raise InputError(f"{place}: {error}") from None
     elif isinstance(found, Mapping) or (isinstance(found, Path) and found.suffix.lower() not in CSV_SUFFIXES):
         found = read_layers(found, place, {}, {})[0]
-    elif isinstance(found, Path) and is_asv_list(text := read_text(found, place, "cp1252")):
+    elif isinstance(found, Path) and is_asv_list(text := read_text(found, place)):
         return [], [] if is_topology(text, place) else list(IFMAPS)
     if not isinstance(found, onnx.ModelProto):  # it states every size
         return [], []

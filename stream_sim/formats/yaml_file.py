@@ -4,10 +4,10 @@ Every scalar stays the text that was typed, so a layer may be called `1e3` or `n
 says what each text means, and a `YamlNode` knows the line to blame.
 """
 
-import json
-import re
 from collections.abc import Iterable, Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,10 +16,10 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
+from stream_sim.formats.text_file import read_text
 from stream_sim.formats.yaml_schema import MAX_VALUES, Schema, describe, unexpected
 from stream_sim.support.errors import InputError
 
-MAX_FILE_BYTES = 4 * 2**20
 MAX_DEPTH = 32
 
 _TOO_DEEP = f"this is nested more than {MAX_DEPTH} levels deep. Look for brackets left open."
@@ -96,7 +96,7 @@ def load_with_repeats(
     """As `load`, but of a repeated key the last value counts."""
     if not isinstance(source, Path):
         return YamlNode(_from_python(source, YamlNode(None, label), iter(range(MAX_VALUES))), label), []
-    root, repeats = _parse(read_text(source, label), label)
+    root, repeats = deepcopy(_parse(read_text(source, label), label))
     if root.data is None:
         raise InputError(f"{label}: the file is empty, or holds only comments.")
     if not isinstance(root.data, (dict, list) if or_list else dict):
@@ -104,26 +104,7 @@ def load_with_repeats(
     return root, repeats
 
 
-def read_text(path: Path, label: str, fallback_encoding: str | None = None) -> str:
-    """The text of any input file, with plain line ends and spaces."""
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{label}: cannot be read ({error.strerror or error}).") from None
-    if len(raw) > MAX_FILE_BYTES:
-        raise InputError(f"{label}: larger than {MAX_FILE_BYTES >> 20} MiB. Is this the right file?")
-    try:
-        text = raw.decode(json.detect_encoding(raw))  # YAML tells UTF-8, -16 and -32 apart as JSON does
-    except UnicodeDecodeError as error:
-        if fallback_encoding is None:
-            line = raw.count(b"\n", 0, error.start) + 1
-            raise InputError(f"{label}:{line}: this is not UTF-8 text. Save the file as YAML in UTF-8.") from None
-        text = raw.decode(fallback_encoding, "replace")
-    # No-break spaces come with text pasted from a web page, and no error could show them.
-    return re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
-
-
+@lru_cache(maxsize=8)  # a script evaluates on one chip many times, and ruamel is slow
 def _parse(text: str, label: str) -> tuple[YamlNode, list[Repeat]]:
     try:
         builder = _Builder(YAML(typ="safe", pure=True).parse(text), label)
@@ -135,11 +116,7 @@ def _parse(text: str, label: str) -> tuple[YamlNode, list[Repeat]]:
         raise InputError(f"{label}:{line}: remove the control character U+{error.character:04X}.") from None
     except MarkedYAMLError as error:
         raise _syntax_error(error, text, label) from None
-    except (
-        ValueError,
-        OverflowError,
-        AssertionError,
-    ) as error:  # how ruamel refuses "\U99999999" or %YAML 1.9
+    except (ValueError, OverflowError, AssertionError) as error:  # how ruamel refuses "\U99999999" or %YAML 1.9
         raise InputError(f"{label}: this is not valid YAML ({error}).") from None
 
 

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import onnx
 
-from stream_sim.formats.layers.cells import SEPARATORS, size_of, split_rows
+from stream_sim.formats.csv_file import read_table
+from stream_sim.formats.layers.layer_schema import size_of
 from stream_sim.formats.layers.onnx_builder import Array, OnnxBuilder
 from stream_sim.model.workload.limits import SMALLER, shape_fault
 from stream_sim.model.workload.views import Shape
@@ -20,6 +21,7 @@ _FIELDS = {
     6: ("output channels", "kernel width", "kernel height", "kernel depth", "stride", "deconvolution"),
 }
 _FORMS = 'Write "64,3,3,1,False" for a 2-D layer, or "64,3,3,3,1,False" for a 3-D one.'
+_NUMBER = re.compile(r"[+-]?[\d.]+")
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")  # a spreadsheet's #REF! or #N/A would hide a layer
 
 
@@ -37,33 +39,33 @@ def asv_model(text: str, label: str, shapes: Mapping[str, Shape]) -> tuple[onnx.
             axes = ",".join(("batch", *reversed(IFMAPS[name])))
             raise InputError(f"{label}: --input-shape {name}: give the sizes of {axes}.")
     network = _Network(label, shapes)
-    for line, cells in _rows(text, label):
+    for line, cells in read_table(_COMMENT.sub("", text), label, _has_numbers).rows:
+        width = len(cells)
+        while not cells[-1]:
+            cells.pop()
         if cells[0].lower() in IFMAPS and all(cell[:1].isdigit() for cell in cells[1:]):
             network.set_ifmap(cells[0].lower(), cells[1:], f"{label}:{line}")
-        elif not network.counts and not any(re.fullmatch(r"[+-]?[\d.]+", cell) for cell in cells):
+        elif not network.counts and not any(map(_NUMBER.fullmatch, cells)):
             network.skip_header(cells, line)
         else:
             network.add(cells, f"{label}:{line}")
+            if len(cells) == 4 < width:
+                network.cut_lines.append(line)
     if not network.counts:
         raise InputError(f"{label}: no line describes a layer. {_FORMS}")
-    network.check_header()
+    network.check_last_fields()
     return network.builder.model(), network.sentences()
 
 
-def _rows(text: str, label: str) -> Iterator[tuple[int, list[str]]]:
-    text = _COMMENT.sub("", text)
-    separator = max(SEPARATORS, key=lambda mark: len(re.findall(rf'\d"? *{re.escape(mark)}', text)))
-    for line, cells in split_rows(text, separator, label):
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            yield line, cells
+def _has_numbers(cells: list[str]) -> bool:
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > 1
 
 
 class _Network:
     def __init__(self, label: str, shapes: Mapping[str, Shape]) -> None:
         self.builder = OnnxBuilder()
         self.counts: Counter[str] = Counter()
+        self.cut_lines: list[int] = []  # whose fifth field is empty
         self._label, self._given = label, shapes
         self._own: dict[str, Shape] = {}
         self._ends: dict[str, Array] = {}  # of the 2-D and of the 3-D chain
@@ -94,12 +96,17 @@ class _Network:
             self._window_header = line
         self._notes["Headers are skipped, and a kernel's width comes before its height: line {}."].append(str(line))
 
-    def check_header(self) -> None:
+    def check_last_fields(self) -> None:
         """A convolution that has lost its last field looks like a matmul."""
         if self._window_header and not self._ends:
             raise InputError(
                 f"{self._label}:{self._window_header}: this header is that of convolutions, but every line has the "
                 f"3 or 4 fields of a matmul. {_FORMS}"
+            )
+        if self.cut_lines and (self._own or self._given) and not self._ends:
+            raise InputError(
+                f"{self._label}:{self.cut_lines[0]}: the fifth field is empty, so this would be a matmul, and no layer "
+                f"would read the ifmap. {_FORMS}"
             )
 
     def add(self, cells: list[str], where: str) -> None:

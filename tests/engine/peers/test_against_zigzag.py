@@ -1,6 +1,6 @@
 """Our counts and energies on ZigZag's mappings, and our mapper against its choices.
 
-docs/peer-validation.md states the conventions in which the two differ.
+docs/internals/peer-validation.md states the conventions in which the two differ.
 """
 
 import math
@@ -175,6 +175,7 @@ def gain(cases):
 
 
 @pytest.mark.parametrize("goal", FIGURE_OF_GOAL)
+@pytest.mark.slow
 def test_our_mapper_is_at_least_as_good(cases, gain, goal):
     gains = {name: gain(name, goal) for name in cases}
     assert {name: ratio for name, ratio in gains.items() if ratio < 1} == {}
