@@ -6,7 +6,7 @@ from stream_sim.engine.cost.host import host_operations
 from stream_sim.engine.schedule.machine import engine_name, engines_of, resources_of
 from stream_sim.engine.schedule.simulator import CostedPlan, Outcome, Simulator
 from stream_sim.engine.tiling.nests import output_boxes
-from stream_sim.model.hardware.accelerator import Accelerator
+from stream_sim.model.hardware.accelerator import FLOWS, FLOWS_OF, Accelerator
 from stream_sim.model.hardware.memories import Memory
 from stream_sim.model.hardware.widths import speed_at
 from stream_sim.model.loops import ROLES
@@ -80,7 +80,9 @@ def _particulars(accelerator: Accelerator, memory: Memory) -> dict[str, Any]:
         for key, names in (("buffers", memory.buffers), ("fills", fills), ("drains", drains))
     }
     if memory.kind == "core":
-        return common
+        tops = ((accelerator.cores[core].outermost(role), role) for core, role in memory.serves)
+        is_free = any(not top.port(role, flow) for top, role in tops for flow in FLOWS_OF[role] if flow in FLOWS[:2])
+        return common | ({"has_free_flows": True} if ports and is_free else {})
     node = None if memory.nodes == memory.cores else memory.nodes[0]
     return common | {"buffer": True, "holds": list(dict.fromkeys(role for _, role in memory.serves)), "node": node}
 

@@ -13,9 +13,14 @@ def may_multicast(world: World, flow: Record, carrier: int) -> bool:
     """An off-chip port alone is no bus."""
     state, residency = world.run.flows, world.plan.residencies[carrier]
     route = state.routes[state.events[flow.event].flow]
-    from_buffer = world.machine.memories[world.plan.residencies[residency.source].memory].is_buffer
+    source = world.machine.memories[world.plan.residencies[residency.source].memory]
     has_others = residency.next_sibling != NONE or residency.first_child != NONE
-    return has_others and route.last_port == NONE and (route.link != NONE or from_buffer)
+    return (
+        bool(has_others)
+        and route.last_port == NONE
+        and (route.link != NONE or source.is_buffer)
+        and not source.interleave_bits
+    )
 
 
 @routine

@@ -122,7 +122,7 @@ def _try_to_start(world: World, index: int, cause: int) -> None:
         wait_for(state, event, busy)
         return
     run.carrier, run.cause = index, cause if run.start < clock.now else run.cause
-    if run.stripes == 1 and may_multicast(world, flow, index):
+    if may_multicast(world, flow, index):
         latency_cycles = multicast(world, flow, index, latency_cycles)
     launch(state, flow, time_transfer(world, flow, residency, latency_cycles))
     for own in range(flow.first_demand, flow.end_demand):
