@@ -47,8 +47,10 @@ def _least_bits(schedule: Schedule, residencies: CheckedResidencies, tile: Tile)
         )
         return core.accumulator_bits if is_sum else schedule.tensor_of(index).bits
 
+    # The loop nest of a layer without MACs may have no weights, though the layer has constants.
+    loads_weights = tile.macs > 0 and not tile.keeps_weights
     for index in tile.reads:
-        if tile.keeps_weights and schedule.is_constant(index):
+        if not loads_weights and schedule.is_constant(index):
             continue
         key = residencies.home(index, tile), "read"
         least_bits[key] = min(least_bits.get(key, width_bits(index)), width_bits(index))
