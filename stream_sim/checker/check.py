@@ -10,7 +10,7 @@ from stream_sim.checker.layers import check_layers
 from stream_sim.checker.memories import check_memories
 from stream_sim.checker.offchip import check_offchip
 from stream_sim.checker.ports import check_ports
-from stream_sim.checker.reading import collector_paused, parse
+from stream_sim.checker.reading import parse
 from stream_sim.checker.reads import check_reads
 from stream_sim.checker.reductions import check_reductions
 from stream_sim.checker.residencies import CheckedResidencies
@@ -18,6 +18,7 @@ from stream_sim.checker.structure import check_ranges, check_references
 from stream_sim.checker.timing import check_timing
 from stream_sim.checker.transfers import check_transfers
 from stream_sim.checker.violation import Violation
+from stream_sim.support.process import collector_paused
 
 
 @collector_paused()

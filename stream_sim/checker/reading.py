@@ -1,9 +1,6 @@
 """Reads `schedule.json`, and refuses what is not in its format."""
 
-import gc
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,20 +9,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from stream_sim.checker.records import Schedule
 from stream_sim.support.errors import InputError
+from stream_sim.support.process import collector_paused
 
 FORMAT = 2
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Records hold no cycles, yet searching a million of them for garbage takes a third of a check's time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @collector_paused()

@@ -1,18 +1,13 @@
 """What a run puts on the chip: one workload or several, for one input or a batch."""
 
-import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
-from stream_sim.formats.examples import TRANSFORMERS, locate
 from stream_sim.formats.workload import positive, read_workload
 from stream_sim.model.workload.batching import batched
-from stream_sim.model.workload.limits import within_limits
-from stream_sim.model.workload.merging import merged
 from stream_sim.model.workload.network import Workload
 from stream_sim.model.workload.unknown import op_names, with_free_ops
-from stream_sim.support.errors import InputError, did_you_mean
+from stream_sim.support.errors import InputError
 
 READING = ("batch", "activation_bits", "weight_bits", "dims", "input_shapes", "free_ops")  # options of a workload
 
@@ -20,7 +15,12 @@ READING = ("batch", "activation_bits", "weight_bits", "dims", "input_shapes", "f
 def read_deployment(source: Any, *, batch: int = 1, free_ops: Any = None, **reading: Any) -> Workload:
     """`source` is what `read_workload` takes, or a list of such. `reading` are its options."""
     batch, sources = positive("--batch", batch), _sources(source)
-    workload = read_workload(sources[0], **reading) if len(sources) == 1 else _read_several(sources, **reading)
+    if len(sources) == 1:
+        workload = read_workload(sources[0], **reading)
+    else:
+        from stream_sim.formats.several import read_several  # it loads onnx
+
+        workload = read_several(sources, **reading)
     return batched(with_free_ops(workload, op_names(free_ops or ())), batch)
 
 
@@ -37,65 +37,3 @@ def _sources(source: Any) -> list[Any]:
             'Put its network in a list of its own, or in a dict under "layers".'
         )
     return list(source)
-
-
-def _read_several(
-    sources: list[Any],
-    dims: Mapping[str, int] | None = None,
-    input_shapes: Mapping[str, tuple[int, ...]] | None = None,
-    **others: Any,
-) -> Workload:
-    dims = {name: positive(f"--dim {name}", size) for name, size in (dims or {}).items()}
-    shapes = input_shapes or {}
-    settable = [settable_names(source, dims) if dims or shapes else ([], []) for source in sources]
-    for n, (flag, given, what) in enumerate((("--dim", dims, "open dimension"), ("--input-shape", shapes, "input"))):
-        known = dict.fromkeys(name for names in settable for name in names[n])
-        for name in given:
-            if name not in known:
-                cure = did_you_mean(name, known) if known else "Leave it out."
-                raise InputError(f'{flag} {name}: none of the workloads has an {what} "{name}". {cure}')
-    workloads = [
-        read_workload(source, dims=_among(dims, own_dims), input_shapes=_among(shapes, inputs), **others)
-        for source, (own_dims, inputs) in zip(sources, settable, strict=True)
-    ]
-    if len({workload.batch // workload.own_batch for workload in workloads}) > 1:
-        raise InputError("These workloads have different batches. Give them without one, and set batch for all.")
-    together = merged(workloads)
-    return within_limits(together, together.name)
-
-
-def _among(given: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
-    return {name: value for name, value in given.items() if name in names}
-
-
-def settable_names(source: Any, dims: Mapping[str, int]) -> tuple[list[str], list[str]]:
-    """The names that `--dim` and `--input-shape` can set in a workload."""
-    import onnx
-
-    from stream_sim.formats.layers.asv import IFMAPS, is_asv_list
-    from stream_sim.formats.layers.reader import CSV_SUFFIXES, TEXT_SUFFIXES, read_layers
-    from stream_sim.formats.layers.scalesim import is_topology
-    from stream_sim.formats.onnx.graph_inputs import declared_shape
-    from stream_sim.formats.onnx.reader import load_model
-    from stream_sim.formats.onnx.transformers import SIZES, build_transformer
-    from stream_sim.formats.text_file import read_text
-
-    if isinstance(source, str) and source in TRANSFORMERS and not Path(source).is_file():
-        own = list(SIZES[source])
-        return own, [info.name for info in build_transformer(source, _among(dims, own))[0].graph.input]
-    is_file = isinstance(source, str | os.PathLike)
-    found, place = (locate(source, "workloads"), str(source)) if is_file else (source, "workload")
-    if isinstance(found, Path) and found.suffix.lower() not in TEXT_SUFFIXES:
-        try:
-            found = load_model(found)
-        except InputError as error:
-            raise InputError(f"{place}: {error}") from None
-    elif isinstance(found, Mapping) or (isinstance(found, Path) and found.suffix.lower() not in CSV_SUFFIXES):
-        found = read_layers(found, place, {}, {})[0]
-    elif isinstance(found, Path) and is_asv_list(text := read_text(found, place)):
-        return [], [] if is_topology(text, place) else list(IFMAPS)
-    if not isinstance(found, onnx.ModelProto):  # it states every size
-        return [], []
-    weights = {tensor.name for tensor in found.graph.initializer}
-    shapes = {info.name: declared_shape(info.type) or () for info in found.graph.input if info.name not in weights}
-    return [dim for shape in shapes.values() for dim in shape if dim and isinstance(dim, str)], list(shapes)

@@ -116,6 +116,7 @@ def test_bad_input_gets_one_message_and_leaves_an_earlier_result(cli, spoil, fla
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_front_found_so_far(cli):
     command = [sys.executable, "-m", "stream_sim.cli", "run", "resnet18", "--hardware", "quad_core", "--no-plots"]
     with subprocess.Popen(

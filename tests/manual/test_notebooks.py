@@ -17,6 +17,7 @@ def test_a_notebook_is_kept_without_outputs(path):
     assert [cell.source for cell in code_cells(path) if cell.outputs or cell.execution_count] == []
 
 
+@pytest.mark.slow
 def test_the_notebooks_run(tmp_path, monkeypatch):
     """They share a kernel, since each new one takes seconds to load the simulator, but no names."""
     monkeypatch.delenv("MPLBACKEND", raising=False)

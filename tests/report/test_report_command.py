@@ -81,6 +81,7 @@ def test_a_frame_rate_groups_and_a_threshold_are_answered(cli):
     assert [gap["cycles"] for gap in json.loads(contents("run")[1])["solutions"][0]["gaps"]] == [800]
 
 
+@pytest.mark.slow
 def test_what_if_reaches_the_verdict(cli):
     status, out, _ = cli("analyze", "run", "--what-if", "--jobs", "1")
     best = json.loads(contents("run")[1])["what_if"][0]

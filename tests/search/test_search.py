@@ -53,6 +53,7 @@ def test_the_search_finds_the_best_of_a_space_that_can_be_listed():
     assert [(scme.latency, scme.energy) for scme in found] == true_front
 
 
+@pytest.mark.slow
 def test_the_search_finds_the_whole_front_over_cores_stacks_prefetch_and_goals():
     model = chain(("a", 16, 3), ("b", 8, 1))
     hardware = chip(2, size="3 KiB", links=[{"between": [0, 1], "bandwidth": "32 bit/cycle", "energy": "1 pJ/bit"}])

@@ -73,6 +73,7 @@ def limit_accesses(patch, most):
     patch.setattr(nsga2, "MOST_ACCESSES", most)
 
 
+@pytest.mark.slow
 def test_another_plan_stands_in_for_a_default_that_passes_the_limit(monkeypatch):
     most = len(stream_sim.evaluate(**DECODER).schedule.accesses) // 4
     limit_accesses(monkeypatch, most)

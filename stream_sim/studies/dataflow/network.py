@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from stream_sim.formats.deployment import settable_names
+from stream_sim.formats.several import settable_names
 from stream_sim.formats.workload import read_workload, with_ifmaps
 from stream_sim.model.loops import FX, FY, FZ
 from stream_sim.model.workload.network import Layer, Workload

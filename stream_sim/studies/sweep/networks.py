@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from stream_sim.evaluation.storage import to_json
-from stream_sim.formats.deployment import READING, read_deployment, settable_names
+from stream_sim.formats.deployment import READING, read_deployment
 from stream_sim.formats.examples import TRANSFORMERS, locate
 from stream_sim.formats.mapping.reader import read_mapping
+from stream_sim.formats.several import settable_names
 from stream_sim.model.mapping.rules import Mapping
 from stream_sim.model.workload.unknown import check_known
 from stream_sim.pipeline.limits import objectives_of
