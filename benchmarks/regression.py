@@ -1,6 +1,7 @@
-"""One evaluation of row-tiled ResNet-18 on `quad_core`, beside an earlier commit's: `python regression.py COMMIT`."""
+"""The time of one evaluation of ResNet-18, over an earlier commit's: `python regression.py COMMIT`."""
 
 import io
+import json
 import os
 import statistics
 import subprocess
@@ -10,20 +11,31 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-TIMING = (
-    "from timing import time_fused; from stream_sim.formats.workload import read_workload;"
-    "print(time_fused(read_workload('resnet18'), {'OY': 1}, 1.0)[1])"
-)
+TIMING = """
+import json, stream_sim
+from timing import time_fused, time_plan
+
+workload = stream_sim.evaluate("resnet18", "quad_core").workload
+in_rows = {"stacks": "all", "layers": [{"match": "*", "tile": {"OY": 2}}]}
+print(json.dumps({
+    "quad_core, layer by layer": time_plan(workload, "quad_core", None, 0.5)[1],
+    "quad_core, fused in rows": time_fused(workload, {"OY": 1}, 0.5)[1],
+    "chiplet_mesh, layer by layer": time_plan(workload, "chiplet_mesh", None, 0.5)[1],
+    "chiplet_mesh, fused in rows": time_plan(workload, "chiplet_mesh", in_rows, 0.5)[1],
+}))
+"""
 
 
-def seconds(tree: Path) -> float:
+def seconds(tree: Path) -> dict[str, float]:
     environment = os.environ | {"PYTHONPATH": str(tree)}
-    return float(subprocess.check_output([sys.executable, "-c", TIMING], cwd=tree / "benchmarks", env=environment))
+    return json.loads(subprocess.check_output([sys.executable, "-c", TIMING], cwd=tree / "benchmarks", env=environment))
 
 
 with tempfile.TemporaryDirectory() as earlier:
     archive = subprocess.check_output(["git", "archive", sys.argv[1]], cwd=ROOT)
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(earlier, filter="data")
-    ratios = [seconds(ROOT) / seconds(Path(earlier)) for _ in range(9)]
-print(f"An evaluation takes {statistics.median(ratios):.2f} times as long ({min(ratios):.2f} to {max(ratios):.2f}).")
+    pairs = [(seconds(ROOT), seconds(Path(earlier))) for _ in range(5)]
+for plan in pairs[0][0]:
+    ratios = [now[plan] / then[plan] for now, then in pairs]
+    print(f"{plan}: {statistics.median(ratios):.2f} times as long ({min(ratios):.2f} to {max(ratios):.2f})")
