@@ -16,9 +16,9 @@ PART_NAMES = {
 }
 _LIMITS_EASED = {  # the kinds of lower limit that fall when a part is relieved
     "compute": ("cores", "phases"),
-    "stall": ("cores", "phases"),
-    "link": ("links", "buffer"),
-    "offchip": ("offchip", "links", "phases"),
+    "stall": ("cores", "memory", "phases"),
+    "link": ("links", "buffer", "memory"),
+    "offchip": ("offchip", "links", "dma", "phases"),
     "room": ("phases",),
     "host": ("host",),
 }
