@@ -32,10 +32,10 @@ RESOURCE = record(
     next_contested=INDEX,
     is_contested=FLAG,
 )
-DEMAND = record(cycles=REAL, resource=INDEX, event=INDEX, next_on_resource=INDEX, is_hop=FLAG)
+# Until its flow is launched, a demand has no event. Those of a transfer that could not start never get one.
+DEMAND = record(cycles=REAL, share=REAL, resource=INDEX, event=INDEX, next_on_resource=INDEX, is_hop=FLAG)
 FLOW = record(
-    full_cycles=REAL,  # at full speed
-    left_cycles=REAL,  # of those, as of `since`
+    left_cycles=REAL,  # at full speed, as of `since`
     speed=REAL,
     since=NUMBER,
     delay_cycles=NUMBER,  # of a transfer: from its last bit to its arrival
@@ -145,7 +145,7 @@ def add_demand(state: Flows, flow: Record, resource: int, cycles: float, is_hop:
         state.demands[earlier].cycles, cycles = state.demands[earlier].cycles + cycles, 0.0
     if earlier == NONE or is_hop:
         demand = state.demands[flow.end_demand]
-        demand.cycles, demand.resource, demand.event, demand.is_hop = cycles, resource, flow.event, is_hop
+        demand.cycles, demand.resource, demand.event, demand.is_hop = cycles, resource, NONE, is_hop
         flow.end_demand += 1
 
 
@@ -161,14 +161,15 @@ def largest_demand(state: Flows, flow: Record) -> float:
 def launch(state: Flows, flow: Record, full_cycles: float) -> None:
     """Starts the flow that was laid out last. A tile runs at once, and a transfer once it is served."""
     clock, speed = state.clock[0], 1.0
-    flow.full_cycles, flow.left_cycles, flow.since, clock.demands = full_cycles, full_cycles, clock.now, flow.end_demand
+    flow.left_cycles, flow.since, clock.demands = full_cycles, clock.now, flow.end_demand
     for index in range(flow.first_demand, flow.end_demand):
         demand = state.demands[index]
         resource = state.resources[demand.resource]
+        demand.event, demand.share = flow.event, demand.cycles / full_cycles
         demand.next_on_resource, resource.first_demand = resource.first_demand, index
         resource.busy_cycles += demand.cycles
         if flow.event < clock.tile_count:
-            resource.wanted += demand.cycles / full_cycles
+            resource.wanted += demand.share
             speed = min(speed, resource.pace)
             _note_contest(state, demand.resource)
         else:
@@ -186,11 +187,11 @@ def release(state: Flows, flow: Record) -> None:
         demand = state.demands[index]
         resource = state.resources[demand.resource]
         if flow.event < state.clock[0].tile_count:
-            resource.wanted -= demand.cycles / flow.full_cycles
+            resource.wanted -= demand.share
             resource.wanted *= resource.wanted > TINY
         else:
             resource.transfers -= 1
-            resource.taken = (resource.taken - flow.speed * demand.cycles / flow.full_cycles) * (resource.transfers > 0)
+            resource.taken = (resource.taken - flow.speed * demand.share) * (resource.transfers > 0)
         resource.freed_by = flow.event
         _note_contest(state, demand.resource)
         wake_waiting(state, demand.resource)
@@ -237,7 +238,7 @@ def speed_up(state: Flows, flow: Record) -> None:
     speed, tightest = 1.0, NONE
     for index in range(flow.first_demand, flow.end_demand):
         demand = state.demands[index]
-        share, room = demand.cycles / flow.full_cycles, spare(state.resources[demand.resource])
+        share, room = demand.share, spare(state.resources[demand.resource])
         if (speed - flow.speed) * share > room + TINY and share:
             speed, tightest = flow.speed + room / share if room > TINY else flow.speed, demand.resource
     if speed > flow.speed:
@@ -250,7 +251,7 @@ def speed_up(state: Flows, flow: Record) -> None:
 def _send_at(state: Flows, flow: Record, speed: float) -> None:
     for index in range(flow.first_demand, flow.end_demand):
         demand = state.demands[index]
-        state.resources[demand.resource].taken += (speed - flow.speed) * demand.cycles / flow.full_cycles
+        state.resources[demand.resource].taken += (speed - flow.speed) * demand.share
         _note_contest(state, demand.resource)
     _run_at(state, flow, speed)
 

@@ -5,7 +5,7 @@ from stream_sim.engine.schedule.paths import hop, use_port
 from stream_sim.engine.schedule.residencies import ADMITTED, FILLED
 from stream_sim.engine.schedule.routes import list_routes
 from stream_sim.engine.schedule.run import World
-from stream_sim.support.jit import NONE, Record, helper, routine
+from stream_sim.support.jit import NONE, Record, helper
 
 
 @helper
@@ -14,7 +14,7 @@ def may_multicast(world: World, flow: Record, carrier: int) -> bool:
     state, residency = world.run.flows, world.plan.residencies[carrier]
     route = state.routes[state.events[flow.event].flow]
     source = world.machine.memories[world.plan.residencies[residency.source].memory]
-    has_others = residency.next_sibling != NONE or residency.first_child != NONE
+    has_others = _has_room(world, residency.next_sibling) or _has_room(world, residency.first_child)
     return (
         bool(has_others)
         and route.last_port == NONE
@@ -23,7 +23,22 @@ def may_multicast(world: World, flow: Record, carrier: int) -> bool:
     )
 
 
-@routine
+@helper
+def _has_room(world: World, index: int) -> bool:
+    """Whether this residency, or a sibling after it, is ready to be filled."""
+    for _ in range(len(world.run.memories)):
+        if index == NONE or _is_wanting(world, index):
+            return index != NONE
+        index = world.plan.residencies[index].next_sibling
+    return False
+
+
+@helper
+def _is_wanting(world: World, index: int) -> bool:
+    return bool(world.plan.residencies[index].stage == ADMITTED and world.run.residencies[index].carrier == NONE)
+
+
+@helper
 def multicast(world: World, flow: Record, carrier: int, latency_cycles: int) -> int:
     """Also carries each residency that waits for this block, has room and is in reach. Returns the longest latency."""
     residencies, states, state = world.plan.residencies, world.run.residencies, world.run.flows
@@ -40,7 +55,7 @@ def multicast(world: World, flow: Record, carrier: int, latency_cycles: int) -> 
         for _ in range(len(world.run.memories)):  # any further on are later residencies in the same memories
             if index == NONE:
                 break
-            if residencies[index].stage == ADMITTED and states[index].carrier == NONE:
+            if _is_wanting(world, index):
                 reach_cycles = _join(world, flow, carrier, index, slowest)
                 if reach_cycles != NONE:
                     latency_cycles = max(latency_cycles, reach_cycles)

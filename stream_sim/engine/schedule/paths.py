@@ -39,9 +39,11 @@ def lay_out_route(world: World, flow: Record, index: int, stripes: int, is_new: 
         count = list_routes(routing, residency.kind_index, source, residency.memory, world.run.choices, True)
     for stripe in range(stripes):
         if count:
-            port = routing.ports[first_port + (residency.block + stripe) % ports].link if stripe_bits else ANY
-            network = world.networks[index] if len(world.networks) else NONE
-            best = world.run.choices[_quickest(world, count, port, network, bits) if count > 1 else 0]
+            choice = (residency.block + stripe) % ports if stripe_bits else 0
+            if count != (ports if stripe_bits else 1):
+                port = routing.ports[first_port + choice].link if stripe_bits else ANY
+                choice = _quickest(world, count, port, world.networks[index] if len(world.networks) else NONE, bits)
+            best = world.run.choices[choice]
             route.first_port, route.last_port, route.plane = best.first_port, best.last_port, best.plane
             route.goal, route.origin, route.link, route.node = best.goal, best.origin, best.link, best.node
         latency_cycles = max(latency_cycles, _cross(routing.tables, state, flow, route, bits, burst_bits))
@@ -122,9 +124,9 @@ def engine_of(world: World, residency: Record) -> int:
 
 
 @helper
-def time_transfer(world: World, flow: Record, residency: Record, latency_cycles: int) -> float:
-    """Adds the engine's demands and sets the delays. Returns the cycles at full speed."""
-    state, index = world.run.flows, engine_of(world, residency)
+def time_transfer(world: World, flow: Record, residency: Record, index: int, latency_cycles: int) -> float:
+    """Adds the demands on an engine, if `index` is one, and sets the delays. Returns the cycles at full speed."""
+    state = world.run.flows
     data_cycles = max(largest_demand(state, flow), 1e-6)  # so that it takes a cycle
     flow.delay_cycles = flow.prompt_delay_cycles = latency_cycles
     if index == NONE:

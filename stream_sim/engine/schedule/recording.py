@@ -28,6 +28,7 @@ def record(simulator: Simulator, job: CostedPlan, outcome: Outcome) -> Schedule:
     )
     targets = targets[np.argsort(transfer_of, kind="stable")]
     demands = run.flows.demands[: run.flows.clock["demands"][0]]
+    demands = demands[demands["event"] != NONE]
     routes, route = _routes(demands[demands["is_hop"]], len(by_start) + carriers)
     demands = demands[demands["cycles"] > 0]
     transfers = table(

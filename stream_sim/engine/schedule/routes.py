@@ -7,7 +7,7 @@ import numpy as np
 from stream_sim.engine.schedule.routing_tables import Tables, tables_of
 from stream_sim.model.hardware.accelerator import Accelerator, Direction
 from stream_sim.model.hardware.memories import Memory
-from stream_sim.support.jit import FLAG, INDEX, NONE, Array, Record, helper, kernel, record, routine
+from stream_sim.support.jit import FLAG, INDEX, NONE, Array, Record, helper, kernel, record
 
 END = record(  # a memory, as an end of routes. Pairs are by the kind of block
     terminal=INDEX,
@@ -194,7 +194,7 @@ def _by_table(tables: Tables, plane: int, start: int, goal: int, route: Record) 
     return True
 
 
-@routine
+@helper
 def _by_other_links(
     tables: Tables, plane: int, start: int, goal: int, taken: int, hops: int, routes: Array, count: int
 ) -> int:

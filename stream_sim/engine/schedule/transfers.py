@@ -112,19 +112,22 @@ def _try_to_start(world: World, index: int, cause: int) -> None:
     event, clock, memories = len(world.run.tiles) + index, state.clock[0], world.machine.memories
     is_new, source = state.events[event].flow == NONE, world.plan.residencies[residency.source].memory
     flow = new_flow(state, event) if is_new else state.flows[state.events[event].flow]
-    flow.first_demand = flow.end_demand = clock.demands
-    run.stripes = stripes_of(world, residency)
-    latency_cycles = lay_out_route(world, flow, index, run.stripes, is_new)
-    use_port(world, flow, memories[source].drain_ports[residency.kind_index], residency.bits)
-    use_port(world, flow, memories[residency.memory].fill_ports[residency.kind_index], residency.bits)
-    busy = _busy_resource(world, flow, engine_of(world, residency))
+    engine = engine_of(world, residency)
+    busy = _busy_resource(world, flow, engine)  # by the demands of its last try, if any
+    if busy == NONE or is_new:
+        flow.first_demand = flow.end_demand = clock.demands
+        run.stripes = stripes_of(world, residency)
+        latency_cycles = lay_out_route(world, flow, index, run.stripes, is_new)
+        use_port(world, flow, memories[source].drain_ports[residency.kind_index], residency.bits)
+        use_port(world, flow, memories[residency.memory].fill_ports[residency.kind_index], residency.bits)
+        busy, clock.demands = _busy_resource(world, flow, engine), flow.end_demand
     if busy != NONE:
         wait_for(state, event, busy)
         return
     run.carrier, run.cause = index, cause if run.start < clock.now else run.cause
     if may_multicast(world, flow, index):
         latency_cycles = multicast(world, flow, index, latency_cycles)
-    launch(state, flow, time_transfer(world, flow, residency, latency_cycles))
+    launch(state, flow, time_transfer(world, flow, residency, engine, latency_cycles))
     for own in range(flow.first_demand, flow.end_demand):
         if state.demands[own].is_hop:
             state.resources[state.demands[own].resource].bits += residency.bits / run.stripes
