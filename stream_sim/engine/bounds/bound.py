@@ -7,6 +7,7 @@ from stream_sim.engine.bounds.host import host_costs
 from stream_sim.engine.bounds.journeys import journeys_of
 from stream_sim.engine.bounds.model import Bound, Limit
 from stream_sim.engine.bounds.phases import phase_limits
+from stream_sim.engine.bounds.ports import Ports
 from stream_sim.engine.bounds.traffic import Traffic
 from stream_sim.engine.bounds.transfers import transfer_energy
 from stream_sim.engine.bounds.work import Work
@@ -22,7 +23,7 @@ def lower_bound(constraints: Constraints) -> Bound:
     accelerator, layers = constraints.accelerator, constraints.workload.layers
     memories = memories_of(accelerator)
     journeys, work = journeys_of(constraints, memories), Work(constraints)
-    traffic = Traffic(accelerator, memories, journeys)
+    traffic = Traffic(accelerator, memories, journeys, Ports(accelerator, memories, work))
     on_host = [layer for n, layer in enumerate(layers) if n not in work.costs]
     host_cycles, host_energies = host_costs(on_host, accelerator, memories, journeys)
     all_work = work.limit_of({index: layer.dims for index, layer in enumerate(layers)})

@@ -21,16 +21,17 @@ def host_costs(
     total_cycles, energies = 0.0, Counter[str]()
     for layer in layers:
         cycles, energy_pj = host_cost(layer, accelerator.host)
-        crossing_cycles, own = 0.0, {"host": energy_pj, "links": 0.0, "offchip": 0.0}
+        demands: dict[int, float] = defaultdict(float)  # the ports work side by side
+        own = {"host": energy_pj, "links": 0.0, "offchip": 0.0}
         for (tensor, role), reads in _operands(layer).items():
             backing_store, bits = backing_stores[tensor.name], elements_read(tensor.shape, reads) * tensor.bits
-            port = accelerator.links[ports[backing_store.name][role]]
-            crossing_cycles += bits / port.bits_per_cycle
+            port = accelerator.links[number := ports[backing_store.name][role]]
+            demands[number] += bits / port.bits_per_cycle
             own["links"] += bits * port.pj_per_bit
             own["offchip"] += bits * (
                 backing_store.write_pj_per_bit if role == "outputs" else backing_store.read_pj_per_bit
             )
-        total_cycles += max(cycles, latency_cycles + crossing_cycles)
+        total_cycles += max(cycles, latency_cycles + max(demands.values(), default=0.0))
         energies.update(own)
     return total_cycles, energies
 

@@ -1,8 +1,9 @@
 """Where each tensor may begin, and where its elements must get to."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
+from typing import NamedTuple, TypeVar
 
 from stream_sim.engine.bounds.footprints import Footprint, elements_read
 from stream_sim.engine.tiling.backing_stores import backing_stores_of
@@ -12,6 +13,7 @@ from stream_sim.model.mapping.constraints import Constraints
 from stream_sim.model.workload.network import Tensor
 
 Memories = frozenset[int]
+_T = TypeVar("_T")
 
 
 class Journey(NamedTuple):
@@ -25,6 +27,21 @@ class Journey(NamedTuple):
         """Of the distinct elements that are read in such memories."""
         reads = {read for memories, reads in self.reads.items() if is_goal(memories) for read in reads}
         return elements_read(self.tensor.shape, reads) * self.tensor.bits
+
+
+class Crossing(NamedTuple):
+    """One kind of traffic over the border of a group of memories."""
+
+    bits: int
+    is_constant: bool
+    is_outbound: bool
+    sources: Memories  # each bit begins in one of these
+    targets: Memories  # and must reach one of these
+
+
+def choices_of(kinds: Sequence[_T]) -> Iterator[tuple[_T, ...]]:
+    """Kinds of traffic may share resources or have their own, so each choice of them gives a limit."""
+    return (choice for count in range(len(kinds)) for choice in combinations(kinds, count + 1))
 
 
 def journeys_of(constraints: Constraints, memories: tuple[Memory, ...]) -> list[Journey]:

@@ -5,13 +5,14 @@ from collections import defaultdict
 
 import numpy as np
 
-from stream_sim.engine.bounds.layers import LeastCost, least_cost
+from stream_sim.engine.bounds.layers import CorePort, LeastCost, least_cost
 from stream_sim.engine.bounds.model import Limit
 from stream_sim.engine.bounds.sharing import least_time
 from stream_sim.engine.cost.operation import operation_of
 from stream_sim.model.hardware.core_names import name_cores
 from stream_sim.model.loops import Extents
 from stream_sim.model.mapping.constraints import Constraints
+from stream_sim.support.jit import Array
 
 _LEAST_PRICE = 1e-6  # a core with less has time to spare
 
@@ -23,7 +24,8 @@ class Work:
         self.costs: dict[int, LeastCost] = {}  # of the layers on the chip
         self._cycles = np.full((len(self._layers), len(cores)), np.inf)
         types = list(dict.fromkeys(cores))
-        type_of = [types.index(core) for core in cores]
+        self._type_of = type_of = [types.index(core) for core in cores]
+        self.port_cycles: dict[CorePort, Array] = defaultdict(lambda: np.zeros((len(self._layers), len(types))))
         for index, (layer, rule) in enumerate(zip(self._layers, self._rules, strict=True)):
             if rule.cores:
                 allowed = sorted({type_of[core] for core in rule.cores})
@@ -31,6 +33,9 @@ class Work:
                 cost = least_cost(operation_of(layer), layer.dims, tuple(types[n] for n in allowed), dataflow)
                 self.costs[index] = cost
                 self._cycles[index, list(rule.cores)] = [cost.cycles[allowed.index(type_of[c])] for c in rule.cores]
+                for core_type, loads in zip(allowed, cost.port_cycles, strict=True):
+                    for port, cycles in loads.items():
+                        self.port_cycles[port][index, core_type] = cycles
         teams = defaultdict(list)  # cores that are alike for every layer work as one faster core
         for core, column in enumerate(self._cycles.T):
             teams[column.tobytes()].append(core)
@@ -46,6 +51,13 @@ class Work:
         cycles, prices = least_time(by_team * shares[:, None])
         busy = [core for team, price in zip(self._teams, prices, strict=True) if price > _LEAST_PRICE for core in team]
         return Limit("cores", name_cores(busy), cycles)
+
+    def least_price(self, prices: dict[CorePort, Array]) -> float:
+        """Of all layers' port cycles, given the price of a cycle of each port on each core."""
+        costs = np.where(np.isfinite(self._cycles), 0.0, np.inf)
+        for port, cycles in self.port_cycles.items():
+            costs += cycles[:, self._type_of] * prices[port]
+        return float(costs[list(self.costs)].min(axis=1).sum())
 
     def partition_limits(self) -> list[Limit]:
         """A layer whose split is pinned runs on no more cores than it has partitions. Only the longest matters."""

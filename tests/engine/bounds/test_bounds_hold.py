@@ -41,7 +41,7 @@ def test_no_random_plan_is_under_its_bounds():
             check(scme, seed)
             kinds[scme.lower_bound.resource_kind] += 1
             close += scme.latency_gap < 1.1
-    assert min(kinds[kind] for kind in ("offchip", "cores", "host", "buffer", "links")) >= 3, kinds
+    assert min(kinds[kind] for kind in ("offchip", "cores", "host", "buffer", "links", "memory")) >= 3, kinds
     assert close >= 10
 
 
@@ -53,7 +53,7 @@ def random_classifier(seed):
     cores = rng.randint(1, 3)
     links = [{"bus": list(range(cores)), "bandwidth": "512 bit/cycle", "energy": "0 pJ/bit"}] * (cores > 1)
     hardware = chip(cores, size=f"{rng.choice([200, 400, 800])} B", links=links)
-    accelerator = read_hardware(hardware if seed % 4 else with_real_features(rng, hardware))
+    accelerator = read_hardware(hardware if seed % 2 else with_real_features(rng, hardware))
     try:
         return stream_sim.evaluate(workload, accelerator, random_mapping(rng, workload, accelerator))
     except stream_sim.InputError as error:

@@ -55,7 +55,7 @@ def test_ports_add_up_unless_a_narrow_link_follows():
     links = [{"between": [0, 1], "bandwidth": "16 bit/cycle", "energy": "0 pJ/bit"}]
     far = chip(cores=2, offchip=chip()["offchip"] | {"cores": [0]}, links=links)
     mapped, unmapped = both_bounds(constraints_of(ONE, far, on(("a", [1]))))
-    assert (mapped.latency_cycles, unmapped.latency_cycles) == (8448 / 2, 8448 / 8)
+    assert (mapped.latency_cycles, unmapped.latency_cycles) == ((MAP_BYTES + 256) / 2, 8448 / 8)  # a link each way
 
 
 def test_weights_on_a_channel_of_their_own():
@@ -63,9 +63,62 @@ def test_weights_on_a_channel_of_their_own():
     assert bound.latency_cycles == 2 * 16 * 16 * 9 * 8 / 2
 
 
-def test_all_traffic_is_written_to_the_buffer():
-    buffer = {"name": "l2", "size": "1 MiB", "cores": [0], "bandwidth": "8 bit/cycle", "energy": "0 pJ/bit"}
-    assert cycles_of(bound_of(ONE, chip(buffers=[buffer])), "bandwidth of l2") == 8448
+def link(bits_per_cycle, **shape):
+    return shape | {"bandwidth": f"{bits_per_cycle} bit/cycle"}
+
+
+IN_BITS, OUT_BITS = (MAP_BYTES + 256) * 8, MAP_BYTES * 8  # of ONE
+
+
+@pytest.mark.parametrize(
+    ("links", "cycles"),
+    [
+        ([link(64, between=[0, 1]), link(4, between=[1, 2]), link(64, between=[2, 3])], IN_BITS / 4),
+        ([link(64, between=[0, 1]), link(4, bus=[1, 2]), link(64, between=[2, 3])], (IN_BITS + OUT_BITS) / 4),
+        ([link(4, ring=[0, 1, 3, 2])], IN_BITS / (4 + 4)),
+        ([link(4, ring=[0, 1, 3, 2], one_way=True)], IN_BITS / 4),
+        ([link(64, mesh=[[0, 1], [2, 3]], interface="4 bit/cycle")], IN_BITS / 4),
+        ([link(4, ring=[0, 1, 2, 3], one_way=True, network=name) for name in "ab"], IN_BITS / (4 + 4)),
+    ],
+)
+def test_the_narrowest_cut_may_lie_anywhere_on_the_way(links, cycles):
+    problem = ONE, chip(cores=4, offchip=FAST | {"cores": [0]}, links=links), on(("a", [3], {"tile": {"OY": 1}}))
+    bound = bound_of(*problem)
+    assert (bound.latency_cycles, bound.resource) == (cycles, "links of core 3")
+    assert stream_sim.evaluate(*problem).latency >= cycles
+
+
+def test_two_memories_of_one_core_are_joined_only_by_its_loop_or_off_chip():
+    holdings = {"in": ["inputs", "weights"], "out": ["outputs"]}
+    memories = [
+        {"name": name, "size": "1 MiB", "holds": holds, "energy": "0 pJ/bit"} for name, holds in holdings.items()
+    ]
+    bound = bound_of(TWO, chip(core={"memories": memories}, links=[link(16, between=[0, 0])]))
+    assert cycles_of(bound, "links of core 0") == (2 * MAP_BYTES + 2 * 2304) * 8 / (64 + 16)
+
+
+def test_an_endpoint_has_its_own_port_and_links():
+    camera = {"name": "camera", "holds": "inputs", "bandwidth": "4 bit/cycle", "energy": "0 pJ/bit"}
+    bound = bound_of(ONE, chip(endpoints=[camera], links=[link(2, between=["camera", 0])]))
+    assert (cycles_of(bound, "the camera port"), bound.latency_cycles) == (MAP_BYTES * 8 / 4, MAP_BYTES * 8 / 2)
+    assert cycles_of(bound, "the off-chip port") == (256 + MAP_BYTES) / 8
+
+
+def test_all_traffic_is_written_to_each_buffer_and_read_from_it():
+    buffer = {"size": "1 MiB", "cores": [0], "energy": "0 pJ/bit"}
+    l3 = {"name": "l3", "read_bandwidth": "16 bit/cycle", "write_bandwidth": "64 bit/cycle"}
+    bound = bound_of(ONE, chip(buffers=[buffer | link(8, name="l2"), buffer | l3]))
+    assert (cycles_of(bound, "bandwidth of l2"), cycles_of(bound, "bandwidth of l3")) == (2 * 8448, 8448 / 2)
+
+
+@pytest.mark.parametrize("cores", [1, 2])
+def test_requests_in_flight_limit_the_traffic(cores):
+    dma = {"outstanding": 2, "request": "16 B"}
+    hardware = chip(cores, core={"dma": dma}, offchip=chip()["offchip"] | {"latency": "98 cycles"})
+    scme = stream_sim.evaluate(ONE, hardware)
+    assert scme.lower_bound.latency_cycles == 8448 / 16 * (98 + 2) / (2 * cores)
+    assert scme.lower_bound.resource_kind == "dma"
+    assert 1 <= scme.latency_gap < 1.1 * cores  # two cores fetch some data twice
 
 
 @pytest.mark.parametrize(("size_bytes", "loaded_bytes"), [(10_000, 0), (1000, 2 * 2304 - 1000)])
@@ -99,8 +152,23 @@ def test_the_mapping_limits_the_cores_and_the_parts():
     assert (whole.latency_cycles, whole.resource) == (steps, 'the largest part of "b"')
 
 
-def test_operands_cross_the_port_of_their_memory():
-    assert bound_of(ONE, chip(offchip=FAST, memory={"bandwidth": "8 bit/cycle"})).latency_cycles == 8448
+def test_tiles_and_transfers_share_the_ports_of_a_memory():
+    one_port = {"bandwidth": "8 bit/cycle"}
+    bound = bound_of(ONE, chip(offchip=FAST, memory=one_port))
+    assert (bound.latency_cycles, bound.resource) == (2 * 8448, "the memory ports of core 0")
+    assert cycles_of(bound, "core 0") == 8448
+    two_ports = {"read_bandwidth": "64 bit/cycle", "write_bandwidth": "8 bit/cycle"}
+    assert bound_of(ONE, chip(offchip=FAST, memory=two_ports)).latency_cycles == 8448
+    assert bound_of(ONE, chip(2, offchip=FAST, memory=one_port)).latency_cycles == 8448
+    as_one = [{"memory": "sram", "cores": [0, 1]}]
+    assert bound_of(ONE, chip(2, offchip=FAST, memory=one_port, shared_memories=as_one)).latency_cycles == 2 * 8448
+
+
+def test_the_operands_of_the_host_cross_its_ports_side_by_side():
+    offchip = {"read_bandwidth": "8 bit/cycle", "write_bandwidth": "16 bit/cycle", "energy": "1 pJ/bit"}
+    host = {"throughput": "1000 op/cycle", "latency": "7 cycles"}
+    scme = stream_sim.evaluate(ONE, chip(core={"runs": ["pool"]}, offchip=offchip, host=host))
+    assert scme.latency == scme.lower_bound.latency_cycles == 7 + IN_BITS / 8
 
 
 def test_the_host_runs_one_call_at_a_time():
