@@ -43,8 +43,8 @@ def trace_transfers(schedule: Schedule) -> tuple[Passages, list[Violation]]:
         try:
             if transfer.stripes != stripes:
                 raise RouteError(f"has {transfer.stripes} stripes, not {stripes}", "stripes")
-            if stripes > 1 and len(transfer.targets) > 1:
-                raise RouteError("has several stripes, so can have only one target", "multicast")
+            if memory and memory.interleave_bits and len(transfer.targets) > 1:
+                raise RouteError(f"has several targets, but {memory.name} is interleaved", "multicast")
             if (key := (route, block.bits, port_bits)) not in known:
                 known[key] = _passage(schedule, transfer, latencies_of(*route), port_bits)
             passages.append((transfer, known[key]))

@@ -297,7 +297,7 @@ BROKEN = {
         (striped, {"transfers.0.links.2": "port"}, "a port of its own"),
     ],
     "multicast": [
-        (striped, {"transfers.0.targets.+": "a0"}, "only one target"),
+        (striped, {"transfers.0.targets.+": "a0"}, "is interleaved"),
         (pipeline, {"transfers.1.targets": ["a0", "w0"]}, "port is not a bus"),
         (tree, {"links.0.cores": [0, 3], "transfers.0.links": ["port", "0>1"]}, "port is not a bus"),
         (tree, {"transfers.0.targets": ["a0", "shared"]}, "on the way to no target"),
