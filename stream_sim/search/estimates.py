@@ -24,18 +24,16 @@ class OperandSize(NamedTuple):
 
 
 class Estimate:
-    """Of one layer, on each of the cores that may run it."""
+    """Of one layer, on each of the cores that may run it. `cores` gives for each the first core that is alike."""
 
     def __init__(
-        self, costs: CostTable, index: int, layer: Layer, cores: tuple[int, ...], dataflow: int | None
+        self, costs: CostTable, index: int, layer: Layer, cores: dict[int, int], dataflow: int | None
     ) -> None:
-        self.dims = layer.dims
-        self.by_core = {}
-        for core in cores:
+        self.dims, self.alike, firsts = layer.dims, cores, {}
+        for core in set(cores.values()):
             cost = costs.estimate(index, core, layer.dims, dataflow)
-            self.by_core[core] = CoreEstimate(
-                cost.cycles, cost.energy_pj, costs.lanes(index, core, layer.dims, dataflow)
-            )
+            firsts[core] = CoreEstimate(cost.cycles, cost.energy_pj, costs.lanes(index, core, layer.dims, dataflow))
+        self.by_core = {core: firsts[first] for core, first in cores.items()}
         operands = zip(operation_of(layer).operands, (layer.outputs[0], *layer.inputs), strict=True)
         self._footprints = [
             OperandSize(seen.role, _bits(operand, layer.dims), [loop for loop in seen.loops if layer.dims[loop] > 1])
@@ -50,6 +48,11 @@ class Estimate:
             if size < whole:
                 share *= -(-size // step) / -(-whole // step)
         return cycles * share
+
+    def cycles_on(self, cores: tuple[int, ...], extents: Extents) -> dict[int, float]:
+        distinct = {self.alike[core]: core for core in cores}
+        cycles = {first: self.cycles(core, extents) for first, core in distinct.items()}
+        return {core: cycles[self.alike[core]] for core in cores}
 
     def bits(self, extents: Extents, *roles: Role) -> float:
         """Of the operands that a box touches, halos aside."""

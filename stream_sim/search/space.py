@@ -30,6 +30,7 @@ class Space:
         first: dict[object, int] = {}
         forms = zip(simulator.identical, (replace(rule, match="", where="") for rule in constraints.rules), strict=True)
         self.identical = [first.setdefault(form, index) for index, form in enumerate(forms)]  # under the same rule, too
+        self._alike = simulator.fitter.alike_cores()
         estimates = {index: self._estimate(index) for index in first.values()}
         self.estimates = [estimates[first_identical] for first_identical in self.identical]
         self.cores = [tuple(estimate.by_core) for estimate in self.estimates]
@@ -103,17 +104,18 @@ class Space:
 
     def _estimate(self, index: int) -> Estimate:
         """For the rule's cores, less those whose memories cannot hold even the smallest tile or loop nest."""
-        rule, layer, usable, error = self.constraints.rules[index], self.layers[index], [], None
-        for core in rule.cores or ():
+        rule, layer, fitting, error = self.constraints.rules[index], self.layers[index], set(), None
+        for core in dict.fromkeys(self._alike[core] for core in rule.cores or ()):
             try:
                 self.simulator.fitter.check_room(index, self.whole(index, (core,)))
                 self.simulator.costs.estimate(index, core, layer.dims, self._dataflow(index))
-                usable.append(core)
+                fitting.add(core)
             except InputError as no_room:
                 error = error or no_room
+        usable = {core: self._alike[core] for core in rule.cores or () if self._alike[core] in fitting}
         if error and len(usable) < math.prod(partitions for _, partitions in rule.split or ()):
             raise error
-        return Estimate(self.simulator.costs, index, layer, tuple(usable), self._dataflow(index))
+        return Estimate(self.simulator.costs, index, layer, usable, self._dataflow(index))
 
 
 def cuts_of(plan: Plan) -> list[bool]:

@@ -66,7 +66,8 @@ def options(
 def even_option(space: Space, index: int, cores: tuple[int, ...], split: Sizes, loads: Sequence[float] = ()) -> Option:
     estimate, choice = space.estimates[index], space.whole(index, ())._replace(split=split)
     partition, count = choice.partition(estimate.dims), math.prod(partitions for _, partitions in split)
-    ends = {core: estimate.cycles(core, partition) + (loads[core] if loads else 0) for core in cores}
+    ends = estimate.cycles_on(cores, partition)
+    ends = {core: cycles + loads[core] for core, cycles in ends.items()} if loads else ends
     chosen = sorted(cores, key=ends.__getitem__)[:count]
     moving_cycles = estimate.bits(partition, "inputs", "weights") * space.cycles_per_bit
     return Option(ends[chosen[-1]], moving_cycles, choice._replace(cores=tuple(sorted(chosen))))

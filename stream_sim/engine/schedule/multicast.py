@@ -3,8 +3,7 @@
 from stream_sim.engine.schedule.flows import TINY, demand_on, spare
 from stream_sim.engine.schedule.paths import hop, use_port
 from stream_sim.engine.schedule.residencies import ADMITTED, FILLED
-from stream_sim.engine.schedule.routes import list_routes
-from stream_sim.engine.schedule.run import World
+from stream_sim.engine.schedule.run import World, choices_of
 from stream_sim.support.jit import NONE, Record, helper
 
 
@@ -79,7 +78,8 @@ def _join(world: World, flow: Record, carrier: int, index: int, slowest: float) 
     port = world.machine.memories[residency.memory].fill_ports[residency.kind_index]
     if source == residency.memory or (port != NONE and spare(state.resources[port]) <= TINY):
         return NONE
-    for choice in range(list_routes(routing, residency.kind_index, source, residency.memory, world.run.choices, True)):
+    first, end = choices_of(world, residency.kind_index, source, residency.memory)
+    for choice in range(first, end):
         route, latency_cycles = world.run.choices[choice], NONE
         if route.first_port != trunk.first_port or route.last_port != NONE:
             continue

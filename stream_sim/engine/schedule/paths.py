@@ -3,9 +3,9 @@
 import math
 
 from stream_sim.engine.schedule.flows import Flows, add_demand, demand_on, largest_demand, whole_cycles
-from stream_sim.engine.schedule.routes import WRITING, list_routes
+from stream_sim.engine.schedule.routes import WRITING
 from stream_sim.engine.schedule.routing_tables import Tables
-from stream_sim.engine.schedule.run import World, burst_bits_of
+from stream_sim.engine.schedule.run import World, burst_bits_of, choices_of
 from stream_sim.support.jit import NONE, Record, helper
 
 ANY = NONE  # as a port
@@ -31,18 +31,20 @@ def _ports_of(world: World, residency: Record) -> tuple[int, int, int]:
 def lay_out_route(world: World, flow: Record, index: int, stripes: int, is_new: bool) -> int:
     """Writes a transfer's demands on links, and returns its latency. Unless it is striped, it keeps its route."""
     state, residency, routing = world.run.flows, world.plan.residencies[index], world.machine.routing
-    route, latency_cycles, count = state.routes[state.events[flow.event].flow], 0, 0
+    route, latency_cycles = state.routes[state.events[flow.event].flow], 0
     bits, burst_bits = residency.bits / stripes, burst_bits_of(world, residency) / stripes
     first_port, ports, stripe_bits = _ports_of(world, residency)
-    if is_new or stripes > 1:
-        source = world.plan.residencies[residency.source].memory
-        count = list_routes(routing, residency.kind_index, source, residency.memory, world.run.choices, True)
+    source = world.plan.residencies[residency.source].memory
+    first, end = choices_of(world, residency.kind_index, source, residency.memory)
     for stripe in range(stripes):
-        if count:
-            choice = (residency.block + stripe) % ports if stripe_bits else 0
-            if count != (ports if stripe_bits else 1):
-                port = routing.ports[first_port + choice].link if stripe_bits else ANY
-                choice = _quickest(world, count, port, world.networks[index] if len(world.networks) else NONE, bits)
+        if is_new or stripes > 1:
+            offset = (residency.block + stripe) % ports if stripe_bits else 0
+            choice = first + offset
+            if end - first != (ports if stripe_bits else 1):
+                port = routing.ports[first_port + offset].link if stripe_bits else ANY
+                choice = _quickest(
+                    world, first, end, port, world.networks[index] if len(world.networks) else NONE, bits
+                )
             best = world.run.choices[choice]
             route.first_port, route.last_port, route.plane = best.first_port, best.last_port, best.plane
             route.goal, route.origin, route.link, route.node = best.goal, best.origin, best.link, best.node
@@ -55,11 +57,11 @@ def lay_out_route(world: World, flow: Record, index: int, stripes: int, is_new: 
 
 
 @helper
-def _quickest(world: World, count: int, port: int, network: int, bits: float) -> int:
+def _quickest(world: World, first: int, end: int, port: int, network: int, bits: float) -> int:
     """The choice that would deliver first, by what is booked; of equals, the one of fewest hops."""
     tables, state = world.machine.routing.tables, world.run.flows
-    best, best_rank = 0, (math.inf, 0)
-    for index in range(count):
+    best, best_rank = first, (math.inf, 0)
+    for index in range(first, end):
         route = world.run.choices[index]
         if (port != ANY and port != max(route.first_port, route.last_port)) or (
             network != NONE and network != tables.planes[route.plane].network

@@ -6,14 +6,15 @@ import numpy as np
 
 from stream_sim.engine.schedule.routing_tables import Tables, tables_of
 from stream_sim.model.hardware.accelerator import Accelerator, Direction
-from stream_sim.model.hardware.memories import Memory
-from stream_sim.support.jit import FLAG, INDEX, NONE, Array, Record, helper, kernel, record
+from stream_sim.model.hardware.memories import KIND_ROLES, Memory
+from stream_sim.support.jit import FLAG, INDEX, NONE, Array, Record, helper, kernel, record, routine
 
 END = record(  # a memory, as an end of routes. Pairs are by the kind of block
     terminal=INDEX,
     buffers=(INDEX, 2),  # the next above it
     first_port=(INDEX, 3),  # for reads of each kind, and for writes
     end_port=(INDEX, 3),
+    holds=(np.int8, 2),
     is_buffer=FLAG,
     is_offchip=FLAG,
 )
@@ -58,13 +59,16 @@ def routing_of(accelerator: Accelerator, memories: tuple[Memory, ...]) -> Routin
             edges.append(len(ports))
         terminal = terminals.setdefault(memory.nodes, len(terminals))
         buffers = [index_of.get(name, NONE) for name in memory.buffers]
-        ends.append((terminal, buffers, edges[:-1], edges[1:], memory.kind == "buffer", memory.kind == "offchip"))
+        holds = [memory.kind == "offchip" or any(role in roles for _, role in memory.serves) for roles in KIND_ROLES]
+        ends.append(
+            (terminal, buffers, edges[:-1], edges[1:], holds, memory.kind == "buffer", memory.kind == "offchip")
+        )
     return Routing(np.array(ends, END), np.array(ports, PORT), tables_of(accelerator, list(terminals)))
 
 
-def room_for_routes(routing: Routing) -> Array:
+def room_for_routes(routing: Routing, more: int = 0) -> Array:
     """For the choices between any two memories."""
-    return np.empty(len(routing.tables.planes) * (1 + len(routing.ports) + len(routing.tables.leaving)), ROUTE)
+    return np.empty(more + len(routing.tables.planes) * (1 + len(routing.ports) + len(routing.tables.leaving)), ROUTE)
 
 
 def routes_between(routing: Routing, source: int, target: int, is_constant: bool) -> list[tuple[int, ...]]:
@@ -106,7 +110,8 @@ def _find_ways(routing: Routing, read_pj_per_bit: Array, routes: Array, ways: Ar
         for source in range(len(routing.ends)):
             for target in range(len(routing.ends)):
                 least_hops, best = len(tables.links), (np.inf, 0.0)
-                count = 0 if source == target else list_routes(routing, kind, source, target, routes, False)
+                is_used = source != target and routing.ends[source].holds[kind] and routing.ends[target].holds[kind]
+                count = list_routes(routing, kind, source, target, routes, False) if is_used else 0
                 for index in range(count):
                     hops, cycles_per_bit, pj_per_bit = _measure(tables, routes[index])
                     least_hops = min(least_hops, hops)
@@ -133,7 +138,7 @@ def _measure(tables: Tables, route: Record) -> tuple[int, float, float]:
     return hops, cycles_per_bit, pj_per_bit
 
 
-@helper
+@routine
 def list_routes(routing: Routing, kind: int, source: int, target: int, routes: Array, all_of_them: bool) -> int:
     """Fills in the choices, and returns their number. None goes past a buffer."""
     tables, tail, head, count = routing.tables, routing.ends[source], routing.ends[target], 0

@@ -51,10 +51,10 @@ def tables_of(accelerator: Accelerator, terminals: list[tuple[int, ...]]) -> Tab
     for index, link in enumerate(accelerator.links):
         ends = {"link": (link.cores[:1], link.cores[1:]), "bus": (link.cores, link.cores), "port": ((), ())}[link.kind]
         spans = []
-        for nodes, by_node in zip(ends, (leaving, entering), strict=True):
-            spans += [len(members), len(members) + len(nodes)]
-            members += nodes
-            for node in nodes:
+        for own, by_node in zip(ends, (leaving, entering), strict=True):
+            spans += [len(members), len(members) + len(own)]
+            members += own
+            for node in own:
                 by_node[node].append(index)
         costs = 1 / link.bits_per_cycle, link.pj_per_bit, link.latency_cycles
         network = NONE if link.network is None else networks.index(link.network)
@@ -146,7 +146,7 @@ def _spread(
             if via[index] != NONE and via[index] != node and not _is_nearer(steps, node, via[index], plane.is_widest):
                 continue  # a bus is left at its best member
             via[index], pace = node, max(np.float32(link.cycles_per_bit), onward.cycles_per_bit)
-            rank = _rank(onward.hops + 1, link.dimension, pace, index, plane.is_widest)
+            rank = _rank(onward.hops + 1, link.dimension, float(pace), index, plane.is_widest)
             for member in range(link.first_tail, link.end_tail):
                 tail = tables.members[member]
                 step = steps[tail]

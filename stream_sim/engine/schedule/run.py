@@ -7,7 +7,7 @@ import numpy as np
 from stream_sim.engine.schedule.flows import Flows, begin_flows, flows_for
 from stream_sim.engine.schedule.machine import Machine
 from stream_sim.engine.schedule.residencies import Residencies
-from stream_sim.engine.schedule.routes import room_for_routes
+from stream_sim.engine.schedule.routes import list_routes, room_for_routes
 from stream_sim.engine.tiling.tiler import Tiling
 from stream_sim.support.jit import FLAG, INDEX, NONE, NUMBER, Array, Record, helper, record
 
@@ -50,8 +50,15 @@ MEMORY_RUN = record(
     is_held=FLAG,
 )
 BRANCH = record(latency_cycles=NUMBER, event=INDEX)  # per node: the last multicast to reach it, and how soon
-QUEUE = record(head=INDEX, behind=INDEX, is_open=FLAG)  # an event, and a heap of them
-AGENTS = record(depth=NUMBER, first_woken=INDEX, first_changed=INDEX)  # the cores and memories that have news
+QUEUE = record(
+    head=INDEX,  # an event
+    behind=INDEX,  # a heap of them
+    first_choice=INDEX,  # its routes, once they are listed
+    end_choice=INDEX,
+    is_open=FLAG,
+)
+AGENTS = record(depth=NUMBER, first_woken=INDEX, first_changed=INDEX, choices=INDEX)
+_KEPT_CHOICES = 2**16
 
 
 class Run(NamedTuple):
@@ -62,7 +69,7 @@ class Run(NamedTuple):
     cost_counts: Array  # tiles of each cost
     branches: Array
     queues: Array  # [kind of block, source memory, target memory]
-    choices: Array  # room for routes
+    choices: Array  # the queues' routes. Those beyond `_KEPT_CHOICES` are listed anew each time
     agents: Array
     flows: Flows
 
@@ -94,7 +101,7 @@ def run_for(machine: Machine, tile_count: int, residency_count: int, cost_count:
         cost_counts=np.zeros(cost_count, NUMBER),
         branches=np.empty(len(machine.routing.tables.nodes), BRANCH),
         queues=np.zeros((kinds, memories, memories), QUEUE),
-        choices=room_for_routes(machine.routing),
+        choices=room_for_routes(machine.routing, _KEPT_CHOICES),
         agents=np.zeros(1, AGENTS),
         flows=flows_for(len(machine.cycles_per_bit), tile_count, events, 6 * events + 2 * most_demands(machine)),
     )
@@ -179,6 +186,19 @@ def _count_use(run: Run, index: int, bits: int) -> None:
     if now > memory.changed_at:  # only what lasts a cycle counts towards the peak
         memory.peak_bits, memory.changed_at = max(memory.peak_bits, memory.used_bits), now
     memory.used_bits += bits
+
+
+@helper
+def choices_of(world: World, kind: int, source: int, target: int) -> tuple[int, int]:
+    """Where the routes between two memories begin and end among the choices."""
+    run, queue = world.run, world.run.queues[kind, source, target]
+    first, end = queue.first_choice, queue.end_choice
+    if first == end:
+        first = run.agents[0].choices
+        end = first + list_routes(world.machine.routing, kind, source, target, run.choices[first:], True)
+        if end <= _KEPT_CHOICES:
+            queue.first_choice, queue.end_choice, run.agents[0].choices = first, end, end
+    return first, end
 
 
 @helper

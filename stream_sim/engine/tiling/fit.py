@@ -47,6 +47,14 @@ class Fitter:
             plan = self._fit_instances(index, plan)
         return plan
 
+    def alike_cores(self) -> list[int]:
+        """For each core, the first that fits the same tiles: of its type, with memories of the same sizes."""
+        first: dict[object, int] = {}
+        return [
+            first.setdefault((core, *((site.memories.index(n), self._capacity_bits[n]) for n in site.memories)), index)
+            for index, (core, site) in enumerate(zip(self._accelerator.cores, self.sites, strict=False))
+        ]
+
     def check_room(self, index: int, plan: LayerPlan) -> None:
         """Raises the error for cores that cannot hold even a layer's smallest tile."""
         layer, partitions, needs = self._workload.layers[index], self._partitions(index, plan), []

@@ -306,7 +306,7 @@ class StoreEntry(Accessed):
     def _one_form_of_bandwidth(self) -> "StoreEntry":
         """A buffer may have none."""
         given = [direction in self.widths for direction in ("both", "read", "write")]
-        if (any(given) or isinstance(self, OffchipEntry)) and not self._covers_each_way(given):
+        if (any(given) or not isinstance(self, BufferEntry)) and not self._covers_each_way(given):
             raise ValueError('give either "bandwidth", or both "read_bandwidth" and "write_bandwidth".')
         return self
 
@@ -344,11 +344,6 @@ class EndpointEntry(StoreEntry):
     @property
     def is_written(self) -> bool:
         return "outputs" in self.holds
-
-    @model_validator(mode="after")
-    def _one_link_or_two(self) -> "EndpointEntry":
-        self._check_widths()
-        return self
 
 
 class BufferEntry(StoreEntry):

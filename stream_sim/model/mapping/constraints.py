@@ -176,7 +176,7 @@ def _layer_rule(layer: Layer, given: dict[str, Rule], accelerator: Accelerator) 
         return Rule(layer.name, cores=())
     values: dict[str, Any] = {key: getattr(giver, key) for key, giver in given.items()}
     rule = Rule(layer.name, **values, where=next((where(key) for key in ("tile", "tiles") if key in given), "mapping"))
-    cores = tuple(core for core in rule.cores or able if core in able)
+    cores = tuple(filter(set(able).__contains__, rule.cores)) if rule.cores else able
     if not cores:
         at = " at its bit widths" * any(core in cores_of_kind(layer, accelerator) for core in rule.cores or ())
         cure = f"Cores {list(able)} can." if able else "No core can: leave it to the host."
