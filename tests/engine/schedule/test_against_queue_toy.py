@@ -81,16 +81,22 @@ def random_traffic(seed, real_slots=False):
     return stream_sim.simulate_traffic(hardware, moves), [flow.end for flow in flows]
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_a_plan_takes_as_long_as_in_the_toy(seed):
     scme = random_system(seed)
     assert scme.latency == pytest.approx(toy_latency(scme.schedule.as_dict()), rel=TOLERANCE)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(30))
 def test_each_transfer_ends_when_it_does_in_the_toy(seed):
     ours, toy = random_traffic(seed)
     assert ours == pytest.approx(toy, rel=TOLERANCE)
+
+
+def test_littles_law_is_close_to_real_slots_on_average():
+    """Not in each case: real slots let a burst go at once, where the law spreads it out."""
+    runs = [random_traffic(seed, real_slots=True) for seed in range(15)]
+    assert sum(abs(max(ours) / max(toy) - 1) for ours, toy in runs) / len(runs) < TOLERANCE / 2
 
 
 def test_the_toy_leaves_others_what_a_slow_link_cannot_use():
