@@ -27,9 +27,9 @@ def energy_table(by_component: Mapping[str, float], total_pj: float) -> Listing:
 
 
 def busiest_table(shares: list[tuple[str, float]]) -> Listing:
-    """Of cores and links, each with its share of the latency."""
+    """Of cores and resources, each with its share of the latency."""
     busiest = sorted(shares, key=lambda pair: -pair[1])[:_MOST_BUSY]
-    heading = "Core or link" if len(busiest) == len(shares) else f"The {len(busiest)} busiest of {len(shares)}"
+    heading = "Core or resource" if len(busiest) == len(shares) else f"The {len(busiest)} busiest of {len(shares)}"
     return Listing("Busy time", [Column(heading, "text", ()), Column("Busy", "share", ())]).with_rows(busiest)
 
 

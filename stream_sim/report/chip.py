@@ -15,8 +15,9 @@ def chip_of(scme: StreamCostModelEvaluation) -> Chip:
         "cores": [{"type": core.name, "pes": core.pe_count, "is_matrix": is_matrix(core)} for core in chip.cores],
         "nodes": [
             *(ChipNode(name=f"Core {index}", kind="core") for index in range(len(chip.cores))),
-            *(ChipNode(name=memory.name, kind="offchip") for memory in chip.offchip),
+            *(ChipNode(name=x.name, kind="endpoint" if x.is_endpoint else "offchip") for x in chip.offchip),
             *(ChipNode(name=buffer.name, kind="buffer") for buffer in chip.buffers),
+            *(ChipNode(name=name, kind="router") for name in chip.routers),
         ],
         "links": [
             {
@@ -27,6 +28,7 @@ def chip_of(scme: StreamCostModelEvaluation) -> Chip:
                 "nodes": list(link.cores),
                 "memory": None if link.memory is None else chip.node_of(link.memory),
                 "is_offchip": is_offchip_port(link, chip),
+                "is_interface": link.is_interface,
             }
             for link in chip.links
         ],

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from stream_sim.evaluation.accounting.critical_path import PARTS
 from stream_sim.evaluation.accounting.offchip import grouped
 
 
@@ -9,6 +10,15 @@ def add_missing_keys(report: dict[str, Any]) -> None:
     report.setdefault("own_batch", 1)
     if "offchip_channels" not in report["chip"]:
         _add_channels(report)
+    for link in report["chip"]["links"]:
+        link.setdefault("is_interface", False)
+    for solution in report["solutions"]:
+        if "resources" not in solution:  # links were the only ones, and transfers held them through their latency
+            pairs = zip(report["chip"]["links"], solution["links"], strict=True)
+            solution["resources"] = [
+                {"name": link["name"], "kind": link["kind"], "busy_cycles": use["busy_cycles"]} for link, use in pairs
+            ]
+            solution["critical_path"]["cycles"] = dict.fromkeys(PARTS, 0) | solution["critical_path"]["cycles"]
 
 
 def _add_channels(report: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""The records of `report.json`, for mypy to check and for pydantic to validate. docs/reference/report-format.md explains them."""
+"""The records of `report.json`, for mypy and for pydantic. docs/reference/report-format.md explains them."""
 
 from typing import Any, NotRequired
 
@@ -67,6 +67,7 @@ class ChipLink(TypedDict):
     nodes: list[int]
     memory: int | None
     is_offchip: bool
+    is_interface: bool
 
 
 class ChipMemory(TypedDict):
@@ -205,6 +206,12 @@ class LinkUse(TypedDict):
     bits: int
 
 
+class ResourceUse(TypedDict):
+    name: str
+    kind: str
+    busy_cycles: float
+
+
 class Spans(TypedDict):
     """Columns, in order of time."""
 
@@ -230,7 +237,7 @@ class CriticalPath(TypedDict):
 
 class Bars(Spans, total=False):
     count: list[int]
-    busy_cycles: list[int]
+    busy_cycles: list[float]
 
 
 class LaneBars(TypedDict):
@@ -341,6 +348,7 @@ class Detail(TypedDict):
     gaps: list[Gap]
     gaps_over_threshold: int
     longest_gaps: list[Gap]
+    resources: list[ResourceUse]
     links: list[LinkUse]
     offchip_channel_bits: list[int]
     critical_path: CriticalPath

@@ -11,6 +11,7 @@ from stream_sim.evaluation.accounting.critical_path import PARTS, critical_path,
 from stream_sim.evaluation.accounting.events import Events
 from stream_sim.evaluation.accounting.idleness import CAUSES, gaps_of
 from stream_sim.evaluation.accounting.layers import layer_accounts, stack_numbers
+from stream_sim.evaluation.accounting.loads import busy_cycles
 from stream_sim.evaluation.accounting.offchip import channels_of, traffic_bits
 from stream_sim.evaluation.accounting.roofline import peak_macs_per_cycle, roofline_points
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
@@ -26,6 +27,7 @@ from stream_sim.report.records import (
     LayerUse,
     LinkUse,
     OperatorTimes,
+    ResourceUse,
     RooflineRow,
     Times,
     Totals,
@@ -49,7 +51,7 @@ def detail_of(
     path, gaps, accounts = critical_path(events), gaps_of(events), layer_accounts(events, scme.accelerator)
     layers, cores, longest = _layers(scme, accounts, path, nests), _cores(scme, events, gaps), _longest(events, gaps)
     over = int((gaps["end"] - gaps["start"] > threshold_cycles).sum())
-    channels = channels_of(scme.accelerator)
+    channels, resources = channels_of(scme.accelerator), _resources(events)
     traffic = traffic_bits(events, channels)
     roofline = roofline_points(scme.workload, accounts, channels, traffic)
     return {
@@ -60,7 +62,8 @@ def detail_of(
         "gaps": longest[:over],
         "gaps_over_threshold": over,
         "longest_gaps": longest,
-        "links": _links(events),
+        "resources": resources,
+        "links": _links(events, resources),
         "offchip_channel_bits": traffic.sum(axis=0).tolist(),
         "critical_path": _critical_path(events, path, chip, cores),
         "energy": {"by_component": dict(scme.energy_breakdown)},
@@ -117,7 +120,7 @@ def _is_spill(events: Events) -> Table:
 
 
 def _critical_path(events: Events, path: Table, chip: Chip, cores: list[CoreUse]) -> CriticalPath:
-    segments, is_aggregated = segments_of(events, path, chip["links"])
+    segments, is_aggregated = segments_of(events, path)
     places = resources_of(events, path, chip, cores)
     return {
         "cycles": cycles_by_part(path),
@@ -169,14 +172,18 @@ def _longest(events: Events, gaps: Table) -> list[Gap]:
     ]
 
 
-def _links(events: Events) -> list[LinkUse]:
-    holds, count = events.holds, len(events.header["links"])
-    busy, bits = (
-        sum_by(holds["link"], x[holds["transfer"]], count) for x in (events.transfer_cycles, events.moved["bits"])
-    )
-    busy = busy + events.host_port_cycles
-    bits = bits + sum_by(events.host_crossings["link"], events.host_crossings["bits"], count)
-    return [{"busy_cycles": cycles, "bits": n} for cycles, n in zip(busy.tolist(), bits.tolist(), strict=True)]
+def _resources(events: Events) -> list[ResourceUse]:
+    busy = zip(events.schedule.resources, busy_cycles(events.schedule).round(3).tolist(), strict=True)
+    return [{"name": resource["name"], "kind": resource["kind"], "busy_cycles": cycles} for resource, cycles in busy]
+
+
+def _links(events: Events, resources: list[ResourceUse]) -> list[LinkUse]:
+    routes, transfers, crossings = events.schedule.routes, events.transfers, events.host_crossings
+    by_route = sum_by(transfers["route"], events.moved["bits"] / transfers["stripes"], len(routes))
+    links = np.array([link for route in routes for link in route] + crossings["link"].tolist(), int)
+    moved = np.append(by_route.repeat([len(route) for route in routes]), crossings["bits"])
+    bits = sum_by(links, moved, len(events.header["links"])).tolist()
+    return [{"busy_cycles": round(x["busy_cycles"]), "bits": round(n)} for x, n in zip(resources, bits, strict=False)]
 
 
 def _layers(scme: StreamCostModelEvaluation, accounts: Table, path: Table, nests: LoopNests) -> list[LayerUse]:

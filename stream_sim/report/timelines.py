@@ -3,37 +3,36 @@
 import numpy as np
 
 from stream_sim.engine.schedule.timeline import HOST, Table, table
-from stream_sim.evaluation.accounting.arrays import argmax_by, at
-from stream_sim.evaluation.accounting.critical_path import PARTS
+from stream_sim.evaluation.accounting.critical_path import PART_OF_KIND, PARTS
 from stream_sim.evaluation.accounting.events import Events
 from stream_sim.report.records import Bars, ChipLink, LaneBars, Lanes, MemoryUse, Segments, Steps
 from stream_sim.visualization.arguments import TimeWindow
 from stream_sim.visualization.bars import one_per_slice
-from stream_sim.visualization.events import tile_events, transfer_events
+from stream_sim.visualization.events import flow_events, tile_events
 from stream_sim.visualization.occupancy import occupancy_of, steps_in
 
-MOST_BARS = 30_000  # on all cores, and as many on all links
+MOST_BARS = 30_000  # on all cores, and as many on all resources
 MOST_SEGMENTS = 5_000
 MOST_STEPS = 16_000  # of all memories
 
 
 def timeline_of(events: Events, links: list[ChipLink]) -> Lanes:
-    workers, used = _workers(events), np.unique(events.holds["link"]).tolist()
-    carriers = [(links[link]["name"], "offchip" if links[link]["is_offchip"] else "link") for link in used]
-    lanes = _lanes(workers, tile_events(events.schedule, with_instants=True))
-    lanes += _lanes(carriers, transfer_events(events, used, first_lane=0))
+    resources, used = events.schedule.resources, np.unique(events.flows["resource"]).tolist()
+    kinds = ["offchip" if link["is_offchip"] else "link" for link in links]
+    kinds += [PART_OF_KIND[resource["kind"]] for resource in resources[len(links) :]]
+    lanes = _lanes(_workers(events), tile_events(events.schedule, with_instants=True), are_shared=False)
+    lanes += _lanes([(resources[n]["name"], kinds[n]) for n in used], flow_events(events, used, 0), are_shared=True)
     return {"is_aggregated": any(lane["is_aggregated"] for lane in lanes), "lanes": lanes}
 
 
-def segments_of(events: Events, path: Table, links: list[ChipLink]) -> tuple[Segments, bool]:
+def segments_of(events: Events, path: Table) -> tuple[Segments, bool]:
     """The critical path over the lanes, and whether it is aggregated."""
-    holds, cores = events.holds, events.tiles["core"]
-    # A transfer is shown on its off-chip port, or else on its narrowest link.
-    rank = np.array([np.inf if link["is_offchip"] else -link["bits_per_cycle"] for link in links])[holds["link"]]
-    link_lane = len(_workers(events)) + np.unique(holds["link"], return_inverse=True)[1]
-    transfer_lane = at(link_lane, argmax_by(holds["transfer"], rank, len(events.transfers)))
+    cores, tightest = events.tiles["core"], events.tightest[len(events.tiles) :]
+    transfer_lane = len(_workers(events)) + np.searchsorted(np.unique(events.flows["resource"]), tightest)
     lane = np.concatenate([np.where(cores == HOST, len(events.header["cores"]), cores), transfer_lane])[path["event"]]
-    rows = table(start=path["start"], end=path["end"], part=path["part"], layer=path["layer"], lane=lane)
+    rows = table(
+        **{key: path[key] for key in ("start", "end", "part", "layer")}, lane=lane, cycles=path["end"] - path["start"]
+    )
     if is_aggregated := len(path) > MOST_SEGMENTS:
         rows = one_per_slice(rows, lane * len(PARTS) + path["part"], MOST_SEGMENTS)
     segments: Segments = {
@@ -64,14 +63,16 @@ def _workers(events: Events) -> list[tuple[str, str]]:
     return cores + [("Host", "host")] * (HOST in events.tiles["core"])
 
 
-def _lanes(names: list[tuple[str, str]], events: Table) -> list[LaneBars]:
+def _lanes(names: list[tuple[str, str]], events: Table, are_shared: bool) -> list[LaneBars]:
     counts = np.bincount(events["lane"], minlength=len(names))
     most, lanes = _fair_share(counts.tolist(), MOST_BARS), list[LaneBars]()
     for (name, kind), own in zip(names, np.split(events, counts.cumsum()), strict=False):
         shown = own if len(own) <= most else one_per_slice(own, own["layer"], most)
         bars = Bars(start=shown["start"].tolist(), end=shown["end"].tolist(), layer=shown["layer"].tolist())
         if shown is not own:
-            bars["count"], bars["busy_cycles"] = shown["count"].tolist(), shown["cycles"].tolist()
+            bars["count"] = shown["count"].tolist()
+        if shown is not own or are_shared:
+            bars["busy_cycles"] = shown["cycles"].round(3).tolist()
         lanes.append({"name": name, "kind": kind, "is_aggregated": shown is not own, "bars": bars})
     return lanes
 

@@ -3,29 +3,38 @@
 import math
 
 from stream_sim.report.records import Detail, Figures, LatencyTerm, LowerBound, Report, Verdict
+from stream_sim.report.tables.activity import resource_labels
 from stream_sim.support.units import format_bits
 from stream_sim.visualization.style import counted
 
 PART_NAMES = {
     "compute": "compute",
     "stall": "stalls",
+    "port": "memory accesses",
     "link": "on-chip transfers",
     "offchip": "off-chip transfers",
+    "dma": "the issuing of transfers",
+    "latency": "the latency of transfers",
     "room": "transfers that wait for room",
     "host": "the host",
 }
 _LIMITS_EASED = {  # the kinds of lower limit that fall when a part is relieved
     "compute": ("cores", "phases"),
     "stall": ("cores", "memory", "phases"),
+    "port": ("cores", "phases", "buffer", "memory"),
     "link": ("links", "buffer", "memory"),
     "offchip": ("offchip", "links", "dma", "phases"),
+    "dma": ("dma",),
+    "latency": (),
     "room": ("phases",),
     "host": ("host",),
 }
 _NOTABLE = 0.15  # as a share of the latency, or of the traffic
 _ALL = 0.995  # as a share that rounds to 100%
+_FULL = 0.9  # as the share of the latency in which a resource is busy
 _NEAR, _FAR = 1.05, 2.0  # as gaps
 _LEAST_GAIN = 0.01
+_MOST_NAMED = 5
 
 
 def verdict_of(report: Report, solution: Detail) -> Verdict:
@@ -56,10 +65,13 @@ def verdict_of(report: Report, solution: Detail) -> Verdict:
         f"Relieving {PART_NAMES[largest]} would gain less, since {floors[largest]['resource']} "
         f"must be busy {floors[largest]['cycles'] / latency:.0%} of the time."
     )
+    full = _full(report, solution)
+    more = f", and {len(full) - _MOST_NAMED} more" * (len(full) > _MOST_NAMED)
     sentences = [
         f"This run is bound by {named(bottleneck)}, {shares[bottleneck]:.0%} of the critical path.",
         *[f"Of that path, {' and '.join(others)}."] * bool(others),
         *[outweighed] * (largest != bottleneck),
+        *[f"Busy nearly all the time: {', '.join(full[:_MOST_NAMED])}{more}."] * bool(full),
         _gap(report["lower_bound"], solution["figures"]),
         _cure(report, solution, bottleneck),
         *[ceiling] * (headroom < min(shares[bottleneck], 0.5)),
@@ -75,6 +87,13 @@ def _floor(bound: LowerBound, part: str) -> LatencyTerm:
     """The largest lower limit that would stay if a part were relieved."""
     staying = (limit for limit in bound["latency_terms"] if limit["kind"] not in _LIMITS_EASED[part])
     return next(staying, LatencyTerm(kind="", resource="nothing", cycles=0))
+
+
+def _full(report: Report, solution: Detail) -> list[str]:
+    """Resources, the busiest first. The path passes only one of those that are full side by side."""
+    labels, latency = resource_labels(report["chip"], solution), solution["figures"]["latency_cycles"]
+    shares = [(use["busy_cycles"] / latency, label) for use, label in zip(solution["resources"], labels, strict=True)]
+    return [f"{label} ({share:.0%})" for share, label in sorted(shares, key=lambda pair: -pair[0]) if share >= _FULL]
 
 
 def _gap(bound: LowerBound, figures: Figures) -> str:
@@ -109,13 +128,17 @@ def _cure(report: Report, solution: Detail, bottleneck: str) -> str:
     path = solution["critical_path"]
     if bottleneck == "compute":
         return _cure_of_compute(report, solution)
-    wider = f"More bandwidth on {path['resources'][bottleneck]} would help"
+    others = " and whatever else is as busy" * (len(_full(report, solution)) > 1)
+    wider = f"More bandwidth on {path['resources'][bottleneck]}{others} would help"
     if bottleneck == "offchip":
         weights = path["offchip_weight_cycles"] / path["cycles"]["offchip"]
         kind, share = ("weights", weights) if weights >= 0.5 else ("activations", 1 - weights)
         return f"{wider}, or narrower {kind}, which take {share:.0%} of that time."
     return {
         "stall": "Wider memory ports or larger inner memories would help, or larger tiles if each has a fixed cost.",
+        "port": f"{wider}, or separate ports for tiles and transfers.",
+        "dma": "Fewer and larger transfers would help, or an engine that starts them sooner and has more in flight.",
+        "latency": "Larger tiles would help, or deeper prefetching with room for it. More bandwidth would not.",
         "link": f"{wider}, or a mapping that moves less between memories.",
         "room": "Larger memories or smaller tiles would let more transfers hide behind compute.",
         "host": "A core that runs the host's operators would help, or a faster host.",

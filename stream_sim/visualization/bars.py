@@ -4,7 +4,10 @@ import numpy as np
 
 from stream_sim.engine.schedule.timeline import Table, table
 from stream_sim.evaluation.accounting.arrays import argmax_by, max_by, sum_by
+from stream_sim.evaluation.accounting.loads import cells_of, levelled
 from stream_sim.visualization.arguments import TimeWindow
+
+_SLICES = [digit * 10**power for power in range(18) for digit in (1, 2, 5)]
 
 
 def joined(events: Table, group: Table, kind: Table) -> Table:
@@ -14,14 +17,14 @@ def joined(events: Table, group: Table, kind: Table) -> Table:
     """
     _, first, bar = np.unique(group, return_index=True, return_inverse=True)
     _, first_of_kind, pair = np.unique(bar * (int(kind.max()) + 1) + kind, return_index=True, return_inverse=True)
-    cycles, count = events["end"] - events["start"], len(first)
+    cycles, count = events["cycles"], len(first)
     leading = events[first_of_kind[argmax_by(bar[first_of_kind], sum_by(pair, cycles, len(first_of_kind)), count)]]
     columns = _columns(leading) | {"start": events["start"][first], "end": max_by(bar, events["end"], count)}
-    return table(**columns, count=np.bincount(bar), cycles=sum_by(bar, cycles, count))
+    return table(**columns | {"cycles": sum_by(bar, cycles, count)}, count=np.bincount(bar))
 
 
 def one_per_slice(events: Table, kind: Table, most: int) -> Table:
-    """Joins the events of one lane that start in the same of `most` slices of time. These bars never overlap."""
+    """Joins the events of one lane that start in the same of `most` slices of time."""
     elapsed = events["start"] - events["start"][0]
     return joined(events, elapsed // -(-(int(elapsed[-1]) + 1) // most), kind)
 
@@ -29,26 +32,64 @@ def one_per_slice(events: Table, kind: Table, most: int) -> Table:
 def bars_of(events: Table, window: TimeWindow, most: int) -> tuple[Table, int]:
     """The bars of the events in a window, and the slice of time in which they were merged, or 0.
 
-    An event has a lane, layer, row, start, end and energy_pj. Events come by lane and start, and those
-    of a lane do not overlap. A bar adds `count`, and is drawn from `left` for `cycles`.
+    An event has a lane, layer, row, start, end, energy_pj and cycles. Events come by lane and start, and those
+    of a lane do not overlap. A bar adds `count`, and is drawn from `left` for `width` cycles. Its `bottom` and `height`
+    are shares of its lane.
     """
     events = events[(events["end"] > window.start) & (events["start"] < window.end)]
-    if len(events) <= most:
-        cycles = events["end"] - events["start"]
-        return table(**_columns(events), count=np.ones(len(events), int), cycles=cycles, left=events["start"]), 0
-    slice_cycles = _finest_slice(events, window, most)
-    return _merged(events, slice_cycles), slice_cycles
+    slice_cycles = _finest_slice(events, window, most) if len(events) > most else 0
+    if slice_cycles:
+        bars = _merged(events, slice_cycles)
+    else:
+        bars = table(**_columns(events), count=np.ones(len(events), int), left=events["start"])
+    whole = np.ones(len(bars))
+    return table(**_columns(bars), width=bars["cycles"], bottom=0 * whole, height=whole), slice_cycles
+
+
+def stacked_bars_of(events: Table, window: TimeWindow, most: int) -> tuple[Table, int]:
+    """The same for events that share their lanes. Those of one moment are stacked, each as high as its share."""
+    events = events[(events["end"] > window.start) & (events["start"] < window.end)]
+    if not len(events):
+        return bars_of(events, window, most)
+    if len(events) <= most and len(bars := _stacked(events, 0)) <= most:
+        return bars, 0
+    finest = window.cycles * len(np.unique(events["lane"])) / most
+    for slice_cycles in _SLICES[min(int(np.searchsorted(_SLICES, finest)), len(_SLICES) - 1) :]:
+        if len(bars := _stacked(events, slice_cycles)) <= most or slice_cycles >= window.end:
+            break
+    return bars, slice_cycles
+
+
+def _stacked(events: Table, slice_cycles: int) -> Table:
+    """A bar for each event in each cell of its lane; or with slices, for each layer in cells of whole slices."""
+    step = max(slice_cycles, 1)
+    cells, first, last = cells_of(events["lane"], events["start"] // step * step, -(-events["end"] // step) * step)
+    event = np.arange(len(events)).repeat(last - first)
+    cell = np.arange(len(event)) + (last - (last - first).cumsum())[event]
+    pieces, left, right = events[event], cells["start"][cell], (cells["start"] + cells["cycles"])[cell]
+    inside = (np.minimum(pieces["end"], right) - np.maximum(pieces["start"], left)) / (pieces["end"] - pieces["start"])
+    _, leader, bar = np.unique(
+        cell * (len(events) + int(events["layer"].max())) + (pieces["layer"] if slice_cycles else event),
+        return_index=True,
+        return_inverse=True,
+    )
+    bars, cell, areas = joined(pieces, bar, pieces["layer"]), cell[leader], np.bincount(bar, pieces["cycles"] * inside)
+    bars["energy_pj"] = np.bincount(bar, pieces["energy_pj"])
+    totals, widths = sum_by(cell, areas, len(cells)), cells["cycles"][cell]
+    heights = areas / totals[cell] * levelled(totals, cells)[cell] / widths
+    below = heights.cumsum() - heights
+    bottoms = below - below[np.searchsorted(cell, cell)]
+    return table(**_columns(bars), left=cells["start"][cell], width=widths, bottom=bottoms, height=heights)
 
 
 def _finest_slice(events: Table, window: TimeWindow, most: int) -> int:
     """The shortest round slice that leaves at most `most` bars, or else one that spans the window."""
-    slices = [digit * 10**power for power in range(18) for digit in (1, 2, 5)]
-    low, high = 0, int(np.searchsorted(slices, window.end))
+    low, high = 0, int(np.searchsorted(_SLICES, window.end))
     while low < high:
         middle = (low + high) // 2
-        keys = np.sort(_bar_keys(events, slices[middle])[1])
+        keys = np.sort(_bar_keys(events, _SLICES[middle])[1])
         low, high = (low, middle) if np.count_nonzero(np.diff(keys)) < most else (middle + 1, high)
-    return slices[low]
+    return _SLICES[low]
 
 
 def _bar_keys(events: Table, slice_cycles: int) -> tuple[Table, Table]:

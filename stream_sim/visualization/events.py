@@ -1,9 +1,10 @@
-"""Reads a schedule as events: what holds each core and link, and which tile feeds which."""
+"""Reads a schedule as events: what uses each core and resource, and which tile feeds which."""
 
 import numpy as np
 
 from stream_sim.engine.schedule.timeline import HOST, Schedule, Table, table
 from stream_sim.evaluation.accounting.events import Events
+from stream_sim.evaluation.accounting.loads import busy_cycles
 from stream_sim.evaluation.accounting.offchip import is_offchip_port
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 
@@ -14,23 +15,33 @@ def tile_events(schedule: Schedule, with_instants: bool = False) -> Table:
     on_host = tiles["core"] == HOST
     rows = np.flatnonzero(~on_host | (tiles["end"] > tiles["start"]) | with_instants)
     lanes = np.where(on_host, len(schedule.header["cores"]), tiles["core"])
-    return _events(tiles, rows, lanes[rows], tiles["layer"][rows])
+    own = tiles[["layer", "start", "end", "energy_pj"]][rows]
+    return _events(lanes[rows], own["layer"], rows, own, own["energy_pj"], own["end"] - own["start"])
 
 
-def used_links(scme: StreamCostModelEvaluation) -> list[int]:
-    """In the order in which they are shown: links, buses, the buffers' ports, and last those that lead off-chip."""
+def used_resources(scme: StreamCostModelEvaluation) -> list[int]:
+    """In the order in which they are shown: those of memories and engines, links, buses, ports, and last off-chip."""
     links, kinds = scme.accelerator.links, ("link", "bus", "port")
-    used = {link for route in scme.schedule.routes for link in route}
-    groups = {i: kinds.index(links[i].kind) + is_offchip_port(links[i], scme.accelerator) for i in used}
-    return sorted(used, key=lambda i: (groups[i], () if links[i].kind == "port" else links[i].cores, i))
+
+    def place(index: int) -> tuple[int, tuple[int, ...]]:
+        if index >= len(links):
+            return -1, ()
+        link = links[index]
+        return kinds.index(link.kind) + is_offchip_port(link, scme.accelerator), link.cores * (link.kind != "port")
+
+    return sorted(np.flatnonzero(busy_cycles(scme.schedule)).tolist(), key=place)
 
 
-def transfer_events(events: Events, links: list[int], first_lane: int) -> Table:
-    """A transfer is an event on each of `links` that it holds. They have a lane each."""
-    lane_of_link = np.full(len(events.header["links"]), -1)
-    lane_of_link[links] = first_lane + np.arange(len(links))
-    holds = events.holds[lane_of_link[events.holds["link"]] >= 0]
-    return _events(events.transfers, holds["transfer"], lane_of_link[holds["link"]], events.layer[holds["transfer"]])
+def flow_events(events: Events, resources: list[int], first_lane: int) -> Table:
+    """A tile or transfer is an event on each of `resources` that it uses. They have a lane each, where events overlap.
+
+    Its row is its number as a cause, and its cycles are its demand.
+    """
+    lanes = np.full(len(events.schedule.resources), -1)
+    lanes[resources] = first_lane + np.arange(len(resources))
+    flows = events.flows[lanes[events.flows["resource"]] >= 0]
+    rows, energies_pj = flows["event"], np.concatenate([events.tiles["energy_pj"], events.transfers["energy_pj"]])
+    return _events(lanes[flows["resource"]], events.event_layer[rows], rows, flows, energies_pj[rows], flows["cycles"])
 
 
 def dependencies_of(schedule: Schedule) -> Table:
@@ -42,7 +53,8 @@ def dependencies_of(schedule: Schedule) -> Table:
     return table(producer=keys % count, consumer=keys // count)
 
 
-def _events(source: Table, rows: Table, lanes: Table, layers: Table) -> Table:
-    order = np.lexsort((source["end"][rows], lanes))  # the rows come by start, which settles ties
-    columns = {name: source[name][rows[order]] for name in ("start", "end", "energy_pj")}
-    return table(lane=lanes[order].astype(int), layer=layers[order].astype(int), row=rows[order], **columns)
+def _events(lanes: Table, layers: Table, rows: Table, spans: Table, energies_pj: Table, cycles: Table) -> Table:
+    """By lane and start."""
+    numbers = {"lane": lanes, "layer": layers, "row": rows, "start": spans["start"], "end": spans["end"]}
+    events = table(**{key: x.astype(np.int64) for key, x in numbers.items()}, energy_pj=energies_pj, cycles=cycles)
+    return events[np.lexsort((rows, spans["end"], spans["start"], lanes))]

@@ -6,7 +6,7 @@ from functools import lru_cache
 from stream_sim.engine.schedule.timeline import HOST, Schedule, Table
 from stream_sim.model.loops import LOOPS
 from stream_sim.support.units import format_bits, format_energy
-from stream_sim.visualization.style import counted, printable
+from stream_sim.visualization.style import percent, printable
 
 # Beside tags, Plotly reads $...$ as mathematics and %{...} as a template.
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "$": "&#36;", "%": "&#37;"})
@@ -30,16 +30,19 @@ def tile_text(schedule: Schedule, bar: Table) -> str:
     return _text(bar, heading, ", ".join(ranges) or "One point")
 
 
-def transfer_text(schedule: Schedule, bar: Table) -> str:
+def flow_text(schedule: Schedule, bar: Table) -> str:
+    """Of a bar on a resource's lane."""
     layer = f"<b>{escaped(schedule.header['layers'][bar['layer']]['name'])}</b>"
     if bar["count"] > 1:
-        return _text(bar, layer, f"{bar['count']:,} transfers, merged")
-    transfer, memories = schedule.transfers[bar["row"]], schedule.memory_names
+        return f"{layer}<br>{bar['count']:,} flows, merged<br>{percent(float(bar['height']))} of the bandwidth"
+    if (row := int(bar["row"]) - len(schedule.tiles)) < 0:
+        return tile_text(schedule, bar)
+    transfer, memories = schedule.transfers[row], schedule.memory_names
     block = schedule.blocks[transfer["block"]]
     tensor = schedule.header["tensors"][block["tensor"]]
     box = ", ".join(f"{start}:{stop}" for start, stop in block["box"][: len(tensor["shape"])].tolist())
     kind = "partial sums" if block["is_partial"] else "weights" if tensor["kind"] == "constant" else "activations"
-    targets = [escaped(memories[memory]) for memory in _targets(schedule, int(bar["row"]))]
+    targets = [escaped(memories[memory]) for memory in _targets(schedule, row)]
     if len(targets) > _MOST_TARGETS:
         targets[_MOST_TARGETS:] = [f"{len(targets) - _MOST_TARGETS} more"]
     return _text(
@@ -47,6 +50,7 @@ def transfer_text(schedule: Schedule, bar: Table) -> str:
         f"{layer} ({format_bits(block['bits'])} of {kind})",
         f"{escaped(tensor['name'])} [{box}]",
         f"{escaped(memories[transfer['source']])} → {', '.join(targets)}",
+        *[f"Arrives at {transfer['end']:,}"] * int(transfer["end"] > transfer["sent"]),
     )
 
 
@@ -65,5 +69,6 @@ def _targets(schedule: Schedule, transfer: int) -> list[int]:
 
 
 def _text(bar: Table, *lines: str) -> str:
-    time = f"{counted(int(bar['cycles']), 'cycle')}, from {bar['start']:,} to {bar['end']:,}"
+    cycles, start, end = round(float(bar["cycles"]), 2), int(bar["start"]), int(bar["end"])
+    time = f"{cycles:,.12g} cycle{'s' * (cycles != 1)}, from {start:,} to {end:,}"
     return "<br>".join([*lines, time, format_energy(float(bar["energy_pj"]))])

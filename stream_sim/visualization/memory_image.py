@@ -37,7 +37,9 @@ def draw_memories(scme: StreamCostModelEvaluation, windows: Sequence[TimeWindow]
     if not all(is_exact for panel in panels for _, is_exact in panel):
         notes.append(f"Where use changes over {most:,} times, each of {most:,} slices shows its fullest moment.")
     peaks = ", ".join(f"{printable(name, 20)} {format_bits(bits)}" for name, bits in scme.max_offchip_usage.items())
-    notes.append(printable(f"Off-chip memory is not drawn. Its peak use: {peaks}.", 190))
+    has_endpoints = any(memory.is_endpoint for memory in scme.accelerator.offchip)
+    stores = "Endpoints and off-chip memory are" if has_endpoints else "Off-chip memory is"
+    notes.append(printable(f"{stores} not drawn. Peak use: {peaks}.", 190))
 
     is_compact = len(memories) > MANY_MEMORIES and len(windows) == 1
     columns = 4 if is_compact else 2 if len(memories) > 6 and len(windows) <= 2 else 1

@@ -1,5 +1,6 @@
 """The schedule as a trace for Perfetto, in its own format. The numbers of the fields are those of its `Trace` proto."""
 
+import heapq
 import os
 from collections.abc import Iterable, Iterator
 
@@ -7,11 +8,13 @@ import numpy as np
 
 from stream_sim.engine.schedule.timeline import Table
 from stream_sim.evaluation.accounting.events import Events
+from stream_sim.evaluation.accounting.loads import load_of
+from stream_sim.evaluation.accounting.offchip import is_offchip_port
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.model.loops import LOOPS
 from stream_sim.support.files import atomic_path
 from stream_sim.visualization import arguments
-from stream_sim.visualization.events import tile_events, transfer_events, used_links
+from stream_sim.visualization.events import flow_events, tile_events, used_resources
 from stream_sim.visualization.occupancy import occupancy_of
 from stream_sim.visualization.style import title_of
 from stream_sim.visualization.wire import double, integer, joined, message, text
@@ -27,20 +30,20 @@ _ARGUMENT, _TYPE, _NAME_ID, _TRACK, _LEVEL = 4, 9, 10, 11, 44  # of TrackEvent
 _KEY_ID, _INTEGER, _REAL, _TEXT_ID = 1, 3, 5, 17  # of DebugAnnotation
 _EVENT_NAMES, _KEYS, _TEXTS = 2, 3, 29  # of InternedData
 _ID, _STRING = 1, 2  # of its entries
-_UNIT = 3  # of CounterDescriptor
+_UNIT, _UNIT_NAME = 3, 6  # of CounterDescriptor
 _BEGIN, _END, _COUNT = 1, 2, 4  # types of events
 _DEFINES_STRINGS, _USES_STRINGS, _BY_RANK, _BYTES = 1, 2, 3, 3
 
 
 def write_trace(scme: StreamCostModelEvaluation, path: str | os.PathLike[str]) -> None:
-    """Every tile and transfer on a track per core and link, and the memories' use as counters.
+    """Every tile and transfer on the cores and resources that it uses; off-chip bandwidth and memory use as counters.
 
     Times are rounded to Perfetto's nanoseconds. A slice's arguments hold its exact cycles.
     """
     arguments.check_scme(scme)
     arguments.check_path(path, SUFFIXES, is_needed=True)
     trace = _Trace(scme)
-    events = [trace.tiles(), trace.transfers(), *trace.memories()]
+    events = [trace.tiles(), *trace.flows(), trace.bandwidth(), *trace.memories()]
     with atomic_path(path) as scratch, scratch.open("wb") as file:
         file.writelines(part.tobytes() for part in (trace.strings(), *trace.tracks, *events))
 
@@ -50,6 +53,7 @@ class _Trace:
 
     def __init__(self, scme: StreamCostModelEvaluation) -> None:
         self._scme, self._schedule = scme, scme.schedule
+        self._accounts = Events(scme.schedule)
         self._strings: dict[int, dict[str, int]] = {_EVENT_NAMES: {}, _KEYS: {}, _TEXTS: {}}
         self._layers = [layer["name"] for layer in scme.schedule.header["layers"]]
         self.tracks: list[Table] = []
@@ -66,22 +70,50 @@ class _Trace:
             details.append(self._text(LOOPS[loop], ["{}:{}".format(*divmod(s, 2**32)) for s in spans.tolist()], which))
         return self._slices(events, tracks, self._ids(_EVENT_NAMES, self._layers)[events["layer"]], details)
 
-    def transfers(self) -> Table:
-        schedule, links = self._schedule, used_links(self._scme)
-        tracks = self._group("Links", [self._scme.accelerator.links[link].name for link in links])
-        events = transfer_events(Events(schedule), links, first_lane=0)
-        transfers, memories = schedule.transfers[events["row"]], schedule.memory_names
+    def flows(self) -> Iterator[Table]:
+        used, tile_count = used_resources(self._scme), len(self._schedule.tiles)
+        events, resources = flow_events(self._accounts, used, first_lane=0), self._schedule.resources
+        names = [resources[index]["name"] for index in used]
+        moves, tiles = events[events["row"] >= tile_count], events[events["row"] < tile_count]
+        yield self._shared("Transfers", names, moves, *self._of_transfers(moves["row"] - tile_count, moves["layer"]))
+        if len(tiles):
+            layers = self._ids(_EVENT_NAMES, self._layers)[tiles["layer"]]
+            yield self._shared("Ports of tiles and host calls", [f"{x}: compute" for x in names], tiles, layers, [])
+
+    def bandwidth(self) -> Table:
+        chip, flows = self._scme.accelerator, self._accounts.flows
+        ports = [index for index, link in enumerate(chip.links) if is_offchip_port(link, chip)]
+        names = [f"{chip.links[port].name} bandwidth" for port in ports]
+        tracks = self._group("Off-chip bandwidth", names, message(_COUNTER, text(_UNIT_NAME, "GB/s")))
+        steps = load_of(flows[np.isin(flows["resource"], ports)])[0]
+        peaks = np.array([link.bits_per_cycle * chip.clock_hz / 8e9 for link in chip.links])[steps["resource"]]
+        track = tracks[np.searchsorted(ports, steps["resource"])]
+        return self._events(steps["start"], _COUNT, track, double(_LEVEL, steps["share"] * peaks))
+
+    def _shared(self, title: str, lanes: list[str], events: Table, names: Table, details: list[Table]) -> Table:
+        """Slices on one track must not overlap, so a resource has as many tracks as it has flows at once."""
+        keys, events["lane"] = np.unique(events["lane"] << 32 | _depths(events), return_inverse=True)
+        places = [divmod(key, 2**32) for key in keys.tolist()]
+        tracks = self._group(title, [lanes[lane] + f" ({depth + 1})" * (depth > 0) for lane, depth in places])
+        demands = self._argument("demand_cycles", double(_REAL, events["cycles"]))
+        return self._slices(events, tracks, names, [demands, *details])
+
+    def _of_transfers(self, rows: Table, layers: Table) -> tuple[Table, list[Table]]:
+        """Their names and their arguments."""
+        schedule = self._schedule
+        transfers, memories = schedule.transfers[rows], schedule.memory_names
         targets = [""] * len(schedule.transfers)
         for transfer, memory in schedule.targets[["transfer", "memory"]].tolist():
             targets[transfer] += f", {memories[memory]}" if targets[transfer] else memories[memory]
         details = [
-            self._text("layer", self._layers, events["layer"]),
+            self._text("layer", self._layers, layers),
             self._text("source", memories, transfers["source"]),
-            self._text("targets", targets, events["row"]),
+            self._text("targets", targets, rows),
             self._argument("bits", integer(_INTEGER, schedule.blocks["bits"][transfers["block"]])),
+            self._argument("arrival_cycle", integer(_INTEGER, transfers["end"])),
         ]
         tensors = self._ids(_EVENT_NAMES, (tensor["name"] for tensor in schedule.header["tensors"]))
-        return self._slices(events, tracks, tensors[schedule.blocks["tensor"][transfers["block"]]], details)
+        return tensors[schedule.blocks["tensor"][transfers["block"]]], details
 
     def memories(self) -> Iterator[Table]:
         names = [memory["name"] for memory in self._schedule.header["memories"]]
@@ -132,6 +164,21 @@ class _Trace:
     def _ids(self, kind: int, strings: Iterable[str]) -> Table:
         numbers = self._strings[kind]
         return np.array([numbers.setdefault(string, len(numbers) + 1) for string in strings], int)
+
+
+def _depths(events: Table) -> Table:
+    """For each event, the first track of its lane that is free when it starts."""
+    depths, current = [], -1
+    running: list[tuple[int, int]] = []
+    free: list[int] = []
+    for lane, start, end in zip(*(events[key].tolist() for key in ("lane", "start", "end")), strict=True):
+        if lane != current:
+            current, running, free = lane, [], []
+        while running and running[0][0] <= start:
+            heapq.heappush(free, heapq.heappop(running)[1])
+        depths.append(heapq.heappop(free) if free else len(running))
+        heapq.heappush(running, (end, depths[-1]))
+    return np.array(depths, np.int64)
 
 
 def _packet(*fields: Table) -> Table:

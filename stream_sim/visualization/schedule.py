@@ -1,4 +1,4 @@
-"""The schedule as a timeline: a lane per core and link, and a colour per layer."""
+"""The schedule as a timeline: a lane per core and resource, and a colour per layer."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING

@@ -7,10 +7,11 @@ import numpy as np
 
 from stream_sim.engine.schedule.timeline import HOST, Table, table
 from stream_sim.evaluation.accounting.events import Events
+from stream_sim.evaluation.accounting.loads import busy_cycles
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.visualization.arguments import TimeWindow
-from stream_sim.visualization.bars import bars_of
-from stream_sim.visualization.events import dependencies_of, tile_events, transfer_events, used_links
+from stream_sim.visualization.bars import bars_of, stacked_bars_of
+from stream_sim.visualization.events import dependencies_of, flow_events, tile_events, used_resources
 from stream_sim.visualization.style import counted, percent
 
 # A browser redraws this many in about a second. They are shared out over the sections.
@@ -40,13 +41,13 @@ class Lane:
 class Section:
     window: TimeWindow
     tiles: Table  # bars
-    transfers: Table  # bars
+    transfers: Table  # bars on the lanes of resources, which tiles and host calls use too
     host_calls: Table  # rows of the schedule's tiles: the calls that take no time, and so have no bar
     dependencies: Table  # cycles and y, each [at the producer, at the consumer]
 
 
 class Timeline:
-    """Lanes for the cores, then the host if it runs anything, then the used links, buses and ports."""
+    """Lanes for the cores, then the host if it runs anything, then the used resources."""
 
     def __init__(
         self,
@@ -60,22 +61,32 @@ class Timeline:
         self.notes: list[str] = []  # what was merged or left out
         self.layer_names = [layer["name"] for layer in scme.schedule.header["layers"]]
         self.host_lane = len(scme.accelerator.cores)
-        links = self._links(most_links) if transfers else []
-        self.lanes = _lanes(scme, links)
+        shares = busy_cycles(scme.schedule) / max(scme.latency, 1)
+        used = self._resources(shares, most_links) if transfers else []
+        self.lanes = _lanes(scme, [(scme.schedule.resources[index]["name"], percent(shares[index])) for index in used])
         self.height = self.lanes[-1].top + self.lanes[-1].height
         self.middles = np.array([lane.middle for lane in self.lanes])
         self.thicknesses = np.array([0.72 * lane.height for lane in self.lanes])
 
         tiles = tile_events(scme.schedule)
-        moves = transfer_events(Events(scme.schedule), links, len(self.lanes) - len(links)) if links else tiles[:0]
+        moves = flow_events(Events(scme.schedule), used, len(self.lanes) - len(used)) if used else tiles[:0]
         lines = self._lines(dependencies_of(scme.schedule)[: None if dependencies else 0])
         parts = (
-            self._bars(tiles, windows, MOST_TILE_BARS, "Tiles"),
-            self._bars(moves, windows, MOST_TRANSFER_BARS, "Transfers"),
+            self._bars([bars_of(tiles, w, MOST_TILE_BARS // len(windows)) for w in windows], "Tiles", "long"),
+            self._bars(
+                [stacked_bars_of(moves, w, MOST_TRANSFER_BARS // len(windows)) for w in windows], "Transfers", "large"
+            ),
             self._host_calls(windows),
             self._dependencies(lines, windows),
         )
         self.sections = [Section(*fields) for fields in zip(windows, *parts, strict=True)]
+        if any((section.transfers["height"] < 0.99).any() for section in self.sections):
+            self.notes.append("On a link, port or engine, a bar is as high as its mean share of the bandwidth.")
+
+    def extents(self, bars: Table) -> tuple[Table, Table]:
+        """The middle of each bar, and its thickness."""
+        full = self.thicknesses[bars["lane"]]
+        return self.middles[bars["lane"]] + full * (0.5 - bars["bottom"] - bars["height"] / 2), full * bars["height"]
 
     @property
     def outline_px(self) -> float:
@@ -103,23 +114,22 @@ class Timeline:
         busiest = np.sort(layers[np.argsort(-cycles, kind="stable")[:MOST_LEGEND_ENTRIES]])
         return f"The {len(busiest)} busiest of {len(layers):,} layers", busiest.tolist()
 
-    def _links(self, most: int | None) -> list[int]:
-        links, busy = used_links(self.scme), self.scme.link_utilization
-        shares = {link: busy.get(self.scme.accelerator.links[link].name, 0) for link in links}
-        left_out = sorted(links, key=lambda link: -shares[link])[most or len(links) :]
+    def _resources(self, shares: Table, most: int | None) -> list[int]:
+        used = used_resources(self.scme)
+        left_out = sorted(used, key=lambda index: -shares[index])[most or len(used) :]
         if left_out:
             self.notes.append(
-                f"Of {len(links):,} used links and ports, the {most} busiest are drawn. "
+                f"Of {len(used):,} used resources, the {most} busiest are drawn. "
                 f"None of the others is busy for more than {np.ceil(100 * shares[left_out[0]]):.0f}% of the time."
             )
-        return [link for link in links if link not in left_out]
+        return [index for index in used if index not in left_out]
 
-    def _bars(self, events: Table, windows: Sequence[TimeWindow], most: int, noun: str) -> list[Table]:
-        bars, slices = zip(*(bars_of(events, window, most // len(windows)) for window in windows), strict=True)
+    def _bars(self, by_section: list[tuple[Table, int]], noun: str, size: str) -> list[Table]:
+        bars, slices = zip(*by_section, strict=True)
         if max(slices):
             self.notes.append(
                 f"{noun} are merged by layer within slices of up to {counted(max(slices), 'cycle')}; "
-                "a bar is as long as its parts together."
+                f"a bar is as {size} as its parts together."
             )
         return list(bars)
 
@@ -151,14 +161,12 @@ class Timeline:
         return kept
 
 
-def _lanes(scme: StreamCostModelEvaluation, links: list[int]) -> list[Lane]:
+def _lanes(scme: StreamCostModelEvaluation, carriers: list[tuple[str, str]]) -> list[Lane]:
     cores = [(f"Core {core}", percent(share)) for core, share in scme.core_utilization.items()]
     if scme.host_ops:
         calls = scme.schedule.tiles[scme.schedule.tiles["core"] == HOST]
         busy = (calls["end"] - calls["start"]).sum() / max(scme.latency, 1)
         cores.append(("Host", percent(busy) if scme.is_complete else ""))
-    names = [scme.accelerator.links[link].name for link in links]
-    carriers = [(name, percent(scme.link_utilization.get(name, 0))) for name in names]
     lanes, top = [], 0.0
     # Each group shrinks towards the height of a line of text as it grows.
     for group, tallest, shortest, room in ((cores, 48, 20, 320), (carriers, 26, 14, 260)):

@@ -61,10 +61,9 @@ def _draw_section(axes: Axes, timeline: Timeline, section: Section) -> None:
 
 
 def _collection(timeline: Timeline, bars: Table, label: str) -> PolyCollection:
-    lanes, (layers, shade) = bars["lane"], np.unique(bars["layer"], return_inverse=True)
-    ends = bars["left"] + bars["cycles"]
+    layers, shade = np.unique(bars["layer"], return_inverse=True)
     return PolyCollection(
-        _rectangles(bars["left"], ends, timeline.middles[lanes], timeline.thicknesses[lanes]),
+        _rectangles(bars["left"], bars["left"] + bars["width"], *timeline.extents(bars)),
         facecolors=to_rgba_array([layer_color(layer) for layer in layers])[shade],
         edgecolors=to_rgba_array([layer_color(layer, 0.14) for layer in layers])[shade],
         linewidths=timeline.outline_px * 0.6,

@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 
 from stream_sim.engine.schedule.timeline import Table
 from stream_sim.support.files import atomic_path
-from stream_sim.visualization.hover import escaped, host_text, tile_text, transfer_text
+from stream_sim.visualization.hover import escaped, flow_text, host_text, tile_text
 from stream_sim.visualization.style import BAND, GRID, INK, MUTED, figures_of, layer_color, title_of
 from stream_sim.visualization.timeline import Timeline
 
@@ -78,8 +78,8 @@ def _bar_traces(timeline: Timeline, listed: list[int]) -> list[dict[str, Any]]:
     schedule, section = timeline.scme.schedule, timeline.sections[0]
     bars = np.concatenate([section.tiles, section.transfers])
     texts = [tile_text(schedule, bar) for bar in section.tiles]
-    texts += [transfer_text(schedule, bar) for bar in section.transfers]
-    is_thin = bars["cycles"] < _THIN_SHARE * section.window.cycles
+    texts += [flow_text(schedule, bar) for bar in section.transfers]
+    is_thin = bars["width"] < _THIN_SHARE * section.window.cycles
 
     def group(key: str, chosen: Table, **entry: Any) -> list[dict[str, Any]]:
         parts = [(_bar_trace(timeline, bars[chosen]) | entry, chosen)]
@@ -105,15 +105,15 @@ def _handle_trace(timeline: Timeline, bars: Table) -> dict[str, Any]:
     return {
         "type": "scatter",
         "mode": "lines",  # markers would each add an element to the page
-        "x": bars["left"] + bars["cycles"] / 2,
-        "y": timeline.middles[bars["lane"]],
+        "x": bars["left"] + bars["width"] / 2,
+        "y": timeline.extents(bars)[0],
         "line": {"width": 0},
         "showlegend": False,
     }
 
 
 def _bar_trace(timeline: Timeline, bars: Table) -> dict[str, Any]:
-    layers = bars["layer"].tolist()
+    layers, (middles, thicknesses) = bars["layer"].tolist(), timeline.extents(bars)
 
     def colors(darker_by: float) -> str | list[str]:
         color_of = {layer: layer_color(layer, darker_by) for layer in set(layers)}
@@ -123,9 +123,9 @@ def _bar_trace(timeline: Timeline, bars: Table) -> dict[str, Any]:
         "type": "bar",
         "orientation": "h",
         "base": bars["left"].astype(float),
-        "x": bars["cycles"].astype(float),
-        "y": timeline.middles[bars["lane"]],
-        "width": timeline.thicknesses[bars["lane"]],
+        "x": bars["width"].astype(float),
+        "y": middles,
+        "width": thicknesses,
         # Without an outline, Plotly widens every bar to a whole pixel, and an idle lane looks busy.
         "marker": {"color": colors(0), "line": {"color": colors(0.14), "width": timeline.outline_px}},
     }

@@ -90,8 +90,9 @@ def test_a_slow_memory_stalls_the_array():
     found = solution(chain(("a", 16, 1)), chip(memory={"bandwidth": "8 bit/cycle"}), on(("a", [0])))
     parts = found["critical_path"]["cycles"]
     assert parts["compute"] == 1024
-    assert parts["stall"] >= 4096 + 4096 - 1024  # each input and output crosses the port, at a byte a cycle
-    assert found["verdict"]["bottleneck"] == "stall"
+    # Each input and output crosses the port twice, at a byte a cycle: for a transfer, and for the tile.
+    assert parts["port"] >= 4 * 4096 - 1024
+    assert (found["verdict"]["bottleneck"], found["verdict"]["resource"]) == ("port", "the sram port of core 0")
 
 
 def test_the_host_takes_its_part():
@@ -144,14 +145,21 @@ def test_the_parts_of_random_schedules_add_up(seeds):
         )
         assert found["totals"]["offchip_bits"] == scme.offchip_read_bits + scme.offchip_write_bits
         for link, use in zip(scme.accelerator.links, found["links"], strict=True):
-            assert use["busy_cycles"] == round(scme.link_utilization.get(link.name, 0) * scme.latency)
+            assert use["busy_cycles"] == pytest.approx(
+                scme.link_utilization.get(link.name, 0) * scme.latency, abs=0.501
+            )
+        assert all(resource["busy_cycles"] <= scme.latency for resource in found["resources"])
+        pairs = zip(scme.accelerator.links, found["links"], strict=True)
+        assert math.fsum(link.pj_per_bit * use["bits"] for link, use in pairs) == pytest.approx(
+            components["links"], rel=1e-3
+        )
+        assert sum(found["offchip_channel_bits"]) == found["totals"]["offchip_bits"]
         assert report["imported"]["totals"]["macs"] == report["macs"]
         for layer, row in zip(report["layers"], rows, strict=True):
             if nest := row["loop_nest"]:
                 tiles = [t for t in schedule["tiles"] if (t["layer"], t["core"]) == (layer["name"], nest["core"])]
                 first = min(tiles, key=lambda tile: sum(start for start, _ in tile["ranges"].values()))
-                cycles = first["end"] - first["start"]
-                assert nest["cycles"] <= cycles if "port_cycles" in first else nest["cycles"] == cycles
+                assert nest["cycles"] == first["cycles"] or first.get("keeps_weights")
 
 
 def test_room_is_never_waited_for_where_there_is_plenty():

@@ -12,7 +12,7 @@ from stream_sim.formats.hardware.reader import read_hardware
 from stream_sim.utils import load_scme
 
 ODD_NAMES = ("</script><b>", "$x_$", "%{x}", "a<br>b", "_&amp;")
-PORT = "Core(3) <-> Any"
+PORT, DRAM = "Core(3) <-> Any", "dram <-> Any"
 
 
 def chip(**changes):
@@ -54,6 +54,15 @@ def pair(side=8):
     """Layer a on core 0, then b on core 2, a tile each. An 8 × 8 tensor takes 64 cycles to move."""
     layers = [{"match": name, "cores": [core], "tile": "whole"} for name, core in (("a", 0), ("b", 2))]
     return stream_sim.evaluate(chain("ab", side), chip(), {"stacks": "none", "layers": layers})
+
+
+@cache
+def side_by_side():
+    """Two cores each load 128 B of inputs over a link of a byte a cycle, from a port of four."""
+    offchip = {"name": "dram", "bandwidth": "32 bit/cycle", "energy": "1 pJ/bit"}
+    links = [{"between": ["dram", core], "bandwidth": "8 bit/cycle"} for core in (0, 1)]
+    layers = [{"match": "a", "cores": [0, 1], "split": {"OY": 2}, "tile": "whole"}]
+    return stream_sim.evaluate(chain("a"), chip(cores=["matrix"] * 2, offchip=offchip, links=links), {"layers": layers})
 
 
 @cache

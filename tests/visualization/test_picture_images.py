@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from matplotlib import rc_context
 from matplotlib.colors import to_hex
-from picture_cases import ODD_NAMES, PORT, crowd, odd, on_a_free_host, pair, priced
+from picture_cases import DRAM, ODD_NAMES, PORT, crowd, odd, on_a_free_host, pair, priced, side_by_side
 
 from stream_sim.support.errors import InputError
 from stream_sim.visualization import memory_image, schedule, timeline
@@ -34,6 +34,17 @@ def bars(figure, label, section=0):
         (lanes[round(c[0, 1] + c[2, 1]) / 2], c[0, 0], c[2, 0], to_hex(color))
         for c, color in zip(corners, collection.get_facecolor(), strict=False)
     ]
+
+
+def shares(figure):
+    """(lane, left, right, bottom, top) of each bar on a resource. The last two are shares of a lane of 26 pixels."""
+    ticks = {tick.get_position()[1]: tick.get_text() for tick in figure.axes[0].get_yticklabels()}
+    found = []
+    for corners in (path.vertices for path in artist(figure.axes[0], "transfers").get_paths()):
+        middle = min(ticks, key=lambda y: abs(y - corners[0, 1]))
+        edges = [round(0.5 + (middle - y) / (0.72 * 26), 9) for y in (corners[2, 1], corners[0, 1])]
+        found.append((ticks[middle], corners[0, 0], corners[2, 0], *edges))
+    return found
 
 
 def legend(figure):
@@ -63,6 +74,12 @@ def test_tiles_and_transfers_lie_where_arithmetic_puts_them():
     assert "merged" not in words(figure)
 
 
+def test_transfers_that_share_a_port_are_stacked_as_high_as_their_shares():
+    figure = plot_timeline_brokenaxes(side_by_side())
+    assert [bar[1:] for bar in shares(figure) if bar[:2] == (DRAM, 0)] == [(0, 128, 0, 0.25), (0, 128, 0.25, 0.5)]
+    assert "as high as its mean share" in words(figure)
+
+
 def test_sections_show_their_own_events_and_options_leave_things_out():
     figure = plot_timeline_brokenaxes(pair(), False, (0, 75), (25, 25), False)
     assert [axes.get_xlim() for axes in figure.axes] == [(0, 81), (243, 324)]
@@ -79,13 +96,14 @@ def test_merged_bars_keep_every_lane_s_busy_time_and_say_so():
     for event in records["tiles"] + records["transfers"]:
         for lane in event.get("links") or [f"Core {event['core']}"]:
             expected[lane] += event["end"] - event["start"]
-    for label, most in (("tiles", 8_000), ("transfers", 6_000)):
-        merged = sorted(bars(figure, label))
-        assert len(merged) <= most
-        assert all(one[0] != other[0] or one[2] <= other[1] for one, other in pairwise(merged))
-        for lane, left, right, _ in merged:
-            drawn[lane] += right - left
-    assert drawn == expected
+    tiles, transfers = sorted(bars(figure, "tiles")), shares(figure)
+    assert len(tiles) <= 8_000
+    assert len(transfers) <= 6_000
+    assert all(one[0] != other[0] or one[2] <= other[1] for one, other in pairwise(tiles))
+    assert all(0 <= bottom < top <= 1 for *_, bottom, top in transfers)
+    for lane, left, right, bottom, top in [(*tile[:3], 0, 1) for tile in tiles] + transfers:
+        drawn[lane] += (right - left) * (top - bottom)
+    assert drawn == pytest.approx(expected)
     assert len(set(legend(figure).values())) == 32
     for note in ("Tiles are merged", "Transfers are merged", f"Of {39 * 256:,} dependencies", "busiest of 40"):
         assert note in words(figure)

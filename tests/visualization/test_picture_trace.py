@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import pytest
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import CounterDescriptor, Trace, TracePacket, TrackEvent
-from picture_cases import ODD_NAMES, PORT, crowd, odd, on_a_free_host, pair, priced
+from picture_cases import DRAM, ODD_NAMES, PORT, crowd, odd, on_a_free_host, pair, priced, side_by_side
 
 from stream_sim.support.errors import InputError
 from stream_sim.visualization.perfetto import write_trace
@@ -34,7 +34,7 @@ def read_back(tmp_path):
                 continue
             event, track = packet.track_event, tracks[packet.track_event.track_uuid]
             if event.type == TrackEvent.TYPE_COUNTER:
-                assert track.counter.unit == CounterDescriptor.UNIT_SIZE_BYTES
+                assert track.counter.unit == CounterDescriptor.UNIT_SIZE_BYTES or track.counter.unit_name == "GB/s"
                 found[track.name].append((packet.timestamp, event.double_counter_value))
             elif event.type == TrackEvent.TYPE_SLICE_BEGIN:
                 assert track.uuid not in begun
@@ -61,9 +61,24 @@ def test_events_lie_where_arithmetic_puts_them(read_back):
     assert tracks["Core 2 (matrix)"] == [("b", 196, 260, figures | ranges)]
     moves = [("x", 0, 64), ("a.w", 64, 68), ("b.w", 68, 72), ("b.out", 260, 324)]
     assert [event[:3] for event in tracks[PORT]] == moves
-    weights = {"layer": "b", "source": "offchip", "targets": "core2.sram", "bits": 128}
+    weights = {"layer": "b", "source": "offchip", "targets": "core2.sram", "bits": 128, "arrival_cycle": 72}
+    weights["demand_cycles"] = 4
     assert tracks["Core(1) -> Core(2)"][0][3] == weights | {"start_cycle": 68, "cycles": 4, "energy_pj": 128}
     assert tracks["core0.sram"] == [(0, 256), (64, 272), (68, 528), (132, 256), (196, 0)]
+
+
+def test_transfers_that_overlap_have_a_track_each_and_their_bandwidth_adds_up(read_back):
+    tracks = read_back(side_by_side())
+    first, second = (
+        [(event[1], event[2], event[3]["demand_cycles"]) for event in tracks[name]] for name in (DRAM, f"{DRAM} (2)")
+    )
+    assert first[0] == second[0] == (0, 128, 32)
+    assert tracks[f"{DRAM} bandwidth"][0] == (0, 2)  # two links of a byte a cycle, at 1 GHz
+
+
+def test_a_host_call_shows_on_its_port(read_back):
+    [(name, _, _, arguments)] = read_back(priced())[f"{PORT}: compute"]
+    assert (name, arguments["demand_cycles"]) == ("b", 2 * 64)
 
 
 def test_time_follows_the_clock_and_the_host_has_a_track(read_back):

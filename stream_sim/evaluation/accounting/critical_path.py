@@ -6,36 +6,60 @@ from stream_sim.engine.schedule.timeline import HOST, Table, table
 from stream_sim.evaluation.accounting.arrays import NONE, at, sum_by
 from stream_sim.evaluation.accounting.events import Events
 
-PARTS = ("compute", "stall", "link", "offchip", "room", "host")
-_COMPUTE, _STALL, _LINK, _OFFCHIP, _ROOM, _HOST = range(len(PARTS))
+PARTS = ("compute", "stall", "port", "link", "offchip", "dma", "latency", "room", "host")
+_COMPUTE, _STALL, _PORT, _LINK, _OFFCHIP, _DMA, _LATENCY, _ROOM, _HOST = range(len(PARTS))
+PART_OF_KIND = {"memory port": "port", "issue": "dma", "requests": "dma"}  # the other resources are links
 
 
 def critical_path(events: Events) -> Table:
     """Segments that cover the latency, in order: start, end, part (of `PARTS`), layer, event (as a `cause`).
 
-    docs/guides/report.md defines the parts. A tile's stalls are put at its end.
+    docs/guides/report.md defines the parts.
     """
     tiles, transfers = events.tiles, events.transfers
     starts, ends, causes = (np.concatenate([tiles[key], transfers[key]]) for key in ("start", "end", "cause"))
     path = _chain(causes.tolist(), int(ends.argmax()) if len(ends) else NONE)
-    start, end, is_tile = starts[path], ends[path], path < len(tiles)
+    start, is_tile = starts[path], path < len(tiles)
+    end = np.append(start, events.latency_cycles)[1:]  # a transfer that frees bandwidth does so before it arrives
     tile, transfer = np.where(is_tile, path, NONE), np.where(is_tile, NONE, path - len(tiles))
-
-    on_host = at(tiles["core"], tile) == HOST
-    moving = np.where(at(events.is_offchip, transfer), _OFFCHIP, _LINK)
-    head, tail = _room_cycles(events, tile, transfer, start, end)
-    stall = np.where(is_tile & ~on_host, np.maximum(end - start - at(tiles["ideal_cycles"], tile), 0), 0)
-    # Each event is three segments, of which most are empty.
-    cuts = np.stack([start, start + head, np.maximum(end - tail - stall, start + head), end], axis=1)
-    main = np.select([on_host, is_tile], [_HOST, _COMPUTE], moving)
+    # Each event is five segments, of which most are empty.
+    tile_cuts, tile_parts = _of_tiles(events, tile, start, end)
+    transfer_cuts, transfer_parts = _of_transfers(events, tile, transfer, start)
+    cuts = np.where(is_tile, tile_cuts, transfer_cuts).T
+    parts = np.where(is_tile, np.broadcast_arrays(*tile_parts), np.broadcast_arrays(*transfer_parts)).T
+    cuts = np.maximum.accumulate(np.minimum(np.column_stack([start, cuts, end]), end[:, None]), axis=1)
+    event = path.repeat(parts.shape[1])
     segments = table(
         start=cuts[:, :-1].ravel(),
         end=cuts[:, 1:].ravel(),
-        part=np.stack([np.full(len(path), _ROOM), main, np.where(is_tile, _STALL, _ROOM)], axis=1).ravel(),
-        layer=np.concatenate([tiles["layer"], events.layer])[path].repeat(3),
-        event=path.repeat(3),
+        part=parts.ravel(),
+        layer=events.event_layer[event],
+        event=event,
     )
     return segments[segments["end"] > segments["start"]]
+
+
+_Split = tuple[list[Table], list[Table | int]]  # the cycles at which an event's parts meet, and those parts
+
+
+def _of_tiles(events: Events, tile: Table, start: Table, end: Table) -> _Split:
+    """Its steps, what its busiest port needs beyond them, its other stalls, and what sharing its ports adds."""
+    on_host = at(events.tiles["core"], tile) == HOST
+    lengths = at(events.tiles["ideal_cycles"], tile), at(events.largest_demand, tile), at(events.tiles["cycles"], tile)
+    cuts = [np.where(on_host, end, start + cycles) for cycles in lengths]
+    return [*cuts, end], [np.where(on_host, _HOST, _COMPUTE), _PORT, _STALL, _PORT, _PORT]
+
+
+def _of_transfers(events: Events, tile: Table, transfer: Table, start: Table) -> _Split:
+    """It moves until it is sent, which room might have hidden. Then: its engine's set-up and its route's latency."""
+    sent = at(events.transfers["sent"], transfer)
+    head, tail = _room_cycles(events, tile, transfer, start, np.maximum(sent, start))
+    kinds = [PARTS.index(PART_OF_KIND.get(resource["kind"], "link")) for resource in events.schedule.resources]
+    moving = at(np.array(kinds), at(events.tightest[len(events.tiles) :], transfer, NONE), _LINK)
+    moving[(moving == _LINK) & (at(events.is_offchip, transfer) > 0)] = _OFFCHIP
+    setups = np.array([dma["setup_cycles"] for dma in events.header.get("dmas", ())])
+    set_up = sent + at(setups, at(events.engine, transfer, NONE))
+    return [start + head, sent - tail, sent, set_up], [_ROOM, moving, _ROOM, _DMA, _LATENCY]
 
 
 def cycles_by_part(path: Table) -> dict[str, int]:
@@ -58,10 +82,10 @@ def _room_cycles(events: Events, tile: Table, transfer: Table, start: Table, end
     hidden_until = start + at(events.transfer_room_wait, transfer)
     run_end = np.append(start[~is_transfer], events.latency_cycles)[run]
     head = np.clip(np.maximum.accumulate(np.minimum(hidden_until, run_end) * is_transfer) - start, 0, end - start)
-    # A tile that lacked room would have run beside the run before it, but gains only the time that links stood free.
+    # A tile that lacked room would have run beside the run before it, but gains only the time that bandwidth was spare.
     first = np.flatnonzero(is_transfer & np.append(True, ~is_transfer)[:-1])
     slack = np.zeros(len(tile) + 1, np.int64)
-    slack[run[first]] = start[first] - events.links_free_at[transfer[first]]
+    slack[run[first]] = start[first] - events.bandwidth_free_at[transfer[first]]
     wait = np.append(events.tile_room_wait[tile[~is_transfer]], 0)[run]
     tail = np.clip(end - (run_end - np.minimum(wait, slack[run])), 0, end - start)
     return head * is_transfer, tail * is_transfer

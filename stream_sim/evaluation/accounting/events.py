@@ -5,10 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from stream_sim.engine.schedule.timeline import HOST, Schedule, Table, table
-from stream_sim.evaluation.accounting.arrays import NONE, argmax_by, at, latest, max_by, previous_in, sum_by
+from stream_sim.evaluation.accounting.arrays import NONE, argmax_by, at, latest, max_by, previous_in
+from stream_sim.evaluation.accounting.loads import busy_cycles, load_of
 from stream_sim.model.loops import OUTPUTS, ROLES
 
 READ, WEIGHT_READ, WRITE = range(3)
+_FULL = 0.9  # as the load of a resource, which is an estimate
 
 
 class Events:
@@ -19,23 +21,30 @@ class Events:
         self.tiles, self.transfers, self.targets = schedule.tiles, schedule.transfers, schedule.targets
         self.latency_cycles: int = self.header["latency_cycles"]
         self.tile_cycles = self.tiles["end"] - self.tiles["start"]
-        self.transfer_cycles = self.transfers["end"] - self.transfers["start"]
         self.moved = schedule.blocks[["tensor", "bits", "burst_bits"]][self.transfers["block"]]
         self.is_constant = np.array([tensor["kind"] == "constant" for tensor in self.header["tensors"]])
-        # How far each memory is from the arrays: a core's, a buffer, or off-chip.
-        levels = [int("buffer" in memory) for memory in self.header["memories"]] + [2] * len(self.header["offchip"])
-        self._source_level = np.array(levels)[self.transfers["source"]]
-        self._target_level = self._by_transfer(np.array(levels)[self.targets["memory"]])
-        self.reads_offchip, self.writes_offchip = self._source_level == 2, self._target_level == 2
+        self.is_outside = np.array(  # by memory: an endpoint is on the chip
+            [False] * len(self.header["memories"]) + [not memory.get("endpoint") for memory in self.header["offchip"]]
+        )
+        self._target = self.targets["memory"][np.unique(self.targets["transfer"], return_index=True)[1]]  # the first
+        self.reads_offchip = self.is_outside[self.transfers["source"]]
+        self.writes_offchip = self._by_transfer(self.is_outside[self.targets["memory"]]) > 0
         self.is_offchip = self.reads_offchip | self.writes_offchip
 
     # Whose they are
 
     @cached_property
     def role(self) -> Table:
-        """Of each transfer. One that goes outward, to a buffer or off-chip, is a write."""
+        """Of each transfer. One that goes outward, to a buffer above or off-chip, is a write."""
+        memories, source = self.header["memories"] + self.header["offchip"], self.transfers["source"]
+        levels = np.array([int("buffer" in memory) for memory in memories]) + 2 * (
+            np.arange(len(memories)) >= len(self.header["memories"])
+        )
+        number = {memory["name"]: index for index, memory in enumerate(memories)}
+        above = np.array([number.get(memory.get("buffers", {}).get("activations"), NONE) for memory in memories])
+        is_outward = self._by_transfer(levels[self.targets["memory"]]) > levels[source]
         reads = np.where(self.is_constant[self.moved["tensor"]], WEIGHT_READ, READ)
-        return np.where(self._target_level > self._source_level, WRITE, reads)
+        return np.where(is_outward | (above[source] == self._target), WRITE, reads)
 
     @cached_property
     def layer(self) -> Table:
@@ -47,18 +56,20 @@ class Events:
         return np.where((self.role == WRITE) & (writer != NONE), writer, self.tiles["layer"][first])
 
     @cached_property
-    def holds(self) -> Table:
-        """A row for each link of each transfer, by start: transfer, link."""
-        routes, route = self.schedule.routes, self.transfers["route"]
-        lengths = np.array([len(links) for links in routes], np.int64)
-        links = np.array([link for links in routes for link in links], np.int64)
-        transfer = np.repeat(np.arange(len(route)), lengths[route])
-        shift = lengths.cumsum()[route] - lengths[route].cumsum()
-        return table(transfer=transfer, link=links[np.arange(len(transfer)) + shift[transfer]])
+    def event_layer(self) -> Table:
+        """Of the tiles and then the transfers, as causes and demands number them."""
+        return np.concatenate([self.tiles["layer"], self.layer])
+
+    @cached_property
+    def engine(self) -> Table:
+        """Of each transfer: which of the header's `dmas` issues it, or NONE."""
+        number = {dma["name"]: index for index, dma in enumerate(self.header.get("dmas", ()))}
+        engines = [number.get(memory.get("dma"), NONE) for memory in self.header["memories"] + self.header["offchip"]]
+        return np.array(engines)[np.where(self.role == WRITE, self.transfers["source"], self._target)]
 
     @cached_property
     def host_crossings(self) -> Table:
-        """A row for each block that a host call takes through an off-chip port: tile, layer, link, bits, is_weight."""
+        """A row for each block that a host call takes through a port: layer, link, bits, is_weight, is_offchip."""
         number = {link["name"]: index for index, link in enumerate(self.header["links"])}
         ports = {memory["name"]: memory.get("host_ports", {}) for memory in self.header["offchip"]}
         links = [[number.get(ports[t["home"]].get(role), NONE) for role in ROLES] for t in self.header["tensors"]]
@@ -66,17 +77,42 @@ class Events:
         tile, blocks = accesses["tile"], self.schedule.blocks[accesses["block"]]
         is_weight = self.is_constant[blocks["tensor"]]
         link = np.array(links)[blocks["tensor"], np.where(accesses["writes"], OUTPUTS, is_weight)]
-        rows = table(tile=tile, layer=self.tiles["layer"][tile], link=link, bits=blocks["bits"], is_weight=is_weight)
-        return rows[link != NONE]
+        names = self.schedule.memory_names
+        is_offchip = self.is_outside[[names.index(tensor["home"]) for tensor in self.header["tensors"]]]
+        columns = {"bits": blocks["bits"], "is_weight": is_weight, "is_offchip": is_offchip[blocks["tensor"]]}
+        return table(layer=self.tiles["layer"][tile], link=link, **columns)[link != NONE]
+
+    # What they ask of resources
 
     @cached_property
-    def host_port_cycles(self) -> Table:
-        """By link. A call holds all its ports for as long as its blocks take, one after the other."""
-        crossings, links = self.host_crossings, self.header["links"]
-        rates = np.array([link["bits_per_cycle"] for link in links])[crossings["link"]]
-        cycles = np.ceil(crossings["bits"] / rates * (1 - 1e-15)).astype(np.int64)
-        held = np.unique(crossings[["tile", "link"]])
-        return sum_by(held["link"], sum_by(crossings["tile"], cycles, len(self.tiles))[held["tile"]], len(links))
+    def flows(self) -> Table:
+        """The schedule's demands, each with the start and end between which it is served."""
+        demands = self.schedule.demands[self.schedule.demands["cycles"] > 0]
+        start = np.concatenate([self.tiles["start"], self.transfers["start"]])[demands["event"]]
+        end = np.concatenate([self.tiles["end"], self.transfers["sent"]])[demands["event"]]
+        return table(**{key: demands[key] for key in ("event", "resource", "cycles")}, start=start, end=end)
+
+    @cached_property
+    def largest_demand(self) -> Table:
+        """By event, in whole cycles."""
+        cycles = np.ceil(self.flows["cycles"] * (1 - 1e-15) - 1e-7)  # a whole quotient may be inexact in binary
+        return max_by(self.flows["event"], cycles, len(self.event_layer))
+
+    @cached_property
+    def tightest(self) -> Table:
+        """By event: the resource that is fullest while it runs, or NONE. Of full ones, that of which it needs most."""
+        flows, links = self.flows, self.header["links"]
+        widths = {x["name"]: x["bits_per_cycle"] for m in self.header["memories"] for x in m["ports"]}
+        widths |= {link["name"]: link["bits_per_cycle"] for link in links}
+        narrowness = [-widths.get(resource["name"], 0) for resource in self.schedule.resources]
+        rank = np.lexsort((busy_cycles(self.schedule).round(3), narrowness)).argsort()[flows["resource"]]
+        order = np.lexsort((rank, flows["cycles"].round(6), self._fullness)).argsort()
+        return at(flows["resource"], argmax_by(flows["event"], order, len(self.event_layer)), NONE)
+
+    @cached_property
+    def _fullness(self) -> Table:
+        """Of each flow's resource while it runs."""
+        return np.minimum(load_of(self.flows)[1].round(3), _FULL)
 
     # What a tile needs
 
@@ -140,15 +176,19 @@ class Events:
         return self._bringer(self.transfers["block"], self.transfers["source"], self.transfers["start"])
 
     @cached_property
-    def links_free_at(self) -> Table:
-        ends = at(self.transfers["end"][self.holds["transfer"]], previous_in(self.holds["link"]))
-        return max_by(self.holds["transfer"], ends, len(self.transfers))
+    def bandwidth_free_at(self) -> Table:
+        """The last cycle, up to a transfer's start, in which another one left a resource of its that was full."""
+        is_transfer = self.flows["event"] >= len(self.tiles)
+        is_full = (self._fullness == _FULL) | (self.flows["resource"] == self.tightest[self.flows["event"]])
+        own, full = self.flows[is_transfer], self.flows[is_transfer & is_full]
+        ends = at(full["end"], latest(full["resource"], full["end"], own["resource"], own["start"]))
+        return max_by(own["event"] - len(self.tiles), ends, len(self.transfers))
 
     @cached_property
     def transfer_room_wait(self) -> Table:
         """The cycles for which a transfer lacked only room at its target."""
         start, stays = self.transfers["start"], self.schedule.residencies
-        needs = [self.links_free_at, at(self.transfers["end"], self.feeder), at(self.tiles["end"], self._writer)]
+        needs = [self.bandwidth_free_at, at(self.transfers["end"], self.feeder), at(self.tiles["end"], self._writer)]
         if (depth := self.header["prefetch"]) is not None:
             gate = at(previous_in(self.tiles["core"], depth + 1), self.targets["tile"], NONE)
             opens = at(self.tiles["end"], gate)

@@ -34,7 +34,9 @@ def layer_accounts(events: Events, accelerator: Accelerator) -> Table:
 
     on_host = tiles["core"] == HOST
     on_matrix = np.array([is_matrix(core) for core in accelerator.cores])[tiles["core"]] & ~on_host
-    compute_cycles, io_cycles = of_tiles(events.tile_cycles), of_transfers(events.transfer_cycles)
+    # Transfers wait and travel side by side, so their whole spans would count the same cycles many times.
+    transfer_cycles, crossings = events.largest_demand[len(tiles) :], events.host_crossings
+    compute_cycles, io_cycles = of_tiles(events.tile_cycles), of_transfers(transfer_cycles)
     roles = {"read": events.role == READ, "weight_read": events.role == WEIGHT_READ, "write": events.role == WRITE}
     starts, ends = (np.concatenate([tiles[key], transfers[key]]) for key in ("start", "end"))
     first_tile = np.unique(tiles["layer"], return_index=True)[1]
@@ -49,11 +51,11 @@ def layer_accounts(events: Events, accelerator: Accelerator) -> Table:
         host_cycles=of_tiles(events.tile_cycles * on_host),
         compute_cycles=compute_cycles,
         **{f"{role}_bits": of_transfers(events.moved["bits"] * chosen) for role, chosen in roles.items()},
-        **{f"{role}_cycles": of_transfers(events.transfer_cycles * chosen) for role, chosen in roles.items()},
+        **{f"{role}_cycles": of_transfers(transfer_cycles * chosen) for role, chosen in roles.items()},
         io_cycles=io_cycles,
         offchip_bits=of_transfers(events.moved["burst_bits"] * events.is_offchip)
-        + sum_by(events.host_crossings["layer"], events.host_crossings["bits"], count),
+        + sum_by(crossings["layer"], crossings["bits"] * crossings["is_offchip"], count),
         sum_cycles=compute_cycles + io_cycles,
-        overlapped_cycles=covered_by(np.concatenate([tiles["layer"], events.layer]), starts, ends, count),
+        overlapped_cycles=covered_by(events.event_layer, starts, ends, count),
         energy_pj=of_tiles(tiles["energy_pj"]) + of_transfers(transfers["energy_pj"]),
     )

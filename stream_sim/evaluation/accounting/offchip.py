@@ -22,7 +22,7 @@ class Channel(NamedTuple):
 
 
 def is_offchip_port(link: Link, accelerator: Accelerator) -> bool:
-    return any(link.memory == memory.name for memory in accelerator.offchip)
+    return any(link.memory == memory.name and not memory.is_endpoint for memory in accelerator.offchip)
 
 
 def channels_of(accelerator: Accelerator) -> list[Channel]:
@@ -43,10 +43,11 @@ def grouped(ports: dict[int, tuple[Any, str, float]]) -> list[Channel]:
 
 def traffic_bits(events: Events, channels: list[Channel]) -> Table:
     """In whole bursts: a row for each layer, and a column for each channel."""
-    holds, count = events.holds, len(events.header["layers"])
+    routes, count = events.schedule.routes, len(events.header["layers"])
 
     def column(channel: Channel) -> Table:
-        own = holds["transfer"][np.isin(holds["link"], channel.links)]
+        ports = set(channel.links)
+        own = np.array([not ports.isdisjoint(route) for route in routes], bool)[events.transfers["route"]]
         by_host = events.host_crossings[np.isin(events.host_crossings["link"], channel.links)]
         moved = sum_by(events.layer[own], events.moved["burst_bits"][own], count)
         return moved + sum_by(by_host["layer"], by_host["bits"], count)

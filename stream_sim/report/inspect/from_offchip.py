@@ -24,6 +24,7 @@ def check_is_plain(accelerator: Accelerator, cores: tuple[int, ...]) -> None:
     """Refuses what a loop nest alone cannot price."""
     problems = [f'the buffer "{b.name}"' for b in accelerator.buffers if set(b.cores) & set(cores)]
     problems += [f'the bursts of "{memory.name}"' for memory in accelerator.offchip if memory.burst_bits > 1]
+    problems += [f'the endpoint "{memory.name}"' for memory in accelerator.offchip if memory.is_endpoint]
     for role in ROLES:
         if sum(role in memory.holds for memory in accelerator.offchip) > 1:
             problems.append(f"several off-chip memories that hold {role}")

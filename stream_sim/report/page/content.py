@@ -12,7 +12,7 @@ def content_of(report: Report) -> dict[str, Any]:
     return {
         **report,
         "solutions": [{**solution, "tables": _tables(report, solution)} for solution in report["solutions"]],
-        "link_labels": [activity.link_label(link, report["chip"]) for link in report["chip"]["links"]],
+        "resource_labels": activity.resource_labels(report["chip"], report["solutions"][0]),
         "idle_causes": activity.IDLE_CAUSES,
     }
 
@@ -22,7 +22,7 @@ def _tables(report: Report, solution: SolutionDetail) -> dict[str, Listing]:
     tables = {
         "front": findings.labelled_front_table(report),
         "cores": activity.cores_table(report, solution),
-        "links": activity.links_table(report, solution),
+        "links": activity.resources_table(report, solution),
         "top-total": rankings.top_layers_table(report, solution, "sum_cycles"),
         "top-io": rankings.top_layers_table(report, solution, "io_cycles"),
         "idle-time": activity.idle_table(report, solution),

@@ -1,7 +1,9 @@
-"""When cores and links are busy, and why cores are idle."""
+"""When cores and resources are busy, and why cores are idle."""
 
-from stream_sim.report.records import Chip, ChipLink, Gap, Report, SolutionDetail
-from stream_sim.support.tables import EXPORT, Column, Listing, shown_in
+from collections.abc import Sequence
+
+from stream_sim.report.records import Chip, ChipLink, Detail, Gap, Report, SolutionDetail
+from stream_sim.support.tables import EXPORT, Column, Listing, Value, shown_in
 
 IDLE_CAUSES = {
     "dependency": "Another tile",
@@ -54,26 +56,37 @@ def gaps_table(report: Report, gaps: list[Gap]) -> Listing:
     return Listing("Long gaps", columns)
 
 
-def links_table(report: Report, solution: SolutionDetail) -> Listing:
-    """The busiest come first."""
-    pairs = sorted(zip(report["chip"]["links"], solution["links"], strict=True), key=lambda x: -x[1]["busy_cycles"])
-    busy: list[float] = [use["busy_cycles"] for _, use in pairs]
+def resources_table(report: Report, solution: SolutionDetail) -> Listing:
+    """The busiest come first. Only links have traffic and a bandwidth."""
+    resources, links = solution["resources"], report["chip"]["links"]
+    order = sorted(range(len(resources)), key=lambda index: -resources[index]["busy_cycles"])
+
+    def ranked(values: Sequence[Value]) -> list[Value]:
+        return [values[index] if index < len(values) else None for index in order]
+
+    busy = [resource["busy_cycles"] for resource in resources]
+    bits = [use["bits"] for _, use in zip(links, solution["links"], strict=True)]
     columns = [
-        Column("Link or port", "text", [link_label(link, report["chip"]) for link, _ in pairs], letters=28),
-        Column("Name in schedule.json", "text", [link["name"] for link, _ in pairs], view=EXPORT),
-        Column("Busy", "time", busy),
-        Column("Of latency", "share", shares_of_latency(busy, solution)),
-        Column("Moved", "traffic", [use["bits"] for _, use in pairs]),
+        Column("Resource", "text", ranked(resource_labels(report["chip"], solution)), letters=28),
+        Column("Name in schedule.json", "text", ranked([resource["name"] for resource in resources]), view=EXPORT),
+        Column("Busy", "time", ranked([round(cycles) for cycles in busy])),
+        Column("Of latency", "share", ranked(shares_of_latency(busy, solution))),
+        Column("Moved", "traffic", ranked(bits)),
         *shown_in(
             EXPORT,
-            Column("Kind", "text", [link["kind"] for link, _ in pairs]),
-            Column("Bandwidth", "number", [link["bits_per_cycle"] for link, _ in pairs], "bit/cycle"),
+            Column("Kind", "text", ranked([resource["kind"] for resource in resources])),
+            Column("Bandwidth", "number", ranked([link["bits_per_cycle"] for link in links]), "bit/cycle"),
         ),
     ]
-    return Listing("Busy time per link and port", columns)
+    return Listing("Busy time per resource", columns)
 
 
-def link_label(link: ChipLink, chip: Chip) -> str:
+def resource_labels(chip: Chip, solution: Detail) -> list[str]:
+    others = solution["resources"][len(chip["links"]) :]
+    return [_link_label(link, chip) for link in chip["links"]] + [resource["name"] for resource in others]
+
+
+def _link_label(link: ChipLink, chip: Chip) -> str:
     """A port is named after its memory."""
     if link["memory"] is None:
         return link["name"].replace(" -> ", " → ", 1)

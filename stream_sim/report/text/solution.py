@@ -2,7 +2,7 @@
 
 from stream_sim.evaluation.wording import energy_table
 from stream_sim.report.records import Chip, Figures, Report, SolutionDetail
-from stream_sim.report.tables.activity import cores_table, gaps_table, idle_table, links_table
+from stream_sim.report.tables.activity import cores_table, gaps_table, idle_table, resources_table
 from stream_sim.report.tables.network import layers_table, loops_text
 from stream_sim.report.tables.rankings import operators_table, top_layers_table
 from stream_sim.report.text.layout import Lines, paragraph, percent, plain_table, share_of, table
@@ -22,7 +22,7 @@ def lines(report: Report, solution: SolutionDetail) -> Lines:
         *table(cores_table(report, solution)),
         *table(idle_table(report, solution)),
         *table(gaps_table(report, gaps), f", over {report['idle_threshold_us']:,g} us{longest}"),
-        *table(links_table(report, solution)),
+        *table(resources_table(report, solution)),
         *_memories(report["chip"], solution),
         *table(top_layers_table(report, solution, "sum_cycles")),
         *table(top_layers_table(report, solution, "io_cycles")),

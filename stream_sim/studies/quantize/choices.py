@@ -124,7 +124,7 @@ class WidthChoices:
 
 def _offchip_prices(chip: Accelerator, role: Role) -> tuple[float, float]:
     """The bits a cycle of the ports that may carry an operand, and the least energy of a bit there."""
-    memories, rate = [memory for memory in chip.offchip if role in memory.holds], 0.0
+    memories, rate = [memory for memory in chip.offchip if role in memory.holds and not memory.is_endpoint], 0.0
     for memory in memories:
         ports = [link for link in chip.links if link.memory == memory.name]
         shared = [link for link in ports if link.direction in ("both", "write" if role == "outputs" else "read")]

@@ -5,7 +5,7 @@ from itertools import combinations
 import pytest
 from page_reading import figure, pair_report, press, report_on
 from playwright.sync_api import expect
-from visualization.picture_cases import chain, chip
+from visualization.picture_cases import chain, chip, side_by_side
 
 import stream_sim
 from stream_sim.report.analysis import analyze
@@ -14,6 +14,7 @@ from stream_sim.report.page import render_page
 # Pixels from the canvas's corner, for three cores, five links and three memories.
 LEFT, RIGHT = 196, 2
 ROWS = {"critical": 36, "core 0": 84, "core 2": 132, "core 2, foot": 143, "memory 2": 372}
+ROWS |= {"last resource, head": 226, "last resource, foot": 231}  # for two cores and five resources
 COLOR = """([x, y]) => new Promise(done => requestAnimationFrame(() =>
     done([...document.querySelector("canvas").getContext("2d").getImageData(x, y, 1, 1).data])))"""
 BOXES = "boxes => boxes.map(box => box.getBoundingClientRect().toJSON())"
@@ -50,6 +51,15 @@ def test_hover_and_paint_agree_with_the_schedule(show):
     page.get_by_label("Scale memories").check()
     assert color(page, "memory 2", 240 / 324)[3] == 255
     expect(page.locator(".aggregation")).not_to_contain_text("≈")
+
+
+def test_a_shared_port_is_as_full_as_its_load_and_names_all_that_share_it(show):
+    page = show(analyze([side_by_side()]), "schedule")
+    assert hover(page, "last resource, foot", 0.1)[:3] == [
+        "dram port",
+        *["a: 25.0% of it for 128 ns: cycles 0 to 128"] * 2,
+    ]
+    assert [color(page, f"last resource, {part}", 0.1)[3] == 255 for part in ("foot", "head")] == [True, False]
 
 
 def test_zoom_and_pan_move_timeline_and_memory_together(show):
@@ -101,6 +111,12 @@ def mesh(side, **changes):
     return chip(cores=["matrix"] * side**2, links=links, **changes)
 
 
+def torus():
+    """Each of its two networks has a router at every core."""
+    entry = {"torus": {"rows": 3, "cols": 3}, "one_way": True, "bandwidth": "32 bit/cycle", "interface": "8 bit/cycle"}
+    return chip(cores=["matrix"] * 9, links=[entry | {"network": name} for name in ("a", "b")])
+
+
 def ring_with_bus():
     links = [{kind: list(range(count)), "bandwidth": "32 bit/cycle"} for kind, count in (("ring", 4), ("bus", 6))]
     offchip = [
@@ -115,8 +131,13 @@ BUFFER = {"name": "l2", "size": "64 KiB", "cores": "each", "bandwidth": "64 bit/
 
 @pytest.mark.parametrize(
     ("hardware", "columns", "links"),
-    [(ring_with_bus, 6, 8 + 1 + 2), (lambda: mesh(4), 4, 48 + 1), (lambda: mesh(6, buffers=[BUFFER]), 6, 120 + 36 + 1)],
-    ids=["ring", "mesh", "mesh with buffers"],
+    [
+        (ring_with_bus, 6, 8 + 1 + 2),
+        (lambda: mesh(4), 4, 48 + 1),
+        (lambda: mesh(6, buffers=[BUFFER]), 6, 120 + 36 + 1),
+        (torus, 3, 2 * (18 + 18) + 1),
+    ],
+    ids=["ring", "mesh", "mesh with buffers", "torus with routers"],
 )
 def test_the_chip_shows_every_link_and_no_box_covers_another(show, hardware, columns, links):
     page = show(report_on(hardware()), "schedule")

@@ -13,13 +13,19 @@ const COLORS = {
   teal: "#4aa79b",
   violet: "#9678c4",
   rose: "#c9667d",
+  navy: "#27476e",
+  olive: "#8a9a3b",
+  sand: "#e8c872",
 };
 
 const PATH_PARTS = {
   compute: { label: "Compute", color: COLORS.blue },
   stall: { label: "Stall", color: COLORS.paleBlue },
+  port: { label: "Memory port", color: COLORS.navy },
   link: { label: "Link", color: COLORS.teal },
   offchip: { label: "Off-chip", color: COLORS.orange },
+  dma: { label: "DMA", color: COLORS.olive },
+  latency: { label: "Latency", color: COLORS.sand },
   room: { label: "Waiting for room", color: COLORS.violet },
   host: { label: "Host", color: COLORS.rose },
 };

@@ -47,8 +47,8 @@ function coreName(id) {
 
 /** Each link, with its load in the solution, and a `label` that names a port after its memory. */
 function linksOf(solution) {
-  const { chip, link_labels } = report;
-  return chip.links.map((link, index) => ({ ...link, ...solution.links[index], label: link_labels[index] }));
+  const { chip, resource_labels } = report;
+  return chip.links.map((link, index) => ({ ...link, ...solution.links[index], label: resource_labels[index] }));
 }
 
 function shapeText(shape) {

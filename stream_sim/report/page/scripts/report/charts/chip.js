@@ -1,6 +1,6 @@
 // The chip, with each link as dark and as thick as it is busy.
 
-const CHIP = { boxWidth: 88, boxHeight: 58, pitchX: 132, pitchY: 92, railPitch: 26, railLabel: 200, margin: 14 };
+const CHIP = { boxWidth: 88, boxHeight: 58, pitchX: 132, pitchY: 92, railPitch: 26, railLabel: 200, margin: 28 };
 
 function chipChart(solution) {
   const links = linksOf(solution);
@@ -65,14 +65,14 @@ function chipRail(link, { columns, rows, pitchX }, centre, y) {
 }
 
 /** How far a link bows out, to pass the nodes between its ends. Its two directions bow apart. */
-function bendOf({ nodes: [from, to] }, centre) {
+function bendOf({ nodes: [from, to], twins, wraps }, centre) {
   const steps = Math.abs(centre(to)[0] - centre(from)[0]) / CHIP.pitchX;
-  return steps > 1 ? Math.min(30 + 14 * steps, 150) + (from < to ? 0 : 30) : 0;
+  return steps > 1 && !wraps ? Math.min(30 + 14 * steps, 150) + (from < to ? 0 : 30) + 14 * twins : 0;
 }
 
 function chipArrow(link, centre) {
   const [[x1, y1], [x2, y2]] = link.nodes.map(centre);
-  const length = Math.hypot(x2 - x1, y2 - y1) || 1;
+  const length = (Math.hypot(x2 - x1, y2 - y1) || 1) * (link.wraps ? -1 : 1);
   const [dx, dy] = [(x2 - x1) / length, (y2 - y1) / length];
   const bend = bendOf(link, centre);
   let from, control, to;
@@ -84,9 +84,11 @@ function chipArrow(link, centre) {
     ];
     control = [(x1 + x2) / 2, y1 - lift - bend];
   } else {
-    const [reach, aside] = [(dx ? CHIP.boxWidth : CHIP.boxHeight) / 2 + 3, 8];
+    const [reach, aside] = [(dx ? CHIP.boxWidth : CHIP.boxHeight) / 2 + 3, 8 + 12 * link.twins];
     from = [x1 + dx * reach - dy * aside, y1 + dy * reach + dx * aside];
-    to = [x2 - dx * reach - dy * aside, y2 - dy * reach + dx * aside];
+    to = link.wraps
+      ? [from[0] + 22 * dx, from[1] + 22 * dy]
+      : [x2 - dx * reach - dy * aside, y2 - dy * reach + dx * aside];
     control = from;
   }
   const angle = Math.atan2(to[1] - control[1], to[0] - control[0]);
@@ -101,12 +103,12 @@ function chipArrow(link, centre) {
 function chipStub(link, centre) {
   const [x, y] = centre(link.nodes[0]);
   const end = [x + link.side[0] * CHIP.pitchX, y + link.side[1] * CHIP.pitchY];
-  const { name } = report.chip.nodes[link.memory];
+  const { name, kind } = report.chip.nodes[link.memory];
   const load = `${percent(shareOfLatency(link.busy_cycles))} busy`;
   return loadedGroup(
     link,
     svg("path.wire", { d: `M${x},${y}L${end}` }),
-    chipBox("offchip", end, [name, link.label.slice(name.length + 1), load]),
+    chipBox(kind, end, [name, link.label.slice(name.length + 1), load]),
   );
 }
 

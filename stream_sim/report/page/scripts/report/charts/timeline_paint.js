@@ -47,6 +47,35 @@ function paintBars(context, frame, bars, colorOf, height, fullness = () => 1) {
   context.drawImage(pixelRow.canvas, 0, 0, frame.width, height);
 }
 
+/** Bars that overlap are stacked by layer, each as high as its mean share. What a pixel cannot hold passes on. */
+function paintStacks(context, frame, { start, end, layer, busy_cycles }, height) {
+  const width = Math.round(frame.width * devicePixelRatio);
+  const scale = width / (frame.end - frame.start);
+  const stacks = new Array(width);
+  for (let index = 0; start[index] < frame.end; index++) {
+    const left = Math.max((start[index] - frame.start) * scale, 0);
+    const right = Math.min((end[index] - frame.start) * scale, width);
+    const share = busy_cycles ? busy_cycles[index] / (end[index] - start[index]) : 1;
+    for (let pixel = Math.floor(left); pixel < right; pixel++) {
+      const stack = (stacks[pixel] ??= new Map());
+      const covered = share * (Math.min(right, pixel + 1) - Math.max(left, pixel));
+      stack.set(layer[index], (stack.get(layer[index]) ?? 0) + covered);
+    }
+  }
+  let excess = 0;
+  stacks.forEach((stack, pixel) => {
+    const total = sum([...stack.values()], (share) => share);
+    const served = Math.min(total + excess, 1);
+    excess += total - served;
+    let top = height;
+    for (const [own, share] of [...stack].sort(([a], [b]) => a - b)) {
+      const part = (share / total) * Math.max(served * height, 1); // so that a lone short event still shows
+      context.fillStyle = layerColor(own);
+      context.fillRect(pixel / devicePixelRatio, (top -= part), 1 / devicePixelRatio, part);
+    }
+  });
+}
+
 /** Parts the bars that are wide enough to tell apart, and names the first with room in each layer's run. */
 function labelBars(context, frame, bars, height) {
   const [first, last] = barsIn(frame, bars);

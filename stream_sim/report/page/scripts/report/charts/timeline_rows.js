@@ -1,6 +1,8 @@
 // The rows of the timeline. Each has a `name`, a `height`, `draw(context, frame)` and `describe(cycle, slack)`.
 // A frame is the window of time, `start` and `end`, and the `width` in pixels that shows it. Rows draw from 0, 0.
 
+const MOST_DESCRIBED = 8; // of the flows that share a resource
+
 /** The index of the bar at a cycle, or of one within `slack` of it; else -1. */
 function barAt({ start, end }, cycle, slack) {
   const next = firstIndex(end.length, (index) => end[index] > cycle);
@@ -38,7 +40,7 @@ function criticalRow({ segments, is_aggregated }) {
 function laneRow(lane, name, height, critical) {
   const { bars } = lane;
   const thickness = height - (height > 14 ? 4 : 2);
-  const noun = { core: "tile", host: "call" }[lane.kind] ?? "transfer";
+  const noun = lane.kind === "host" ? "call" : "tile";
   const fullness = lane.is_aggregated
     ? (index) => bars.busy_cycles[index] / (bars.end[index] - bars.start[index] || 1)
     : undefined;
@@ -49,9 +51,7 @@ function laneRow(lane, name, height, critical) {
     draw(context, frame) {
       paintBars(context, frame, bars, (index) => layerColor(bars.layer[index]), thickness, fullness);
       labelBars(context, frame, bars, thickness);
-      if (!critical) return;
-      context.translate(0, thickness - 2);
-      paintBars(context, frame, critical, () => COLORS.ink, 3);
+      underline(context, frame, critical, thickness);
     },
     describe(cycle, slack) {
       const index = barAt(bars, cycle, slack);
@@ -67,6 +67,44 @@ function laneRow(lane, name, height, critical) {
       ];
     },
   };
+}
+
+/** As a lane's row, but its bars overlap. In a report of the first release, each has its link whole. */
+function resourceRow({ bars, is_aggregated }, name, height, critical) {
+  const thickness = height - (height > 14 ? 4 : 2);
+  const line = (index) => {
+    const [start, end] = [bars.start[index], bars.end[index]];
+    const share = percent((bars.busy_cycles?.[index] ?? end - start) / (end - start));
+    const merged = bars.count?.[index] > 1 ? `, most of ${fixed(bars.count[index])} aggregated` : "";
+    return `${layerName(bars.layer[index])}${merged}: ${share} of it for ${spanText(start, end)}`;
+  };
+  return {
+    name,
+    height,
+    isAggregated: is_aggregated,
+    draw(context, frame) {
+      paintStacks(context, frame, bars, thickness);
+      underline(context, frame, critical, thickness);
+    },
+    describe(cycle, slack) {
+      const near = (by) => [...bars.start.keys()].filter((n) => bars.start[n] - by <= cycle && cycle < bars.end[n] + by);
+      const found = near(0).length ? near(0) : near(slack);
+      return (
+        found.length > 0 && [
+          name,
+          ...found.slice(0, MOST_DESCRIBED).map(line),
+          found.length > MOST_DESCRIBED && `And ${fixed(found.length - MOST_DESCRIBED)} more`,
+          critical && barAt(critical, cycle, 0) >= 0 && "On the critical path",
+        ]
+      );
+    },
+  };
+}
+
+function underline(context, frame, critical, thickness) {
+  if (!critical) return;
+  context.translate(0, thickness - 2);
+  paintBars(context, frame, critical, () => COLORS.ink, 3);
 }
 
 /** The top of the row is the memory's capacity, or its peak. */

@@ -7,7 +7,7 @@ function overviewTab(solution) {
     sideBySide(frontCard(), convergenceCard()),
     sideBySide(
       activityCard("cores", "PEs in use is a core's operations, over its PEs times the latency."),
-      activityCard("links", "A transfer holds every link on its route. The busiest come first."),
+      activityCard("links", "Links, ports and DMA engines, by the time that their work needs. The busiest come first."),
     ),
     sideBySide(
       tableCard("top-total", "The ten layers with the largest plain sum of tile and transfer times."),

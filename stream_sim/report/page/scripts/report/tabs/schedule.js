@@ -1,6 +1,6 @@
 // The Schedule: the critical path, the timeline with memory use, the roofline, energy and the chip.
 
-const AT_FIRST = 10; // the most links, and the most memories, that the timeline opens with
+const AT_FIRST = 10; // the most resources, and the most memories, that the timeline opens with
 
 function scheduleTab(solution) {
   return [
@@ -14,12 +14,12 @@ function scheduleTab(solution) {
 function criticalPathCard({ cycles, resources, events }) {
   const parts = Object.entries(PATH_PARTS)
     .map(([part, look]) => ({ ...look, part, value: cycles[part] }))
-    .filter(({ part, value }) => part !== "host" || value);
+    .filter(({ value }) => value);
   const summary = ({ part, label, color, value }) =>
     figure(
       [html("i.swatch", { style: { color } }), label],
       percent(shareOfLatency(value)),
-      value ? `${duration(value)}, mostly on ${resources[part]}` : "none",
+      `${duration(value)}, mostly on ${resources[part]}`,
     );
   return card(
     "Critical path",
@@ -34,20 +34,21 @@ function timelineCard(solution) {
   const timeline = new Timeline(solution.figures.latency_cycles, (start, end) =>
     fill(place, `Cycles ${fixed(start)} to ${fixed(end)}`),
   );
-  const shown = { critical: true, allLinks: false, allMemories: false, toPeaks: false };
+  const shown = { critical: true, allResources: false, allMemories: false, toPeaks: false };
   const aggregation = html("p.note.aggregation");
   const show = (changes) => {
     timeline.setRows(timelineRows(solution, Object.assign(shown, changes)));
     fill(
       aggregation,
       `A memory's row is as high as its ${shown.toPeaks ? "peak" : "capacity"}. `,
-      "Where events share a pixel, it has the colour of the longest, and is paler the less busy it is. ",
+      "A resource's row is as high as its bandwidth, and what shares it is stacked. ",
+      "Where tiles share a pixel, it has the colour of the longest, and is paler the less busy it is. ",
       timeline.rows.some((row) => row.isAggregated) &&
         "Rows marked ≈ are aggregated at every zoom: " +
           "a bar merges neighbouring events, and a memory shows its fullest moments.",
     );
   };
-  const links = solution.timeline.lanes.filter(isLink).length;
+  const resources = solution.timeline.lanes.filter(isResource).length;
   const memories = solution.memory.length;
   show({});
   return card(
@@ -56,7 +57,8 @@ function timelineCard(solution) {
     html(
       "div.toolbar",
       checkbox("Mark the critical path", true, (critical) => show({ critical })),
-      links > AT_FIRST && checkbox(`All ${links} links`, false, (allLinks) => show({ allLinks })),
+      resources > AT_FIRST &&
+        checkbox(`All ${resources} resources`, false, (allResources) => show({ allResources })),
       memories > AT_FIRST && checkbox(`All ${memories} memories`, false, (allMemories) => show({ allMemories })),
       checkbox("Scale memories to their peaks", false, (toPeaks) => show({ toPeaks })),
       html("span.pushed", place),
@@ -74,8 +76,8 @@ function timelineCard(solution) {
   );
 }
 
-function isLink(lane) {
-  return lane.kind === "link" || lane.kind === "offchip";
+function isResource(lane) {
+  return lane.kind !== "core" && lane.kind !== "host";
 }
 
 /** The `count` items that score most, in their own order. */
@@ -87,26 +89,28 @@ function foremost(items, count, score) {
 function timelineRows(solution, shown) {
   const spans = criticalSpans(solution);
   const lanes = solution.timeline.lanes.map((lane, index) => ({ ...lane, index }));
-  const linkNamed = new Map(linksOf(solution).map((link) => [link.name, link]));
-  const cores = lanes.filter((lane) => !isLink(lane));
-  const allLinks = lanes.filter(isLink);
+  const named = new Map(
+    solution.resources.map((resource, index) => [resource.name, { ...resource, label: report.resource_labels[index] }]),
+  );
+  const cores = lanes.filter((lane) => !isResource(lane));
+  const allResources = lanes.filter(isResource);
   const allMemories = report.chip.memories.map((memory, index) => ({ ...memory, ...solution.memory[index] }));
-  const links = shown.allLinks
-    ? allLinks
-    : foremost(allLinks, AT_FIRST, (lane) => linkNamed.get(lane.name).busy_cycles);
+  const resources = shown.allResources
+    ? allResources
+    : foremost(allResources, AT_FIRST, (lane) => named.get(lane.name).busy_cycles);
   const memories = shown.allMemories ? allMemories : foremost(allMemories, AT_FIRST, (memory) => memory.peak_bits);
   // A canvas cannot be of any height, so the rows of a very large chip get thin.
   const height = (count, usual) => Math.min(usual, 3000 / count);
   const rowOf = (usual, count) => (lane) => {
-    const name = lane.kind === "core" ? coreName(lane.index) : (linkNamed.get(lane.name)?.label ?? lane.name);
-    return laneRow(lane, name, height(count, usual), shown.critical ? spans[lane.index] : null);
+    const name = lane.kind === "core" ? coreName(lane.index) : (named.get(lane.name)?.label ?? lane.name);
+    return (isResource(lane) ? resourceRow : laneRow)(lane, name, height(count, usual), shown.critical ? spans[lane.index] : null);
   };
   return [
     criticalRow(solution.critical_path),
     headingRow("Cores"),
     ...cores.map(rowOf(cores.length > 16 ? 14 : cores.length > 8 ? 18 : 24, cores.length)),
-    headingRow(links.length < allLinks.length ? `The ${links.length} busiest links and ports` : "Links and ports"),
-    ...links.map(rowOf(links.length > 16 ? 14 : 18, links.length)),
+    headingRow(resources.length < allResources.length ? `The ${resources.length} busiest resources` : "Resources"),
+    ...resources.map(rowOf(resources.length > 16 ? 14 : 18, resources.length)),
     headingRow(memories.length < allMemories.length ? `The ${memories.length} memories that hold most` : "Memories"),
     ...memories.map((memory) => memoryRow(memory, height(memories.length, 34), shown.toPeaks)),
   ];
@@ -134,8 +138,8 @@ function chipCard(solution) {
   return card(
     "Link loads",
     [
-      "The share of the latency in which each link, bus and port is held. Off-chip memory is in orange.",
-      hasPills && " A strip under a core is the port of its own buffer.",
+      "The share of the latency that each link, bus and port needs for its bits. Off-chip memory is in orange.",
+      hasPills && " A strip under a core is the port of its own buffer, or a link to or from its own router.",
     ],
     chipChart(solution),
     legend(loads.map((load) => ({ label: label(load), color: loadColor(load), shape: "line" }))),
