@@ -6,45 +6,31 @@ from typing import Annotated, Any
 import typer
 
 from stream_sim.cli import flags
-from stream_sim.cli.terminal import print_assumptions, say, warn
+from stream_sim.cli.flags import valued
+from stream_sim.cli.terminal import print_assumptions, print_files, say, warn
 from stream_sim.studies import analyze as analyzing
-from stream_sim.support.errors import InputError
+from stream_sim.support.errors import InputError, errors_of
 from stream_sim.support.files import default_folder
 from stream_sim.support.units import duration_cycles
 
 _SOURCES = "A run's folder, its pickle or its report.json. With --hardware, one or more workloads."
+_WHAT_IF = "Double each resource in turn, and rank the gains."
+_GROUP = "Sum the layers with it in their names. May be repeated."
+_EVALUATIONS = f"Plans to simulate; with a result, for each what-if.  [default: {analyzing.QUICK_EVALUATIONS}; 100]"
 
 
 @flags.with_options(flags.SEED, flags.PLANS, flags.HOST, flags.READING)
 def analyze(
     sources: Annotated[list[str], typer.Argument(metavar="RESULT|WORKLOAD...", help=_SOURCES)],
     hardware: Annotated[str | None, flags.HARDWARE] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="[default: beside the result, or in outputs/]")
-    ] = None,
-    idle_threshold: Annotated[
-        str | None, typer.Option(metavar="TIME", help="List the gaps that are longer.  [default: 500 us]")
-    ] = None,
-    measured: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A CSV of layer times, or an ONNX Runtime profile.")
-    ] = None,
-    what_if: Annotated[
-        bool, typer.Option("--what-if", help="Double each resource in turn, and rank the gains.")
-    ] = False,
-    target_fps: Annotated[
-        float | None, typer.Option(metavar="N", help="Show the off-chip bandwidth that it needs.")
-    ] = None,
-    group: Annotated[
-        list[str] | None,
-        typer.Option(metavar="KEYWORD", help="Sum the layers with it in their names. May be repeated."),
-    ] = None,
+    out: Annotated[Path | None, valued("DIR", "[default: beside the result, or in outputs/]")] = None,
+    idle_threshold: Annotated[str | None, valued("TIME", "List the gaps that are longer.  [default: 500 us]")] = None,
+    measured: Annotated[Path | None, valued("FILE", "A CSV of layer times, or an ONNX Runtime profile.")] = None,
+    what_if: Annotated[bool, typer.Option("--what-if", help=_WHAT_IF)] = False,
+    target_fps: Annotated[float | None, valued("N", "Show the off-chip bandwidth that it needs.")] = None,
+    group: Annotated[list[str] | None, valued("KEYWORD", _GROUP)] = None,
     mapping: flags.Mapping = None,
-    evaluations: Annotated[
-        int | None,
-        typer.Option(
-            help=f"Plans to simulate; with a result, for each what-if.  [default: {analyzing.QUICK_EVALUATIONS}; 100]"
-        ),
-    ] = None,
+    evaluations: Annotated[int | None, typer.Option(help=_EVALUATIONS)] = None,
     **options: Any,
 ) -> None:
     """Explain a saved result, or a workload after a quick search: what bounds it, and what would help."""
@@ -72,17 +58,13 @@ def analyze(
     )
 
     if not report["complete"]:
-        warn(
-            f"Warning: the result is incomplete. It leaves out the time and energy of: {', '.join(report['host_ops'])}"
-        )
+        left_out = ", ".join(report["host_ops"])
+        warn(f"Warning: the result is incomplete. It leaves out the time and energy of: {left_out}")
     print_assumptions(report["assumptions"])
     say(f"{report['workload']} on {report['hardware']}: solution 0, of {report['search']['evaluations']:,} plan(s)")
     for line in (*report["solutions"][0]["verdict"]["sentences"], *answers.lines(report, target_fps, group or ())):
         say(line)
-    say()
-    say("The report is in:")
-    for suffix in ("html", "json", "log"):
-        say(f"  {folder / f'report.{suffix}'}")
+    print_files("The report is in:", folder, ("report.html", "report.json", "report.log"))
 
 
 def _beside(result: Path) -> Path:
@@ -94,7 +76,5 @@ def _beside(result: Path) -> Path:
 def _microseconds(text: str) -> float:
     if not text.strip().endswith("s") or "cycle" in text.lower():
         raise InputError(f'--idle-threshold: "{text}" has no unit of time. Write one such as "20 us".')
-    try:
+    with errors_of("--idle-threshold"):
         return duration_cycles(text, clock_hz=1e6)
-    except InputError as error:
-        raise InputError(f"--idle-threshold: {error}") from None

@@ -6,10 +6,13 @@ from typing import Annotated, Any
 import typer
 
 from stream_sim.cli.terminal import print_table, say, warn
+from stream_sim.model.hardware.core_names import format_cores
 from stream_sim.studies import compare as comparing
+from stream_sim.support.tables import cell
 
 _RESULT = "A run's folder, a sweep's point, a pickle or a report.json."
 _MOST_CHANGES = 12
+_COLUMNS = {"cores": "cores", "critical_us": "critical (us)", "compute_us": "compute (us)", "energy_pj": "energy (pJ)"}
 _TOTALS = {
     "latency (cycles)": "latency_cycles",
     "latency (ms)": "latency_ms",
@@ -28,8 +31,6 @@ def compare(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write it as a page and as JSON too.")] = None,
 ) -> None:
     """Show two saved results side by side, layer by layer."""
-    from stream_sim.model.hardware.core_names import format_cores
-    from stream_sim.support.tables import cell
 
     def both(layer: dict[str, Any], key: str) -> list[str]:
         values = [side and side[key] for side in (layer["a"], layer["b"])]
@@ -43,16 +44,9 @@ def compare(
     if changes := result["changes"]:
         print_table(("hardware", "A", "B"), [tuple(change.values()) for change in changes[:_MOST_CHANGES]], left=3)
         say(f"({_MOST_CHANGES} of {len(changes):,} changes are shown.)" if len(changes) > _MOST_CHANGES else "")
-    columns = {
-        "cores": "cores",
-        "critical_us": "critical (us)",
-        "compute_us": "compute (us)",
-        "energy_pj": "energy (pJ)",
-    }
-    header = ["layer", *(text for title in columns.values() for text in (f"{title}: A", "B"))]
-    print_table(
-        header, [[x["name"], *(text for key in columns for text in both(x, key))] for x in result["layers"]], left=1
-    )
+    header = ["layer", *(text for title in _COLUMNS.values() for text in (f"{title}: A", "B"))]
+    rows = [[x["name"], *(text for key in _COLUMNS for text in both(x, key))] for x in result["layers"]]
+    print_table(header, rows, left=1)
     say()
     totals = [
         (title, cell(first[key]), cell(second[key]), f"{second[key] / first[key]:.3f}" if first[key] else "-")

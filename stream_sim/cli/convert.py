@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 
 from stream_sim.support.errors import InputError
+from stream_sim.support.files import atomic_path, check_file
+from stream_sim.support.result_files import is_converted_chip, sealed
 
 
 def convert(
@@ -16,8 +18,6 @@ def convert(
     """Write a hardware file of Stream, ZigZag or SCALE-Sim in our own format."""
     from stream_sim.formats.hardware.reader import read_hardware
     from stream_sim.formats.hardware.writer import hardware_text
-    from stream_sim.support.files import atomic_path, check_file
-    from stream_sim.support.result_files import is_converted_chip, sealed
 
     content = sealed(hardware_text(read_hardware(file))).encode()
     if out is None:

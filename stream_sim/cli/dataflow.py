@@ -1,5 +1,6 @@
 """stream-sim dataflow"""
 
+from inspect import Parameter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +14,7 @@ from stream_sim.studies.dataflow.options import DataflowOptions as Defaults
 from stream_sim.support.files import default_folder
 
 _BARE = {"--static": "True", "--split": "True", "--combine": "True", "--plot": ""}
+_Shares = tuple[float, float, float]
 
 
 class WithOptionalValues(TyperCommand):
@@ -25,62 +27,42 @@ class WithOptionalValues(TyperCommand):
         return super().parse_args(ctx, filled)
 
 
-def _switch(text: str) -> Any:
-    return typer.Option(metavar="[True|False]", help=text)
+def _option(name: str, kind: Any, metavar: str, text: str) -> Parameter:
+    """ASV's flags keep their underscores, and its switches take a word."""
+    default = getattr(Defaults, name)
+    return flags.option(name, kind, str(default) if isinstance(default, bool) else default, text, metavar, f"--{name}")
 
 
-@flags.with_options(flags.SHAPES)
+_OWN = (
+    _option("static", str, "[True|False]", "Keep --buffer_partition for all layers."),
+    _option("split", str, "[True|False]", "Split transposed convolutions into dense ones."),
+    _option("combine", str, "[True|False]", "Let the dense ones share each input tile."),
+    _option("model_type", str | None, "2D|3D", "Has no effect."),
+    _option("buffer_partition", _Shares | None, "I O W", "The shares of inputs, outputs and weights."),
+    _option("search_method", str, "NAME", "Constrained, Exhaustive or Combined."),
+    _option("bufsize", float, "BYTES", "The buffer's size."),
+    _option("memory_bandwidth", float, "GB/S", "The clock is 1 GHz."),
+    _option("sa_size", float, "N", "The array's side."),
+    _option("bit_width", float, "N", "Of all floats."),
+    _option("plot", str | None, "[FILE]", "Draw a PNG, PDF or SVG.  [default: beside --outfile]"),
+)
+
+
+@flags.with_options(_OWN, flags.SHAPES)
 def dataflow(
     dnnfile: Annotated[str, typer.Option(metavar="FILE", help="A list of layers, an ONNX file, or a bundled example.")],
     outfile: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the results as JSON.")] = None,
-    static: Annotated[str, _switch("Keep --buffer_partition for all layers.")] = "False",
-    split: Annotated[str, _switch("Split transposed convolutions into dense ones.")] = "False",
-    combine: Annotated[str, _switch("Let the dense ones share each input tile.")] = "False",
-    model_type: Annotated[str | None, typer.Option("--model_type", metavar="2D|3D", help="Has no effect.")] = None,
-    buffer_partition: Annotated[
-        tuple[float, float, float] | None,
-        typer.Option("--buffer_partition", metavar="I O W", help="The shares of inputs, outputs and weights."),
-    ] = None,
-    search_method: Annotated[
-        str, typer.Option("--search_method", metavar="NAME", help="Constrained, Exhaustive or Combined.")
-    ] = Defaults.search_method,
-    bufsize: Annotated[float, typer.Option(metavar="BYTES", help="The buffer's size.")] = Defaults.bufsize,
-    memory_bandwidth: Annotated[
-        float, typer.Option("--memory_bandwidth", metavar="GB/S", help="The clock is 1 GHz.")
-    ] = Defaults.memory_bandwidth,
-    sa_size: Annotated[float, typer.Option("--sa_size", metavar="N", help="The array's side.")] = Defaults.sa_size,
-    bit_width: Annotated[float, typer.Option("--bit_width", metavar="N", help="Of all floats.")] = Defaults.bit_width,
-    plot: Annotated[
-        str | None, typer.Option(metavar="[FILE]", help="Draw a PNG, PDF or SVG.  [default: beside --outfile]")
-    ] = None,
     **options: Any,
 ) -> None:
     """Find each layer's tiling and buffer partition for one systolic array."""
-    if plot == "":
+    if (plot := options.pop("plot", None)) == "":
         plot = str(outfile.with_suffix(".png") if outfile else f"{default_folder([dnnfile], 'dataflow')}.png")
-    report = job.dataflow(
-        dnnfile,
-        outfile=outfile,
-        plot=plot,
-        static=static,
-        split=split,
-        combine=combine,
-        model_type=model_type,
-        buffer_partition=buffer_partition,
-        search_method=search_method,
-        bufsize=bufsize,
-        memory_bandwidth=memory_bandwidth,
-        sa_size=sa_size,
-        bit_width=bit_width,
-        **options,
-    )
+    report = job.dataflow(dnnfile, outfile=outfile, plot=plot, **options)
     print_assumptions(report["assumptions"])
     _print_layers(report)
-    totals = report["overall_result"]
+    cycles, moved = (report["overall_result"][key] for key in ("total_cycle", "total_transfer"))
     say()
-    say(
-        f"{report['name']}, by {report['method']}: {totals['total_cycle']:,} cycles, {totals['total_transfer']:,} bytes"
-    )
+    say(f"{report['name']}, by {report['method']}: {cycles:,} cycles, {moved:,} bytes")
     for path in filter(None, (outfile, plot)):
         say(f"Wrote {path}")
 
@@ -91,6 +73,7 @@ def _print_layers(report: dict[str, Any]) -> None:
     def sizes(numbers: list[int]) -> str:
         return "x".join(map(str, numbers))
 
+    bufsize = report["system_info"]["bufsize"]
     rows = [
         (
             entry["data"]["name"],
@@ -105,7 +88,6 @@ def _print_layers(report: dict[str, Any]) -> None:
             f"{part['systolic_array_utilization']:.0%}",
             "/".join(f"{100 * part['buffer_bytes'][role] / bufsize:.0f}" for role in ("inputs", "outputs", "weights")),
         )
-        for bufsize in [report["system_info"]["bufsize"]]
         for entry in report["dnn_result"]
         for part in parts_of(entry)
     ]

@@ -10,24 +10,25 @@ from stream_sim.formats.workload import with_ifmaps
 from stream_sim.pipeline.options import DEFAULT_EVALUATIONS
 from stream_sim.support.errors import InputError
 
-WORKLOAD = typer.Argument(
-    metavar="WORKLOAD", help="An ONNX file, a list of layers (YAML or CSV), or a bundled example."
-)
+_NETWORK = "An ONNX file, a list of layers (YAML or CSV), or a bundled example."
+WORKLOADS = typer.Argument(metavar="WORKLOAD...", help=f"{_NETWORK} Several share the chip.")
 HARDWARE = typer.Option(metavar="HW", help="A YAML file, SCALE-Sim's .cfg, or a bundled example.")
-Workload = Annotated[str, WORKLOAD]
-WORKLOADS = typer.Argument(
-    metavar="WORKLOAD...",
-    help="An ONNX file, a list of layers (YAML or CSV), or a bundled example. Several share the chip.",
-)
+Workload = Annotated[str, typer.Argument(metavar="WORKLOAD", help=_NETWORK)]
 Mapping = Annotated[str | None, typer.Option(metavar="FILE", help="Constraints. What they leave open is searched.")]
 Hardware = Annotated[str, HARDWARE]
-NoPlots = Annotated[bool, typer.Option("--no-plots", help="Draw no pictures.")]
 Command = Callable[..., None]
 
 
-def _option(name: str, kind: Any, default: Any, text: str, metavar: str | None = None) -> inspect.Parameter:
-    annotation = Annotated[kind, typer.Option(flag_of(name), metavar=metavar, help=text)]
+def option(
+    name: str, kind: Any, default: Any, text: str, metavar: str | None = None, flag: str | None = None
+) -> inspect.Parameter:
+    """One of a group for `with_options`."""
+    annotation = Annotated[kind, typer.Option(flag or flag_of(name), metavar=metavar, help=text)]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def valued(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
 
 
 def flag_of(keyword: str) -> str:
@@ -38,40 +39,41 @@ def flag_of(keyword: str) -> str:
 _STAGNATION = f"[default: until it stagnates, up to {DEFAULT_EVALUATIONS:,}]"
 _REPEAT = "May be repeated."
 SEARCH = (
-    _option("objectives", str, "latency,energy", "Any of latency, energy, memory and edp."),
-    _option("evaluations", int | None, None, f"Plans to simulate.  {_STAGNATION}"),
-    _option("patience", int | None, None, "Stop after so many evaluations with no progress."),
-    _option("time_limit", float | None, None, "Stop the search sooner.", "SECONDS"),
+    option("objectives", str, "latency,energy", "Any of latency, energy, memory and edp."),
+    option("evaluations", int | None, None, f"Plans to simulate.  {_STAGNATION}"),
+    option("patience", int | None, None, "Stop after so many evaluations with no progress."),
+    option("time_limit", float | None, None, "Stop the search sooner.", "SECONDS"),
 )
 SEED = (
-    _option("seed", int, 0, "The same seed gives the same result."),
-    _option("jobs", int | None, None, "Threads.  [default: one per processor, up to 4]"),
+    option("seed", int, 0, "The same seed gives the same result."),
+    option("jobs", int | None, None, "Threads.  [default: one per processor, up to 4]"),
 )
 PLANS = (
-    _option("fusion", str, "auto", "Which layers to fuse.", "auto|none|all"),
-    _option("preload", bool, False, "Let weights start on chip, where they fit."),
+    option("fusion", str, "auto", "Which layers to fuse.", "auto|none|all"),
+    option("preload", bool, False, "Let weights start on chip, where they fit."),
 )
 HOST = (
-    _option("strict", bool, False, "Make an operator that goes to the host an error."),
-    _option("free_ops", list[str] | None, None, f"An operator whose work is unknown, to take as none. {_REPEAT}", "OP"),
+    option("strict", bool, False, "Make an operator that goes to the host an error."),
+    option("free_ops", list[str] | None, None, f"An operator whose work is unknown, to take as none. {_REPEAT}", "OP"),
 )
-BATCH = (_option("batch", int, 1, "Inputs that go through the chip together, sharing the weights.", "N"),)
+NO_PLOTS = (option("no_plots", bool, False, "Draw no pictures."),)
+BATCH = (option("batch", int, 1, "Inputs that go through the chip together, sharing the weights.", "N"),)
 WIDTHS = (
-    _option("activation_bits", int | None, None, "The width of float activations.  [default: 8]"),
-    _option("weight_bits", int | None, None, "The width of float weights.  [default: 8]"),
+    option("activation_bits", int | None, None, "The width of float activations.  [default: 8]"),
+    option("weight_bits", int | None, None, "The width of float weights.  [default: 8]"),
 )
 SHAPES = (
-    _option("dims", list[str] | None, None, f"An open dimension, or a bundled transformer's size. {_REPEAT}", "NAME=N"),
-    _option("input_shapes", list[str] | None, None, f"The shape of an input. {_REPEAT}", "NAME=1,3,224,224"),
-    _option("ifmap", tuple[int, int, int] | None, None, "The input of an ASV list's 2-D layers.", "W H C"),
-    _option("ifmap3d", tuple[int, int, int, int] | None, None, "That of its 3-D layers.", "W H D C"),
+    option("dims", list[str] | None, None, f"An open dimension, or a bundled transformer's size. {_REPEAT}", "NAME=N"),
+    option("input_shapes", list[str] | None, None, f"The shape of an input. {_REPEAT}", "NAME=1,3,224,224"),
+    option("ifmap", tuple[int, int, int] | None, None, "The input of an ASV list's 2-D layers.", "W H C"),
+    option("ifmap3d", tuple[int, int, int, int] | None, None, "That of its 3-D layers.", "W H D C"),
 )
 READING = (*BATCH, *WIDTHS, *SHAPES)
 
 
 def with_options(*groups: tuple[inspect.Parameter, ...]) -> Callable[[Command], Command]:
     """Adds groups of flags to a command. Its `**options` are those that the user gave, as keywords of the API."""
-    shared = {option.name: option for group in groups for option in group}
+    shared = {each.name: each for group in groups for each in group}
 
     def decorate(command: Command) -> Command:
         def call(context: typer.Context, **values: Any) -> None:

@@ -1,7 +1,7 @@
 """stream-sim loops"""
 
 import json
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -10,30 +10,23 @@ from stream_sim.cli import flags
 from stream_sim.cli.terminal import print_assumptions, print_table, say
 from stream_sim.support.units import format_energy
 
-if TYPE_CHECKING:
-    from stream_sim.report.inspect.layer_cost import LayerCost
+_OWN = (
+    flags.option("core", int | None, None, "[default: the one that runs the layer soonest]"),
+    flags.option("mapping", str | None, None, "Take the tile and the core from a mapping.", "FILE"),
+    flags.option("minimize", str | None, None, "[default: latency]", "latency|energy|edp|memory"),
+    flags.option("nest", str | None, None, "Cost a loop nest of your own.", "FILE"),
+    flags.option("from_offchip", bool, False, "Run the layer alone, from off-chip memory."),
+)
 
 
-@flags.with_options(flags.READING)
+@flags.with_options(_OWN, flags.READING)
 def loops(
     workload: flags.Workload,
     hardware: flags.Hardware,
     layer: Annotated[str, typer.Option(metavar="NAME", help="As `inspect` lists it.")],
-    core: Annotated[int | None, typer.Option(help="[default: the one that runs the layer soonest]")] = None,
-    mapping: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Take the tile and the core from a mapping.")
-    ] = None,
-    minimize: Annotated[
-        str | None, typer.Option(metavar="latency|energy|edp|memory", help="[default: latency]")
-    ] = None,
-    nest: Annotated[str | None, typer.Option(metavar="FILE", help="Cost a loop nest of your own.")] = None,
-    from_offchip: Annotated[
-        bool, typer.Option("--from-offchip", help="Run the layer alone, from off-chip memory.")
-    ] = False,
     **options: Any,
 ) -> None:
     """Show a layer's loop nest on a core, its accesses, and the reasons for its utilisation."""
-    options |= {"core": core, "mapping": mapping, "minimize": minimize, "nest": nest, "from_offchip": from_offchip}
     cost = cost_layer(workload, hardware, layer, **options)
     print_assumptions(cost.assumptions)
     sizes = " ".join(f"{loop}={size}" for loop, size in cost.tile.items() if size > 1)
@@ -44,7 +37,7 @@ def loops(
     for reason in cost.reasons:
         say(f"  - {reason}")
     say()
-    _print_loops(cost)
+    _print_loops(cost.nest)
     say()
     rows = [(*key, f"{t.elements:,}", f"{t.bits:,}", f"{t.energy_pj:,.0f}") for key, t in cost.accesses.items()]
     print_table(("memory", "operand", "flow", "elements", "bits", "pJ"), rows, left=3)
@@ -54,8 +47,8 @@ def loops(
         say(f"  {key}: {json.dumps(value)}")
 
 
-def _print_loops(cost: "LayerCost") -> None:
+def _print_loops(nest: dict[str, Any]) -> None:
     from stream_sim.report.inspect.layer_cost import loop_lines
 
-    rows = [(" " * depth + line["loop"], ", ".join(line["held"])) for depth, line in enumerate(loop_lines(cost.nest))]
+    rows = [(" " * depth + line["loop"], ", ".join(line["held"])) for depth, line in enumerate(loop_lines(nest))]
     print_table(("loop", "held from here inward"), rows, left=2)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from stream_sim.cli import flags
-from stream_sim.cli.terminal import print_assumptions, print_table, say, warn
+from stream_sim.cli.flags import valued
+from stream_sim.cli.terminal import print_assumptions, print_files, print_table, say, warn
 from stream_sim.studies.optimize import job
 from stream_sim.support.files import check_outputs, default_folder
 from stream_sim.support.interrupts import interrupt_guard
@@ -20,10 +21,8 @@ if TYPE_CHECKING:
 def optimize(
     workloads: Annotated[list[str], flags.WORKLOADS],
     hardware: flags.Hardware,
-    mapping: Annotated[str | None, typer.Option(metavar="FILE", help="Constraints that hold in every step.")] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="[default: outputs/<workload>-<hardware>-optimized]")
-    ] = None,
+    mapping: Annotated[str | None, valued("FILE", "Constraints that hold in every step.")] = None,
+    out: Annotated[Path | None, valued("DIR", "[default: outputs/<workload>-<hardware>-optimized]")] = None,
     evaluations: Annotated[int, typer.Option(help="Plans to simulate in each step.")] = job.DEFAULT_EVALUATIONS,
     **options: Any,
 ) -> None:
@@ -35,17 +34,14 @@ def optimize(
 
         from stream_sim.report.outputs import run_command
 
-        written = report.write(folder, run_command(workloads, hardware, options))
+        report.write(folder, run_command(workloads, hardware, options))
     best = report.scme
     if not report.is_graph_of_run:
         warn("Warning: a step that run always takes was undone, so it refuses the final mapping. See the assumptions.")
     print_assumptions(report.assumptions)
     say(f"{best.workload.name} on {best.accelerator.name}: what each optimisation buys")
     _print_steps(report)
-    say()
-    say("The report, the final mapping and its result are in:")
-    for path in written:
-        say(f"  {path}")
+    print_files("The report, the final mapping and its result are in:", folder, OPTIMIZED)
 
 
 def _print_steps(report: "OptimizationReport") -> None:

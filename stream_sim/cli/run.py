@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from stream_sim.cli import flags
-from stream_sim.cli.terminal import print_assumptions, print_table, say, warn
+from stream_sim.cli.terminal import print_assumptions, print_files, print_table, say, warn
 from stream_sim.pipeline import steps
 from stream_sim.pipeline.options import Options
 from stream_sim.support.files import check_outputs, default_folder
@@ -21,38 +21,34 @@ if TYPE_CHECKING:
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
 
 _MOST_ROWS = 12
+_OWN = (
+    flags.option("max_latency", str | None, None, 'Such as "2 ms", or cycles.', "TIME"),
+    flags.option("max_energy", str | None, None, 'Such as "1.5 mJ", or pJ.', "ENERGY"),
+    flags.option("max_memory", str | None, None, 'Such as "512 KiB", or bits.', "SIZE"),
+    flags.option("baseline", str | None, None, "A mapping to start from and compare with.", "FILE"),
+    flags.option("resume", Path | None, None, "Go on from a run's folder or pickle.", "RESULT"),
+)
 
 
-@flags.with_options(flags.SEARCH, flags.SEED, flags.PLANS, flags.HOST, flags.READING)
+@flags.with_options(flags.NO_PLOTS, _OWN, flags.SEARCH, flags.SEED, flags.PLANS, flags.HOST, flags.READING)
 def run(
     workloads: Annotated[list[str], flags.WORKLOADS],
     hardware: flags.Hardware,
     mapping: flags.Mapping = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="[default: outputs/<workload>-<hardware>]")] = None,
-    no_plots: flags.NoPlots = False,
-    max_latency: Annotated[str | None, typer.Option(metavar="TIME", help='Such as "2 ms", or cycles.')] = None,
-    max_energy: Annotated[str | None, typer.Option(metavar="ENERGY", help='Such as "1.5 mJ", or pJ.')] = None,
-    max_memory: Annotated[str | None, typer.Option(metavar="SIZE", help='Such as "512 KiB", or bits.')] = None,
-    baseline: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A mapping to start from and compare with.")
-    ] = None,
-    resume: Annotated[Path | None, typer.Option(metavar="RESULT", help="Go on from a run's folder or pickle.")] = None,
     **options: Any,
 ) -> None:
     """Search for the best schedules of a network on an accelerator. Ctrl-C keeps the front found so far."""
-    folder = out or default_folder(workloads, hardware)
-    files = files_of_run(plots=not no_plots)
-    check_outputs(folder, files, [workloads, hardware, mapping, baseline])
-    inputs = {"workload": workloads, "hardware": hardware, "mapping": mapping, "baseline": baseline, "resume": resume}
-    options |= inputs | {"max_latency": max_latency, "max_energy": max_energy, "max_memory": max_memory}
-    job = Options(**options, progress=True)
+    folder, plots = out or default_folder(workloads, hardware), not options.pop("no_plots", False)
+    check_outputs(folder, files_of_run(plots), [workloads, hardware, mapping, options.get("baseline")])
+    job = Options(workload=workloads, hardware=hardware, mapping=mapping, progress=True, **options)
     with interrupt_guard():
         space = steps.cost_layers(job, steps.constraints_of(job))
 
         from stream_sim.pipeline.starts import check_resumes_in_place
         from stream_sim.report.outputs import SavedFront, kept_note, run_command
 
-        if resume and resume.resolve() in (folder.resolve(), (folder / PICKLE).resolve()):
+        if job.resume and job.resume.resolve() in (folder.resolve(), (folder / PICKLE).resolve()):
             check_resumes_in_place(job, space)
         front = steps.search(job, space)
         try:
@@ -67,7 +63,7 @@ def run(
 
     report_of = cache(lambda: analyze(front))
     try:
-        saved.add_details(report_of, plots=not no_plots)
+        saved.add_details(report_of, plots)
     except KeyboardInterrupt:
         warn(f"Interrupted. {kept_note(folder)}")
         raise typer.Exit(130) from None
@@ -77,21 +73,14 @@ def run(
     say()
     for sentence in report["solutions"][0]["verdict"]["sentences"]:
         say(sentence)
-    say()
-    say("Solution 0, and the whole front, are in:")
-    for name in files:
-        say(f"  {folder / name}")
+    print_files("Solution 0, and the whole front, are in:", folder, files_of_run(plots))
 
 
 def _print_result(front: "list[StreamCostModelEvaluation]", options: Options) -> None:
     best = front[0]
     print_assumptions(best.assumptions)
     plans = f"{best.search.evaluations:,} plans" if best.search.evaluations > 1 else "one plan"
-    starts = "".join(
-        text
-        for text, given in ((", and the baseline", options.baseline), (", and those resumed", options.resume))
-        if given
-    )
+    starts = ", and the baseline" * bool(options.baseline) + ", and those resumed" * bool(options.resume)
     found = f"the Pareto front of {plans}{starts}" if starts or best.search.evaluations > 1 else plans
     say(f"{best.workload.name} on {best.accelerator.name}: {found}")
     _print_front(front)
@@ -152,11 +141,9 @@ def _print_front(front: "list[StreamCostModelEvaluation]") -> None:
     if baseline := front[0].search.baseline:
         (latency, energy, memory_bits), bound = baseline, front[0].lower_bound
         time = f"{latency:,}", f"{1e3 * latency / front[0].accelerator.clock_hz:.4g}"
-        gaps = (
-            f"{own / least:.2f}" if least else ""
-            for own, least in ((latency, bound.latency_cycles), (energy, bound.energy_pj))
-        )
-        rows.append(("baseline", *time, next(gaps), f"{energy:.4e}", next(gaps), format_bits(memory_bits), "", ""))
+        latency_gap = f"{latency / bound.latency_cycles:.2f}" if bound.latency_cycles else ""
+        energy_gap = f"{energy / bound.energy_pj:.2f}" if bound.energy_pj else ""
+        rows.append(("baseline", *time, latency_gap, f"{energy:.4e}", energy_gap, format_bits(memory_bits), "", ""))
     print_table(("solution", "cycles", "ms", "gap", "energy (pJ)", "gap", "peak memory", "off-chip", "tiles"), rows)
     if len(shown) < len(front):
         say(f"({len(shown)} of {len(front)} solutions are shown.)")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from stream_sim.cli.terminal import say
-from stream_sim.support.files import atomic_files
+from stream_sim.support.files import write_texts
 
 
 def schemas(out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write them.")] = Path("schemas")) -> None:
@@ -15,8 +15,6 @@ def schemas(out: Annotated[Path, typer.Option(metavar="DIR", help="Where to writ
     from stream_sim.studies.schemas import json_schemas
 
     files = {f"{kind}.schema.json": json.dumps(schema, indent=1) + "\n" for kind, schema in json_schemas().items()}
-    with atomic_files(out) as scratch:
-        for name, text in files.items():
-            (scratch / name).write_text(text, encoding="utf-8")
+    write_texts(out, files)
     for name in files:
         say(f"Wrote {out / name}")

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from stream_sim.cli.terminal import print_assumptions, print_table, say, warn
+from stream_sim.cli.terminal import print_assumptions, print_files, print_table, say, warn
 from stream_sim.studies.sweep import job
 
 _MOST_ROWS = 10
@@ -40,19 +40,15 @@ def sweep(
     for status in ("failed", "infeasible"):
         if row := next((row for row in result["rows"] if row["status"] == status), None):
             warn(f"Warning: {result['statuses'][status]:,} {status}, such as design {row['design']}: {row['reason']}")
-    say()
-    say("The results are in:")
-    for name in FILES:
-        say(f"  {folder / name}")
+    print_files("The results are in:", folder, FILES)
 
 
 def _print_ranking(result: dict[str, Any]) -> None:
     if not result["ranking"]:
         say("No design has a complete result for every workload.")
         return
-    say(
-        f"The best designs by {result['objective']}. Figures are geometric means over the workloads, for one inference."
-    )
+    objective = result["objective"]
+    say(f"The best designs by {objective}. Figures are geometric means over the workloads, for one inference.")
     rows = [
         (
             str(entry["design"]),

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from stream_sim.support.plain_text import escaped, table_lines
 
@@ -21,6 +22,13 @@ def warn(text: str) -> None:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 0) -> None:
     print("\n".join(table_lines(header, rows, left, printable)))
+
+
+def print_files(heading: str, folder: Path, names: Iterable[str]) -> None:
+    say()
+    say(heading)
+    for name in names:
+        say(f"  {folder / name}")
 
 
 def print_assumptions(assumptions: Sequence[str]) -> None:

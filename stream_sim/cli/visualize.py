@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from stream_sim.cli import flags
+from stream_sim.cli.flags import valued
 from stream_sim.cli.terminal import print_assumptions, say
 from stream_sim.formats.examples import TRANSFORMERS, bundled
 from stream_sim.support.errors import InputError
@@ -22,13 +23,9 @@ _SOURCES = typer.Argument(
 @flags.with_options(flags.READING)
 def visualize(
     sources: Annotated[list[str], _SOURCES],
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The page, or its folder.  [default: outputs/NAME-graph.html]")
-    ] = None,
-    solution: Annotated[
-        int | None, typer.Option(metavar="N", help="Which of a result's solutions to draw.  [default: 0]")
-    ] = None,
-    hardware: Annotated[str | None, typer.Option(metavar="HW", help="Fold a workload as this chip does.")] = None,
+    out: Annotated[Path | None, valued("FILE", "The page, or its folder.  [default: outputs/NAME-graph.html]")] = None,
+    solution: Annotated[int | None, valued("N", "Which of a result's solutions to draw.  [default: 0]")] = None,
+    hardware: Annotated[str | None, valued("HW", "Fold a workload as this chip does.")] = None,
     **options: Any,
 ) -> None:
     """Draw a network's graph as a page, before and after folding. A result's is coloured by core and by stack."""

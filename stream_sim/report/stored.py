@@ -15,7 +15,7 @@ from stream_sim.report.page.content import content_of
 from stream_sim.report.records import Report, SolutionDetail
 from stream_sim.report.text import render_text
 from stream_sim.support.errors import InputError
-from stream_sim.support.files import atomic_files
+from stream_sim.support.files import write_texts
 
 _CURE = "Give the report.json that `run` wrote, or its hall_of_fame.pickle."
 
@@ -30,10 +30,7 @@ def report_texts(report: Report, target_fps: float | None = None, groups: Sequen
 
 
 def write_report(folder: Path, report: Report, target_fps: float | None, groups: Sequence[str]) -> None:
-    texts = report_texts(report, target_fps, groups)
-    with atomic_files(folder) as scratch:
-        for file, text in texts.items():
-            (scratch / file).write_text(text, encoding="utf-8")
+    write_texts(folder, report_texts(report, target_fps, groups))
 
 
 def read_report(path: Path) -> Report:

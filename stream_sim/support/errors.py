@@ -1,11 +1,21 @@
 """The one error that users see."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
     """A fault in what the user gave. Its message names the file, the place and the cure."""
+
+
+@contextmanager
+def errors_of(place: str) -> Iterator[None]:
+    """Begins the message of any `InputError` with the place that it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def check_keywords(function: str, given: Iterable[str], known: Sequence[str]) -> None:

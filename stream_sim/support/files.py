@@ -3,7 +3,7 @@
 import errno
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -40,6 +40,13 @@ def atomic_files(folder: Path, stale: Iterable[str] = ()) -> Iterator[Path]:
         if isinstance(error.__cause__, OSError):
             raise cannot_write(folder, error.__cause__) from error
         raise
+
+
+def write_texts(folder: Path, texts: Mapping[str, str], newline: str | None = None) -> None:
+    """By file name: all of them, or none."""
+    with atomic_files(folder) as scratch:
+        for name, text in texts.items():
+            (scratch / name).write_text(text, encoding="utf-8", newline=newline)
 
 
 def _swap(folder: Path, scratch: Path, stale: Iterable[str]) -> None:
