@@ -1,4 +1,4 @@
-"""The records of `report.json`, for mypy to check and for pydantic to validate. docs/reference/report-format.md explains them."""
+"""The records of `report.json`, which mypy checks and pydantic validates. See docs/reference/report-format.md."""
 
 from typing import Any, NotRequired
 

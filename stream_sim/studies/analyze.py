@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from stream_sim.api import explore
 from stream_sim.support.errors import InputError, check_flag
@@ -15,7 +15,7 @@ from stream_sim.support.result_files import PICKLE, REPORT
 
 if TYPE_CHECKING:
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
-    from stream_sim.report.records import Report, WhatIf
+    from stream_sim.report.records import Report
 
 QUICK_EVALUATIONS = 300
 _EFFORTS = {"evaluations", "patience", "time_limit", "nb_ga_generations"}
@@ -75,12 +75,10 @@ def analyze(
             from stream_sim.studies.optimize.what_if import what_if as gains_of
 
             guard.release()  # a Ctrl-C that ended the quick search is spent
-            report["what_if"] = cast("list[WhatIf]", gains_of(front, **effort))
+            report["what_if"] = gains_of(front, **effort)
         if out is not None:
-            is_its_own = (
-                isinstance(source, Path) and source.name == PICKLE and source.parent.resolve() == Path(out).resolve()
-            )
-            keep_findings(report, Path(out), is_its_own)
+            is_of_a_run = isinstance(source, Path) and source.name == PICKLE
+            keep_findings(report, Path(out), is_of_a_run and source.parent.resolve() == Path(out).resolve())
         for solution in report["solutions"] if report["what_if"] and (what_if or out is not None) else ():
             solution["verdict"] = verdict_of(report, solution)  # it quotes the what-if
         if out is not None:
@@ -115,11 +113,9 @@ def _is_report(source: object) -> bool:
     return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".json"
 
 
-def _check_options(out: PathLike | None, idle_threshold_us: Any, target_fps: Any, groups: list[str]) -> None:
-    if idle_threshold_us is not None and not (
-        isinstance(idle_threshold_us, Real) and 0 <= float(idle_threshold_us) < math.inf
-    ):
-        raise InputError(f"idle threshold: {idle_threshold_us!r} is not a time. Give microseconds, 0 or more.")
+def _check_options(out: PathLike | None, threshold_us: Any, target_fps: Any, groups: list[str]) -> None:
+    if threshold_us is not None and not (isinstance(threshold_us, Real) and 0 <= float(threshold_us) < math.inf):
+        raise InputError(f"idle threshold: {threshold_us!r} is not a time. Give microseconds, 0 or more.")
     if target_fps is not None and not (isinstance(target_fps, Real) and 0 < float(target_fps) < math.inf):
         raise InputError(f"target fps: {target_fps!r} is not a frame rate. Give a number above 0.")
     if not all(isinstance(keyword, str) and keyword for keyword in groups):

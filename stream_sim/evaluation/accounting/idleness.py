@@ -11,7 +11,7 @@ _DEPENDENCY, _HOST, _OFFCHIP, _LINK, _ROOM, _NO_WORK = range(len(CAUSES))
 
 
 def gaps_of(events: Events) -> Table:
-    """core, start, end, tile (the next, or NONE), and cycles by each of `CAUSES`, which docs/guides/report.md defines."""
+    """core, start, end, tile (the next, or NONE), and cycles by each of `CAUSES` (see docs/guides/report.md)."""
     tiles, count = events.tiles, len(events.header["cores"])
     on_core = tiles["core"] != HOST
     waiting = np.flatnonzero(on_core & (tiles["start"] > events.core_free_at))

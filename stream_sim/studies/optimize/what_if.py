@@ -1,6 +1,6 @@
 """What more of each resource would gain."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -8,18 +8,15 @@ from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.formats.workload import positive
 from stream_sim.model.hardware.accelerator import Accelerator
 from stream_sim.pipeline.progress import ProgressBar
+from stream_sim.report.records import WhatIf
 from stream_sim.studies.optimize.doubling import Doubling, doublings
 from stream_sim.studies.optimize.searching import Front, search_from
 from stream_sim.support.errors import InputError
 
 DEFAULT_EVALUATIONS = 100
 _LEADERS, _LONGER = 3, 5  # a chip that gains has a new bottleneck, and its plans need longer to adapt
-_FIGURES: dict[str, Callable[[StreamCostModelEvaluation], float]] = {
-    "latency": attrgetter("latency"),
-    "energy": attrgetter("energy"),
-    "memory": attrgetter("peak_memory_bits"),
-    "edp": attrgetter("edp"),
-}
+_ATTRIBUTES = {"latency": "latency", "energy": "energy", "memory": "peak_memory_bits", "edp": "edp"}
+_FIGURES = {objective: attrgetter(name) for objective, name in _ATTRIBUTES.items()}
 
 
 def what_if(
@@ -27,8 +24,8 @@ def what_if(
     evaluations: int | None = None,
     progress: bool | None = None,
     jobs: int | None = None,
-) -> list[dict[str, Any]]:
-    """Doubles each resource in turn, and ranks the gains in the first objective. docs/guides/optimize.md lists the keys.
+) -> list[WhatIf]:
+    """Doubles each resource in turn, and ranks the gains in the first objective. See docs/guides/optimize.md.
 
     Each chip, the unchanged one too, gets a search of `evaluations` plans from the ends of the front, and the
     leaders and the unchanged chip a longer one. A better plan would pass for better hardware, so the unchanged chip
@@ -102,7 +99,7 @@ def _leaders(results: list[Front | str], reference: Front) -> list[tuple[int, Fr
     return sorted(gaining, key=lambda entry: _least(entry[1], name))[:_LEADERS]
 
 
-def _row(change: Doubling, result: Front | str, reference: Front) -> dict[str, Any]:
+def _row(change: Doubling, result: Front | str, reference: Front) -> WhatIf:
     def figure(name: str) -> float | None:
         return None if isinstance(result, str) else _least(result, name)
 
@@ -127,10 +124,10 @@ def _row(change: Doubling, result: Front | str, reference: Front) -> dict[str, A
     }
 
 
-def _ranked(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _ranked(rows: list[WhatIf]) -> list[WhatIf]:
     """Best first, and only the best way to double each resource."""
-    rows.sort(key=lambda row: (bool(row["error"]), *(-(row[k] or 0) for k in ("gain", "latency_gain", "energy_gain"))))
-    best: dict[tuple[str, str], dict[str, Any]] = {}
+    rows.sort(key=lambda x: (bool(x["error"]), *(-(g or 0) for g in (x["gain"], x["latency_gain"], x["energy_gain"]))))
+    best: dict[tuple[str, str], WhatIf] = {}
     for row in rows:
         best.setdefault((row["resource"], row["assumes"]), row)
     return list(best.values())

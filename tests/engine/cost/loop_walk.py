@@ -1,4 +1,6 @@
-"""Walks a loop nest by the "Accesses" rules of docs/internals/cost-model.md, with a set of elements in each memory instance."""
+"""Walks a loop nest by the "Accesses" rules of docs/internals/cost-model.md,
+with a set of elements in each memory instance.
+"""
 
 import math
 from collections import Counter, defaultdict
