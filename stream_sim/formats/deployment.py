@@ -14,7 +14,7 @@ READING = ("batch", "activation_bits", "weight_bits", "dims", "input_shapes", "f
 
 def read_deployment(source: Any, *, batch: int = 1, free_ops: Any = None, **reading: Any) -> Workload:
     """`source` is what `read_workload` takes, or a list of such. `reading` are its options."""
-    batch, sources = positive("--batch", batch), _sources(source)
+    batch, sources = positive("--batch", batch), sources_of(source)
     if len(sources) == 1:
         workload = read_workload(sources[0], **reading)
     else:
@@ -24,7 +24,7 @@ def read_deployment(source: Any, *, batch: int = 1, free_ops: Any = None, **read
     return batched(with_free_ops(workload, op_names(free_ops or ())), batch)
 
 
-def _sources(source: Any) -> list[Any]:
+def sources_of(source: Any) -> list[Any]:
     """A list of layers holds nothing but dicts, and none of them has the key "layers", as a workload's dict must."""
     if not isinstance(source, list | tuple):
         return [source]

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeGuard
 
 from stream_sim.support.errors import InputError
 
@@ -16,6 +16,11 @@ def bundled(folder: Folder) -> dict[str, Path]:
     package = Path(__file__).parents[1]
     root = package / "inputs" if (package / "inputs").is_dir() else package.parent / "inputs"
     return {path.stem: path for path in sorted((root / folder).iterdir()) if path.suffix in _SUFFIXES}
+
+
+def is_built_to_size(given: object, start: Path = Path()) -> TypeGuard[str]:
+    """Whether it names a bundled transformer, and no file."""
+    return isinstance(given, str) and given in TRANSFORMERS and not (start / given).is_file()
 
 
 def locate(given: str | os.PathLike[str], folder: Folder, start: Path = Path()) -> Path:

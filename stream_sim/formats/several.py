@@ -7,7 +7,7 @@ from typing import Any
 
 import onnx
 
-from stream_sim.formats.examples import TRANSFORMERS, locate
+from stream_sim.formats.examples import is_built_to_size, locate
 from stream_sim.formats.layers.asv import IFMAPS, is_asv_list
 from stream_sim.formats.layers.reader import CSV_SUFFIXES, TEXT_SUFFIXES, read_layers
 from stream_sim.formats.layers.scalesim import is_topology
@@ -19,7 +19,7 @@ from stream_sim.formats.workload import positive, read_workload
 from stream_sim.model.workload.limits import within_limits
 from stream_sim.model.workload.merging import merged
 from stream_sim.model.workload.network import Workload
-from stream_sim.support.errors import InputError, did_you_mean
+from stream_sim.support.errors import InputError, did_you_mean, errors_of
 
 
 def read_several(
@@ -53,16 +53,14 @@ def _among(given: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
 
 def settable_names(source: Any, dims: Mapping[str, int]) -> tuple[list[str], list[str]]:
     """The names that `--dim` and `--input-shape` can set in a workload."""
-    if isinstance(source, str) and source in TRANSFORMERS and not Path(source).is_file():
+    if is_built_to_size(source):
         own = list(SIZES[source])
         return own, [info.name for info in build_transformer(source, _among(dims, own))[0].graph.input]
     is_file = isinstance(source, str | os.PathLike)
     found, place = (locate(source, "workloads"), str(source)) if is_file else (source, "workload")
     if isinstance(found, Path) and found.suffix.lower() not in TEXT_SUFFIXES:
-        try:
+        with errors_of(place):
             found = load_model(found)
-        except InputError as error:
-            raise InputError(f"{place}: {error}") from None
     elif isinstance(found, Mapping) or (isinstance(found, Path) and found.suffix.lower() not in CSV_SUFFIXES):
         found = read_layers(found, place, {}, {})[0]
     elif isinstance(found, Path) and is_asv_list(text := read_text(found, place)):

@@ -8,12 +8,12 @@ from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from stream_sim.formats.examples import TRANSFORMERS, locate
+from stream_sim.formats.examples import is_built_to_size, locate
 from stream_sim.model.workload.decoders import as_decoder, with_tokens
 from stream_sim.model.workload.limits import MAX_BITS, MAX_EXTENT, within_limits
 from stream_sim.model.workload.network import Workload
 from stream_sim.model.workload.samples import with_own_batch
-from stream_sim.support.errors import InputError
+from stream_sim.support.errors import InputError, errors_of
 
 if TYPE_CHECKING:
     import onnx
@@ -48,7 +48,7 @@ def read_workload(
                 f"{source.name}: a Workload's shapes and widths are fixed. Set them when it is first read."
             )
         return source
-    if isinstance(source, str) and source in TRANSFORMERS and not Path(source).is_file():
+    if is_built_to_size(source):
         from stream_sim.formats.onnx.transformers import build_transformer
 
         model, note = build_transformer(source, sizes)
@@ -95,11 +95,9 @@ def _read(
             "Give a path, the name of a bundled example, an onnx.ModelProto, a dict of layers or a Workload."
         )
     bits = widths[0] or DEFAULT_BITS, widths[1] or DEFAULT_BITS
-    try:
+    with errors_of(place):
         loaded = load_model(model) if isinstance(model, Path) else model
         workload = convert(loaded, name, *bits, sizes, shapes, split_transposed, is_exported=model is found)
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
     return with_tokens(replace(within_limits(workload, place), assumptions=(*workload.assumptions, *notes)))
 
 

@@ -1,9 +1,9 @@
 """Shortens the first run: while this process compiles the mapper, a second one compiles the scheduler."""
 
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from subprocess import DEVNULL, Popen
 
 from stream_sim.support.jit import on_compile
 from stream_sim.support.process import processors
@@ -12,18 +12,15 @@ from stream_sim.support.process import processors
 @contextmanager
 def compiling_ahead() -> Iterator[None]:
     """If nothing needs compiling, nothing is started. If the second process fails, this one does its work later."""
-    started: list[subprocess.Popen[bytes] | None] = []
+    command = [sys.executable, "-P", "-m", "stream_sim.engine.schedule.warm_up"]
+    started: list[Popen[bytes] | None] = []
 
     def start() -> None:
         if not started:
             started.append(None)
             if processors() > 1 and not getattr(sys, "frozen", False):
                 with suppress(OSError):
-                    command, quiet = (
-                        [sys.executable, "-P", "-m", "stream_sim.engine.schedule.warm_up"],
-                        subprocess.DEVNULL,
-                    )
-                    started[0] = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
+                    started[0] = Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL)
 
     try:
         with on_compile(start):

@@ -9,7 +9,7 @@ from stream_sim.engine.bounds.model import Bound
 from stream_sim.pipeline.options import Options
 from stream_sim.search.objectives import OBJECTIVES, Objectives, Point, read_objectives
 from stream_sim.support import units
-from stream_sim.support.errors import InputError
+from stream_sim.support.errors import InputError, errors_of
 
 _SHOWN: dict[str, Callable[[float], str]] = {
     "latency": lambda cycles: f"{math.floor(cycles):,} cycles",
@@ -59,10 +59,8 @@ def _read(name: str, value: Any, read: Callable[[str], float]) -> float:
     number = None
     with suppress(TypeError, ValueError):
         number = float(value)
-    try:
+    with errors_of(f"max_{name}"):
         most = read(str(value)) if number is None else number
-    except InputError as error:
-        raise InputError(f"max_{name}: {error}") from None
     if name != "energy" and isinstance(value, str) and number is not None and number % 1 > 0:
         unit, example = ("cycles", "ms") if name == "latency" else ("bits", "MiB")
         raise InputError(f'max_{name}: a bare number is whole {unit}. Give a unit, as in "{value} {example}".')

@@ -12,8 +12,7 @@ from stream_sim.evaluation.evaluate import evaluate_plan
 from stream_sim.evaluation.hall_of_fame import HallOfFame
 from stream_sim.evaluation.scme import Baseline, SearchRecord, StreamCostModelEvaluation
 from stream_sim.model.loops import LOOPS
-from stream_sim.model.mapping.constraints import Constraints
-from stream_sim.model.mapping.resolved import as_mapping
+from stream_sim.model.mapping.constraints import Constraints, as_mapping
 from stream_sim.pipeline.limits import check_kept, check_reachable, limits_note, objectives_of
 from stream_sim.pipeline.options import DEFAULT_EVALUATIONS, Options
 from stream_sim.pipeline.progress import ProgressBar
@@ -56,10 +55,9 @@ def pareto_front(options: Options, space: Space, assumptions: Sequence[str]) -> 
         is_default = stop.evaluations == 1 and not (starts or result.obstacle)
         notes[:0] = _assumptions(space, result) + (_defaults(space) if is_default else []) + limits_note(objectives)
         bar.say(f"ended; scheduling the {len(result.front)} plan(s) of the front in full")
-        spent, held_to = (result.evaluations, result.ending, result.history), as_mapping(constraints)
-        record = SearchRecord(
-            objectives.names, objectives.limits, options.seed, *spent, baseline, held_to, result.statistics
-        )
+        asked = objectives.names, objectives.limits, options.seed
+        spent = result.evaluations, result.ending, result.history
+        record = SearchRecord(*asked, *spent, baseline, as_mapping(constraints), result.statistics)
         in_full = partial(
             evaluate_plan, space.simulator, rules=constraints.rules, assumptions=notes, bounds=bounds, search=record
         )

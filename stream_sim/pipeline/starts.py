@@ -18,17 +18,15 @@ from stream_sim.pipeline.options import Options
 from stream_sim.search.objectives import Objectives
 from stream_sim.search.seeds import adopted, default_plan, first_job
 from stream_sim.search.space import Space
-from stream_sim.support.errors import InputError
+from stream_sim.support.errors import InputError, errors_of
 
 
 def baseline_of(source: Any, space: Space) -> tuple[Plan, Figures, list[str]]:
     """What `evaluate` gives for a mapping, whatever the search's own allows; and notes on the mapping."""
     constraints = space.constraints
     own = resolve(read_mapping(source, constraints.workload), constraints.workload, constraints.accelerator)
-    try:
+    with errors_of("baseline"):
         job, outcome, obstacle = first_job(Space(own, space.goals))
-    except InputError as error:
-        raise InputError(f"baseline: {error}") from None
     notes = [f"In the baseline, {note}" for note in own.assumptions if note not in constraints.assumptions]
     notes += [f"The baseline leaves choices open, which could not take their defaults: {obstacle}"] * bool(obstacle)
     return job.plan, outcome.figures, notes

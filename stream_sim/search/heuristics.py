@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from stream_sim.engine.tiling.plan import LayerPlan
-from stream_sim.model.loops import CHANNEL_LOOPS, OUTPUTS, OX, OY, OZ, SPACE_LOOPS, WEIGHTS, B, G, K
+from stream_sim.model.loops import CHANNEL_LOOPS, OUTPUTS, OX, OY, OZ, SPACE_LOOPS, WEIGHTS, B, G, K, Role
 from stream_sim.model.mapping.rules import Goal
 from stream_sim.search.draft import Draft
 from stream_sim.search.sizes import in_pieces, with_room, with_size
@@ -96,16 +96,15 @@ def lay_out(draft: Draft, start: int, stop: int, heuristic: SeedingHeuristic) ->
 
 
 def _stacks(space: Space, start: int, stop: int, heuristic: SeedingHeuristic) -> Iterator[range]:
+    def whole_bits(index: int, role: Role) -> float:
+        return space.estimates[index].bits(space.layers[index].dims, role)
+
     room_bits, bits = heuristic.fused_share * space.room_bits(WEIGHTS), 0.0
     most_bits = space.room_bits(OUTPUTS) / 3 if heuristic.fuses_large else math.inf
     for index in range(start, stop):
-        own = space.estimates[index].bits(space.layers[index].dims, "weights")
+        own = whole_bits(index, "weights")
         is_full = bits + own > room_bits or not room_bits
-        if (
-            index > start
-            and is_full
-            and space.estimates[index - 1].bits(space.layers[index - 1].dims, "outputs") < most_bits
-        ):
+        if index > start and is_full and whole_bits(index - 1, "outputs") < most_bits:
             yield range(start, index)
             start, bits = index, 0.0
         bits += own
@@ -130,11 +129,8 @@ def _pipeline(space: Space, indices: list[int], heuristic: SeedingHeuristic) -> 
     for index in sorted(indices, key=lambda index: len(suited[index])):
         estimate, cores = space.estimates[index], suited[index]
         rivals = sum(work[other] for other in indices if space.cores[other] == space.cores[index])
-        count = max(
-            math.ceil(heuristic.spread * len(space.cores[index]) * work[index] / max(rivals, 1)),
-            space.partition_counts(index)[0],
-        )
-        count = min(count, len(cores))
+        due = math.ceil(heuristic.spread * len(space.cores[index]) * work[index] / max(rivals, 1))
+        count = min(max(due, space.partition_counts(index)[0]), len(cores))
         ranked = sorted(cores, key=lambda c: (loads[c] + estimate.by_core[c].cycles / count, space.distances[near, c]))
         choice = soonest(options(space, index, tuple(ranked[:count]), heuristic.loops, loads), heuristic.moving_weight)
         partition = list(choice.partition(estimate.dims))

@@ -17,7 +17,7 @@ from stream_sim.search.heuristics import first_heuristics, random_heuristic
 from stream_sim.search.objectives import Objectives, Point, with_point
 from stream_sim.search.operators import MUTATIONS, Parent, crossed, drawn, mutant, replayed
 from stream_sim.search.params import SearchParams
-from stream_sim.search.seeds import adopted, first_job, seeded
+from stream_sim.search.seeds import adopted, first_job, seeded, simulated
 from stream_sim.search.selection import select, thinned
 from stream_sim.search.space import Space
 from stream_sim.search.statistics import Fate, OperatorStatistics
@@ -108,16 +108,14 @@ class Search:
 
     def _admit_starts(self, first: Plan, starts: Sequence[Plan], pool: ThreadPoolExecutor) -> int:
         """All of them, however fine they are and however late it is. Returns how many cannot run here."""
-        simulator = self._space.simulator
 
-        def simulated(plan: Plan) -> _Individual | None:
+        def attempt(plan: Plan) -> _Individual | None:
             try:
-                job = simulator.cost(adopted(self._space, first, plan))
-                return self._individual(job, simulator.simulate(job))
+                return self._individual(*simulated(self._space, adopted(self._space, first, plan)))
             except InputError:
                 return None
 
-        found = list((pool.map if self._params.jobs > 1 else map)(simulated, starts))
+        found = list((pool.map if self._params.jobs > 1 else map)(attempt, starts))
         for start in filter(None, found):
             self._admit(start, None, is_free=True)
         return sum(start is None for start in found)

@@ -96,10 +96,9 @@ def crossed(space: Space, rng: Random, mother: Plan, father: Plan) -> Plan:
 
 def replayed(space: Space, mother: Plan, before: Plan, after: Plan) -> Plan:
     """Makes a change that paid off in another plan. So the gains of siblings add up."""
-    layers = [
-        new if new != old else own for own, old, new in zip(mother.layers, before.layers, after.layers, strict=True)
-    ]
-    cuts = [new if new != old else own for own, old, new in zip(*map(cuts_of, (mother, before, after)), strict=True)]
+    plans = mother, before, after
+    layers = [new if new != old else own for own, old, new in zip(*(plan.layers for plan in plans), strict=True)]
+    cuts = [new if new != old else own for own, old, new in zip(*map(cuts_of, plans), strict=True)]
     return space.plan(layers, cuts, mother.prefetch if before.prefetch == after.prefetch else after.prefetch)
 
 
@@ -111,18 +110,14 @@ def _repeat_in_alike_layers(child: Child) -> None:
         return
     margin = child.rng.choice([0, 1])  # of neighbours that must be alike too
     start, stop = max(changed[0] - margin, 0), changed[-1] + 1
-    at = 0
-    while at <= len(identical) - (stop - start):
-        is_apart = abs(at - start) >= stop - start
-        if (
-            is_apart
-            and identical[at] == identical[start]
-            and identical[at : at + stop - start] == identical[start:stop]
-        ):
+    at, length = 0, stop - start
+    while at <= len(identical) - length:
+        is_apart = abs(at - start) >= length
+        if is_apart and identical[at] == identical[start] and identical[at : at + length] == identical[start:stop]:
             for index in changed:
                 child.layers[at + index - start] = child.layers[index]
                 child.is_cut[at + index - start] = child.is_cut[index]
-            at += stop - start
+            at += length
         else:
             at += 1
 
@@ -148,9 +143,8 @@ def _reseed_widely(child: Child) -> None:
 def _resplit(child: Child) -> None:
     """The best split along some loops, over some cores."""
     space, rng, indices = child.space, child.rng, child.pick_run()
-    loops = rng.choice(
-        [(rng.choice([*SPLIT_LOOPS, C]),), SPLIT_LOOPS, SPACE_LOOPS, CHANNEL_LOOPS, tuple(rng.sample(SPLIT_LOOPS, 3))]
-    )
+    one, three = (rng.choice([*SPLIT_LOOPS, C]),), tuple(rng.sample(SPLIT_LOOPS, 3))
+    loops = rng.choice([one, SPLIT_LOOPS, SPACE_LOOPS, CHANNEL_LOOPS, three])
     moving_weight, share, centre = rng.choice([0, 0.3, 1, 3]), rng.choice([1, 1, 1, rng.random()]), rng.random()
     for index in indices:
         cores = space.cores[index]
@@ -178,15 +172,12 @@ def _shift_work(child: Child) -> None:
     rng, simulator = child.rng, child.space.simulator
     for index in child.pick_run() if rng.random() < 0.3 else [child.pick()]:
         choice, cores = child.layers[index], child.space.cores[index]
-        cycles = dict.fromkeys(cores, 0) | dict(
-            zip(choice.cores, simulator.partition_cycles(index, choice), strict=True)
-        )
+        cycles: dict[int, float] = dict.fromkeys(cores, 0)
+        cycles.update(zip(choice.cores, simulator.partition_cycles(index, choice), strict=True))
         giver, taker = rng.choice(choice.cores), rng.choice(cores)
         if rng.random() < 0.7:
-            giver, taker = (
-                max(choice.cores, key=cycles.__getitem__),
-                min(rng.choices(cores, k=4), key=cycles.__getitem__),
-            )
+            giver = max(choice.cores, key=cycles.__getitem__)
+            taker = min(rng.choices(cores, k=4), key=cycles.__getitem__)
         _move(child, index, giver, taker)
 
 
@@ -227,9 +218,7 @@ def _follow_neighbour(child: Child) -> None:
         index, other = other, index
     model, dims, theirs = child.layers[other], space.layers[index].dims, space.layers[other].dims
     has_filters = dims[CHANNEL_LOOPS[1]] > 1
-    split = tuple(
-        (CHANNEL_LOOPS[has_filters] if n in CHANNEL_LOOPS else n, partitions) for n, partitions in model.split
-    )
+    split = tuple((CHANNEL_LOOPS[has_filters] if n in CHANNEL_LOOPS else n, count) for n, count in model.split)
     is_same = bool(split) and dims[split[0][0]] == theirs[model.split[0][0]]
     choice = child.layers[index]._replace(cores=model.cores, split=split, shares=model.shares if is_same else ())
     if len(dict(split)) < len(split) or not space.allows(index, choice):

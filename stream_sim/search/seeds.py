@@ -29,9 +29,7 @@ class First(NamedTuple):
 def default_plan(space: Space) -> Plan:
     """Layer by layer, in whole tiles, each shared evenly over the cores that compute it soonest."""
     choices = {index: _default_choice(space, index) for index in dict.fromkeys(space.identical)}
-    return space.plan(
-        [choices[first_identical] for first_identical in space.identical], [True] * len(space.layers), None
-    )
+    return space.plan([choices[first] for first in space.identical], [True] * len(space.layers), None)
 
 
 def first_job(space: Space, starts: Sequence[Plan] = ()) -> First:
@@ -52,8 +50,7 @@ def first_job(space: Space, starts: Sequence[Plan] = ()) -> First:
         with suppress(InputError):
             if (plan := make()) not in tried:
                 tried.add(plan)
-                job = space.simulator.cost(plan)
-                return First(job, space.simulator.simulate(job), f"it has {excess}." if excess else str(failure))
+                return First(*simulated(space, plan), f"it has {excess}." if excess else str(failure))
     raise _too_large(space, excess) if excess else failure
 
 
@@ -72,21 +69,23 @@ def _too_large(space: Space, excess: TooFine) -> InputError:
 
 def _with_preloads(space: Space, plan: Plan) -> tuple[CostedPlan, Outcome]:
     """In smaller tiles if preloaded weights need the room."""
-    simulator, draft = space.simulator, Draft(space, Random(0), plan)
+    draft = Draft(space, Random(0), plan)
     for share in (0.9, 0.5, 0.25) if space.may_preload else ():
         with suppress(PreloadsTooLarge):
             preloading = Draft(space, Random(0), draft.plan())
             preload_what_fits(preloading, share)
-            job = simulator.cost(preloading.plan())
-            return job, simulator.simulate(job)
+            return simulated(space, preloading.plan())
     for count in (2, 4, 16, 64, 1024):
         with suppress(PreloadsTooLarge):
-            job = simulator.cost(draft.plan())
-            return job, simulator.simulate(job)
+            return simulated(space, draft.plan())
         for index in space.on_chip:
             draft.set(index, in_pieces(space, index, draft.layers[index], SPACE_LOOPS, count))
-    job = simulator.cost(draft.plan())
-    return job, simulator.simulate(job)
+    return simulated(space, draft.plan())
+
+
+def simulated(space: Space, plan: Plan) -> tuple[CostedPlan, Outcome]:
+    job = space.simulator.cost(plan)
+    return job, space.simulator.simulate(job)
 
 
 def seeded(space: Space, start: Plan, heuristic: SeedingHeuristic, prefetch: int | None) -> Plan:

@@ -43,9 +43,8 @@ def with_room(space: Space, index: int, choice: LayerPlan, share: float) -> Laye
     layer, estimate = space.layers[index], space.estimates[index]
     partition = choice.partition(layer.dims)
     tile = list(map(min, choice.tile, partition))
-    inputs, weights, outputs = (
-        min(space.capacity_bits[c][r] for c in choice.cores) for r in (INPUTS, WEIGHTS, OUTPUTS)
-    )
+    capacities = [space.capacity_bits[core] for core in choice.cores]
+    inputs, weights, outputs = (min(bits[role] for bits in capacities) for role in (INPUTS, WEIGHTS, OUTPUTS))
     memories = space.memories[choice.cores[0]]
     share /= 2 if memories[WEIGHTS] == memories[INPUTS] else 1
 
@@ -67,10 +66,8 @@ def with_room(space: Space, index: int, choice: LayerPlan, share: float) -> Laye
     def rereads(role: Role, capacity_bits: int) -> tuple[float, float]:
         """The bits of an operand that come again if the other stays, unless it all fits; and then its own."""
         other: Role = "inputs" if role == "weights" else "weights"
-        bits, tiles = (
-            estimate.bits(partition, role),
-            estimate.bits(partition, other) / (estimate.bits(tuple(tile), other) or 1),
-        )
+        bits = estimate.bits(partition, role)
+        tiles = estimate.bits(partition, other) / (estimate.bits(tuple(tile), other) or 1)
         return bits * max(tiles - 1, 0) if bits > capacity_bits / 2 else 0, bits
 
     keeps_weights = has_heads or rereads("weights", weights) > rereads("inputs", inputs)

@@ -30,14 +30,8 @@ def best_split(
     space: Space, index: int, cores: tuple[int, ...], loops: tuple[int, ...], moving_weight: float = 0.0
 ) -> LayerPlan:
     """The soonest done, over some of these cores, in whole tiles. Of equal cores the earlier ones are taken."""
-    return soonest(_unloaded_options(space, space.identical[index], cores, loops), moving_weight)
-
-
-def _unloaded_options(space: Space, index: int, cores: tuple[int, ...], loops: tuple[int, ...]) -> list[Option]:
-    known = _KNOWN.setdefault(space, {})
-    return known.get((index, cores, loops)) or known.setdefault(
-        (index, cores, loops), [*options(space, index, cores, loops)]
-    )
+    known, key = _KNOWN.setdefault(space, {}), (space.identical[index], cores, loops)
+    return soonest(known.get(key) or known.setdefault(key, [*options(space, *key)]), moving_weight)
 
 
 def soonest(candidates: Iterable[Option], moving_weight: float) -> LayerPlan:
@@ -76,9 +70,8 @@ def _balanced(space: Space, index: int, cores: tuple[int, ...], loop: int, loads
     estimate = space.estimates[index]
     sizes, cycles = _fill(estimate, cores, loop, loads)
     choice = with_shares(space.whole(index, ()), loop, dict(sorted(sizes.items())))
-    return Option(
-        cycles, estimate.bits(choice.partition(estimate.dims), "inputs", "weights") * space.cycles_per_bit, choice
-    )
+    moving_cycles = estimate.bits(choice.partition(estimate.dims), "inputs", "weights") * space.cycles_per_bit
+    return Option(cycles, moving_cycles, choice)
 
 
 def _fill(

@@ -59,9 +59,8 @@ class MainStage:
         taken = [*known, *own, *KEYWORDS]
         for keyword in keywords:
             if keyword not in taken:
-                raise InputError(
-                    f'No stage takes the keyword "{keyword}". {did_you_mean(keyword, taken, len(known) + len(own))}'
-                )
+                cure = did_you_mean(keyword, taken, len(known) + len(own))
+                raise InputError(f'No stage takes the keyword "{keyword}". {cure}')
         for name in ("accelerator", "workload_path"):
             if name not in keywords:
                 raise InputError(f"MainStage needs the keyword {name}: a path, or the name of a bundled example.")

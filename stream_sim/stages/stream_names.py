@@ -154,10 +154,8 @@ def _refuse(given: dict[str, Any]) -> None:
             raise InputError(f'{key}: "{text}" names a Python module, and those are not read. Give {instead}.')
     for key in _PLOT_FLAGS:
         _choice(given, key, (False, True))
-    if not isinstance(given.get("plot_file_name", ""), str | os.PathLike):
-        raise InputError(
-            f'plot_file_name: {given["plot_file_name"]!r} will not do. Give a name, as "outputs/plot.png".'
-        )
+    if not isinstance(name := given.get("plot_file_name", ""), str | os.PathLike):
+        raise InputError(f'plot_file_name: {name!r} will not do. Give a name, as "outputs/plot.png".')
 
 
 def _choice(given: dict[str, Any], key: str, choices: tuple[Any, ...]) -> Any:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from stream_sim.studies.analyze import PathLike, analyze
-from stream_sim.support.files import atomic_files, check_folder
+from stream_sim.support.files import check_folder, write_texts
 
 FILES = ("compare.json", "compare.html")
 
@@ -25,9 +25,6 @@ def compare(a: Any, b: Any, *, out: PathLike | None = None) -> dict[str, Any]:
     for side, source in (("a", a), ("b", b)):
         document[side]["source"] = os.fspath(source) if isinstance(source, str | os.PathLike) else None
     if out is not None:
-        with atomic_files(Path(out)) as scratch:
-            for name, text in zip(
-                FILES, (json.dumps(document, indent=1), render_page(document, "compare")), strict=True
-            ):
-                (scratch / name).write_text(text, encoding="utf-8")
+        texts = json.dumps(document, indent=1), render_page(document, "compare")
+        write_texts(Path(out), dict(zip(FILES, texts, strict=True)))
     return document

@@ -160,11 +160,9 @@ class _Network:
             self._notes["Sizes that the stride does not divide are rounded down in: {}."].append(name)
         if any(size % stride >= taps for size, taps in zip(space, kernel, strict=True)):  # ONNX would round up
             data = self.builder.crop(f"{name}.crop", data, (*data.shape[:2], *(n * stride for n in positions)))
-        pads = [
-            max(0, (n - 1) * stride + k - size) for n, k, size in zip(positions, kernel, data.shape[2:], strict=True)
-        ]
+        axes = zip(positions, kernel, data.shape[2:], strict=True)
+        window = _window(stride, [max(0, (n - 1) * stride + taps - size) for n, taps, size in axes])
         weights = self.builder.weights(name, (channels, data.shape[1], *kernel))
-        window = {"strides": [stride] * len(kernel), "pads": [n // 2 for n in pads] + [(n + 1) // 2 for n in pads]}
         return self.builder.node("Conv", name, [data, weights], (data.shape[0], channels, *positions), **window)
 
     def _deconvolution(self, data: Array, channels: int, kernel: list[int], stride: int, where: str) -> Array:
@@ -172,12 +170,11 @@ class _Network:
             raise InputError(f"{where}: a deconvolution's stride is 1, to double the size, or 2, to keep it.")
         name, growth = self._name("deconv"), 2 // stride
         pads = [max(0, taps - growth) for taps in kernel]
-        return self.builder.node(
-            "ConvTranspose",
-            name,
-            [data, self.builder.weights(name, (data.shape[1], channels, *kernel))],
-            (data.shape[0], channels, *(size * growth for size in data.shape[2:])),
-            strides=[growth] * len(kernel),
-            pads=[n // 2 for n in pads] + [(n + 1) // 2 for n in pads],
-            output_padding=[max(0, growth - taps) for taps in kernel],
-        )
+        weights = self.builder.weights(name, (data.shape[1], channels, *kernel))
+        shape = (data.shape[0], channels, *(size * growth for size in data.shape[2:]))
+        window = _window(growth, pads) | {"output_padding": [max(0, growth - taps) for taps in kernel]}
+        return self.builder.node("ConvTranspose", name, [data, weights], shape, **window)
+
+
+def _window(stride: int, pads: list[int]) -> dict[str, list[int]]:
+    return {"strides": [stride] * len(pads), "pads": [n // 2 for n in pads] + [(n + 1) // 2 for n in pads]}

@@ -63,12 +63,8 @@ def _window(entry: schema.WindowEntry, step: LayerCall, kernel: Any, stride: Any
         positions.append((first + size + last - reach) // jump + 1)
         before.append(first)
         after.append(last)
-    return tuple(positions), {
-        "kernel_shape": kernels,
-        "strides": strides,
-        "dilations": dilations,
-        "pads": before + after,
-    }
+    attributes = {"kernel_shape": kernels, "strides": strides, "dilations": dilations, "pads": before + after}
+    return tuple(positions), attributes
 
 
 def _conv(entry: schema.ConvEntry, step: LayerCall) -> Array:

@@ -45,9 +45,8 @@ def topology_model(text: str, label: str) -> tuple[onnx.ModelProto, list[str]]:
     for line, cells in rows:
         filled = [cell for cell in cells if cell]
         # A later header begins as the first does. Otherwise "fc, M, N, K" is a row with letters for sizes.
-        if (found := _header(cells)) and (
-            header is None or cells[0] == header.titles[0] or _position(cells, _NAME) >= 0
-        ):
+        may_be_header = header is None or cells[0] == header.titles[0] or _position(cells, _NAME) >= 0
+        if may_be_header and (found := _header(cells)):
             header = found
             topology.note_header(header, line)
         elif filled[0].startswith("#") or (not any(cell.isdigit() for cell in cells) and _is_title(filled, header)):
@@ -118,11 +117,8 @@ class _Topology:
         self._note_other_cells(header, cells, name, where)
         if len(sizes) == len(_GEMM):
             rows, columns, depth = sizes
-            operands = [
-                self.builder.input(f"{name}.input", (rows, depth)),
-                self.builder.weights(name, (depth, columns)),
-            ]
-            self.builder.node("Gemm", name, operands, (rows, columns))
+            data = self.builder.input(f"{name}.input", (rows, depth))
+            self.builder.node("Gemm", name, [data, self.builder.weights(name, (depth, columns))], (rows, columns))
         else:
             self._add_conv(name, sizes, where)
 

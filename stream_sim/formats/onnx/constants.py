@@ -44,11 +44,8 @@ def set_constant(value: Value, tensor: onnx.TensorProto | onnx.SparseTensorProto
         value.element_type = tensor.values.data_type
         return
     value.element_type = tensor.data_type
-    if (
-        not shape_fault(value.shape)
-        and math.prod(value.shape) <= MOST_ELEMENTS
-        and tensor.data_location != onnx.TensorProto.EXTERNAL
-    ):
+    is_small = not shape_fault(value.shape) and math.prod(value.shape) <= MOST_ELEMENTS
+    if is_small and tensor.data_location != onnx.TensorProto.EXTERNAL:
         try:
             value.data = numpy_helper.to_array(tensor)
         except (ValueError, TypeError, KeyError):  # stripped of its data
@@ -94,10 +91,8 @@ def evaluate(node: Node) -> dict[int, np.ndarray]:
         return {}
     from onnx.reference import ReferenceEvaluator
 
-    inputs, outputs = (
-        [helper.make_empty_tensor_value_info(name) for name in names]
-        for names in (feeds, [value.name for value in node.outputs.values()])
-    )
+    inputs = [helper.make_empty_tensor_value_info(name) for name in feeds]
+    outputs = [helper.make_empty_tensor_value_info(value.name) for value in node.outputs.values()]
     graph = helper.make_graph([node.proto], "constant", inputs, outputs)
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -36,9 +36,7 @@ class Step(NamedTuple):
     @property
     def parameters(self) -> list[Value]:
         """Its constants that vary by channel. A batch norm's mean and variance merge into the others ahead of time."""
-        read = (
-            value for node in self.work for n, value in node.inputs.items() if n < 3 or node.op != "BatchNormalization"
-        )
+        read = (v for node in self.work for n, v in node.inputs.items() if n < 3 or node.op != "BatchNormalization")
         return list(dict.fromkeys(value for value in read if value.is_constant and math.prod(value.shape) > 1))
 
     @property

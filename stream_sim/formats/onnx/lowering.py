@@ -208,9 +208,8 @@ class Lowering:
         inputs = tuple(_whole_operand(v) for v in dict.fromkeys(node.inputs.values()) if 0 not in v.shape)
         outputs = tuple(_whole_operand(value) for value in node.outputs.values())
         count = operations(node) if node.host_operations is None else node.host_operations
-        self._layers.append(
-            Layer(node.name, node.op, "host", _ONCE, inputs, outputs, node.origin, host_operations=count)
-        )
+        layer = Layer(node.name, node.op, "host", _ONCE, inputs, outputs, node.origin, host_operations=count)
+        self._layers.append(layer)
         self._on_host[f"{node.op} runs on the host, since {reason}"].append(node.name)
 
     def _notes(self, constant_nodes: list[Node]) -> list[str]:

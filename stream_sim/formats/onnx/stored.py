@@ -51,9 +51,8 @@ class Storage:
                 node.outputs[0].view = layout.expand(node)[0]
 
     def activation(self, value: Value) -> Tensor:
-        return Tensor(
-            value.name, value.shape, own_bits(value) or self.activation_bits, "activation", self._scales(value)
-        )
+        bits = own_bits(value) or self.activation_bits
+        return Tensor(value.name, value.shape, bits, "activation", self._scales(value))
 
     def parameter(self, vector: Value, shape: tuple[int, ...], axis: int | None) -> tuple[Source, ...]:
         """A bias or the like, as seen along one axis of a result. In float, it is no narrower than that result."""
@@ -114,9 +113,8 @@ class Storage:
             if codes in self._codes and codes.shape == result.shape and stored < math.prod(result.shape):
                 self._keep_width(result, codes)
                 result.scales = codes.scales | result.scales
-                result.add_scale(
-                    scale, blocked(result.shape, (1,) * (len(result.shape) - len(scale.shape)) + scale.shape)
-                )
+                counts = (1,) * (len(result.shape) - len(scale.shape)) + scale.shape
+                result.add_scale(scale, blocked(result.shape, counts))
                 return
 
     def _unpack_blocks(self, node: Node) -> None:

@@ -53,9 +53,8 @@ class _Transformer:
 
     def encoder(self) -> None:
         positions = self.weight("positions", self.sizes["sequence"], self.hidden)
-        x = self.norm(
-            "LayerNormalization", "embedding_norm", self.node("Add", "add_positions", self.embed(), positions)
-        )
+        x = self.node("Add", "add_positions", self.embed(), positions)
+        x = self.norm("LayerNormalization", "embedding_norm", x)
         for block in (f"block{n}" for n in range(self.sizes["layers"])):
             q, k, v = (self.heads(f"{block}.{part}", x, self.sizes["heads"]) for part in ("query", "key", "value"))
             x = self.node("Add", f"{block}.add1", x, self.attend(block, q, k, v, None))
@@ -121,9 +120,8 @@ class _Transformer:
         x = self.node("Add", f"{name}.masked", x, mask) if mask else x
         x = self.node("MatMul", f"{name}.context", self.node("Softmax", f"{name}.softmax", x, axis=-1), v)
         x = self.node("Transpose", f"{name}.rows", x, perm=[0, 2, 1, 3])
-        return self.linear(
-            f"{block}.project", self.reshape(f"{name}.merged", x, *self.rows, self.hidden), self.hidden, self.hidden
-        )
+        x = self.reshape(f"{name}.merged", x, *self.rows, self.hidden)
+        return self.linear(f"{block}.project", x, self.hidden, self.hidden)
 
     def linear(self, name: str, x: str, inputs: int, outputs: int) -> str:
         return self.node("MatMul", name, x, self.weight(f"{name}.weight", inputs, outputs))

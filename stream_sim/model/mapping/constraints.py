@@ -218,11 +218,8 @@ def _check_split(layer: Layer, rule: Rule, cores: tuple[int, ...], where: str) -
         if loop in layer.whole_loops:
             raise InputError(f"{where}: {_stays_whole(layer, loop)}")
         if parts > layer.dims[loop]:
-            cure = (
-                "Its channels are G."
-                if loop == K and layer.dims[G] > 1
-                else "Split another loop, or match fewer layers."
-            )
+            is_grouped = loop == K and layer.dims[G] > 1
+            cure = "Its channels are G." if is_grouped else "Split another loop, or match fewer layers."
             raise InputError(
                 f'{where}: "{layer.name}" has {LOOPS[loop]} = {layer.dims[loop]}, too few for {parts} parts. {cure}'
             )
@@ -287,3 +284,10 @@ def _in_order(workload: Workload, leaders: list[int], where: str) -> Stacks:
             f'{where}: the stack of "{first}" must run both before and after "{second}". '
             "A stack must hold every layer that lies between two of its own."
         ) from None
+
+
+def as_mapping(constraints: Constraints) -> Mapping:
+    """To hold a later search to them. On the constraints' own workload, it resolves to the same."""
+    layers = constraints.workload.layers
+    stacks = tuple(tuple(layers[index].name for index in stack) for stack in constraints.stacks or ())
+    return Mapping(stacks or "auto", tuple(rule for rule in constraints.rules if rule.cores), constraints.prefetch)

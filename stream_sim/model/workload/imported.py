@@ -3,7 +3,7 @@
 import base64
 import json
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -66,27 +66,19 @@ class ImportedGraph:
         return all(self.tensors_by_name[name].is_constant for name in node.outputs)
 
     def prefixed(self, prefix: str) -> "ImportedGraph":
-        def names(plain: tuple[str, ...]) -> tuple[str, ...]:
-            return tuple(prefix + name for name in plain)
+        def renamed_node(node: ImportedNode) -> ImportedNode:
+            inputs, outputs = (tuple(prefix + name for name in names) for names in (node.inputs, node.outputs))
+            profile_name = node.profile_name and prefix + node.profile_name
+            return ImportedNode(prefix + node.name, node.op, inputs, outputs, profile_name)
 
         def renamed(tensors: tuple[ImportedTensor, ...]) -> tuple[ImportedTensor, ...]:
             return tuple(replace(tensor, name=prefix + tensor.name) for tensor in tensors)
 
-        nodes = tuple(
-            ImportedNode(
-                prefix + n.name, n.op, names(n.inputs), names(n.outputs), n.profile_name and prefix + n.profile_name
-            )
-            for n in self.nodes
-        )
+        nodes = tuple(map(renamed_node, self.nodes))
         return ImportedGraph(nodes, renamed(self.tensors), renamed(self.inputs), renamed(self.outputs))
 
     def __add__(self, other: "ImportedGraph") -> "ImportedGraph":
-        return ImportedGraph(
-            self.nodes + other.nodes,
-            self.tensors + other.tensors,
-            self.inputs + other.inputs,
-            self.outputs + other.outputs,
-        )
+        return ImportedGraph(*(getattr(self, each.name) + getattr(other, each.name) for each in fields(self)))
 
     def __repr__(self) -> str:
         return f"<ImportedGraph: {len(self.nodes):,} nodes>"

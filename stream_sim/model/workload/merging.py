@@ -4,11 +4,13 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from stream_sim.model.workload.imported import ImportedGraph
-from stream_sim.model.workload.network import Layer, Workload
+from stream_sim.model.workload.network import Fold, Layer, Workload
 
 _SEPARATOR = "/"
+_Step = TypeVar("_Step", Layer, Fold)
 
 
 def merged(workloads: Sequence[Workload]) -> Workload:
@@ -51,17 +53,12 @@ def network_of(name: str) -> str:
 
 
 def _prefixed(workload: Workload, prefix: str) -> Workload:
-    def all_prefixed(names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(prefix + name for name in names)
+    def named(step: _Step) -> _Step:
+        return replace(step, name=prefix + step.name, origin=tuple(prefix + name for name in step.origin))
 
     def renamed(layer: Layer) -> Layer:
-        folds = tuple(
-            replace(
-                f, name=prefix + f.name, origin=all_prefixed(f.origin), before=prefix + f.before, after=prefix + f.after
-            )
-            for f in layer.folds
-        )
-        return replace(layer, name=prefix + layer.name, origin=all_prefixed(layer.origin), folds=folds)
+        folds = tuple(replace(named(f), before=prefix + f.before, after=prefix + f.after) for f in layer.folds)
+        return replace(named(layer), folds=folds)
 
     workload = workload.with_tensors({name: replace(t, name=prefix + name) for name, t in workload.tensors.items()})
     return replace(workload, layers=tuple(map(renamed, workload.layers)), imported=workload.imported.prefixed(prefix))

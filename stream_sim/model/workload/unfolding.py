@@ -73,6 +73,4 @@ def _elementwise_axes(written: IndexMap) -> IndexMap:
     """Each axis keeps the loop that wrote it, but channels are G, unless heads have that already."""
     loops = [axis.terms[0][0] if axis.terms else None for axis in written]
     loops = [G if loop == K and G not in loops else loop for loop in loops]
-    return tuple(
-        Axis(axis.size, () if loop is None else ((loop, 1),)) for axis, loop in zip(written, loops, strict=True)
-    )
+    return tuple(Axis(axis.size, () if n is None else ((n, 1),)) for axis, n in zip(written, loops, strict=True))

@@ -76,13 +76,8 @@ class DataflowOptions:
             "memories": [buffer | {"energy": "0 pJ/bit"}],
         }
         offchip = {"bandwidth": f"{self.memory_bandwidth} GB/s", "energy": "0 pJ/bit"}
-        return {
-            "name": "array",
-            "clock": "1 GHz",
-            "offchip": offchip,
-            "core_types": {"array": array},
-            "cores": ["array"],
-        }
+        cores = {"core_types": {"array": array}, "cores": ["array"]}
+        return {"name": "array", "clock": "1 GHz", "offchip": offchip, **cores}
 
 
 def _is_between(value: Any, least: float, most: float) -> bool:

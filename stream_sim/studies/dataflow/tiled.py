@@ -188,10 +188,8 @@ def sum_bits(layer: TiledLayer, machine: SystolicArray) -> int:
 def moved_bits(layer: TiledLayer, machine: SystolicArray, inputs: Array, tiles: Sequence[Array | float]) -> list[Array]:
     """By the role that stays. `tiles` count those along filters, channels and positions, and need not be whole."""
     (by_filter, by_channel, by_position), depth = tiles, layer.groups * layer.channels
-    input_bits, weight_bits = (
-        inputs * (depth * layer.bits[INPUTS]),
-        depth * layer.filters * layer.taps * layer.bits[WEIGHTS],
-    )
+    input_bits = inputs * (depth * layer.bits[INPUTS])
+    weight_bits = depth * layer.filters * layer.taps * layer.bits[WEIGHTS]
     output_bits = (layer.outputs + layer.blank_outputs) * layer.bits[OUTPUTS]
     spilled_bits = (by_channel - 1) * (2 * layer.outputs * sum_bits(layer, machine))
     return [
@@ -209,9 +207,8 @@ def tiling_cost(layer: TiledLayer, machine: SystolicArray, filters: Array, patch
     def fitting_channels(output_bits: Array) -> Array:
         if (shares := machine.share_bits) is None:
             return (machine.buffer_bits - output_bits) // (input_bits + weight_bits)
-        return np.minimum(shares[INPUTS] // input_bits, shares[WEIGHTS] // weight_bits) * (
-            output_bits <= shares[OUTPUTS]
-        )
+        has_room = output_bits <= shares[OUTPUTS]
+        return np.minimum(shares[INPUTS] // input_bits, shares[WEIGHTS] // weight_bits) * has_room
 
     # Sums that are finished within a tile leave the array at the output's width.
     finished_bits, partial_bits = sums * layer.bits[OUTPUTS], sums * sum_bits(layer, machine)
@@ -222,9 +219,8 @@ def tiling_cost(layer: TiledLayer, machine: SystolicArray, filters: Array, patch
     tiles = ceil_div(layer.filters, filters), cuts, patches.tiles
     choices = np.array(np.broadcast_arrays(*moved_bits(layer, machine, patches.inputs_moved, tiles)))
     bits = choices.min(axis=0)
-    steps = (
-        array_steps([layer.filters], [filters], machine.filter_lanes) * patches.steps * (layer.groups * layer.channels)
-    )
+    filter_steps = array_steps([layer.filters], [filters], machine.filter_lanes)
+    steps = filter_steps * patches.steps * (layer.groups * layer.channels)
     cycles = np.where(most > 0, np.maximum(steps, transfer_cycles(bits, machine)), NEVER)
     held = channels * input_bits, channels * weight_bits, np.where(is_whole, finished_bits, partial_bits)
     return TilingCost(cycles, bits, steps, channels, choices.argmin(axis=0), held)

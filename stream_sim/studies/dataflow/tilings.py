@@ -5,16 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_sim.studies.dataflow.tiled import (
-    SystolicArray,
-    TiledLayer,
-    TilingCost,
-    array_steps,
-    ceil_div,
-    inputs_along,
-    patches_of,
-    tiling_cost,
-)
+from stream_sim.studies.dataflow import tiled
+from stream_sim.studies.dataflow.tiled import SystolicArray, TiledLayer, TilingCost, ceil_div
 from stream_sim.support.jit import Array
 
 Sizes = Array | Sequence[int]
@@ -31,22 +23,21 @@ class ArrayTiling(NamedTuple):
 def grid_cost(layer: TiledLayer, machine: SystolicArray, choices: Sequence[Sizes]) -> TilingCost:
     """Of every combination of a choice for each size."""
     filters, *tile = np.ix_(*(np.asarray(sizes, np.int64) for sizes in choices))
-    return tiling_cost(layer, machine, filters, patches_of(layer, machine, tile))
+    return tiled.tiling_cost(layer, machine, filters, tiled.patches_of(layer, machine, tile))
 
 
 def best_of(layer: TiledLayer, machine: SystolicArray, choices: Sequence[Sizes]) -> ArrayTiling:
     cost = grid_cost(layer, machine, choices)
     fastest = np.flatnonzero(cost.cycles == cost.cycles.min())
     at = np.unravel_index(fastest[cost.moved_bits.flat[fastest].argmin()], cost.cycles.shape)
-    return ArrayTiling(
-        int(cost.cycles[at]), int(cost.moved_bits[at]), tuple(int(c[i]) for c, i in zip(choices, at, strict=True))
-    )
+    sizes = tuple(int(own[n]) for own, n in zip(choices, at, strict=True))
+    return ArrayTiling(int(cost.cycles[at]), int(cost.moved_bits[at]), sizes)
 
 
 def useful_filters(layer: TiledLayer, machine: SystolicArray) -> Array:
     """A larger tile is of use only if it makes fewer tiles, or fewer steps."""
     sizes = np.arange(1, layer.filters + 1)
-    steps = array_steps([layer.filters], [sizes], machine.filter_lanes)
+    steps = tiled.array_steps([layer.filters], [sizes], machine.filter_lanes)
     rank = ceil_div(layer.filters, sizes) * (layer.filters + 1) + steps
     return sizes[np.diff(np.minimum.accumulate(rank), prepend=rank[0] + 1) < 0]
 
@@ -62,6 +53,6 @@ def useful_sizes(layer: TiledLayer, machine: SystolicArray, axis: int) -> list[A
     tiles = np.sum([ceil_div(own, sizes) for own in {phase.extents[axis] for phase in layer.phases}], axis=0)
     useful = np.ones(len(sizes), bool)
     useful[lanes:] = tiles[lanes:] < tiles[:-lanes]
-    for inputs in inputs_along(layer.reaches[axis], extent, sizes):
+    for inputs in tiled.inputs_along(layer.reaches[axis], extent, sizes):
         useful[lanes:] |= inputs[lanes:] < inputs[:-lanes]
     return np.split(sizes[useful], np.flatnonzero(np.diff(tiles[useful])) + 1)

@@ -7,6 +7,8 @@ from stream_sim.model.mapping.rules import Mapping, Rule
 from stream_sim.model.workload.network import Fold, Layer, Workload
 from stream_sim.model.workload.unfolding import unfold
 from stream_sim.pipeline.compiling import compiling_ahead
+from stream_sim.pipeline.options import Options
+from stream_sim.pipeline.steps import read_network
 from stream_sim.search.space import Space
 from stream_sim.studies.optimize.steps import OF_RUN, StepGraph, StepSetting
 
@@ -25,6 +27,17 @@ def baseline_setting(of_run: Constraints, whole: Workload | None, strict: bool) 
         homes |= _homes(space)
     setting = StepSetting(graphs, usable, homes, StepGraph())
     return setting, _notes(setting)
+
+
+def unsplit_workload(split: Constraints, options: Options) -> Workload | None:
+    """The workload with its transposed convolutions whole, if that is another."""
+
+    def loops(workload: Workload) -> list[tuple[int, ...]]:
+        return [layer.dims for layer in workload.layers if layer.op == "ConvTranspose"]
+
+    on_chip = {layer.op for layer, rule in zip(split.workload.layers, split.rules, strict=True) if rule.cores}
+    whole = read_network(options, split_transposed=False) if "ConvTranspose" in on_chip else split.workload
+    return None if loops(whole) == loops(split.workload) else whole
 
 
 def _unsplit(split: Constraints, whole: Workload) -> Constraints:

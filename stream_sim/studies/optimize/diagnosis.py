@@ -1,13 +1,12 @@
 """What the report says of a model's file and of its inputs."""
 
 import os
-from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import onnx
 
-from stream_sim.formats.examples import TRANSFORMERS, locate
+from stream_sim.formats.deployment import sources_of
+from stream_sim.formats.examples import is_built_to_size, locate
 from stream_sim.formats.layers.reader import TEXT_SUFFIXES
 from stream_sim.formats.onnx.graph_inputs import declared_shape
 from stream_sim.formats.onnx.reader import load_model
@@ -15,11 +14,11 @@ from stream_sim.model.workload.network import Tensor, Workload
 
 
 def input_format(source: Any) -> str:
-    return "+".join(dict.fromkeys(map(_format, _networks(source))))
+    return "+".join(dict.fromkeys(map(_format, sources_of(source))))
 
 
 def shape_variation(source: Any, workload: Workload) -> str:
-    if any(map(_has_open_sizes, _networks(source))):
+    if any(map(_has_open_sizes, sources_of(source))):
         return "dynamic"
     inputs = _inputs(workload)
     shapes = {tuple(x.shape for x in inputs if x.name.startswith(f"{name}/")) for name in workload.networks}
@@ -34,20 +33,8 @@ def _inputs(workload: Workload) -> list[Tensor]:
     return [tensor for tensor in workload.tensors.values() if tensor.kind == "input"]
 
 
-def _networks(source: Any) -> list[Any]:
-    """A list is several networks, unless it is the layers of one."""
-    is_several = isinstance(source, list | tuple) and not all(
-        isinstance(entry, Mapping) and "layers" not in entry for entry in source
-    )
-    return list(source) if is_several else [source]
-
-
-def _is_built_to_size(source: Any) -> bool:
-    return isinstance(source, str) and source in TRANSFORMERS and not Path(source).is_file()
-
-
 def _format(source: Any) -> str:
-    if isinstance(source, onnx.ModelProto) or _is_built_to_size(source):
+    if isinstance(source, onnx.ModelProto) or is_built_to_size(source):
         return "onnx"
     if not isinstance(source, str | os.PathLike):
         return "python"
@@ -56,7 +43,7 @@ def _format(source: Any) -> str:
 
 
 def _has_open_sizes(source: Any) -> bool:
-    if _is_built_to_size(source):
+    if is_built_to_size(source):
         return True
     if _format(source) != "onnx":
         return False

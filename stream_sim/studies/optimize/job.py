@@ -7,15 +7,13 @@ from typing import TYPE_CHECKING, Any
 from stream_sim.formats.deployment import READING
 from stream_sim.model.workload.unknown import op_names
 from stream_sim.pipeline.options import Options
-from stream_sim.pipeline.steps import constraints_of, read_network
+from stream_sim.pipeline.steps import constraints_of
 from stream_sim.support.errors import InputError, check_keywords
 from stream_sim.support.files import check_outputs
 from stream_sim.support.interrupts import interrupt_guard
 from stream_sim.support.result_files import OPTIMIZED
 
 if TYPE_CHECKING:
-    from stream_sim.model.mapping.constraints import Constraints
-    from stream_sim.model.workload.network import Workload
     from stream_sim.studies.optimize.report import OptimizationReport
 
 DEFAULT_EVALUATIONS = 600
@@ -39,14 +37,19 @@ def optimize(
     options = Options(workload=workload, hardware=hardware, mapping=mapping, **keywords)
     if out is not None:
         check_outputs(Path(out), OPTIMIZED, [workload, hardware, mapping])
-    folded, evaluations = _read(options), options.evaluations or DEFAULT_EVALUATIONS
+    folded, evaluations = constraints_of(options), options.evaluations or DEFAULT_EVALUATIONS
+    if not any(rule.cores for rule in folded.rules):
+        raise InputError(
+            f"{folded.workload.name}: no core of {folded.accelerator.name} runs any layer, "
+            "so there is nothing to optimise. Add a core that runs them."
+        )
 
     from stream_sim.studies.optimize import diagnosis
     from stream_sim.studies.optimize.ablation import climb
-    from stream_sim.studies.optimize.baseline import baseline_setting
+    from stream_sim.studies.optimize.baseline import baseline_setting, unsplit_workload
     from stream_sim.studies.optimize.report import OTHER_GRAPH, OptimizationReport
 
-    setting, baseline_notes = baseline_setting(folded, _unsplit(folded, options), options.strict)
+    setting, baseline_notes = baseline_setting(folded, unsplit_workload(folded, options), options.strict)
     ablation = climb(setting, evaluations, options.progress, seed=options.seed, jobs=options.jobs)
     notes = [*folded.assumptions, *ablation.best.assumptions, *baseline_notes]
     notes += [_PINS] * (mapping is not None)
@@ -59,37 +62,11 @@ def optimize(
         "shape_variation": diagnosis.shape_variation(workload, folded.workload),
         "test_data_info": diagnosis.inputs_text(folded.workload),
     }
-    config = _config(options) | {"evaluations": evaluations}
-    report = OptimizationReport(
-        ablation, config, findings, diagnosis.input_format(workload), list(dict.fromkeys(notes))
-    )
+    config, notes = _config(options) | {"evaluations": evaluations}, list(dict.fromkeys(notes))
+    report = OptimizationReport(ablation, config, findings, diagnosis.input_format(workload), notes)
     if out is not None:
         report.write(Path(out))
     return report
-
-
-def _unsplit(split: "Constraints", options: Options) -> "Workload | None":
-    """The workload with its transposed convolutions whole, if that is another."""
-
-    def loops(workload: "Workload") -> list[tuple[int, ...]]:
-        return [layer.dims for layer in workload.layers if layer.op == "ConvTranspose"]
-
-    if not any(
-        x.op == "ConvTranspose" and rule.cores for x, rule in zip(split.workload.layers, split.rules, strict=True)
-    ):
-        return None
-    whole = read_network(options, split_transposed=False)
-    return None if loops(whole) == loops(split.workload) else whole
-
-
-def _read(options: Options) -> "Constraints":
-    constraints = constraints_of(options)
-    if not any(rule.cores for rule in constraints.rules):
-        raise InputError(
-            f"{constraints.workload.name}: no core of {constraints.accelerator.name} runs any layer, "
-            "so there is nothing to optimise. Add a core that runs them."
-        )
-    return constraints
 
 
 def _config(options: Options) -> dict[str, Any]:

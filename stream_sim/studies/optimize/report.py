@@ -28,11 +28,8 @@ class OptimizationReport(dict[str, Any]):
         self, ablation: Ablation, config: dict[str, Any], diagnosis: dict[str, str], input_format: str, notes: list[str]
     ) -> None:
         self.scme, self.mapping, self.assumptions = ablation.best, ablation.best.mapping, notes
-        self.baseline_cycles, self.trials, self.is_graph_of_run = (
-            ablation.baseline_cycles,
-            ablation.trials,
-            ablation.is_graph_of_run,
-        )
+        self.baseline_cycles, self.trials = ablation.baseline_cycles, ablation.trials
+        self.is_graph_of_run = ablation.is_graph_of_run
         chip, overall = self.scme.accelerator, (ablation.baseline_cycles, self.scme.latency)
         times = times_of([overall, *(trial.cycles for trial in self.trials if trial.cycles)], chip.clock_hz)
         device = {"device_type": "accelerator", "microarchitecture": chip.name}
@@ -48,19 +45,17 @@ class OptimizationReport(dict[str, Any]):
             model_sdk={},
         )
 
-    def write(self, folder: Path, command: str = "") -> list[Path]:
+    def write(self, folder: Path, command: str = "") -> None:
         """Earlier files are replaced only once every new one is whole. `command` is the `run` that reads the same."""
         again = AGAIN + command if command else "It pins the final plan."
-        header = (
-            f"{self.scme.latency} cycles, {self.scme.energy:.12g} pJ. {again if self.is_graph_of_run else OTHER_GRAPH}"
-        )
+        figures = f"{self.scme.latency} cycles, {self.scme.energy:.12g} pJ."
+        header = f"{figures} {again if self.is_graph_of_run else OTHER_GRAPH}"
         check_outputs(folder, OPTIMIZED, [self["user_config"]["mapping"]])
         with atomic_files(folder) as scratch:
             report, mapping, result = (scratch / name for name in OPTIMIZED)
             report.write_text(json.dumps(self, indent=1), encoding="utf-8")
             mapping.write_text(sealed(mapping_text(self.mapping, header)), encoding="utf-8")
             save_scme(self.scme, result)
-        return [folder / name for name in OPTIMIZED]
 
 
 def times_of(pairs: Iterable[tuple[int, int]], clock_hz: float) -> dict[int, str]:

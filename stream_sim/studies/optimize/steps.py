@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from stream_sim.model.mapping.constraints import Constraints
-from stream_sim.model.mapping.resolved import as_mapping
+from stream_sim.model.mapping.constraints import Constraints, as_mapping
 from stream_sim.model.mapping.rules import Mapping, Rule
 
 

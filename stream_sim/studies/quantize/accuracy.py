@@ -119,15 +119,13 @@ def _measure_outputs(accuracy: Accuracy, mode: int, say: Say) -> None:
     if accuracy.sample_count > CHECKED_SAMPLES:
         accuracy.notes.append(f"The bit-true check takes the first {CHECKED_SAMPLES} samples.")
     measured = {node: site for node, site in sites.by_node.items() if site.results} if mode == 3 else {}
-    inner = (
-        inner_powers(network, fixed, [name for site in measured.values() for name in site.results]) if measured else {}
-    )
+    results = [name for site in measured.values() for name in site.results]
+    inner = inner_powers(network, fixed, results) if results else {}
     for number, (node, site) in enumerate(measured.items(), 1):
         say(f"Quantising each layer alone: {number} of {len(measured)}")
         is_image = site.layers[0].kind in ("conv", "pool") or len(site.layers[0].output.shape) > 3
-        alone, median_db = alone_powers(
-            network, fixed_point(network, site.widths), list(site.results), 1 if is_image else -1
-        )
+        only_site = fixed_point(network, site.widths)
+        alone, median_db = alone_powers(network, only_site, list(site.results), 1 if is_image else -1)
         accuracy.by_node[node] = {
             "snr_db": total(inner[name] for name in site.results).snr_db,
             "snr_alone_db": total(alone[name] for name in site.results).snr_db,

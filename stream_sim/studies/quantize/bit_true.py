@@ -57,9 +57,7 @@ class _Product:
         network, known = self._network, self._sites.workload.imported.tensors_by_name
         while not (quantizer := operand_quantizer(network, self._fixed.quantizers, name)) and name in network.producers:
             node = network.producers[name]
-            scalars = [
-                each for each in node.input if each and known[each].is_constant and math.prod(known[each].shape) == 1
-            ]
+            scalars = [x for x in node.input if x and known[x].is_constant and math.prod(known[x].shape) == 1]
             if (node.op_type == "Mul" and len(scalars) == 1) or (node.op_type == "Div" and scalars == [node.input[1]]):
                 factors.append((scalars[0], 1 if node.op_type == "Mul" else -1))
                 name = next(each for each in node.input if each != scalars[0])
@@ -87,9 +85,8 @@ class _Product:
         outcome.accumulator_bits = max(outcome.accumulator_bits, _signed_bits(sums))
         if not outcome.worst_accumulator_bits:
             data, weights = self._largest(0, data), self._largest(1, weights)
-            outcome.worst_accumulator_bits = _signed_bits(
-                accumulate(self.node, data, weights, theirs.shape) + abs(bias)
-            )
+            worst = accumulate(self.node, data, weights, theirs.shape) + abs(bias)
+            outcome.worst_accumulator_bits = _signed_bits(worst)
 
     def _has_our_constants(self, values: dict[str, np.ndarray]) -> bool:
         """If not, no rounding is forgiven: in a long sum, it could hide a weight that is off by one."""
@@ -136,9 +133,8 @@ class _Product:
 
 def _along(values: np.ndarray, axis: int, shape: tuple[int, ...]) -> np.ndarray:
     """A transposed convolution's groups repeat one set of scales."""
-    return np.resize(values.astype(np.float64), shape[axis]).reshape(
-        [-1 if n == axis else 1 for n in range(len(shape))]
-    )
+    aligned = [-1 if n == axis else 1 for n in range(len(shape))]
+    return np.resize(values.astype(np.float64), shape[axis]).reshape(aligned)
 
 
 def _signed_bits(sums: np.ndarray) -> int:

@@ -59,12 +59,10 @@ def document_of(
                 "snr_db": finite(each.snr_db),
                 "latency_cycles": each.front[0].latency,
                 "energy_pj": each.front[0].energy,
-                "is_chosen": each.problem is accuracy.problem,
+                "is_chosen": accuracy is not None and each.problem is accuracy.problem,
             }
-            for each in accuracy.candidates
-        ]
-        if accuracy
-        else [],
+            for each in (accuracy.candidates if accuracy else ())
+        ],
         "float_nodes": [
             {"name": node.name, "op": node.op, "type": output.dtype, "shape": list(output.shape)}
             for node in float_graph.nodes
@@ -116,12 +114,7 @@ def _bit_true(layers: list[Entry], scme: StreamCostModelEvaluation) -> Entry:
         "difference_steps": steps,
         "checked": len(checked),
         "unchecked": [layer.name for layer in scme.workload.layers if layer.macs and layer.name not in checked],
-        **{
-            key: [name for name, outcome in checked.items() if outcome[flag]]
-            for key, flag in (
-                ("differing", "difference_steps"),
-                ("overflows", "overflows"),
-                ("could_overflow", "could_overflow"),
-            )
-        },
+        "differing": [name for name, outcome in checked.items() if outcome["difference_steps"]],
+        "overflows": [name for name, outcome in checked.items() if outcome["overflows"]],
+        "could_overflow": [name for name, outcome in checked.items() if outcome["could_overflow"]],
     }

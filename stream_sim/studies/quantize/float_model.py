@@ -131,10 +131,8 @@ def _check_weights(model: onnx.ModelProto, graph: ImportedGraph, label: str) -> 
 
 
 def _is_hollow(tensor: TensorProto) -> bool:
-    has_elements = any(
-        field.name.endswith("_data") and field.name != "external_data" for field, _ in tensor.ListFields()
-    )
-    return not has_elements and 0 not in tensor.dims
+    filled = {field.name for field, _ in tensor.ListFields()} - {"external_data"}
+    return not any(name.endswith("_data") for name in filled) and 0 not in tensor.dims
 
 
 def _converted(model: onnx.ModelProto, label: str) -> onnx.ModelProto:

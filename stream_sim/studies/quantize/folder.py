@@ -55,19 +55,14 @@ def save_front(
         further["quantized.onnx"] = lambda path: path.write_bytes(accuracy.fixed.model.SerializeToString())
     if options.min_snr is not None:
         header = f"Widths that keep {options.min_snr:g} dB. Give this file as --mapping to quantize, or else to:\n"
-        further["widths.yaml"] = text_writer(
-            sealed(mapping_text(_widths(problem), header + command(workloads=[model])))
-        )
+        text = mapping_text(_widths(problem), header + command(workloads=[model]))
+        further["widths.yaml"] = text_writer(sealed(text))
     again = command(workloads=["quantized.onnx" if accuracy else model])
     return SavedFront(Path(options.out), front, again, further, stale=(_DOCUMENT, "snr.png", "tradeoff.png"))
 
 
 def write_details(
-    folder: SavedFront,
-    document: dict[str, Any],
-    report: Report,
-    accuracy: "Accuracy | None",
-    options: QuantizeOptions,
+    folder: SavedFront, document: dict[str, Any], report: Report, accuracy: "Accuracy | None", options: QuantizeOptions
 ) -> None:
     document["files"] = [name for name in files_of(options) if name != "snr.png" or document["weakest_layer"]]
     folder.add({_DOCUMENT: text_writer(json.dumps(document, indent=1))})

@@ -25,9 +25,8 @@ def _convolve(
     groups, batch, kernel = attributes.get("group", 1), len(data), weights.shape[2:]
     strides, dilations = (attributes.get(key) or [1] * len(kernel) for key in ("strides", "dilations"))
     coarse, fine = (data.shape[2:], shape[2:]) if is_transposed else (shape[2:], data.shape[2:])
-    begins = _padding(
-        attributes, coarse, fine, [(k - 1) * d + 1 for k, d in zip(kernel, dilations, strict=True)], strides
-    )
+    reaches = [(taps - 1) * dilation + 1 for taps, dilation in zip(kernel, dilations, strict=True)]
+    begins = _padding(attributes, coarse, fine, reaches, strides)
     data = data.reshape(batch, groups, -1, *data.shape[2:])
     weights = weights.reshape(groups, -1, *weights.shape[1:])
     weights = weights.swapaxes(1, 2) if is_transposed else weights  # groups, filters, channels, taps

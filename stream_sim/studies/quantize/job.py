@@ -1,6 +1,5 @@
 """The job `quantize`. It imports what it needs as it runs, so that a bad option is reported at once."""
 
-import os
 from contextlib import ExitStack
 from dataclasses import fields
 from importlib.util import find_spec
@@ -17,23 +16,12 @@ from stream_sim.support.interrupts import interrupt_guard
 if TYPE_CHECKING:
     import onnx
 
-    from stream_sim.studies.quantize.problem import Front, QuantizeProblem
+    from stream_sim.studies.quantize.problem import Front
 
-_OF_THE_SEARCH = (
-    "objectives",
-    "evaluations",
-    "patience",
-    "time_limit",
-    "seed",
-    "jobs",
-    "fusion",
-    "batch",
-    "free_ops",
-    "preload",
-    "strict",
-)
+_OF_THE_EFFORT = ("objectives", "evaluations", "patience", "time_limit", "seed", "jobs")
+_OF_THE_PLANS = ("fusion", "batch", "free_ops", "preload", "strict")
 _OWN = tuple(field.name for field in fields(QuantizeOptions))
-KEYWORDS = (*_OWN, *_OF_THE_SEARCH)
+KEYWORDS = (*_OWN, *_OF_THE_EFFORT, *_OF_THE_PLANS)
 
 
 class QuantizationReport(dict[str, Any]):
@@ -63,10 +51,11 @@ def quantize(
     from stream_sim.report.analysis import analyze
     from stream_sim.studies.quantize.document import document_of
     from stream_sim.studies.quantize.folder import files_of, save_front, write_details
+    from stream_sim.studies.quantize.problem import read_problem
 
     if options.out is not None:
         check_outputs(Path(options.out), files_of(options), [workload, hardware, mapping, options.data])
-    problem, label, notes = _problem(workload, hardware, mapping, options, search)
+    problem, label, notes = read_problem(workload, hardware, mapping, options, search)
     float_graph, accuracy = problem.workload.imported, None
     with ProgressBar(progress, "Quantising") as bar, ExitStack() as until_saved:
         if options.min_snr is None:  # else there are several searches, and one Ctrl-C would cut all later ones short
@@ -109,29 +98,3 @@ def _objective(search: Options, options: QuantizeOptions) -> str:
             f"--min-snr chooses for latency or for energy, not for {first}. Put one first in --objectives."
         )
     return first
-
-
-def _problem(
-    model: Any, hardware: Any, mapping: Any, options: QuantizeOptions, search: dict[str, Any]
-) -> "tuple[QuantizeProblem, str, list[str]]":
-    from stream_sim.formats.hardware.reader import read_hardware
-    from stream_sim.formats.mapping.reader import read_mapping
-    from stream_sim.formats.workload import read_workload
-    from stream_sim.studies.quantize.float_model import check_is_float
-    from stream_sim.studies.quantize.problem import QuantizeProblem, check_rule_widths, edge_rules
-    from stream_sim.studies.quantize.samples import shapes_from_data
-
-    chip = read_hardware(hardware)
-    reading = {key: getattr(options, key) for key in ("activation_bits", "weight_bits", "dims", "input_shapes")}
-    notes: list[str] = []
-    if options.data is not None and not (options.dims or options.input_shapes):
-        reading["input_shapes"], notes = shapes_from_data(model, options.data)
-    workload = read_workload(model, **reading)
-    label = str(model) if isinstance(model, str | os.PathLike) else workload.name
-    check_is_float(workload.imported, label)
-    rules = read_mapping(mapping, workload)
-    if options.mode:
-        check_rule_widths(rules)
-    edges, unreached = edge_rules(workload, chip, options)
-    problem = QuantizeProblem(workload, chip, rules, reading, search | {"progress": False})
-    return problem.with_rules(edges), label, notes + unreached

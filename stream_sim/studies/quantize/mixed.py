@@ -55,9 +55,8 @@ class MixedSearch:
                 f"{names[start]}, give {self._snr_db(start):.1f} dB. Ask for less, or try another --calibration."
             )
         cheapest = min(names, key=choices.cost)
-        if self._snr_db(cheapest) < min_snr_db or any(
-            self._saving(cheapest, move) > 0 for move in self._moves(cheapest)
-        ):
+        savings = (self._saving(cheapest, move) for move in self._moves(cheapest))
+        if self._snr_db(cheapest) < min_snr_db or any(saving > 0 for saving in savings):
             self._descend(start, min_snr_db)
         mixed = [each for each, snr_db in self._measured.items() if each not in names and snr_db >= min_snr_db]
         names |= {each: f"mixed {n}" for n, each in enumerate(sorted(mixed, key=choices.cost)[:_SCHEDULED], 1)}

@@ -45,9 +45,8 @@ def draw_candidates(document: dict[str, Any], clock_hz: float) -> Figure:
         axes.axhline(document["min_snr_db"], color=MUTED, linewidth=0.9, dashes=(4, 3))
         for point in sorted(points, key=lambda point: point["is_chosen"]):
             is_mixed, place = point["name"].startswith("mixed"), (point[key] / scale, point["snr_db"])
-            axes.plot(
-                *place, "o", ms=7, mec="white", color=ORANGE if point["is_chosen"] else BLUE if is_mixed else GREY
-            )
+            color = ORANGE if point["is_chosen"] else BLUE if is_mixed else GREY
+            axes.plot(*place, "o", ms=7, mec="white", color=color)
             if not is_mixed:
                 axes.annotate(point["name"], place, xytext=(6, 4), textcoords="offset points", size=8, color=INK)
         axes.margins(0.12)

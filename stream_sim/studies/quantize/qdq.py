@@ -38,9 +38,8 @@ def fixed_point(network: FloatNetwork, widths: Widths) -> FixedPoint:
         least = np.abs(values).reshape(-1, channels).max(axis=0) / float(data_scale) / _BIAS_REACH
         least_scales[node.input[1]] = np.maximum(least_scales.get(node.input[1], 0.0), least)
     for name in widths.keys() & network.axes.keys():
-        quantizers[name] = for_weights(
-            network.constants[name], widths[name], network.axes[name], least_scales.get(name, 0)
-        )
+        least_scale = least_scales.get(name, 0)
+        quantizers[name] = for_weights(network.constants[name], widths[name], network.axes[name], least_scale)
     biases = {
         node.name: Quantizer(32, np.resize(data_scale * quantizers[node.input[1]].scale, len(values)), 0, 0)
         for node, values, data_scale in biased
@@ -59,10 +58,8 @@ def operand_quantizer(network: FloatNetwork, quantizers: dict[str, Quantizer], n
     node = network.producers.get(name)
     if name in quantizers or node is None or not network.is_view(node):
         return quantizers.get(name)
-    first, *others = (
-        operand_quantizer(network, quantizers, part)
-        for part in (node.input if node.op_type == "Concat" else node.input[:1])
-    )
+    parts = node.input if node.op_type == "Concat" else node.input[:1]
+    first, *others = (operand_quantizer(network, quantizers, part) for part in parts)
     is_plain = first is not None and first.axis is None
     return first if is_plain and all(other and other.axis is None and other == first for other in others) else None
 
@@ -124,14 +121,12 @@ class _Writer:
         self.dequantized[name] = target
 
     def _store(self, name: str, values: np.ndarray, quantizer: Quantizer) -> str:
-        integers = self._integers(
-            f"{name}_quantized", quantizer.integers(values) + quantizer.zero_point, quantizer.bits
-        )
+        stored = quantizer.integers(values) + quantizer.zero_point
+        integers = self._integers(f"{name}_quantized", stored, quantizer.bits)
         target = self._fresh(f"{name}_dequantized")
         # With the last axis as 1, ONNX Runtime would give a matmul a kernel that rounds its inputs to 8 bits.
-        along = (
-            {} if quantizer.axis is None else {"axis": -1 if quantizer.axis == values.ndim - 1 > 0 else quantizer.axis}
-        )
+        axis = quantizer.axis
+        along = {} if axis is None else {"axis": -1 if axis == values.ndim - 1 > 0 else axis}
         self._node("DequantizeLinear", name, [integers, *self._parameters(name, quantizer)], target, **along)
         return target
 
@@ -145,16 +140,13 @@ class _Writer:
         if bits == 4:  # two to a byte, the first in the low half
             packed = np.append(packed, np.zeros(len(packed) % 2, "u1"))
             packed = packed[::2] | packed[1::2] << 4
-        name = self._fresh(name)
-        self._tensors.append(
-            onnx.TensorProto(name=name, data_type=TYPES[bits], dims=values.shape, raw_data=packed.tobytes())
-        )
+        name, data = self._fresh(name), packed.tobytes()
+        self._tensors.append(onnx.TensorProto(name=name, data_type=TYPES[bits], dims=values.shape, raw_data=data))
         return name
 
     def _node(self, op: str, name: str, inputs: list[str], output: str, **attributes: int) -> None:
-        self._nodes.append(
-            helper.make_node(op, inputs, [output], self._fresh(f"{name}_{op}"), None, None, None, **attributes)
-        )
+        own_name = self._fresh(f"{name}_{op}")
+        self._nodes.append(helper.make_node(op, inputs, [output], own_name, None, None, None, **attributes))
 
     def _fresh(self, name: str) -> str:
         while name in self._taken:

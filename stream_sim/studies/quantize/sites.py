@@ -66,7 +66,6 @@ class Sites:
             known = self.workload.imported.tensors_by_name
             matrices = [n for n in node.inputs if n in self._floats and known[n].is_constant and known[n].shape[1:]]
             results = results or dict.fromkeys(self._floats.intersection(node.outputs), written[-1].bits)
-            weights = (
-                dict.fromkeys(matrices if constants else (), max((t.bits for t in constants), default=0)) | weights
-            )
+            bits = max((tensor.bits for tensor in constants), default=0)
+            weights = dict.fromkeys(matrices if constants else (), bits) | weights
         return QuantizerSite(tuple(layers), dict(sorted(results.items())), weights)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from stream_sim.evaluation.storage import to_json
 from stream_sim.formats.deployment import READING, read_deployment
-from stream_sim.formats.examples import TRANSFORMERS, locate
+from stream_sim.formats.examples import is_built_to_size, locate
 from stream_sim.formats.mapping.reader import read_mapping
 from stream_sim.formats.several import settable_names
 from stream_sim.model.mapping.rules import Mapping
@@ -73,7 +73,7 @@ class Networks:
 
     def _source(self, index: int) -> Any:
         given = self._entries[index].workload
-        if not isinstance(given, str) or (given in TRANSFORMERS and not (self._folder / given).is_file()):
+        if not isinstance(given, str) or is_built_to_size(given, self._folder):
             return given
         return locate(given, "workloads", self._folder)
 

@@ -16,7 +16,6 @@ from stream_sim.evaluation.storage import from_json, to_json
 from stream_sim.formats.hardware.writer import hardware_text
 from stream_sim.formats.mapping.writer import mapping_text
 from stream_sim.model.hardware.accelerator import Accelerator
-from stream_sim.model.mapping.rules import Mapping
 from stream_sim.model.workload.network import Workload
 from stream_sim.report.analysis import analyze
 from stream_sim.report.columns import finite
@@ -39,13 +38,9 @@ class PointJob(NamedTuple):
         """The same for the same content, wherever its files lie and whatever their comments."""
         workload, mapping, search = self.setting
         rules = tuple(replace(rule, where="") for rule in mapping.rules)
-        content = (
-            self.version.encode(),
-            self.chip,
-            zlib.decompress(workload),
-            json.dumps(search, sort_keys=True).encode(),
-        )
-        parts = (*content, to_json(replace(mapping, rules=rules, stacks_where="", notes=())))
+        constraints = to_json(replace(mapping, rules=rules, stacks_where="", notes=()))
+        options = json.dumps(search, sort_keys=True).encode()
+        parts = self.version.encode(), self.chip, zlib.decompress(workload), options, constraints
         return hashlib.sha256(b"\0".join(parts)).hexdigest()[:20]
 
 
@@ -81,7 +76,8 @@ def run_point(job: PointJob) -> PointOutcome:
             if front[0].search.ending == "memory limit":
                 return failed("The worker ran out of memory.")
             figures = _figures(front)
-        return PointOutcome(figures, files | {PICKLE: pickled(front), "mapping.yaml": _pins(front[0].mapping)})
+        pins = mapping_text(front[0].mapping, "Solution 0, on hardware.yaml.").encode()
+        return PointOutcome(figures, files | {PICKLE: pickled(front), "mapping.yaml": pins})
     except InputError as error:
         return PointOutcome({"status": "infeasible", "reason": str(error)}, files)
     except Exception as error:  # the other points go on
@@ -91,10 +87,6 @@ def run_point(job: PointJob) -> PointOutcome:
 @lru_cache(maxsize=4)
 def _unpacked(workload: bytes) -> Workload:
     return from_json(Workload, zlib.decompress(workload))
-
-
-def _pins(mapping: Mapping) -> bytes:
-    return mapping_text(mapping, "Solution 0, on hardware.yaml.").encode()
 
 
 def _figures(front: list[StreamCostModelEvaluation]) -> dict[str, Any]:

@@ -70,9 +70,8 @@ class _Processes:
             process = self._by_thread.get(threading.get_ident())
             if not self._is_closed and (process is None or process.poll() is not None):
                 command = [sys.executable, "-P", "-m", "stream_sim.studies.sweep.worker"]
-                environment = (
-                    _ONE_THREAD | dict(os.environ) | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-                )
+                paths = os.pathsep.join(map(os.path.abspath, sys.path))
+                environment = _ONE_THREAD | dict(os.environ) | {"PYTHONPATH": paths}
                 process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
                 self._by_thread[threading.get_ident()] = process
             return None if self._is_closed else process
@@ -92,11 +91,9 @@ def dask_pool(scheduler: Any) -> Iterator[Pool]:
     client = _connected(scheduler) if isinstance(scheduler, str) else scheduler
 
     def count_workers() -> int:
-        try:
+        with suppress(OSError):
             if client.status == "running":
                 return int(sum(client.nthreads().values()))
-        except OSError:
-            pass
         raise InputError("The Dask scheduler is gone. The points that are stored are kept: run the sweep again.")
 
     try:

@@ -38,14 +38,8 @@ def ranked(rows: list[Row], workload_count: int, objective: str) -> list[dict[st
     ]
     least = min(entries)[0] if entries else 0
     return [
-        {
-            "design": design,
-            "score": score / least if least else None,
-            "latency_ms": ms,
-            "energy_pj": pj,
-            "area_mm2": area,
-        }
-        for score, area, pj, ms, design in sorted(entries)
+        {"design": n, "score": score / least if least else None, "latency_ms": ms, "energy_pj": pj, "area_mm2": area}
+        for score, area, pj, ms, n in sorted(entries)
     ]
 
 

@@ -16,7 +16,7 @@ from stream_sim.studies.sweep.driver import Driver
 from stream_sim.studies.sweep.points import model_version
 from stream_sim.studies.sweep.ranking import effects, ranked
 from stream_sim.studies.sweep.study import Study
-from stream_sim.support.files import atomic_files, cannot_write
+from stream_sim.support.files import cannot_write, write_texts
 
 FORMAT = 1
 FILES = ("results.csv", "sweep.json", "sweep.html")
@@ -97,9 +97,8 @@ def write_results(folder: Path, document: dict[str, Any]) -> None:
     texts = _table(document["rows"]), json.dumps(document, allow_nan=False), render_page(document, "sweep")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / ".lock"), atomic_files(folder) as scratch:  # so that all three are of one sweep
-            for name, text in zip(FILES, texts, strict=True):
-                (scratch / name).write_text(text, encoding="utf-8", newline="")
+        with FileLock(folder / ".lock"):  # so that all three are of one sweep
+            write_texts(folder, dict(zip(FILES, texts, strict=True)), newline="")
     except OSError as error:
         raise cannot_write(folder, error) from error
 

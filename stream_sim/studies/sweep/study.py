@@ -47,18 +47,13 @@ class Study:
         areas = {f"{key}_mm2": value for key, value in file.area if value is not None and key != "budget"}
         self.area_rule = AreaRule(**areas)
         self.chips = [self._chip(node, folder) for node in _listed(root, "hardware")]
-        groups = [[root["vary"][path]] for path in file.vary]
-        groups += [[group[path] for path in group.data] for group in _listed(root, "together")]
-        names = [*file.vary, *(path for group in _listed(root, "together") for path in group.data)]
-        self.axes = self._axes(groups, iter(names))
+        groups = [{path: root["vary"][path]} for path in file.vary]
+        groups += [{path: group[path] for path in group.data} for group in _listed(root, "together")]
+        self.axes = self._axes(groups)
         workloads = _listed(root, "workloads")
         self.designs = self._designs(len(workloads), root)
-        entries = [
-            WorkloadEntry.model_construct(workload=node.data)
-            if isinstance(node.data, str)
-            else node.validate(WorkloadEntry)
-            for node in workloads
-        ]
+        named = WorkloadEntry.model_construct
+        entries = [named(workload=x.data) if isinstance(x.data, str) else x.validate(WorkloadEntry) for x in workloads]
         self.networks = Networks(entries, file.search.given, folder)
         for key, labels in (("hardware", [chip.label for chip in self.chips]), ("workloads", self.networks.labels)):
             if twice := next((label for label in labels if labels.count(label) > 1), None):
@@ -96,8 +91,8 @@ class Study:
             label = str(node.data.get("name", node.path)) if is_inline else node.data
             return Chip(source, label, self.area_rule, self.file.sram_energy_exponent)
 
-    def _axes(self, groups: list[list[YamlNode]], names: Iterator[str]) -> list[Axis]:
-        axes = [[self._parameter(next(names), node) for node in group] for group in groups]
+    def _axes(self, groups: list[dict[str, YamlNode]]) -> list[Axis]:
+        axes = [[self._parameter(path, node) for path, node in group.items()] for group in groups]
         taken: list[tuple[paths.Keys, str]] = []
         for axis in axes:
             for parameter in axis:

@@ -228,7 +228,7 @@ def test_memory_does_not_grow_with_the_samples(tmp_path, monkeypatch):
     """The scheduler's own arrays, which would hide it, are left out."""
     front = quantize(cnn(), mode=0).hall_of_fame
     report = analysis.analyze(front)
-    monkeypatch.setattr(accuracy.Problem, "scheduled", lambda *_: front)
+    monkeypatch.setattr(accuracy.QuantizeProblem, "scheduled", lambda *_: front)
     monkeypatch.setattr(analysis, "analyze", lambda _: report)
 
     def peak_bytes(count):

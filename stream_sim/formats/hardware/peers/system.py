@@ -66,9 +66,7 @@ class _CoreFiles:
 
 def read_system(root: YamlNode, folder: Path | None, default_name: str, notes: Notes) -> Accelerator:
     is_explicit = "offchip_core_id" in root.data or {"offchip_core", "bandwidth"}.isdisjoint(root.data)
-    file: ExplicitSystem | ImplicitSystem = (
-        root.validate(ExplicitSystem) if is_explicit else root.validate(ImplicitSystem)
-    )
+    file = root.validate(ExplicitSystem) if is_explicit else root.validate(ImplicitSystem)
     notes.ignore(file.unmodelled_keys)
     files = _CoreFiles(folder, notes)
     entries = _on_chip(file, root)

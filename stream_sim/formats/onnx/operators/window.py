@@ -87,10 +87,8 @@ def _conv(node: Node) -> Nest:
     sizes, window, taps, positions = spatial(_slides(node, weights.shape[2:]))
     sizes |= {B: data.shape[0], G: groups, K: weights.shape[0] // groups, C: weights.shape[1]}
     channel = Index({G: sizes[K], K: 1})
-    reads = [
-        Read(data, [*along(B), Index({G: sizes[C], C: 1}), *window]),
-        Read(weights, [channel, *along(C), *taps]),
-    ]
+    summed = Index({G: sizes[C], C: 1})
+    reads = [Read(data, [*along(B), summed, *window]), Read(weights, [channel, *along(C), *taps])]
     if 2 in node.inputs and not node.inputs[2].is_constant:
         reads.append(Read(node.inputs[2], [channel]))
     return Nest("conv", sizes, reads, [*along(B), channel, *positions], parameters=bias_of(node))

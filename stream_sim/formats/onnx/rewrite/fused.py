@@ -11,6 +11,7 @@ from stream_sim.formats.onnx.rewrite.builder import Builder, Results, Rewrite
 from stream_sim.formats.onnx.rewrite.quantised import WINDOW, dequantise
 
 _GEMM = ("alpha", "beta", "transA", "transB")
+_OF_ACTIVATION = ("activation_alpha", "activation_beta", "activation_gamma")
 _COEFFICIENTS = {
     **dict.fromkeys(("HardSwish", "Relu", "Sigmoid", "Softplus", "Softsign", "Tanh"), ()),
     **dict.fromkeys(("Elu", "LeakyRelu", "ThresholdedRelu"), ("alpha",)),
@@ -36,7 +37,7 @@ def _conv(b: Builder, x: Value, w: Value, bias: Value | None, residual: Value | 
 
 
 def _gemm(b: Builder, x: Value, w: Value, bias: Value | None) -> Value:
-    coefficients = b.attributes("activation_alpha", "activation_beta", "activation_gamma")
+    coefficients = b.attributes(*_OF_ACTIVATION)
     y = b.op("Gemm", x, w, bias, part="", **b.attributes(*_GEMM))
     return activate(b, y, b.node.attribute("activation"), list(coefficients.values()))
 
@@ -116,9 +117,7 @@ RULES = {
     "com.microsoft.EmbedLayerNormalization": Rewrite(_embed, ("epsilon", "mask_index_type")),
     "com.microsoft.FastGelu": Rewrite(partial(_gelu, "tanh")),
     "com.microsoft.FusedConv": Rewrite(_conv, (*WINDOW, "activation", "activation_params")),
-    "com.microsoft.FusedGemm": Rewrite(
-        _gemm, (*_GEMM, "activation", "activation_alpha", "activation_beta", "activation_gamma")
-    ),
+    "com.microsoft.FusedGemm": Rewrite(_gemm, (*_GEMM, "activation", *_OF_ACTIVATION)),
     "com.microsoft.FusedMatMul": Rewrite(_matmul, ("alpha", "transA", "transB", "transBatchA", "transBatchB")),
     "com.microsoft.Gelu": Rewrite(partial(_gelu, "none")),
     "com.microsoft.GemmFastGelu": Rewrite(_gemm_gelu),

@@ -14,6 +14,9 @@ from stream_sim.model.workload.views import blocked
 WINDOW = ("auto_pad", "dilations", "group", "kernel_shape", "pads", "strides")
 _POOL = ("auto_pad", "ceil_mode", "count_include_pad", "kernel_shape", "pads", "strides")
 _MAX_POOL = ("auto_pad", "ceil_mode", "dilations", "kernel_shape", "pads", "strides")
+_GATHER_BLOCKS = ("bits", "block_size", "gather_axis", "quantize_axis")
+_BNB4 = ("K", "N", "block_size", "quant_type", "training_mode", "transB")
+_N_BITS = ("K", "N", "accuracy_level", "bits", "block_size", "weight_prepacked")
 _PACKED = {2: "UINT2", 4: "UINT4", 8: "UINT8"}
 
 
@@ -191,16 +194,10 @@ RULES = {
     "QLinearMatMul": _linear("MatMul", 2),
     "com.microsoft.DequantizeLinear": Rewrite(_standard, ("axis",)),
     "com.microsoft.DynamicQuantizeMatMul": Rewrite(_dynamic_matmul),
-    "com.microsoft.GatherBlockQuantized": Rewrite(
-        _gather_blocks, ("bits", "block_size", "gather_axis", "quantize_axis")
-    ),
-    "com.microsoft.MatMulBnb4": Rewrite(
-        _matmul_bnb4, ("K", "N", "block_size", "quant_type", "training_mode", "transB")
-    ),
+    "com.microsoft.GatherBlockQuantized": Rewrite(_gather_blocks, _GATHER_BLOCKS),
+    "com.microsoft.MatMulBnb4": Rewrite(_matmul_bnb4, _BNB4),
     "com.microsoft.MatMulIntegerToFloat": Rewrite(_matmul_to_float),
-    "com.microsoft.MatMulNBits": Rewrite(
-        _matmul_n_bits, ("K", "N", "accuracy_level", "bits", "block_size", "weight_prepacked")
-    ),
+    "com.microsoft.MatMulNBits": Rewrite(_matmul_n_bits, _N_BITS),
     "com.microsoft.NhwcMaxPool": Rewrite(_max_pool, _MAX_POOL),
     "com.microsoft.QGemm": Rewrite(_gemm, ("alpha", "transA", "transB")),
     "com.microsoft.QLinearAdd": _linear("Add", 2),

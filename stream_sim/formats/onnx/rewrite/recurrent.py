@@ -144,10 +144,8 @@ _LSTM = Cell(_lstm, ("Sigmoid", "Tanh", "Tanh"), ("h", "c"))
 
 def _quantised_lstm(b: Builder, x: Value, w: Value, r: Value, *rest: Value) -> Results:
     bias, lengths, hidden, cell, peepholes, w_scale, w_zero, r_scale, r_zero = rest
-    w, r = (
-        b.swap_last(dequantise(b, w, w_scale, w_zero, axis=0)),
-        b.swap_last(dequantise(b, r, r_scale, r_zero, axis=0)),
-    )
+    w = b.swap_last(dequantise(b, w, w_scale, w_zero, axis=0))
+    r = b.swap_last(dequantise(b, r, r_scale, r_zero, axis=0))
     return _unroll(_LSTM, b, x, w, r, bias, lengths, hidden, cell, peepholes)
 
 
