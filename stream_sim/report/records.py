@@ -1,4 +1,4 @@
-"""The records of `report.json`, which mypy checks and pydantic validates. See docs/reference/report-format.md."""
+"""The records of `report.json`, for mypy and for pydantic. docs/reference/report-format.md explains them."""
 
 from typing import Any, NotRequired
 
