@@ -20,10 +20,10 @@ PART_NAMES = {
 }
 _LIMITS_EASED = {  # the kinds of lower limit that fall when a part is relieved
     "compute": ("cores", "phases"),
-    "stall": ("cores", "memory", "phases"),
+    "stall": ("cores", "phases"),
     "port": ("cores", "phases", "buffer", "memory"),
-    "link": ("links", "buffer", "memory"),
-    "offchip": ("offchip", "links", "dma", "phases"),
+    "link": ("links", "buffer"),
+    "offchip": ("offchip", "links", "phases"),
     "dma": ("dma",),
     "latency": (),
     "room": ("phases",),
@@ -54,7 +54,8 @@ def verdict_of(report: Report, solution: Detail) -> Verdict:
     bottleneck = max(shares, key=lambda part: min(shares[part], 1 - floors[part]["cycles"] / latency))
 
     def named(part: str) -> str:
-        where = f"{' mostly' * (path['resource_shares'][part] < _ALL)} on {path['resources'][part]}"
+        share = path["resource_shares"][part]
+        where = f"{'' if share >= _ALL else ' mostly' if share >= 0.5 else ' partly'} on {path['resources'][part]}"
         return ("transfers" if part == "offchip" else PART_NAMES[part]) + where * (part != "host")
 
     others = [f"{n:.0%} is {named(part)}" for part, n in shares.items() if part != bottleneck and n >= _NOTABLE]

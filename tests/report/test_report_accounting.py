@@ -159,7 +159,8 @@ def test_the_parts_of_random_schedules_add_up(seeds):
             if nest := row["loop_nest"]:
                 tiles = [t for t in schedule["tiles"] if (t["layer"], t["core"]) == (layer["name"], nest["core"])]
                 first = min(tiles, key=lambda tile: sum(start for start, _ in tile["ranges"].values()))
-                assert nest["cycles"] == first["cycles"] or first.get("keeps_weights")
+                cycles = max([nest["cycles"], *first.get("port_cycles", {}).values()])  # parameters use ports too
+                assert cycles == first["cycles"] or first.get("keeps_weights")
 
 
 def test_room_is_never_waited_for_where_there_is_plenty():

@@ -87,7 +87,8 @@ function resourceRow({ bars, is_aggregated }, name, height, critical) {
       underline(context, frame, critical, thickness);
     },
     describe(cycle, slack) {
-      const near = (by) => [...bars.start.keys()].filter((n) => bars.start[n] - by <= cycle && cycle < bars.end[n] + by);
+      const near = (by) =>
+        [...bars.start.keys()].filter((n) => bars.start[n] - by <= cycle && cycle < bars.end[n] + by);
       const found = near(0).length ? near(0) : near(slack);
       return (
         found.length > 0 && [

@@ -11,7 +11,7 @@ function scheduleTab(solution) {
   ];
 }
 
-function criticalPathCard({ cycles, resources, events }) {
+function criticalPathCard({ cycles, resources, resource_shares, events }) {
   const parts = Object.entries(PATH_PARTS)
     .map(([part, look]) => ({ ...look, part, value: cycles[part] }))
     .filter(({ value }) => value);
@@ -19,7 +19,7 @@ function criticalPathCard({ cycles, resources, events }) {
     figure(
       [html("i.swatch", { style: { color } }), label],
       percent(shareOfLatency(value)),
-      `${duration(value)}, mostly on ${resources[part]}`,
+      `${duration(value)}, ${resource_shares[part] < 0.5 ? "partly" : "mostly"} on ${resources[part]}`,
     );
   return card(
     "Critical path",
@@ -103,7 +103,8 @@ function timelineRows(solution, shown) {
   const height = (count, usual) => Math.min(usual, 3000 / count);
   const rowOf = (usual, count) => (lane) => {
     const name = lane.kind === "core" ? coreName(lane.index) : (named.get(lane.name)?.label ?? lane.name);
-    return (isResource(lane) ? resourceRow : laneRow)(lane, name, height(count, usual), shown.critical ? spans[lane.index] : null);
+    const row = isResource(lane) ? resourceRow : laneRow;
+    return row(lane, name, height(count, usual), shown.critical ? spans[lane.index] : null);
   };
   return [
     criticalRow(solution.critical_path),
