@@ -26,9 +26,7 @@ class OperandSize(NamedTuple):
 class Estimate:
     """Of one layer, on each of the cores that may run it. `cores` gives for each the first core that is alike."""
 
-    def __init__(
-        self, costs: CostTable, index: int, layer: Layer, cores: dict[int, int], dataflow: int | None
-    ) -> None:
+    def __init__(self, costs: CostTable, index: int, layer: Layer, cores: dict[int, int], dataflow: int | None) -> None:
         self.dims, self.alike, firsts = layer.dims, cores, {}
         for core in set(cores.values()):
             cost = costs.estimate(index, core, layer.dims, dataflow)

@@ -239,7 +239,8 @@ def _connect(nests: Nests, tiling: Tiling, layout: Layout, cuts: Array, scratch_
             first_partial = block_count
         for step in range(partition.tile_count):
             tiling.tiles[tile].first_access = access
-            if partition.first_partial != NONE:
+            has_partial = partition.first_partial != NONE
+            if has_partial:
                 partial = first_partial + partition.first_partial + step // partition.reduction_steps
                 output = layout.boxes[layout.tile_boxes[use + layer.first_output - layer.first_piece]]
                 if tiling.tiles[tile].begins:
@@ -247,16 +248,16 @@ def _connect(nests: Nests, tiling: Tiling, layout: Layout, cuts: Array, scratch_
                     block_count = max(block_count, partial + 1)
                 _access_partial(tiling, tile, partial, tiling.accesses[access])
                 access += 1
-            elif scratch_bits[tiling.tiles[tile].shape_index] > 0:
-                bits = scratch_bits[tiling.tiles[tile].shape_index]
-                _add_scratch(nests, tiling, tile, bits, block_count, tiling.accesses[access])
-                block_count, access = block_count + 1, access + 1
             for piece in range(layer.first_piece, layer.end_piece):
                 if piece < layer.first_output or tiling.tiles[tile].ends:
                     box = layout.boxes[layout.tile_boxes[use]]
                     _list_cells(nests, layout, box, tiling.accesses, access)
                     access = _access_cells(tiling, tile, nests.pieces[piece].role, access, box.cells)
                 use += 1
+            bits = scratch_bits[tiling.tiles[tile].shape_index]
+            if bits > 0 and not has_partial:  # last, so that the wait for its room holds up no fetch
+                _add_scratch(nests, tiling, tile, bits, block_count, tiling.accesses[access])
+                block_count, access = block_count + 1, access + 1
             tiling.tiles[tile].end_access = access
             tile += 1
     for output_use in range(use, len(layout.tile_boxes)):

@@ -41,8 +41,8 @@ def moved_bits(scme, source, target):
 
 def test_blocks_are_staged_in_the_buffer_both_ways():
     scme = run(ONE, chip(buffers=l2([0])), on(("a", [0])))
-    # Once the map is in, the buffer's one budget takes the weights in, the map out and the weights out.
-    assert scme.latency == 512 + (8 + 128 + 8) + 1024 + 128 + 512
+    # Once the map is in, it takes all of the buffer's port on its way out. Then the weights come in, and go out.
+    assert scme.latency == 512 + (128 + 32 + 8) + 1024 + 128 + 512
     assert scme.energy_breakdown["transfer_accesses"] == 2 * (2 * MAP_BITS + WEIGHT_BITS)
 
 
@@ -94,8 +94,8 @@ def test_four_memory_bound_cores_share_one_bandwidth():
     fast = {"bandwidth": "65536 bit/cycle", "energy": "0 pJ/bit"}
     hardware = chip(4, memory={"bandwidth": "8 bit/cycle"}, shared_memories=shared, offchip=fast)
     scme = run(chain(("a", "Relu")), hardware, on(("a", [0, 1, 2, 3], {"split": {"OY": 4}})))
-    # Each element is read once and written once.
-    assert 2 * MAP_BITS / 8 <= scme.latency <= 2 * MAP_BITS / 8 + 20
+    # Each element is filled, read, written and drained.
+    assert 4 * MAP_BITS / 8 <= scme.latency <= 4 * MAP_BITS / 8 + 20
 
 
 def test_cores_that_need_little_of_it_do_not_slow_each_other():

@@ -49,8 +49,9 @@ def test_the_host_and_the_cores_share_the_port():
     (call,) = schedule["host_calls"]
     first = schedule["transfers"][0]
     cycles = first["end"] - first["start"]
-    first["start"], first["end"] = call["end"] - cycles, call["end"]
-    assert "link-overlap" in {violation.rule for violation in check_schedule(schedule)}
+    first["start"], first["sent"], first["end"] = call["start"], call["start"] + cycles, call["start"] + cycles
+    call["end"] = call["start"] + 2 * 8 * ELEMENTS  # which its own operands fill
+    assert "bandwidth" in {violation.rule for violation in check_schedule(schedule)}
     call["end"] = call["start"] + 2 * 8 * ELEMENTS - 1
     assert "host-duration" in {violation.rule for violation in check_schedule(schedule)}
 

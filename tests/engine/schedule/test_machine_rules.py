@@ -42,7 +42,7 @@ def test_a_route_adds_its_latencies_and_energies_and_takes_its_narrowest_link():
     scme = run(TWO, chip(3, links=links), APART)
     assert scme.latency == 512 + 32 + 1024 + (7 + 1024) + 1024 + 512
     assert scme.energy_breakdown["links"] == 3 * MAP_BITS
-    assert scme.link_utilization["Core(0) -> Core(2)"] == 1031 / scme.latency
+    assert scme.link_utilization["Core(0) -> Core(2)"] == MAP_BITS / 128 / scme.latency
 
 
 def test_a_mesh_is_crossed_in_the_fewest_hops():
