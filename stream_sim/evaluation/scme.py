@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from stream_sim.engine.bounds.model import Bound
 from stream_sim.engine.schedule.timeline import Schedule
-from stream_sim.evaluation.accounting.loads import busy_cycles
 from stream_sim.evaluation.latencies import latencies_of
 from stream_sim.evaluation.notebook import notebook_html
 from stream_sim.evaluation.wording import busiest_table, energy_table, format_latency
@@ -141,7 +140,7 @@ class StreamCostModelEvaluation:
             ("Off-chip writes", format_bits(self.offchip_write_bits)),
         ]
         cores = [(f"Core {n} ({self.accelerator.cores[n].name})", share) for n, share in self.core_utilization.items()]
-        busy = zip(self.schedule.resources, busy_cycles(self.schedule).tolist(), strict=True)
+        busy = zip(self.schedule.resources, self.schedule.busy_cycles.tolist(), strict=True)
         resources = [(resource["name"], cycles / self.latency) for resource, cycles in busy if cycles]
         return notebook_html(
             [f"{self.workload.name} on {self.accelerator.name}"],

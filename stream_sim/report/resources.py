@@ -9,7 +9,6 @@ from stream_sim.engine.schedule.timeline import Table
 from stream_sim.evaluation.accounting.arrays import NONE, at, sum_by
 from stream_sim.evaluation.accounting.critical_path import PARTS
 from stream_sim.evaluation.accounting.events import Events
-from stream_sim.evaluation.accounting.loads import busy_cycles
 from stream_sim.model.hardware.core_names import name_cores
 from stream_sim.report.records import Chip, ChipLink, CoreUse
 
@@ -59,7 +58,7 @@ def _resource(events: Events, segments: Table, chip: Chip) -> tuple[str, float]:
         cycles[places[index][0]] += int(spent[index])
     [(phrase, most)] = cycles.most_common(1)
     # As with cores, the path passes only one of those that work side by side.
-    busy = np.append(busy_cycles(events.schedule), np.zeros(len(places) - count))
+    busy = np.append(events.schedule.busy_cycles, np.zeros(len(places) - count))
     alike = np.array([own == phrase for own, _ in places])
     named = alike & ((spent > 0) | (busy > _MOST * busy[alike].max()))
     cores = {core for index in np.flatnonzero(named) for core in places[index][1]}

@@ -11,7 +11,6 @@ from stream_sim.evaluation.accounting.critical_path import PARTS, critical_path,
 from stream_sim.evaluation.accounting.events import Events
 from stream_sim.evaluation.accounting.idleness import CAUSES, gaps_of
 from stream_sim.evaluation.accounting.layers import layer_accounts, stack_numbers
-from stream_sim.evaluation.accounting.loads import busy_cycles
 from stream_sim.evaluation.accounting.offchip import channels_of, traffic_bits
 from stream_sim.evaluation.accounting.roofline import peak_macs_per_cycle, roofline_points
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
@@ -173,7 +172,7 @@ def _longest(events: Events, gaps: Table) -> list[Gap]:
 
 
 def _resources(events: Events) -> list[ResourceUse]:
-    busy = zip(events.schedule.resources, busy_cycles(events.schedule).round(3).tolist(), strict=True)
+    busy = zip(events.schedule.resources, events.schedule.busy_cycles.round(3).tolist(), strict=True)
     return [{"name": resource["name"], "kind": resource["kind"], "busy_cycles": cycles} for resource, cycles in busy]
 
 

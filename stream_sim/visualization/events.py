@@ -4,7 +4,6 @@ import numpy as np
 
 from stream_sim.engine.schedule.timeline import HOST, Schedule, Table, table
 from stream_sim.evaluation.accounting.events import Events
-from stream_sim.evaluation.accounting.loads import busy_cycles
 from stream_sim.evaluation.accounting.offchip import is_offchip_port
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 
@@ -29,7 +28,7 @@ def used_resources(scme: StreamCostModelEvaluation) -> list[int]:
         link = links[index]
         return kinds.index(link.kind) + is_offchip_port(link, scme.accelerator), link.cores * (link.kind != "port")
 
-    return sorted(np.flatnonzero(busy_cycles(scme.schedule)).tolist(), key=place)
+    return sorted(np.flatnonzero(scme.schedule.busy_cycles).tolist(), key=place)
 
 
 def flow_events(events: Events, resources: list[int], first_lane: int) -> Table:

@@ -7,7 +7,6 @@ import numpy as np
 
 from stream_sim.engine.schedule.timeline import HOST, Table, table
 from stream_sim.evaluation.accounting.events import Events
-from stream_sim.evaluation.accounting.loads import busy_cycles
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.visualization.arguments import TimeWindow
 from stream_sim.visualization.bars import bars_of, stacked_bars_of
@@ -61,7 +60,7 @@ class Timeline:
         self.notes: list[str] = []  # what was merged or left out
         self.layer_names = [layer["name"] for layer in scme.schedule.header["layers"]]
         self.host_lane = len(scme.accelerator.cores)
-        shares = busy_cycles(scme.schedule) / max(scme.latency, 1)
+        shares = scme.schedule.busy_cycles / max(scme.latency, 1)
         used = self._resources(shares, most_links) if transfers else []
         self.lanes = _lanes(scme, [(scme.schedule.resources[index]["name"], percent(shares[index])) for index in used])
         self.height = self.lanes[-1].top + self.lanes[-1].height

@@ -282,7 +282,7 @@ def _enter(allocator: AllocatorState, source: int, buffer: int) -> int:
 
 @routine
 def _make_room(allocator: AllocatorState, buffer: int, bits: int) -> None:
-    """Evicts from a buffer. A last residency goes a level up, once there is room there. Tiles are cut so that all fit."""
+    """Evicts from a buffer. A last residency goes a level up, once there is room there. Every block fits."""
     tiling, machine, plan, work = allocator
     level, is_ranked = buffer, False
     while True:

@@ -97,6 +97,11 @@ class Schedule:
         return list(self.header.get("resources", self.header["links"]))
 
     @property
+    def busy_cycles(self) -> Table:
+        """By resource: the sum of its demands."""
+        return np.bincount(self.demands["resource"], self.demands["cycles"], len(self.resources)).astype(float)
+
+    @property
     def targets(self) -> Table:
         """By transfer: transfer, memory, and the tile that it is for."""
         return self._tables["targets"]

@@ -60,7 +60,7 @@ def _next_due(allocator: AllocatorState, index: int) -> int:
 
 @helper
 def _next_miss(allocator: AllocatorState, index: int) -> int:
-    """As `_next_due`, for a buffer: its residency is next used by a core under it, if no level between has the block."""
+    """As `_next_due`, for a buffer: its residency is next used by a core under it, if no level below has it."""
     tiling, machine, plan, work = allocator
     residency = plan.residencies[index]
     first = access = work.blocks[residency.block].next_access

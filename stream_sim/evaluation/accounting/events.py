@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_sim.engine.schedule.timeline import HOST, Schedule, Table, table
 from stream_sim.evaluation.accounting.arrays import NONE, argmax_by, at, latest, max_by, previous_in
-from stream_sim.evaluation.accounting.loads import busy_cycles, load_of
+from stream_sim.evaluation.accounting.loads import load_of
 from stream_sim.model.loops import OUTPUTS, ROLES
 
 READ, WEIGHT_READ, WRITE = range(3)
@@ -105,7 +105,7 @@ class Events:
         widths = {x["name"]: x["bits_per_cycle"] for m in self.header["memories"] for x in m["ports"]}
         widths |= {link["name"]: link["bits_per_cycle"] for link in links}
         narrowness = [-widths.get(resource["name"], 0) for resource in self.schedule.resources]
-        rank = np.lexsort((busy_cycles(self.schedule).round(3), narrowness)).argsort()[flows["resource"]]
+        rank = np.lexsort((self.schedule.busy_cycles.round(3), narrowness)).argsort()[flows["resource"]]
         order = np.lexsort((rank, flows["cycles"].round(6), self._fullness)).argsort()
         return at(flows["resource"], argmax_by(flows["event"], order, len(self.event_layer)), NONE)
 

@@ -5,13 +5,8 @@ A flow is a row of resource, start, end, and the cycles that it needs between th
 
 import numpy as np
 
-from stream_sim.engine.schedule.timeline import Schedule, Table, table
+from stream_sim.engine.schedule.timeline import Table, table
 from stream_sim.evaluation.accounting.arrays import sum_by
-
-
-def busy_cycles(schedule: Schedule) -> Table:
-    """By resource."""
-    return sum_by(schedule.demands["resource"], schedule.demands["cycles"], len(schedule.resources))
 
 
 def cells_of(resources: Table, starts: Table, ends: Table) -> tuple[Table, Table, Table]:
