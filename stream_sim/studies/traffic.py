@@ -38,7 +38,7 @@ class _Chip:
         self._core_count, self._by_name = len(accelerator.cores), {x.name: n for n, x in enumerate(memories)}
         self._by_core = {served: n for n, x in enumerate(memories) if x.kind == "core" for served in x.serves}
         self._burst_bits = {self._by_name[memory.name]: memory.burst_bits for memory in accelerator.offchip}
-        self._ways: dict[tuple[int, int], set[int]] = {}
+        self._ways: dict[tuple[int, int], dict[int, set[int]]] = {}
 
     def transfer(self, given: Any, where: str) -> Transfer:
         if not isinstance(given, Mapping) or not given.keys() >= set(_KEYS[:3]):
@@ -54,9 +54,13 @@ class _Chip:
             _whole(given.get("start", 0), 0, _MOST, f"{where}.start"),
         )
         network = self._network(given.get("network"), f"{where}.network")
+        kind = int(not self.machine.routing.ends["holds"][list(ends), 0].all())  # one end holds only weights
         if ends not in self._ways:
-            self._ways[ends] = networks_between(self.machine.routing, *ends)
-        if not self._ways[ends] or network not in (NONE, *self._ways[ends]):
+            self._ways[ends] = networks_between(self.machine.routing, kind, *ends)
+        ways = self._ways[ends]
+        if network != NONE and self.machine.memories["interleave_bits"][list(ends)].any():  # it needs every port
+            ways = {each: ports for each, ports in ways.items() if ports == set().union(*ways.values())}
+        if not ways or network not in (NONE, *ways):
             source, target = (self._memories[end].name for end in ends)
             on = "" if network == NONE else f" on {given['network']}"
             raise InputError(
@@ -64,7 +68,7 @@ class _Chip:
                 "Add a link, or give a transfer for each step, as to and from a buffer."
             )
         burst_bits = max(self._burst_bits.get(end, 1) for end in ends)
-        return Transfer(start, *ends, bits, -(-bits // burst_bits) * burst_bits, network)
+        return Transfer(start, *ends, bits, -(-bits // burst_bits) * burst_bits, network, kind)
 
     def _end(self, given: Any, role: Role, where: str) -> int:
         if not isinstance(given, str):

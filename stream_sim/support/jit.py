@@ -42,12 +42,14 @@ def record(**fields: Any) -> np.dtype[Any]:
 
 def helper(function: Function) -> Function:
     """Compiles a function into the kernels that call it."""
-    return cast(Function, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
+    return cast(
+        Function, register_jitable(_nrt=False, no_cfunc_wrapper=True, forceinline=True, error_model="numpy")(function)
+    )
 
 
 def routine(function: Function) -> Function:
     """A helper too large to copy into each of its callers."""
-    return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
+    return cast(Function, register_jitable(_nrt=False, no_cfunc_wrapper=True, error_model="numpy")(function))
 
 
 def kernel(function: Function) -> Function:

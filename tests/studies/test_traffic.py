@@ -64,3 +64,19 @@ def test_the_traces_of_a_wormhole(shared, monkeypatch):
     mean_error, _, spearman = figures(replay(traces, by_noc=True), traces)
     assert mean_error <= 0.17
     assert spearman >= 0.95
+
+
+def test_a_memory_of_weights_alone_is_filled_through_its_port():
+    hardware, memory = chip(), {"size": "1 MiB", "bandwidth": "1 bit/cycle", "energy": "1 pJ/bit"}
+    holders = {"w": ["weights"], "a": ["inputs", "outputs"]}
+    hardware["core_types"]["matrix"]["memories"] = [{"name": n, "holds": held} | memory for n, held in holders.items()]
+    for target in ("core0.w", "core0.a"):
+        assert stream_sim.simulate_traffic(hardware, [{"source": "offchip", "target": target, "bits": 6400}]) == [6400]
+
+
+def test_a_network_must_reach_every_port_of_an_interleaved_memory():
+    offchip = {"bandwidth": "64 bit/cycle", "energy": "1 pJ/bit", "interleave": "8 B", "cores": [[1], [2]]}
+    pairs = {"A": [0, 1], "B": [0, 2], "C": [1, 2]}
+    hardware = chip(3, offchip=offchip, links=[LINK | {"between": pair, "network": n} for n, pair in pairs.items()])
+    with pytest.raises(stream_sim.InputError, match=r"no route leads from offchip to core0\.sram on A"):
+        stream_sim.simulate_traffic(hardware, [{"source": "offchip", "target": 0, "bits": 6400, "network": "A"}])

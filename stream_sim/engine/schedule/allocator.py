@@ -213,10 +213,14 @@ def _fetch(allocator: AllocatorState, block: int, memory: int) -> int:
             _lift(allocator, source)
         elif level == memory:
             return add_transfer(allocator, source, memory)
-        elif work.memories[level].free_bits < tiling.blocks[block].bits:
-            _make_room(allocator, level, tiling.blocks[block].bits)
-        else:
-            _enter(allocator, source, level)
+        else:  # room from below, since a lower buffer's victims go to the upper ones
+            full, bits = machine.memories[memory].buffers[kind], tiling.blocks[block].bits
+            while full != level and work.memories[full].free_bits >= bits:
+                full = machine.memories[full].buffers[kind]
+            if work.memories[full].free_bits < bits:
+                _make_room(allocator, full, bits)
+            else:
+                _enter(allocator, source, level)
 
 
 @helper

@@ -84,11 +84,12 @@ def routes_between(routing: Routing, source: int, target: int, is_constant: bool
     return sorted(dict.fromkeys(found), key=len)
 
 
-def networks_between(routing: Routing, source: int, target: int) -> set[int]:
-    """Those on which an activation has a route. The two memories may be one."""
-    routes = room_for_routes(routing)
-    planes = routes["plane"][: _list(routing, 0, source, target, routes)]
-    return set(routing.tables.planes["network"][planes].tolist())
+def networks_between(routing: Routing, kind: int, source: int, target: int) -> dict[int, set[int]]:
+    """Those with a route, and the ports that their routes take. The two memories may be one."""
+    routes, found = room_for_routes(routing), dict[int, set[int]]()
+    for first_port, last_port, plane, *_ in routes[: _list(routing, kind, source, target, routes)].tolist():
+        found.setdefault(int(routing.tables.planes["network"][plane]), set()).add(max(first_port, last_port))
+    return found
 
 
 @kernel

@@ -21,17 +21,21 @@ class Transfer(NamedTuple):
     bits: int
     burst_bits: int
     network: int  # NONE is any
+    kind: int  # of block
 
 
 def ends_of(machine: Machine, transfers: Sequence[Transfer]) -> list[int]:
     """The cycle in which each arrives. The earlier start is the more urgent, and then the one listed first."""
     count, order = len(transfers), np.argsort([transfer.start for transfer in transfers], kind="stable")
-    starts, sources, targets, bits, burst_bits, networks = np.array(transfers, NUMBER).reshape(-1, 6)[order].T.copy()
+    starts, sources, targets, bits, burst_bits, networks, kinds = (
+        np.array(transfers, NUMBER).reshape(-1, 7)[order].T.copy()
+    )
     residencies = np.zeros(2 * count, RESIDENCY)  # the targets, and then the sources
     residencies["memory"], residencies["bits"] = np.append(targets, sources), np.tile(bits, 2)
     residencies["block"] = residencies["priority"] = np.tile(np.arange(count), 2)
     residencies["source"], residencies["stage"] = residencies["block"] + count, ADMITTED
     residencies["last_stage"], residencies["first_child"], residencies["next_sibling"] = FILLED, NONE, NONE
+    residencies["kind_index"] = np.tile(kinds, 2)
     nothing = np.empty(0, INDEX)
     tiling = Tiling(nothing, nothing, nothing, nothing, nothing, burst_bits)
     fixed = tiling, Durations(nothing, nothing, nothing), machine, Residencies(residencies, nothing, nothing)

@@ -29,12 +29,14 @@ def offer(world: World, source: int, held_core: int) -> None:
     index = world.plan.residencies[source].first_child if is_complete(world.plan.residencies[source]) else NONE
     while index != NONE:
         child = world.plan.residencies[index]
-        if child.stage != PLANNED and world.run.residencies[index].carrier == NONE:
+        memory, has_room = world.machine.memories[child.memory], child.stage != PLANNED
+        if has_room and world.run.residencies[index].carrier == NONE:
             request_transfer(world, index)
-            memory = world.machine.memories[child.memory]
-            if held_core != NONE and (memory.is_offchip or memory.is_buffer):
-                world.run.residencies[index].held_core = held_core
-                world.run.cores[held_core].stores += 1
+        # A later tile's spill may get its room only once this core has gone on.
+        is_due = held_core != NONE and (has_room or child.tile == world.run.cores[held_core].last_tile)
+        if is_due and (memory.is_offchip or memory.is_buffer):
+            world.run.residencies[index].held_core = held_core
+            world.run.cores[held_core].stores += 1
         index = child.next_sibling
 
 
@@ -175,7 +177,11 @@ def end_transfer(world: World, flow: Record) -> None:
     while index != NONE:
         advance(world, index)
         offer(world, index, NONE)
+        residency, held_core = world.plan.residencies[index], run.residencies[index].held_core
+        if residency.uses_left == 0 and world.machine.memories[residency.memory].is_buffer:
+            residency.uses_left = 1  # it was evicted before any use
+            end_use(world, index)
+        if held_core != NONE:
+            run.cores[held_core].stores -= 1
+            wake(run, held_core)
         index = run.residencies[index].next_carried
-    if run.residencies[carrier].held_core != NONE:
-        run.cores[run.residencies[carrier].held_core].stores -= 1
-        wake(run, run.residencies[carrier].held_core)

@@ -197,3 +197,37 @@ def test_a_priced_host_takes_its_latency_and_its_operations():
 def test_a_multiply_accumulate_on_the_host_is_two_operations():
     hardware = read_hardware(chip(core={"runs": ["pool"]}, host={"throughput": "1 GOP/s"}))
     assert run(ONE, hardware).latency == 2 * 65_536
+
+
+# Full buffers
+
+
+def with_outputs(model, *names):
+    model.graph.output.extend(helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names)
+    return model
+
+
+@pytest.mark.parametrize("upper", ["256 B", "400 B"])
+def test_a_block_on_its_way_down_passes_the_victim_on_its_way_up(upper):
+    model = chain(*((name, 16, 1) for name in "abcd"), ("e", "Add"), side=4)
+    model.graph.node[4].input.append("a_out")
+    buffers = [l2([0], "256 B")[0] | {"name": "l1"}, *l2([0], upper)]
+    run(model, chip(size="800 B", buffers=buffers), on(("*", [0])))
+
+
+def test_at_depth_0_a_core_goes_on_when_a_multicast_has_filled_its_buffer():
+    model = with_outputs(chain(*((name, 16, 1) for name in "abcd"), side=4), "c_out")
+    model.graph.node[2].input[0], model.graph.node[3].input[0] = "a_out", "b_out"
+    wide = {"bandwidth": "4096 bit/cycle"}
+    buses = [{"bus": [0, 1, "l2"], "network": "A"} | wide, {"bus": [2, "l2"], "network": "B"} | wide]
+    buffer = {"name": "l2", "size": "1 MiB", "cores": "all", "energy": "1 pJ/bit"}
+    hardware = chip(3, buffers=[buffer], links=buses, offchip=DRAM | wide)
+    run(model, hardware, on(("a", [0]), ("b", [1]), ("c", [2]), ("d", [0]), prefetch=0))
+
+
+def test_at_depth_0_a_core_waits_for_room_in_a_full_buffer():
+    model = with_outputs(chain(*((name, 16, 1) for name in "abc"), side=4), "a_out", "b_out")
+    slow = {"read_bandwidth": "64 bit/cycle", "write_bandwidth": "1 bit/cycle", "energy": "1 pJ/bit"}
+    hardware = chip(offchip=slow, buffers=l2([0], "256 B", holds=["inputs", "outputs"]))
+    first, _, third = run(model, hardware, on(("*", [0]), prefetch=0)).schedule.tiles
+    assert third["start"] >= first["end"] + 8 * 256  # the second result has room once the first has left, bit by bit

@@ -75,7 +75,7 @@ def test_a_written_mapping_reproduces_its_schedule(tmp_path_factory, seed):
 @pytest.mark.slow
 def test_compiled_equals_interpreted_and_stays_in_bounds(switch, count):
     script = Path(__file__).with_name("random_schedules.py")
-    environment = os.environ | {switch: "1", "PYTHONPATH": str(script.parents[1])}
+    environment = os.environ | {switch: "1", "PYTHONPATH": os.pathsep.join(map(str, script.parents[2:4]))}
     command = [sys.executable, "-W", "error::RuntimeWarning", script, *map(str, range(count))]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -73,7 +73,7 @@ def test_depfin_takes_its_steps_and_the_drains_of_its_sums():
     scme = evaluate(DEPFIN)
     tiles = scme.schedule.tiles
     assert (steps, waits, len(tiles)) == (4_924_800, 747_360, 8 * 540)
-    assert (tiles["end"] - tiles["start"]).sum() == steps + waits
+    assert tiles["cycles"].sum() == steps + waits
     assert scme.latency < 1.001 * (steps + waits)
 
 

@@ -84,7 +84,7 @@ def read_system(root: YamlNode, folder: Path | None, default_name: str, notes: N
         offchip, widths = build_offchip(*files.offchip(root["cores"][str(file.offchip_core_id)]), notes)
         connections, attachment = file.core_connectivity, [ends.ids[offchip.name]]
         ids[file.offchip_core_id] = ends.ids[offchip.name]
-        notes.say("Off-chip transfers hold the memory's own port, as well as the links or bus that reach it.")
+        notes.say("Off-chip transfers share the memory's own port, as well as the links or bus that reach it.")
     else:
         offchip, widths = build_offchip(*files.offchip(root["offchip_core"]), notes, file.unit_energy_cost)
         connections = [
