@@ -86,9 +86,7 @@ def evaluate(
 
 
 def _run(options: Options) -> "list[StreamCostModelEvaluation]":
-    accelerator, workload = steps.read_accelerator(options), steps.read_network(options)
-    constraints = steps.apply_mapping(options, accelerator, workload)
-    return steps.search(options, steps.cost_layers(options, constraints))
+    return steps.search(options, steps.cost_layers(options, steps.constraints_of(options)))
 
 
 def cost_layer(
