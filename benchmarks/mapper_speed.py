@@ -12,7 +12,7 @@ from stream_sim.formats.hardware.reader import read_hardware
 from stream_sim.formats.workload import read_workload
 from stream_sim.model.hardware.accelerator import Unrolling
 from stream_sim.model.loops import C, K
-from stream_sim.model.mapping.rules import Goal
+from stream_sim.model.rules import Goal
 from stream_sim.report.inspect.from_offchip import with_offchip
 
 DATAFLOW = (Unrolling("D1", (K,), (32,)), Unrolling("D2", (C,), (32,)))  # as in ZigZag's mapping file

@@ -12,7 +12,7 @@ from stream_sim.engine.tiling.plan import LayerPlan
 from stream_sim.formats.hardware.reader import read_hardware
 from stream_sim.formats.workload import read_workload
 from stream_sim.model.mapping.constraints import resolve
-from stream_sim.model.mapping.rules import Mapping
+from stream_sim.model.rules import Mapping
 from stream_sim.search.sizes import TILE_LOOPS, tile_sizes, with_size
 from stream_sim.search.space import PREFETCH_DEPTHS, Space
 from stream_sim.search.splits import SPLIT_LOOPS

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
     from stream_sim.model.hardware.accelerator import Accelerator
     from stream_sim.model.mapping.constraints import Fusion
-    from stream_sim.model.mapping.rules import Mapping
+    from stream_sim.model.rules import Mapping
     from stream_sim.model.workload.network import Workload
     from stream_sim.report.inspect.layer_cost import LayerCost
 
@@ -46,6 +46,8 @@ def explore(
     max_latency: float | str | None = None,
     max_energy: float | str | None = None,
     max_memory: float | str | None = None,
+    max_power: float | str | None = None,
+    min_throughput: float | str | None = None,
     baseline: "Source | Mapping | None" = None,
     resume: "str | os.PathLike[str] | Sequence[StreamCostModelEvaluation] | None" = None,
     seed: int = 0,
@@ -59,8 +61,8 @@ def explore(
 ) -> "list[StreamCostModelEvaluation]":
     """Searches all that the mapping leaves open. Returns the Pareto front, best in the first objective first.
 
-    A list of workloads shares the chip. Limits are in cycles, pJ and bits, or text with a unit, and `time_limit` is
-    in seconds. docs/reference/options.md describes each keyword.
+    A list of workloads shares the chip. Limits are in cycles, pJ, bits, mW and inferences a second, or text with
+    a unit, and `time_limit` is in seconds. docs/reference/options.md describes each keyword.
     """
     return _run(Options(**locals()))
 
@@ -132,14 +134,12 @@ def inspect(workload: Any = None, hardware: Any = None, *, strict: bool = False,
 def check(result: "StreamCostModelEvaluation | str | os.PathLike[str]") -> "list[Violation]":
     """Each `rule` of the machine that a schedule breaks, with a `message`.
 
-    `result` is an SCME, the folder of a run, or a `schedule.json`.
+    `result` is an SCME, the folder of a run, or a `schedule.json`. Of the first two, the steady state is checked too.
     """
     from stream_sim.checker import check_schedule
-    from stream_sim.evaluation.schedule_file import load_schedule
+    from stream_sim.evaluation.schedule_file import schedules_of
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
 
-    if isinstance(result, StreamCostModelEvaluation):
-        return check_schedule(result.schedule.as_dict())
-    if not isinstance(result, str | os.PathLike):
+    if not isinstance(result, StreamCostModelEvaluation | str | os.PathLike):
         raise InputError(f"check: give one SCME, a run's folder or a schedule.json, not a {type(result).__name__}.")
-    return check_schedule(load_schedule(result))
+    return [violation for schedule in schedules_of(result) for violation in check_schedule(schedule)]

@@ -5,6 +5,7 @@ from typing import Any
 from stream_sim.checker.blocks import check_blocks
 from stream_sim.checker.buffers import check_buffers
 from stream_sim.checker.figures import check_figures
+from stream_sim.checker.frames import check_frame_numbers, check_frames, written_out
 from stream_sim.checker.host import check_host
 from stream_sim.checker.layers import check_layers
 from stream_sim.checker.memories import check_memories
@@ -27,6 +28,9 @@ def check_schedule(schedule: dict[str, Any]) -> list[Violation]:
     """Every way in which `schedule` breaks the rules. Data not in the format raises `InputError`."""
     parsed = parse(schedule, "schedule")
     # The other checks follow references and measure ranges, so those must be sound first.
+    if unsound := list(check_frame_numbers(parsed)):
+        return unsound
+    parsed = written_out(parsed) if parsed.frames else parsed
     if unsound := list(check_references(parsed)) or list(check_ranges(parsed)):
         return unsound
     residencies = CheckedResidencies(parsed)
@@ -45,5 +49,6 @@ def check_schedule(schedule: dict[str, Any]) -> list[Violation]:
         *check_port_cycles(parsed, residencies),
         *check_resources(parsed, passages),
         *check_timing(parsed, residencies),
+        *check_frames(parsed),
         *check_figures(parsed),
     ]

@@ -17,7 +17,7 @@ def check_figures(schedule: Schedule) -> Iterator[Violation]:
         claim = f"latency_cycles is {schedule.latency_cycles}"
         yield Violation("latency", f"{claim}, but the last event ends at cycle {end}")
 
-    total_pj = schedule.static_pj_per_cycle * end
+    total_pj = schedule.static_pj_per_cycle * end - _gating_pj(schedule, end)
     for tile in schedule.tiles:
         total_pj += tile.energy_pj
         if tile.energy_pj < 0:
@@ -33,6 +33,17 @@ def check_figures(schedule: Schedule) -> Iterator[Violation]:
     if not isclose(schedule.energy_pj, total_pj, rel_tol=TOLERANCE):
         claim = f"energy_pj is {schedule.energy_pj}"
         yield Violation("energy", f"{claim}, but tiles, transfers, host calls and static power take {total_pj}")
+
+
+def _gating_pj(schedule: Schedule, end: int) -> float:
+    """A core is gated whenever it has no tile, until it must wake for the next."""
+    saved_pj = 0.0
+    for core, tiles in zip(schedule.cores, schedule.core_tiles, strict=True):
+        free = zip(
+            [0, *(tile.end for tile in tiles)], [*(tile.start - core.wake_cycles for tile in tiles), end], strict=True
+        )
+        saved_pj += core.gating_pj_per_cycle * sum(max(until - since, 0) for since, until in free)
+    return saved_pj
 
 
 def _energy_pj(schedule: Schedule, transfer: Transfer) -> float:

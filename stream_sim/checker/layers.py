@@ -23,7 +23,7 @@ def check_layers(schedule: Schedule) -> Iterator[Violation]:
 
 def _kept_weights(schedule: Schedule, tiles: list[Tile]) -> Iterator[Violation]:
     def weights(tile: Tile) -> tuple[str, set[int]]:
-        return tile.layer, set(filter(schedule.is_constant, tile.reads))
+        return tile.layer.removesuffix(f"#{tile.frame}"), set(filter(schedule.is_constant, tile.reads))
 
     for last, tile in zip([None, *tiles], tiles, strict=False):
         if tile.keeps_weights and "weights" in schedule.software.reloads:

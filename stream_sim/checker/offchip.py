@@ -35,9 +35,14 @@ def _homes(schedule: Schedule) -> Iterator[Violation]:
 def _changes(schedule: Schedule, residencies: CheckedResidencies) -> dict[str | None, dict[int, int]]:
     """For each home, the net change of its use in each cycle."""
     change_bits: dict[str | None, dict[int, int]] = defaultdict(lambda: defaultdict(int))
-    for tensor in schedule.tensors:
-        if tensor.kind != "activation":
+    for tensor in {tensor.origin or tensor.name: tensor for tensor in schedule.tensors}.values():
+        if tensor.kind == "constant":
             change_bits[tensor.home][0] += volume(tensor.box) * tensor.bits
+    for tensor in (tensor for tensor in schedule.tensors if tensor.kind == "input"):
+        frame = None if tensor.frame is None else schedule.frames[tensor.frame]
+        change_bits[tensor.home][frame.release if frame else 0] += volume(tensor.box) * tensor.bits
+        if frame:
+            change_bits[tensor.home][frame.end] -= volume(tensor.box) * tensor.bits
     reads = _reads(schedule)
     for block in schedule.blocks:
         tensor = schedule.tensor[block.tensor]
@@ -50,6 +55,8 @@ def _changes(schedule: Schedule, residencies: CheckedResidencies) -> dict[str | 
             change_bits[tensor.home][write.start] += block.bits
             if not is_output(block, tensor):
                 change_bits[tensor.home][end] -= block.bits
+            elif tensor.frame is not None:
+                change_bits[tensor.home][schedule.frames[tensor.frame].end] -= block.bits
     return change_bits
 
 

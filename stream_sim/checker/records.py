@@ -34,6 +34,8 @@ class Core:
     inputs: Name
     weights: Name
     outputs: Name
+    gating_pj_per_cycle: Cost = 0.0  # That it saves while gated.
+    wake_cycles: Count = 0
 
 
 @dataclass
@@ -147,6 +149,8 @@ class Tensor:
     output_boxes: list[Box]
     home: Name | None = None
     stored_axes: list[Int] | None = None
+    frame: Int | None = None  # These two are not in the file: see `written_out`.
+    origin: Name | None = None
 
     @cached_property
     def box(self) -> Box:
@@ -205,6 +209,7 @@ class Block:
     box: Box
     bits: Int
     partial: StrictBool = False
+    frame: Int | None = None
     index: int = field(init=False, default=0)
 
     def __str__(self) -> str:
@@ -228,6 +233,7 @@ class Tile:
     port_cycles: dict[Name, Real] = field(default_factory=dict)
     keeps_weights: StrictBool = False
     launched: Count = 0  # The cycle in which its own launch ends.
+    frame: Int | None = None
     index: int = field(init=False, default=0)
 
     def __str__(self) -> str:
@@ -243,6 +249,7 @@ class HostCall:
     writes: list[Int]
     cause: Cause
     energy_pj: Real = 0.0
+    frame: Int | None = None
     index: int = field(init=False, default=0)
 
     def __str__(self) -> str:
@@ -285,6 +292,22 @@ Event = Tile | Transfer | HostCall
 
 
 @dataclass
+class Frame:
+    release: Count
+    end: Int
+    network: Name | None = None
+    deadline: Int | None = None
+
+
+@dataclass
+class Steady:
+    """The frames that have settled, from the first to before the second, and the time between their results."""
+
+    frames: Range
+    interval_cycles: Real
+
+
+@dataclass
 class Schedule:
     latency_cycles: Int
     energy_pj: Real
@@ -306,6 +329,9 @@ class Schedule:
     host: Host | None = None
     software: Software = field(default_factory=Software)
     outputs: list[Output] = field(default_factory=list)
+    frames: list[Frame] = field(default_factory=list)
+    shared: list[Name] = field(default_factory=list)  # The tensors that all frames read.
+    steady: Steady | None = None
 
     def __post_init__(self) -> None:
         for records in (self.blocks, self.tiles, self.host_calls, self.transfers, self.residencies):

@@ -23,13 +23,14 @@ def check_timing(schedule: Schedule, residencies: CheckedResidencies) -> Iterato
 
 def _causes(schedule: Schedule) -> Iterator[Violation]:
     launches = {tile.launched for tile in schedule.tiles if tile.launched}
+    releases = {0, *(frame.release for frame in schedule.frames)}
     for event in schedule.events:
-        since = schedule.events_of(event.cause[0])[event.cause[1]].end if event.cause else 0
-        if event.start == since + schedule.software.launch_cycles and event.start in launches:
+        since = {schedule.events_of(event.cause[0])[event.cause[1]].end} if event.cause else releases
+        if event.start - schedule.software.launch_cycles in since and event.start in launches:
             continue
         if event.cause is None:
-            if event.start != 0:
-                yield Violation("cause", f"{event} has no cause, but does not start at cycle 0")
+            if event.start not in releases:
+                yield Violation("cause", f"{event} has no cause, but does not start at cycle 0 or at a release")
             continue
         cause = schedule.events_of(event.cause[0])[event.cause[1]]
         both_calls = isinstance(event, HostCall) and isinstance(cause, HostCall)
@@ -44,9 +45,10 @@ def _launches(schedule: Schedule) -> Iterator[Violation]:
     software = schedule.software
     writers = {block: run for run in schedule.runs if software.launch_cycles for block in run.writes}
     for tiles in schedule.core_tiles if software.launch_cycles else ():
-        free_at, launched = 0, set[str]()
+        free_at, launched = 0, set[object]()
         for tile in tiles:
-            if tile.launched or (tile.layer not in launched if software.launch_per == "layer" else not launched):
+            kernel = tile.layer if software.launch_per == "layer" else tile.frame
+            if tile.launched or kernel not in launched:
                 awaited = [
                     writers[block] for block in tile.reads if block in writers and software.launch_per == "layer"
                 ]
@@ -56,7 +58,7 @@ def _launches(schedule: Schedule) -> Iterator[Violation]:
                 if not least <= tile.launched <= tile.start:
                     yield Violation("launch", f"{tile} needs a launch, which cannot end before cycle {least}")
             free_at = tile.end
-            launched.add(tile.layer)
+            launched.add(kernel)
 
 
 def _prefetches(schedule: Schedule, residencies: CheckedResidencies) -> Iterator[Violation]:

@@ -46,6 +46,8 @@ Rule = Literal[
     "prefetch",
     "launch",
     "cause",
+    "release",
+    "interval",
     "latency",
     "energy",
 ]

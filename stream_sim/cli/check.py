@@ -15,13 +15,18 @@ def check(
 ) -> None:
     """Verify a schedule against the rules of the machine, with code that shares nothing with the scheduler."""
     from stream_sim.checker import check_schedule
-    from stream_sim.evaluation.schedule_file import load_schedule
+    from stream_sim.evaluation.schedule_file import schedules_of
 
-    schedule = load_schedule(result)
-    violations = check_schedule(schedule)
+    violations, checked = [], []
+    for schedule in schedules_of(result):
+        violations += check_schedule(schedule)
+        frames = f", in {len(schedule['frames']):,} frames," if "frames" in schedule else ""
+        checked.append(f"{len(schedule['tiles']):,} tiles and {len(schedule['transfers']):,} transfers{frames}")
     for violation in violations[:_MOST_SHOWN]:
         say(str(violation))
     if violations:
         say(f"FAILED: {len(violations):,} violation(s). At most {_MOST_SHOWN} are shown.")
         raise typer.Exit(1)
-    say(f"OK: {len(schedule['tiles']):,} tiles and {len(schedule['transfers']):,} transfers keep every rule.")
+    say(f"OK: {checked[0]} keep every rule.")
+    for stream in checked[1:]:
+        say(f"OK: so do the {stream} of the steady state.")

@@ -11,7 +11,9 @@ from stream_sim.pipeline.options import DEFAULT_EVALUATIONS
 from stream_sim.support.errors import InputError
 
 _NETWORK = "An ONNX file, a list of layers (YAML or CSV), or a bundled example."
-WORKLOADS = typer.Argument(metavar="WORKLOAD...", help=f"{_NETWORK} Several share the chip.")
+WORKLOADS = typer.Argument(
+    metavar="WORKLOAD...", help=f"{_NETWORK} Several share the chip, as in a scenario's YAML file."
+)
 HARDWARE = typer.Option(metavar="HW", help="A YAML file, SCALE-Sim's .cfg, or a bundled example.")
 Workload = Annotated[str, typer.Argument(metavar="WORKLOAD", help=_NETWORK)]
 Mapping = Annotated[str | None, typer.Option(metavar="FILE", help="Constraints. What they leave open is searched.")]
@@ -40,7 +42,7 @@ def flag_of(keyword: str) -> str:
 _STAGNATION = f"[default: until it stagnates, up to {DEFAULT_EVALUATIONS:,}]"
 _REPEAT = "May be repeated."
 SEARCH = (
-    option("objectives", str, "latency,energy", "Any of latency, energy, memory and edp."),
+    option("objectives", str, "latency,energy", "Any of latency, energy, memory, edp, throughput, power and offchip."),
     option("evaluations", int | None, None, f"Plans to simulate.  {_STAGNATION}"),
     option("patience", int | None, None, "Stop after so many evaluations with no progress."),
     option("time_limit", float | None, None, "Stop the search sooner.", "SECONDS"),

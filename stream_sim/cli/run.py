@@ -15,16 +15,19 @@ from stream_sim.pipeline.options import Options
 from stream_sim.support.files import check_outputs, default_folder
 from stream_sim.support.interrupts import interrupt_guard
 from stream_sim.support.result_files import PICKLE, files_of_run
-from stream_sim.support.units import format_bits
+from stream_sim.support.units import format_bits, format_power
 
 if TYPE_CHECKING:
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
 
 _MOST_ROWS = 12
+_FURTHER = {"throughput": "inferences/s", "power": "mW"}  # objectives that have a column only if they are asked for
 _OWN = (
     flags.option("max_latency", str | None, None, 'Such as "2 ms", or cycles.', "TIME"),
     flags.option("max_energy", str | None, None, 'Such as "1.5 mJ", or pJ.', "ENERGY"),
     flags.option("max_memory", str | None, None, 'Such as "512 KiB", or bits.', "SIZE"),
+    flags.option("max_power", str | None, None, 'The mean at the real rate, such as "0.5 W", or mW.', "POWER"),
+    flags.option("min_throughput", str | None, None, 'Sustained, such as "30 fps".', "RATE"),
     flags.option("baseline", str | None, None, "A mapping to start from and compare with.", "FILE"),
     flags.option("resume", Path | None, None, "Go on from a run's folder or pickle.", "RESULT"),
 )
@@ -104,10 +107,41 @@ def _print_search(scme: "StreamCostModelEvaluation") -> None:
 
 
 def _print_rates(scme: "StreamCostModelEvaluation") -> None:
+    if scme.responses:
+        _print_deadlines(scme)
+    else:
+        _print_throughput(scme)
+    asked = dict(scme.search.limits).get("throughput")
+    rate = "at these rates" if scme.responses else f"at {asked:,.6g} a second" if asked else "flat out"
+    window_s, peak_mw = scme.steady_state.peak_power_mw[2]
+    peak = f"{format_power(peak_mw)} over {1e6 * window_s:g} µs{' flat out' * bool(asked)}"
+    say(f"Solution 0's mean power, {rate}: {format_power(scme.power_mw)}. Its peak is {peak}.")
+
+
+def _print_deadlines(scme: "StreamCostModelEvaluation") -> None:
+    def ms(*times: float) -> list[str]:
+        return [f"{1e3 * cycles / scme.accelerator.clock_hz:.4g}" for cycles in times]
+
+    say(
+        f"Those figures are of the longest frame, and of a hyperperiod of {ms(scme.interval_cycles)[0]} ms. Solution 0:"
+    )
+    rows = [
+        (
+            x.network,
+            f"{x.rate_hz:g}",
+            *ms(x.deadline_cycles, x.worst_cycles, x.mean_cycles, x.slack_cycles),
+            "yes" if x.is_met else "NO",
+        )
+        for x in scme.responses
+    ]
+    print_table(("network", "Hz", "deadline (ms)", "worst (ms)", "mean (ms)", "slack (ms)", "on time"), rows, left=1)
+
+
+def _print_throughput(scme: "StreamCostModelEvaluation") -> None:
     each = " of each network" * bool(scme.workload.networks)
     tokens = "" if scme.tokens_per_second is None else f", and {scme.tokens_per_second:,.6g} tokens a second"
     rate = f"{scme.throughput:,.6g} inferences a second{each}{tokens}"
-    say(f"Solution 0's throughput, at a batch of {scme.batch:,}: {rate}")
+    say(f"Solution 0's sustained throughput, at a batch of {scme.batch:,}: {rate}")
     for name, cycles in scme.latencies.items() if each else ():
         say(f"Solution 0's latency of {name}: {cycles:,} cycles, {1e3 * cycles / scme.accelerator.clock_hz:.4g} ms")
 
@@ -123,7 +157,10 @@ def _print_bounds(scme: "StreamCostModelEvaluation") -> None:
 
 
 def _print_front(front: "list[StreamCostModelEvaluation]") -> None:
+    from stream_sim.search.objectives import FIGURES
+
     shown = sorted({round(n * (len(front) - 1) / (_MOST_ROWS - 1)) for n in range(_MOST_ROWS)})
+    further = [name for name in front[0].search.objectives if name in _FURTHER]
     rows: list[tuple[str, ...]] = [
         (
             str(index),
@@ -134,7 +171,8 @@ def _print_front(front: "list[StreamCostModelEvaluation]") -> None:
             f"{scme.energy_gap:.2f}",
             format_bits(scme.peak_memory_bits),
             format_bits(scme.offchip_read_bits + scme.offchip_write_bits),
-            f"{len(scme.schedule.tiles) - len(scme.host_ops):,}",
+            f"{(scme.schedule.tiles['core'] >= 0).sum():,}",
+            *(f"{FIGURES[name](scme):,.6g}" for name in further),
         )
         for index, scme in ((index, front[index]) for index in shown)
     ]
@@ -143,7 +181,18 @@ def _print_front(front: "list[StreamCostModelEvaluation]") -> None:
         time = f"{latency:,}", f"{1e3 * latency / front[0].accelerator.clock_hz:.4g}"
         latency_gap = f"{latency / bound.latency_cycles:.2f}" if bound.latency_cycles else ""
         energy_gap = f"{energy / bound.energy_pj:.2f}" if bound.energy_pj else ""
-        rows.append(("baseline", *time, latency_gap, f"{energy:.4e}", energy_gap, format_bits(memory_bits), "", ""))
-    print_table(("solution", "cycles", "ms", "gap", "energy (pJ)", "gap", "peak memory", "off-chip", "tiles"), rows)
+        rows.append(
+            (
+                "baseline",
+                *time,
+                latency_gap,
+                f"{energy:.4e}",
+                energy_gap,
+                format_bits(memory_bits),
+                *[""] * (2 + len(further)),
+            )
+        )
+    header = "solution", "cycles", "ms", "gap", "energy (pJ)", "gap", "peak memory", "off-chip", "tiles"
+    print_table((*header, *map(_FURTHER.__getitem__, further)), rows)
     if len(shown) < len(front):
         say(f"({len(shown)} of {len(front)} solutions are shown.)")

@@ -49,7 +49,8 @@ def _print_ranking(result: dict[str, Any]) -> None:
         say("No design has a complete result for every workload.")
         return
     objective = result["objective"]
-    say(f"The best designs by {objective}. Figures are geometric means over the workloads, for one inference.")
+    unit = "" if "slack_ms" in result["ranking"][0] else ", for one inference"
+    say(f"The best designs by {objective}. Figures are geometric means over the workloads{unit}.")
     figures = {"latency_ms": "ms", "energy_pj": "energy (pJ)"}
     if "tokens_per_second" in result["ranking"][0]:
         figures = {
@@ -57,12 +58,16 @@ def _print_ranking(result: dict[str, Any]) -> None:
             "tokens_per_second": "tokens/s",
             "energy_per_token_pj": "pJ/token",
         }
+    elif all("slack_ms" in entry for entry in result["ranking"]):
+        figures = {"slack_ms": "least slack (ms)", "power_mw": "power (mW)"}
+    elif objective in ("throughput", "power"):
+        figures |= {"throughput": "inferences/s", "power_mw": "power (mW)"}
     figures["area_mm2"] = "area (mm2)"
     rows = [
         (
             str(entry["design"]),
             *result["designs"][entry["design"]].values(),
-            *(f"{entry[key]:.4g}" for key in figures),
+            *(f"{entry.get(key, 0):.4g}" for key in figures),
         )
         for entry in result["ranking"][:_MOST_ROWS]
     ]

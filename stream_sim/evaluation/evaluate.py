@@ -1,105 +1,145 @@
 """Simulates a plan with every event recorded."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 
-from stream_sim.engine.bounds import Bound
+from stream_sim.engine.bounds import Bound, Limit
+from stream_sim.engine.bounds.sustained import interval_limit, load_limit, network_limits
+from stream_sim.engine.schedule.ledger import Ledger
 from stream_sim.engine.schedule.recording import record
-from stream_sim.engine.schedule.simulator import CostedPlan, Outcome, Simulator
+from stream_sim.engine.schedule.simulator import Simulator
+from stream_sim.engine.schedule.steady import steady_state
+from stream_sim.engine.schedule.timeline import Schedule
 from stream_sim.engine.tiling.backing_stores import overflow_error
-from stream_sim.engine.tiling.plan import Plan
+from stream_sim.engine.tiling.plan import Plan, pinned_plan
 from stream_sim.evaluation.scme import Allocation, SearchRecord, StreamCostModelEvaluation
+from stream_sim.evaluation.sustained import SteadyState, responses_of, steady_state_of
 from stream_sim.model.hardware.widths import speed_at
 from stream_sim.model.loops import OX
-from stream_sim.model.mapping.rules import Mapping, Rule
+from stream_sim.model.mapping.constraints import Constraints, resolve
+from stream_sim.model.rules import Mapping, Rule
 from stream_sim.model.workload.network import Workload
+from stream_sim.search.measures import Measures
 from stream_sim.support.jit import NUMBER
 from stream_sim.support.version import __version__
 
 
-def evaluate_plan(
-    simulator: Simulator,
-    plan: Plan,
-    rules: Sequence[Rule],
-    assumptions: Sequence[str],
-    bounds: tuple[Bound, Bound],
-    search: SearchRecord,
-) -> StreamCostModelEvaluation:
-    workload, accelerator = simulator.workload, simulator.accelerator
-    job = simulator.cost(plan)
-    outcome = simulator.simulate(job, keep_ranges=True)
-    run, latency = outcome.run, outcome.figures.latency_cycles
-    on_chip = simulator.on_chip_count
-    peaks = dict(zip((memory.name for memory in simulator.memories), run.memories["peak_bits"].tolist(), strict=True))
-    for store in accelerator.offchip:
-        if peaks[store.name] > (store.size_bits or math.inf):
-            what = "all that lies there at once, in the plan found that needs least"
-            raise overflow_error(workload, accelerator, store, peaks[store.name], what)
-    offchip = [on_chip + n for n, store in enumerate(accelerator.offchip) if not store.is_endpoint]
-    span = max(latency, 1)  # a workload that is all on the host takes no time
-    operations = _operations_per_core(simulator, outcome)
-    layers = list(zip(workload.layers, plan.layers, strict=True))
-    return StreamCostModelEvaluation(
-        workload=workload,
-        accelerator=accelerator,
-        latency=latency,
-        energy=outcome.figures.energy_pj,
-        energy_breakdown=_energy_breakdown(simulator, job, outcome),
-        max_memory_usage={memory.name: peaks[memory.name] for memory in simulator.memories[:on_chip]},
-        max_offchip_usage={store.name: peaks[store.name] for store in accelerator.offchip},
-        core_utilization={i: int(run.cores[i].busy_cycles) / span for i in range(len(accelerator.cores))},
-        pe_utilization={i: operations[i] / (core.pe_count * span) for i, core in enumerate(accelerator.cores)},
-        link_utilization={
-            link.name: busy / span
-            for link, busy in zip(accelerator.links, run.flows.resources["busy_cycles"].tolist(), strict=False)
-            if busy
-        },
-        offchip_read_bits=int(run.memories["read_bits"][offchip].sum()),
-        offchip_write_bits=int(run.memories["written_bits"][offchip].sum()),
-        allocation=Allocation({layer.name: list(choice.cores) for layer, choice in layers if choice.cores}),
-        host_ops=[layer.name for layer, choice in layers if not choice.cores],
-        assumptions=list(assumptions),
-        mapping=_pinned(workload, plan, rules),
-        schedule=record(simulator, job, outcome),
-        lower_bound=bounds[0],
-        lower_bound_unmapped=bounds[1],
-        search=search,
-        version=__version__,
+class Evaluator:
+    """Makes the SCMEs of a front."""
+
+    def __init__(
+        self,
+        simulator: Simulator,
+        constraints: Constraints,
+        assumptions: Sequence[str],
+        bounds: tuple[Bound, Bound],
+        search: SearchRecord,
+    ) -> None:
+        self._simulator, self._constraints = simulator, constraints
+        self._assumptions, self._bounds, self._search = assumptions, bounds, search
+
+    @cached_property
+    def _interval_limit(self) -> Limit:
+        return (load_limit if self._constraints.workload.timings else interval_limit)(self._constraints)
+
+    @cached_property
+    def _network_limits(self) -> list[Limit]:
+        return [limits[0] for limits in network_limits(self._constraints)]
+
+    def _steady_state(self, plan: Plan) -> SteadyState:
+        first = self._simulator.simulate(self._simulator.cost(plan))
+        return steady_state_of(steady_state(self._simulator, first), self._interval_limit)
+
+    def __call__(self, plan: Plan) -> StreamCostModelEvaluation:
+        simulator, workload, accelerator = self._simulator, self._simulator.workload, self._simulator.accelerator
+        outcome = simulator.simulate(simulator.cost(plan), keep_ranges=True)
+        measures = Measures(simulator, outcome)
+        settle: Callable[[], SteadyState] = partial(self._steady_state, plan)
+        ledger, frames, since, until = Ledger(simulator, outcome), range(1), 0, measures.latency
+        if played := measures.played:
+            ledger, frames, since, until = played[:4]
+            settle = partial(replace, steady_state_of(played.steady, self._interval_limit))
+        offchip_peaks = dict(zip((store.name for store in accelerator.offchip), ledger.offchip_peaks, strict=True))
+        for store in accelerator.offchip:
+            if offchip_peaks[store.name] > (store.size_bits or math.inf):
+                what = "all that lies there at once, in the plan found that needs least"
+                raise overflow_error(workload, accelerator, store, offchip_peaks[store.name], what)
+        whole = record(ledger)
+        schedule = whole.part(frames, since, until) if played else whole
+        span = max(until - since, 1)  # a workload that is all on the host takes no time
+        busy, operations = _work_per_core(ledger, frames)
+        links = zip(accelerator.links, ledger.resource_cycles(frames).tolist(), strict=False)
+        layers = list(zip(workload.layers, plan.layers, strict=True))
+        return StreamCostModelEvaluation(
+            workload=workload,
+            accelerator=accelerator,
+            latency=measures.latency,
+            energy=measures.energy,
+            energy_breakdown=ledger.energies_pj(frames, since, until),
+            max_memory_usage={memory["name"]: memory["peak_bits"] for memory in whole.header["memories"]},
+            max_offchip_usage=offchip_peaks,
+            core_utilization={i: busy[i] / span for i in range(len(accelerator.cores))},
+            pe_utilization={i: operations[i] / (core.pe_count * span) for i, core in enumerate(accelerator.cores)},
+            link_utilization={link.name: cycles / span for link, cycles in links if cycles},
+            offchip_read_bits=measures.offchip_read_bits,
+            offchip_write_bits=measures.offchip_write_bits,
+            allocation=Allocation({layer.name: list(choice.cores) for layer, choice in layers if choice.cores}),
+            host_ops=[layer.name for layer, choice in layers if not choice.cores],
+            assumptions=list(self._assumptions),
+            mapping=_pinned(workload, plan, self._constraints.rules),
+            schedule=schedule,
+            lower_bound=self._bounds[0],
+            lower_bound_unmapped=self._bounds[1],
+            search=self._search,
+            version=__version__,
+            settle=settle,
+            responses=responses_of(played, self._network_limits) if played else (),
+            played=whole if played else None,
+        )
+
+
+def _work_per_core(ledger: Ledger, frames: range) -> tuple[list[float], list[float]]:
+    """The cycles of its tiles, and its operations in cycles of one PE."""
+    simulator, outcome = ledger.simulator, ledger.outcome
+    cores, parts, tiles, runs = (
+        simulator.accelerator.cores,
+        outcome.tiling.partitions,
+        outcome.tiling.tiles,
+        outcome.run.tiles,
     )
-
-
-def _operations_per_core(simulator: Simulator, outcome: Outcome) -> list[float]:
-    """In cycles of one PE."""
-    cores, parts = simulator.accelerator.cores, outcome.tiling.partitions
-    operations = [0.0] * len(cores)
-    of_tiles = np.diff(outcome.layout.loop_ranges).prod(axis=(1, 2), dtype=NUMBER)
-    points = np.bincount(outcome.tiling.tiles["partition"], of_tiles, len(parts)).tolist()
+    own, operations = ledger.are_of(np.arange(len(tiles)), frames), [0.0] * len(cores)
+    of_tiles = np.diff(outcome.tiled.layout.loop_ranges).prod(axis=(1, 2), dtype=NUMBER)
+    of_tiles = of_tiles[outcome.frames.tile_origins] if outcome.frames else of_tiles
+    points = np.bincount(tiles["partition"], of_tiles * own, len(parts)).tolist()
     for core, index, count in zip(parts["core"].tolist(), parts["layer"].tolist(), points, strict=True):
         if core < len(cores):  # the host comes after them
             operation = simulator.costs.operations[index]
             operations[core] += count * operation.ops_on(cores[core]) / speed_at(cores[core], operation.bits)
-    return operations
+    return np.bincount(tiles["core"], (runs["end"] - runs["start"]) * own, len(cores)).tolist(), operations
 
 
-def _energy_breakdown(simulator: Simulator, job: CostedPlan, outcome: Outcome) -> dict[str, float]:
-    run = outcome.run
-    tiles = list(zip((cost for layer in job.layers for cost in layer.costs), run.cost_counts.tolist(), strict=True))
-    at_memories = [
-        int(used.read_bits) * memory.read_pj_per_bit + int(used.written_bits) * memory.write_pj_per_bit
-        for memory, used in zip(simulator.memories, run.memories, strict=True)
-    ]
-    links = zip(simulator.accelerator.links, run.flows.resources["bits"].tolist(), strict=False)
-    return {
-        "operations": math.fsum(cost.op_energy_pj * count for cost, count in tiles if cost.solution),
-        "core_accesses": math.fsum(cost.memory_energy_pj * count for cost, count in tiles),
-        "transfer_accesses": math.fsum(at_memories[: simulator.on_chip_count]),
-        "links": math.fsum(link.pj_per_bit * bits for link, bits in links),
-        "offchip": math.fsum(at_memories[simulator.on_chip_count :]),
-        "host": math.fsum(cost.op_energy_pj for cost, count in tiles if count and cost.solution is None),
-        "static": simulator.static_pj_per_cycle * outcome.figures.latency_cycles,
-    }
+def plan_of(scme: StreamCostModelEvaluation) -> Plan:
+    pinned = scme.mapping
+    rules = tuple(replace(rule, weight_bits=None, activation_bits=None) for rule in pinned.rules)
+    constraints = resolve(replace(pinned, rules=rules), scme.workload, scme.accelerator)
+    layers = map(pinned_plan, constraints.rules, (layer.dims for layer in scme.workload.layers))
+    prefetch = None if constraints.prefetch == "unlimited" else constraints.prefetch
+    return Plan(tuple(layers), constraints.stacks or (), prefetch, constraints.priority or ())
+
+
+def stream_of(scme: StreamCostModelEvaluation) -> Schedule | None:
+    """The frames that its interval was measured on, played again. None if they do not overlap or keep anything, or if
+    another release made it, whose machine may differ."""
+    if scme.played or scme.steady_state.overlap == "cold" or scme.version != __version__:
+        return None
+    simulator = Simulator(scme.workload, scme.accelerator)
+    steady = steady_state(simulator, simulator.simulate(simulator.cost(plan_of(scme)), keep_ranges=True))
+    claim = {"frames": [steady.frames.start, steady.frames.stop], "interval_cycles": scme.interval_cycles}
+    return record(steady.ledger, {"steady": claim})
 
 
 def _pinned(workload: Workload, plan: Plan, given: Sequence[Rule]) -> Mapping:
@@ -127,4 +167,5 @@ def _pinned(workload: Workload, plan: Plan, given: Sequence[Rule]) -> Mapping:
     is_reordered = plan.stacks != tuple(sorted(plan.stacks))
     listed = (stack for stack in plan.stacks if len(stack) > 1 or is_reordered)
     stacks = tuple(tuple(workload.layers[index].name for index in stack) for stack in listed)
-    return Mapping(stacks or "none", rules, "unlimited" if plan.prefetch is None else plan.prefetch)
+    priority = tuple(workload.networks[n] for n in plan.priority) if workload.timings else None
+    return Mapping(stacks or "none", rules, "unlimited" if plan.prefetch is None else plan.prefetch, priority=priority)

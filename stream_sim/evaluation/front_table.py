@@ -15,6 +15,8 @@ class FrontPoint(TypedDict):
     energy_pj: float
     peak_memory_bits: int
     offchip_bits: int
+    throughput: float | None
+    power_mw: float
     latency_gap: float | None
     energy_gap: float | None
 
@@ -27,6 +29,8 @@ def points_of(front: Sequence[StreamCostModelEvaluation]) -> list[FrontPoint]:
             "energy_pj": scme.energy,
             "peak_memory_bits": scme.peak_memory_bits,
             "offchip_bits": scme.offchip_read_bits + scme.offchip_write_bits,
+            "throughput": scme.throughput if scme.interval_cycles else None,
+            "power_mw": scme.power_mw,
             "latency_gap": scme.latency_gap if math.isfinite(scme.latency_gap) else None,
             "energy_gap": scme.energy_gap if math.isfinite(scme.energy_gap) else None,
         }
@@ -43,6 +47,8 @@ def front_table(points: Sequence[FrontPoint], names: Sequence[str]) -> Listing:
         Column("Off-chip", "size", [point["offchip_bits"] for point in points]),
         *shown_in(
             EXPORT,
+            Column("Throughput", "number", [point["throughput"] for point in points], "1/s", 1),
+            Column("Mean power", "number", [point["power_mw"] for point in points], "mW", 1),
             Column("Latency gap", "number", [point["latency_gap"] for point in points], "×", 2),
             Column("Energy gap", "number", [point["energy_gap"] for point in points], "×", 2),
         ),

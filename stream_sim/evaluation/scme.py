@@ -1,21 +1,26 @@
 """The result: a plan with its schedule and figures."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 from stream_sim.engine.bounds.model import Bound
+from stream_sim.engine.schedule.power import mean_power_mw
 from stream_sim.engine.schedule.timeline import Schedule
 from stream_sim.evaluation.latencies import latencies_of
 from stream_sim.evaluation.notebook import notebook_html
+from stream_sim.evaluation.sustained import Response, SteadyState
 from stream_sim.evaluation.wording import busiest_table, energy_table, format_latency
 from stream_sim.model.hardware.accelerator import Accelerator
-from stream_sim.model.mapping.rules import Mapping
+from stream_sim.model.rules import Mapping
 from stream_sim.model.workload.network import Workload
+from stream_sim.model.workload.timing import inferences_per_second
 from stream_sim.search.statistics import OperatorStatistics
 from stream_sim.support.tables import named_values
-from stream_sim.support.units import format_bits, format_energy
+from stream_sim.support.units import format_bits, format_energy, format_power
 
 _MOST_SHOWN = 60
 
@@ -40,11 +45,11 @@ class SearchRecord:
     """How a front was found."""
 
     objectives: tuple[str, ...]
-    limits: tuple[tuple[str, float], ...]  # the most "latency", "energy" or "memory" that a solution may take
+    limits: tuple[tuple[str, float], ...]  # the least throughput, or the most of another figure
     seed: int
     evaluations: int
     ending: str  # what stopped the search
-    history: tuple[tuple[float, ...], ...]  # at each gain: the evaluations so far, and the least of each objective
+    history: tuple[tuple[float, ...], ...]  # at each gain: the evaluations so far, and the best of each objective
     baseline: Baseline | None  # the figures of the user's own mapping
     constraints: Mapping  # all that the mapping and the options held it to
     statistics: tuple[OperatorStatistics, ...] = ()
@@ -55,7 +60,10 @@ class SearchRecord:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StreamCostModelEvaluation:
-    """Time is in cycles, energy in pJ and size in bits."""
+    """Time is in cycles, energy in pJ and size in bits.
+
+    Of a scenario, `latency` is that of the longest frame, and the other figures and the schedule are of a hyperperiod.
+    """
 
     workload: Workload
     accelerator: Accelerator
@@ -78,6 +86,33 @@ class StreamCostModelEvaluation:
     lower_bound_unmapped: Bound
     search: SearchRecord
     version: str  # of the stream-sim that made it
+    settle: Callable[[], SteadyState]  # it plays several frames, so it is called only if they are asked about
+    responses: tuple[Response, ...] = ()  # of a scenario's networks
+    played: Schedule | None = None  # all the hyperperiods of a scenario
+
+    @cached_property
+    def steady_state(self) -> SteadyState:
+        return self.settle()
+
+    @property
+    def interval_cycles(self) -> int:
+        """The time between results when inputs keep coming."""
+        return self.steady_state.interval_cycles
+
+    @property
+    def power_mw(self) -> float:
+        """The mean: at a scenario's rates, at the least throughput that was asked for, or else flat out."""
+        return self.power_mw_at(dict(self.search.limits).get("throughput", math.inf))
+
+    def power_mw_at(self, inferences_per_second: float) -> float:
+        """The mean, with the time between frames. Past the `throughput`, it is that when flat out."""
+        steady, duty = self.steady_state, min(inferences_per_second / self.throughput, 1) if self.interval_cycles else 1
+        idling = self.accelerator.idle_pj_per_cycle, steady.wakes, self.accelerator.clock_hz
+        return mean_power_mw(steady.energy_pj, steady.interval_cycles, duty, *idling)
+
+    @property
+    def meets_deadlines(self) -> bool:
+        return all(response.is_met for response in self.responses)
 
     @property
     def latency_gap(self) -> float:
@@ -99,8 +134,8 @@ class StreamCostModelEvaluation:
 
     @property
     def throughput(self) -> float:
-        """Inferences a second, of each network, if one batch starts when the last has ended."""
-        return self.batch * self.accelerator.clock_hz / self.latency if self.latency else math.inf
+        """Inferences a second, sustained: of each network, or in a scenario of all together."""
+        return inferences_per_second(self.workload.timings, self.batch, self.interval_cycles, self.accelerator.clock_hz)
 
     @property
     def tokens_per_second(self) -> float | None:
@@ -109,7 +144,9 @@ class StreamCostModelEvaluation:
 
     @property
     def latencies(self) -> dict[str, int]:
-        """By network: the end of its last event."""
+        """By network: the end of its last event, or in a scenario its worst latency."""
+        if self.responses:
+            return {response.network: response.worst_cycles for response in self.responses}
         networks = self.workload.networks
         return latencies_of(self.schedule, networks) if networks else {self.workload.name: self.latency}
 
@@ -138,6 +175,7 @@ class StreamCostModelEvaluation:
             ("Latency", format_latency(self.latency, self.accelerator.clock_hz)),
             ("Latency over its bound", f"{self.latency_gap:.2f} ×"),
             ("Inferences a second", f"{self.throughput:,.2f}"),
+            ("Mean power", format_power(self.power_mw)),
             ("Energy", format_energy(self.energy)),
             ("Energy over its bound", f"{self.energy_gap:.2f} ×"),
             ("Peak memory", format_bits(self.peak_memory_bits)),
@@ -146,7 +184,7 @@ class StreamCostModelEvaluation:
         ]
         cores = [(f"Core {n} ({self.accelerator.cores[n].name})", share) for n, share in self.core_utilization.items()]
         busy = zip(self.schedule.resources, self.schedule.busy_cycles.tolist(), strict=True)
-        resources = [(resource["name"], cycles / self.latency) for resource, cycles in busy if cycles]
+        resources = [(resource["name"], cycles / self.schedule.span_cycles) for resource, cycles in busy if cycles]
         return notebook_html(
             [f"{self.workload.name} on {self.accelerator.name}"],
             self.is_complete,

@@ -1,6 +1,7 @@
 """An SCME as a versioned payload of plain data, which is what a pickle of it holds."""
 
 import copyreg
+import dataclasses
 import json
 import zlib
 from functools import cache, lru_cache
@@ -11,8 +12,9 @@ from pydantic import TypeAdapter
 from stream_sim.engine.bounds.model import Bound
 from stream_sim.engine.schedule.timeline import Schedule
 from stream_sim.evaluation.scme import Allocation, SearchRecord, StreamCostModelEvaluation
+from stream_sim.evaluation.sustained import Response, SteadyState
 from stream_sim.model.hardware.accelerator import Accelerator
-from stream_sim.model.mapping.rules import Mapping
+from stream_sim.model.rules import Mapping
 from stream_sim.model.workload.network import Workload
 from stream_sim.support.errors import InputError
 
@@ -25,15 +27,16 @@ _AS_JSON: dict[str, type] = {
     "lower_bound_unmapped": Bound,
     "search": SearchRecord,
 }
+_SCHEDULES, _RESPONSES = ("schedule", "played"), tuple[Response, ...]
 
 
 def payload_of(scme: StreamCostModelEvaluation) -> dict[str, Any]:
-    schedule = scme.schedule
     payload = (
-        vars(scme)
+        {field.name: getattr(scme, field.name) for field in dataclasses.fields(scme) if field.name != "settle"}
         | {"format": FORMAT, "allocation": dict(scme.allocation)}
         | {key: _dump(getattr(scme, key)) for key in _AS_JSON}
-        | {"schedule": {"header": json.dumps(schedule.header), "routes": schedule.routes, "packed": schedule.packed}}
+        | {"steady_state": to_json(scme.steady_state), "responses": _adapter(_RESPONSES).dump_json(scme.responses)}
+        | {key: _stored(getattr(scme, key)) for key in _SCHEDULES}
     )
     return payload | {"checksum": _checksum(payload)}
 
@@ -47,12 +50,23 @@ def rebuild_scme(payload: dict[str, Any]) -> StreamCostModelEvaluation:
         raise InputError("this result is damaged: its checksum is wrong. Restore the file, or run the job again.")
     del fields["format"]  # all that format 2 adds has a default that keeps an older result as it was
     fields["allocation"] = Allocation(fields["allocation"])
-    stored = fields["schedule"]
-    fields["schedule"] = Schedule(json.loads(stored["header"]), stored["routes"], stored["packed"])
+    for key in _SCHEDULES:
+        stored = fields.get(key)
+        fields[key] = stored and Schedule(json.loads(stored["header"]), stored["routes"], stored["packed"])
+    steady = SteadyState(fields["latency"], fields["energy"])  # format 1 has one frame after another
+    if text := fields.pop("steady_state", None):
+        steady = from_json(SteadyState, text)
+    fields["settle"], fields["responses"] = lambda: steady, from_json(_RESPONSES, fields.get("responses", b"[]"))
     return StreamCostModelEvaluation(**fields | {key: _load(kind, fields[key]) for key, kind in _AS_JSON.items()})
 
 
 copyreg.pickle(StreamCostModelEvaluation, lambda scme: (rebuild_scme, (payload_of(scme),)))
+
+
+def _stored(schedule: Schedule | None) -> dict[str, Any] | None:
+    if schedule is None:
+        return None
+    return {"header": json.dumps(schedule.header), "routes": schedule.routes, "packed": schedule.packed}
 
 
 def _checksum(payload: dict[str, Any]) -> int:

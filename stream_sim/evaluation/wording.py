@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from stream_sim.evaluation.sustained import Response
 from stream_sim.support.tables import Column, Listing
 
 _MOST_BUSY = 16
@@ -38,6 +39,22 @@ def format_time(seconds: float) -> str:
     units = ((1, "s"), (1e-3, "ms"), (1e-6, "µs"))
     scale, unit = next((pair for pair in units if seconds >= pair[0]), (1e-9, "ns"))
     return f"{seconds / scale:.4g} {unit}"
+
+
+def missed_text(response: Response, clock_hz: float) -> str:
+    deadline, late, growth, least = (
+        format_time(cycles / clock_hz)
+        for cycles in (
+            response.deadline_cycles,
+            abs(response.slack_cycles),
+            response.growth_cycles,
+            response.bound.cycles,
+        )
+    )
+    faults = [f"misses its deadline of {deadline} by {late}"] * (response.slack_cycles < 0)
+    faults += [f"falls {growth} further behind in each hyperperiod"] * (response.growth_cycles > 0)
+    verdict = "rules" if response.bound.cycles > response.deadline_cycles else "does not rule"
+    return f"{response.network} {', and '.join(faults)}. Its bound of {least} {verdict} out meeting it."
 
 
 def format_latency(cycles: int, clock_hz: float) -> str:

@@ -1,9 +1,10 @@
-"""What a run puts on the chip: one workload or several, for one input or a batch."""
+"""What a run puts on the chip: one workload, several, or a scenario, for one input or a batch."""
 
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from stream_sim.formats.workload import positive, read_workload
 from stream_sim.model.workload.batching import batched
@@ -12,6 +13,9 @@ from stream_sim.model.workload.network import Workload
 from stream_sim.model.workload.unknown import op_names, with_free_ops
 from stream_sim.support.errors import InputError
 
+if TYPE_CHECKING:
+    from stream_sim.formats.yaml_file import YamlNode
+
 # The options of a workload.
 READING = ("batch", "activation_bits", "weight_bits", "kv_bits", "expert_skew", "dims", "input_shapes", "free_ops")
 
@@ -19,6 +23,10 @@ READING = ("batch", "activation_bits", "weight_bits", "kv_bits", "expert_skew", 
 def read_deployment(source: Any, *, batch: int = 1, free_ops: Any = None, **reading: Any) -> Workload:
     """`source` is what `read_workload` takes, or a list of such. `reading` are its options."""
     batch, sources = positive("--batch", batch), sources_of(source)
+    if scenario := _scenario_among(sources):
+        return _read_scenario(*scenario, {"batch": batch if batch > 1 else None, "free_ops": free_ops} | reading)
+    if batch > 1 and isinstance(sources[0], Workload) and sources[0].timings:
+        raise InputError(f"{sources[0].name}: --batch: this scenario has been read already. Set it when it is read.")
     if len(sources) == 1:
         workload = read_workload(sources[0], **reading)
     else:
@@ -28,6 +36,29 @@ def read_deployment(source: Any, *, batch: int = 1, free_ops: Any = None, **read
     if batch > 1 and has_experts(workload):
         workload, batch = _with_shared_experts(sources, workload, batch, reading), 1
     return batched(with_free_ops(workload, op_names(free_ops or ())), batch)
+
+
+def _scenario_among(sources: list[Any]) -> "tuple[YamlNode, Path] | None":
+    from stream_sim.formats.scenario import scenario_in
+
+    scenarios = list(filter(None, map(scenario_in, sources)))
+    if len(sources) > 1 and (scenarios or any(isinstance(each, Workload) and each.timings for each in sources)):
+        raise InputError("workloads: a scenario runs alone. Add the others to its networks, each with a rate.")
+    return scenarios[0] if scenarios else None
+
+
+def _read_scenario(root: "YamlNode", folder: Path, reading: dict[str, Any]) -> Workload:
+    from stream_sim.formats.scenario import network_sources, read_scenario
+    from stream_sim.formats.several import sizes_of_each
+
+    given = {name: value for name, value in reading.items() if value is not None}
+    free_ops, sources = op_names(given.pop("free_ops", ())), network_sources(root, folder)
+    sizes = sizes_of_each(sources, given.pop("dims", None), given.pop("input_shapes", None))
+    for name in given:
+        if name in ("kv_bits", "expert_skew") or all(name in entry for entry in root["networks"].data):
+            flag = "--" + name.replace("_", "-")
+            raise InputError(f'{root.file}: {flag} has no effect here. Give a network its own "{name}" in this file.')
+    return with_free_ops(read_scenario(root, folder, read_deployment, [given | own for own in sizes]), free_ops)
 
 
 def _with_shared_experts(sources: list[Any], one: Workload, batch: int, reading: dict[str, Any]) -> Workload:
@@ -50,7 +81,7 @@ def sources_of(source: Any) -> list[Any]:
     """A list of layers holds nothing but dicts, and none of them has the key "layers", as a workload's dict must."""
     if not isinstance(source, list | tuple):
         return [source]
-    are_layers = [isinstance(entry, Mapping) and "layers" not in entry for entry in source]
+    are_layers = [isinstance(entry, Mapping) and not {"layers", "networks"} & set(entry) for entry in source]
     if all(are_layers):
         return [source]
     if any(are_layers):

@@ -15,6 +15,7 @@ from stream_sim.formats.layers.scalesim import is_topology
 from stream_sim.formats.onnx.graph_inputs import declared_shape
 from stream_sim.formats.onnx.reader import load_model
 from stream_sim.formats.onnx.transformers import SIZES, build_transformer
+from stream_sim.formats.scenario import network_sources, scenario_in
 from stream_sim.formats.text_file import read_text
 from stream_sim.formats.workload import checked_dims, read_workload
 from stream_sim.model.workload.experts import has_experts
@@ -32,19 +33,8 @@ def read_several(
     expert_skew: float | None = None,
     **others: Any,
 ) -> Workload:
-    dims = checked_dims(dims)
-    shapes = input_shapes or {}
-    settable = [settable_names(source, dims) if dims or shapes else ([], []) for source in sources]
-    for n, (flag, given, what) in enumerate((("--dim", dims, "open dimension"), ("--input-shape", shapes, "input"))):
-        known = dict.fromkeys(name for names in settable for name in names[n])
-        for name in given:
-            if name not in known:
-                cure = did_you_mean(name, known) if known else "Leave it out."
-                raise InputError(f'{flag} {name}: none of the workloads has an {what} "{name}". {cure}')
-    readers = [
-        partial(read_workload, source, dims=_among(dims, own_dims), input_shapes=_among(shapes, inputs), **others)
-        for source, (own_dims, inputs) in zip(sources, settable, strict=True)
-    ]
+    sizes = sizes_of_each(sources, dims, input_shapes)
+    readers = [partial(read_workload, source, **own, **others) for source, own in zip(sources, sizes, strict=True)]
     workloads = [read() for read in readers]
     if expert_skew:  # if none has experts, the first says so
         for n in [n for n, workload in enumerate(workloads) if has_experts(workload)] or [0]:
@@ -55,12 +45,30 @@ def read_several(
     return read_workload(within_limits(together, together.name), kv_bits=kv_bits)
 
 
+def sizes_of_each(
+    sources: list[Any], dims: Mapping[str, int] | None, input_shapes: Mapping[str, tuple[int, ...]] | None
+) -> list[dict[str, Any]]:
+    dims = checked_dims(dims)
+    shapes = input_shapes or {}
+    settable = [settable_names(source, dims) if dims or shapes else ([], []) for source in sources]
+    for n, (flag, given, what) in enumerate((("--dim", dims, "open dimension"), ("--input-shape", shapes, "input"))):
+        known = dict.fromkeys(name for names in settable for name in names[n])
+        for name in given:
+            if name not in known:
+                cure = did_you_mean(name, known) if known else "Leave it out."
+                raise InputError(f'{flag} {name}: none of the workloads has an {what} "{name}". {cure}')
+    return [{"dims": _among(dims, names), "input_shapes": _among(shapes, inputs)} for names, inputs in settable]
+
+
 def _among(given: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
     return {name: value for name, value in given.items() if name in names}
 
 
 def settable_names(source: Any, dims: Mapping[str, int]) -> tuple[list[str], list[str]]:
     """The names that `--dim` and `--input-shape` can set in a workload."""
+    if scenario := scenario_in(source):
+        own_dims, inputs = zip(*(settable_names(each, dims) for each in network_sources(*scenario)), strict=True)
+        return [name for names in own_dims for name in names], [name for names in inputs for name in names]
     if is_built_to_size(source):
         own = list(SIZES[source])
         return own, [info.name for info in build_transformer(source, _among(dims, own))[0].graph.input]

@@ -42,6 +42,8 @@ class Options:
     max_latency: float | str | None = None  # cycles, or text with a unit
     max_energy: float | str | None = None  # pJ
     max_memory: float | str | None = None  # bits
+    max_power: float | str | None = None  # mW, in the mean
+    min_throughput: float | str | None = None  # inferences a second, sustained
     baseline: Any = None  # a mapping to start from, and to compare with
     resume: Any = None  # a hall of fame, its pickle, or the folder of its run
     seed: int = 0

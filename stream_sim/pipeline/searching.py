@@ -4,19 +4,20 @@ import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 
 from stream_sim.engine.bounds import both_bounds
 from stream_sim.engine.tiling.plan import Plan
-from stream_sim.evaluation.evaluate import evaluate_plan
+from stream_sim.evaluation.evaluate import Evaluator
 from stream_sim.evaluation.hall_of_fame import HallOfFame
 from stream_sim.evaluation.scme import Baseline, SearchRecord, StreamCostModelEvaluation
 from stream_sim.model.loops import LOOPS
 from stream_sim.model.mapping.constraints import Constraints, as_mapping
+from stream_sim.pipeline.deadlines import check_deadlines, check_schedulable
 from stream_sim.pipeline.limits import check_kept, check_reachable, limits_note, objectives_of
 from stream_sim.pipeline.options import DEFAULT_EVALUATIONS, Options
 from stream_sim.pipeline.progress import ProgressBar
 from stream_sim.pipeline.starts import baseline_of, resumed_plans
+from stream_sim.search.measures import Measures
 from stream_sim.search.nsga2 import Result, Search
 from stream_sim.search.objectives import Objectives
 from stream_sim.search.params import SearchParams
@@ -57,22 +58,26 @@ def pareto_front(options: Options, space: Space, assumptions: Sequence[str], wor
     params = SearchParams(population=options.nb_ga_individuals, seed=options.seed, jobs=options.processes)
     with ProgressBar(options.progress, "Searching", int(stop.evaluations)) as bar, interrupt_guard():
         bounds = both_bounds(constraints)
-        check_reachable(objectives, bounds[0])
+        check_reachable(objectives, constraints, bounds[0])
+        check_schedulable(constraints, is_searched=stop.evaluations > 1)
         starts, baseline = [] if options.resume is None else resumed_plans(options.resume, space), None
         if options.baseline is not None:
             plan, figures, of_baseline = baseline_of(options.baseline, space)
             starts, baseline, notes = [plan, *starts], Baseline(*figures[:3]), notes + of_baseline
         result = Search(space, objectives, stop, params, bar.show_front, bounds[0]).run(starts)
-        check_kept(objectives, result.front[0], result.evaluations)
+        if result.front[0].excess:
+            simulator = space.simulator
+            closest = Measures(simulator, simulator.simulate(simulator.cost(result.front[0].plan)), objectives.rate_hz)
+            if closest.played and stop.evaluations > 1:
+                check_deadlines(closest.played, constraints, result.evaluations)
+            check_kept(objectives, closest, result.evaluations)
         is_default = stop.evaluations == 1 and not (starts or result.obstacle)
         notes[:0] = _assumptions(space, result) + (_defaults(space) if is_default else []) + limits_note(objectives)
         bar.say(f"ended; scheduling the {len(result.front)} plan(s) of the front in full")
         asked = objectives.names, objectives.limits, options.seed
         spent = result.evaluations, result.ending, result.history
         record = SearchRecord(*asked, *spent, baseline, as_mapping(constraints), result.statistics)
-        in_full = partial(
-            evaluate_plan, space.simulator, rules=constraints.rules, assumptions=notes, bounds=bounds, search=record
-        )
+        in_full = Evaluator(space.simulator, constraints, notes, bounds, record)
         plans = [point.plan for point in result.front]
         return HallOfFame(_each_in_full(in_full, plans, params.jobs, may_drop=options.resume is None))
 

@@ -3,18 +3,18 @@
 import math
 import os
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from stream_sim.engine.schedule.simulator import Figures
-from stream_sim.engine.tiling.plan import Plan, pinned_plan
+from stream_sim.engine.tiling.plan import Plan
+from stream_sim.evaluation.evaluate import plan_of
 from stream_sim.evaluation.saved import front_of
-from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.formats.mapping.reader import read_mapping
 from stream_sim.model.mapping.constraints import resolve
 from stream_sim.pipeline.limits import objectives_of
 from stream_sim.pipeline.options import Options
-from stream_sim.search.objectives import Objectives
+from stream_sim.search.measures import Measures
+from stream_sim.search.objectives import Objectives, as_cost
 from stream_sim.search.seeds import adopted, first_job, plain_plan
 from stream_sim.search.space import Space
 from stream_sim.support.errors import InputError, errors_of
@@ -25,10 +25,10 @@ def baseline_of(source: Any, space: Space) -> tuple[Plan, Figures, list[str]]:
     constraints = space.constraints
     own = resolve(read_mapping(source, constraints.workload), constraints.workload, constraints.accelerator)
     with errors_of("baseline"):
-        job, outcome, obstacle = first_job(Space(own, space.goals))
+        job, outcome, obstacle = first_job(other := Space(own, space.goals))
     notes = [f"In the baseline, {note}" for note in own.assumptions if note not in constraints.assumptions]
     notes += [f"The baseline leaves choices open, which could not take their defaults: {obstacle}"] * bool(obstacle)
-    return job.plan, outcome.figures, notes
+    return job.plan, Measures(other.simulator, outcome).figures, notes
 
 
 def resumed_plans(source: Any, space: Space) -> list[Plan]:
@@ -62,19 +62,11 @@ def _change_since(source: Any, space: Space, objectives: Objectives) -> str | No
         return f"It is for {chip.name}"
     if not set(search.objectives) <= set(objectives.names):
         return f"Its objectives were {','.join(search.objectives)}"
-    if any(most < dict(search.limits).get(name, math.inf) for name, most in objectives.limits):
+    before = {name: as_cost(name, limit) for name, limit in search.limits}
+    if any(as_cost(name, limit) < before.get(name, math.inf) for name, limit in objectives.limits):
         return "Its limits were looser"
     with suppress(InputError):
         default = plain_plan(space)
         if all(adopted(space, default, plan) == plan for plan in plans):
             return None
     return "It has plans that this chip, --mapping, --fusion or the lack of --preload does not allow"
-
-
-def plan_of(scme: StreamCostModelEvaluation) -> Plan:
-    pinned = scme.mapping
-    rules = tuple(replace(rule, weight_bits=None, activation_bits=None) for rule in pinned.rules)
-    constraints = resolve(replace(pinned, rules=rules), scme.workload, scme.accelerator)
-    layers = map(pinned_plan, constraints.rules, (layer.dims for layer in scme.workload.layers))
-    prefetch = constraints.prefetch
-    return Plan(tuple(layers), constraints.stacks or (), None if prefetch == "unlimited" else prefetch)

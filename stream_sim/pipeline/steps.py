@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from stream_sim.formats.deployment import READING, read_deployment
-from stream_sim.model.mapping.rules import Rule
+from stream_sim.model.rules import Rule
 from stream_sim.pipeline.options import Options
 from stream_sim.pipeline.progress import ProgressBar
 
@@ -31,8 +31,10 @@ def apply_mapping(options: Options, accelerator: "Accelerator", workload: "Workl
     """Finds which cores, tiles and stacks the mapping leaves open."""
     from stream_sim.formats.mapping.reader import read_mapping
     from stream_sim.model.mapping.constraints import on_host_error, resolve
+    from stream_sim.model.mapping.scenarios import with_own_mappings
 
     mapping = options.mapping(workload) if callable(options.mapping) else read_mapping(options.mapping, workload)
+    mapping, workload = with_own_mappings(mapping, workload)
     if options.preload:  # last, so that the user's own rules win
         mapping = replace(mapping, rules=(*mapping.rules, Rule("*", preload="auto", lenient=True)))
     constraints = resolve(mapping, workload, accelerator, options.fusion)

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Literal, cast
+from typing import cast
 
 import numpy as np
 
 from stream_sim.engine.bounds.model import Bound
-from stream_sim.evaluation.front_table import FrontPoint, points_of
+from stream_sim.evaluation.front_table import points_of
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.report.chip import chip_of
 from stream_sim.report.columns import finite
@@ -17,17 +17,17 @@ from stream_sim.report.loop_nests import LoopNests
 from stream_sim.report.records import BaselinePoint, LatencyTerm, LowerBound, Report
 from stream_sim.report.solution import detail_of
 from stream_sim.report.verdict import verdict_of
+from stream_sim.search.objectives import FIGURES, as_cost
 from stream_sim.support.version import __version__, versions
 
 FORMAT = 1
 IDLE_THRESHOLD_US = 500.0
-_Figure = Literal["latency_cycles", "energy_pj", "peak_memory_bits"]
-_EXTREMES: dict[str, _Figure] = {
-    "fastest": "latency_cycles",
-    "least energy": "energy_pj",
-    "least memory": "peak_memory_bits",
+_EXTREMES = {
+    "latency": "fastest",
+    "energy": "least energy",
+    "throughput": "most throughput",
+    "offchip": "least traffic",
 }
-_FIGURE_OF: dict[str, _Figure] = {"latency": "latency_cycles", "energy": "energy_pj", "memory": "peak_memory_bits"}
 
 
 def analyze(
@@ -81,7 +81,7 @@ def analyze(
         "fixed_point": None,
         "idle_threshold_us": idle_threshold_us,
     }
-    for index, labels in chosen_points(front, search.objectives).items():
+    for index, labels in chosen_points(hall_of_fame).items():
         detail = detail_of(hall_of_fame[index], index, labels, chip, nests, threshold_cycles)
         report["solutions"].append({**detail, "verdict": verdict_of(report, detail)})
     return report
@@ -95,17 +95,16 @@ def _version_note(scme: StreamCostModelEvaluation) -> list[str]:
     return [note] * (scme.version != __version__)
 
 
-def chosen_points(front: list[FrontPoint], objectives: Sequence[str]) -> dict[int, list[str]]:
+def chosen_points(front: Sequence[StreamCostModelEvaluation]) -> dict[int, list[str]]:
     """Solution 0, the extremes and the knee, with their labels."""
     chosen: dict[int, list[str]] = {0: []}
-    for label, figure in _EXTREMES.items():
-        if label != "least memory" or "memory" in objectives:
-            chosen.setdefault(min(front, key=lambda point: point[figure])["index"], []).append(label)
-    figures = [_FIGURE_OF[name] for name in objectives if name in _FIGURE_OF]
-    figures += [_FIGURE_OF[name] for name in ("latency", "energy") if "edp" in objectives and name not in objectives]
-    if others := [point["index"] for point in front if point["index"] not in chosen]:
+    searched = [x for name in front[0].search.objectives for x in (("latency", "energy") if name == "edp" else [name])]
+    costs = {name: [as_cost(name, FIGURES[name](scme)) for scme in front] for name in ("latency", "energy", *searched)}
+    for name, own in costs.items():
+        chosen.setdefault(int(np.argmin(own)), []).append(_EXTREMES.get(name, f"least {name}"))
+    if others := [index for index in range(len(front)) if index not in chosen]:
         # The knee is nearest the best corner, with each figure scaled to its range on the front.
-        values = np.array([[point[figure] for figure in figures] for point in front], float)
+        values = np.array([costs[name] for name in dict.fromkeys(searched)], float).T
         spans = np.ptp(values, axis=0)
         scaled = (values - values.min(axis=0)) / np.where(spans, spans, 1)
         chosen[others[int(np.square(scaled[others]).sum(axis=1).argmin())]] = ["knee"]

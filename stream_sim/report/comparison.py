@@ -10,7 +10,9 @@ FORMAT = 1
 _TOTALS: Final = (
     "latency_cycles",
     "latency_ms",
+    "frames_per_second",
     "energy_pj",
+    "power_mw",
     "peak_memory_bits",
     "offchip_read_bits",
     "offchip_write_bits",
@@ -37,7 +39,7 @@ def _totals(report: Report) -> dict[str, Any]:
         **{key: solution["figures"][key] for key in _TOTALS},
         "least_energy_pj": min(point["energy_pj"] for point in report["front"]),
         "lower_bound_cycles": report["lower_bound"]["latency_cycles"],
-        "verdict": solution["verdict"]["sentences"][0],
+        "verdict": " ".join(solution["verdict"]["sentences"][: 1 + bool(solution["networks"])]),
     }
 
 

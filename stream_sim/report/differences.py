@@ -1,10 +1,10 @@
 """Sentences on all that two runs differ in besides their chips, so that no difference passes for the hardware's."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Final, Literal
 
 from stream_sim.report.records import Report
-from stream_sim.support.units import format_bits, format_energy
+from stream_sim.support.units import format_bits, format_energy, format_power
 
 _WIDTHS: Final = ("input_bits", "weight_bits", "output_bits")
 _CONVERGED = ("stagnation", "no new plans")
@@ -16,7 +16,17 @@ _BY_LAYER: dict[
     "stacks": ("fusion", "the given stacks"),
     "pinned": (None, "what the mapping pins"),
 }
-_LIMITS = {"latency": "{:,.0f} cycles".format, "energy": format_energy, "memory": lambda bits: format_bits(int(bits))}
+_LIMITS: dict[str, Callable[[float], str]] = {
+    "latency": "{:,.0f} cycles".format,
+    "energy": format_energy,
+    "memory": format_bits,
+    "power": format_power,
+    "throughput": "{:,.6g} a second".format,
+}
+
+
+def limit_text(name: str, limit: float) -> str:
+    return f"{name} at {'least' if name == 'throughput' else 'most'} {_LIMITS.get(name, '{:,.6g}'.format)(limit)}"
 
 
 def differences(a: Report, b: Report) -> Iterator[str]:
@@ -43,7 +53,7 @@ def differences(a: Report, b: Report) -> Iterator[str]:
 
 def _settings(report: Report) -> dict[str, str]:
     search, widths = report["search"], report["bit_widths"]
-    limits = [f"{name} at most {_LIMITS[name](most)}" for name, most in sorted(search["limits"].items())]
+    limits = [limit_text(name, limit) for name, limit in sorted(search["limits"].items())]
     settings = {
         "workload": report["workload"],
         "batch": f"{report['batch']:,}",

@@ -13,7 +13,7 @@ from stream_sim.engine.tiling.plan import pinned_plan
 from stream_sim.model.hardware.accelerator import Accelerator, CoreType
 from stream_sim.model.hardware.memories import memories_of
 from stream_sim.model.loops import LOOPS
-from stream_sim.model.mapping.rules import Rule
+from stream_sim.model.rules import Rule
 from stream_sim.model.workload.network import Workload
 from stream_sim.report.inspect.layer_cost import loop_lines, reasons_for, utilization_of
 from stream_sim.report.records import TileNest

@@ -18,9 +18,25 @@ def add_missing_keys(report: dict[str, Any]) -> None:
             solution["resources"] = [
                 {"name": link["name"], "kind": link["kind"], "busy_cycles": use["busy_cycles"]} for link, use in pairs
             ]
-            solution["critical_path"]["cycles"] = dict.fromkeys(PARTS, 0) | solution["critical_path"]["cycles"]
             for core in solution["cores"]:
                 core["idle_cycles"].setdefault("launch", 0)
+        if "steady_state" not in solution:
+            _add_streams(solution)
+    for point in report["front"]:
+        point.setdefault("throughput", report["batch"] * report["clock_hz"] / (point["latency_cycles"] or 1))
+        point.setdefault("power_mw", 1e-9 * point["energy_pj"] * report["clock_hz"] / (point["latency_cycles"] or 1))
+
+
+def _add_streams(solution: dict[str, Any]) -> None:
+    """One frame followed another."""
+    figures, path = solution["figures"], solution["critical_path"]
+    figures["span_cycles"], path["cycles"] = figures["latency_cycles"], dict.fromkeys(PARTS, 0) | path["cycles"]
+    solution |= {"networks": [], "frames": [], "power": {"edges": [0], "power_mw": []}}
+    solution["steady_state"] = {
+        **{"interval_cycles": figures["latency_cycles"], "energy_pj": figures["energy_pj"], "overlap": "cold"},
+        **{"bottleneck": "", "bottleneck_share": 0.0, "bound_cycles": 0, "bound_resource": "", "channel_bits": []},
+        **{"in_flight": 1, "peak_memory_bits": 0, "peak_power": [], "idle_pj_per_cycle": 0.0, "wakes": []},
+    }
 
 
 def _add_channels(report: dict[str, Any]) -> None:

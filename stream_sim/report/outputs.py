@@ -16,6 +16,7 @@ from stream_sim.model.workload.unknown import op_names
 from stream_sim.report.columns import finite
 from stream_sim.report.records import Report
 from stream_sim.report.stored import report_texts
+from stream_sim.report.streams import networks_of, sustained_of
 from stream_sim.support.errors import InputError
 from stream_sim.support.files import atomic_files
 from stream_sim.support.result_files import PICKLE, REPORT, SCHEDULE, files_of_run, sealed
@@ -75,7 +76,7 @@ class SavedFront:
 
     def add_details(self, report: Callable[[], Report], plots: bool) -> None:
         """The rest of `files_of_run`."""
-        self.add({SCHEDULE: partial(write_schedule, self._best.schedule)})
+        self.add({SCHEDULE: partial(write_schedule, self._best.played or self._best.schedule)})
         texts = cache(lambda: report_texts(report()))
         self.add({name: lambda path: path.write_text(texts()[path.name], encoding="utf-8") for name in REPORT})
         if plots:
@@ -142,10 +143,14 @@ def _summary(hall_of_fame: list[StreamCostModelEvaluation]) -> dict[str, Any]:
             {
                 "latency_cycles": scme.latency,
                 "latencies_cycles": scme.latencies,
+                "interval_cycles": scme.interval_cycles,
                 # JSON has no infinity, which is the rate of a workload that is all on an unpriced host.
                 "inferences_per_second": scme.throughput if scme.latency else None,
                 "tokens_per_second": scme.tokens_per_second if scme.latency else None,
                 "energy_pj": scme.energy,
+                "power_mw": scme.power_mw,
+                "steady_state": sustained_of(scme),
+                "networks": networks_of(scme),
                 "executed_macs": scme.executed_macs,
                 "latency_gap": finite(scme.latency_gap),
                 "energy_gap": finite(scme.energy_gap),

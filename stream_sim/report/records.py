@@ -164,6 +164,7 @@ class LayerRow(OperandWidths):
 class Figures(TypedDict):
     latency_cycles: int
     latency_ms: float
+    span_cycles: int
     frames_per_second: float | None
     tokens_per_second: float | None
     energy_pj: float
@@ -339,6 +340,50 @@ class Verdict(TypedDict):
     resource: str
 
 
+class PeakPower(TypedDict):
+    window_s: float
+    power_mw: float
+
+
+class Sustained(TypedDict):
+    interval_cycles: int
+    energy_pj: float
+    overlap: str
+    in_flight: int
+    bottleneck: str
+    bottleneck_share: float
+    bound_cycles: int
+    bound_resource: str
+    channel_bits: list[int]
+    peak_memory_bits: int
+    peak_power: list[PeakPower]
+    idle_pj_per_cycle: float
+    wakes: list[list[float]]
+
+
+class NetworkTimes(TypedDict):
+    network: str
+    rate_hz: float
+    deadline_cycles: int
+    worst_cycles: int
+    mean_cycles: float
+    slack_cycles: int
+    bound_cycles: float
+    is_met: bool
+
+
+class FrameTimes(TypedDict):
+    network: str
+    release: int
+    deadline: int
+    end: int
+
+
+class Power(TypedDict):
+    edges: list[float]
+    power_mw: list[float]
+
+
 class Detail(TypedDict):
     """All that a solution's verdict is made from."""
 
@@ -362,6 +407,10 @@ class Detail(TypedDict):
     roofline: list[RooflineRow]
     timeline: Lanes
     memory: list[MemoryUse]
+    steady_state: Sustained
+    networks: list[NetworkTimes]
+    frames: list[FrameTimes]
+    power: Power
 
 
 class SolutionDetail(Detail):

@@ -25,8 +25,8 @@ def resources_of(events: Events, path: Table, chip: Chip, cores: list[CoreUse]) 
         part, own = PARTS[number], path[path["part"] == number]
         if part in ("compute", "stall"):
             places[part] = _cores(events, own, busy)
-        elif part == "launch":
-            places[part] = "the software", 1.0
+        elif part in ("launch", "turn"):
+            places[part] = "the software" if part == "launch" else "other frames", 1.0
         elif part == "latency":
             places[part] = _routes(events, own)
         else:

@@ -22,6 +22,7 @@ from stream_sim.report.records import (
     CriticalPath,
     Detail,
     Figures,
+    FrameTimes,
     Gap,
     LayerUse,
     LinkUse,
@@ -32,7 +33,8 @@ from stream_sim.report.records import (
     Totals,
 )
 from stream_sim.report.resources import resources_of
-from stream_sim.report.timelines import memory_of, segments_of, timeline_of
+from stream_sim.report.streams import networks_of, sustained_of
+from stream_sim.report.timelines import memory_of, power_of, segments_of, timeline_of
 
 MOST_GAPS = 200
 _TOP = 10
@@ -67,20 +69,24 @@ def detail_of(
         "critical_path": _critical_path(events, path, chip, cores),
         "energy": {"by_component": dict(scme.energy_breakdown)},
         "layers": layers,
-        "totals": cast(Totals, _sums(layers, Totals) | {"overlapped_cycles": scme.latency}),
+        "totals": cast(Totals, _sums(layers, Totals) | {"overlapped_cycles": events.span_cycles}),
         "top_total": np.argsort(-accounts["sum_cycles"], kind="stable")[:_TOP].tolist(),
         "top_io": np.argsort(-accounts["io_cycles"], kind="stable")[:_TOP].tolist(),
         "by_op": _by_op(scme, layers),
         "roofline": [cast(RooflineRow, point._asdict()) for point in roofline],
         "timeline": timeline_of(events, chip["links"]),
         "memory": memory_of(events),
+        "steady_state": sustained_of(scme),
+        "networks": networks_of(scme),
+        "frames": cast(list[FrameTimes], scme.schedule.frames),
+        "power": power_of(events, scme.accelerator.clock_hz),
     }
 
 
 def _figures(scme: StreamCostModelEvaluation, events: Events, stacks: int) -> Figures:
     seconds, peak = (
         scme.latency / scme.accelerator.clock_hz,
-        peak_macs_per_cycle(scme.accelerator, scme.workload) * scme.latency,
+        peak_macs_per_cycle(scme.accelerator, scme.workload) * scme.schedule.period_cycles,
     )
     executed = zip(scme.workload.layers, scme.schedule.executed_macs, strict=True)
     macs = sum(count for layer, count in executed if layer.name in scme.allocation)
@@ -90,10 +96,11 @@ def _figures(scme: StreamCostModelEvaluation, events: Events, stacks: int) -> Fi
     return {
         "latency_cycles": scme.latency,
         "latency_ms": 1e3 * seconds,
+        "span_cycles": events.span_cycles,
         "frames_per_second": finite(scme.throughput),
         "tokens_per_second": finite(scme.tokens_per_second),
         "energy_pj": scme.energy,
-        "power_mw": 1e-9 * scme.energy / seconds if seconds else None,
+        "power_mw": scme.power_mw if seconds else None,
         "latency_gap": finite(scme.latency_gap),
         "energy_gap": finite(scme.energy_gap),
         "executed_macs": scme.executed_macs,
@@ -190,7 +197,7 @@ def _links(events: Events, resources: list[ResourceUse]) -> list[LinkUse]:
 def _layers(scme: StreamCostModelEvaluation, accounts: Table, path: Table, nests: LoopNests) -> list[LayerUse]:
     layers, rows = scme.workload.layers, cast(list[LayerUse], rows_of(accounts))
     critical = sum_by(path["layer"], path["end"] - path["start"], len(layers)).tolist()
-    stacks, rules = stack_numbers(scme), {rule.match: rule for rule in scme.mapping.rules}
+    stacks, rules = stack_numbers(scme.workload, scme.mapping), {rule.match: rule for rule in scme.mapping.rules}
     for index, (layer, row) in enumerate(zip(layers, rows, strict=True)):
         row["stack"] = stacks[index]
         row["cores"] = list(scme.allocation.get(layer.name, ()))

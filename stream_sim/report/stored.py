@@ -104,9 +104,11 @@ def _is_consistent(report: Report, solution: SolutionDetail) -> bool:
     """Whether its parts add up, and the indices that only the page follows lead somewhere."""
     path, latency, chip = solution["critical_path"], solution["figures"]["latency_cycles"], report["chip"]
     lanes, layers = solution["timeline"]["lanes"], range(len(report["layers"]))
+    span = solution["figures"]["span_cycles"]
     return (
-        sum(path["cycles"].values()) == latency
-        and all(core["busy_cycles"] + sum(core["idle_cycles"].values()) == latency for core in solution["cores"])
+        (sum(path["cycles"].values()) == latency or bool(solution["frames"]))  # another phase may have the longest
+        and len(solution["power"]["edges"]) == len(solution["power"]["power_mw"]) + 1
+        and all(core["busy_cycles"] + sum(core["idle_cycles"].values()) == span for core in solution["cores"])
         and _are_columns(path["segments"], layer=layers, lane=range(len(lanes)))
         and all(_are_columns(lane["bars"], layer=layers) for lane in lanes)
         and all(_are_columns(memory["steps"]) for memory in solution["memory"])

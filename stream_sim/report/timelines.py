@@ -7,7 +7,8 @@ import numpy as np
 from stream_sim.engine.schedule.timeline import HOST, Table, table
 from stream_sim.evaluation.accounting.critical_path import PART_OF_KIND, PARTS
 from stream_sim.evaluation.accounting.events import Events
-from stream_sim.report.records import Bars, ChipLink, LaneBars, Lanes, MemoryUse, Segments, Steps
+from stream_sim.evaluation.accounting.power import power_steps, power_trace
+from stream_sim.report.records import Bars, ChipLink, LaneBars, Lanes, MemoryUse, Power, Segments, Steps
 from stream_sim.visualization.arguments import TimeWindow
 from stream_sim.visualization.bars import one_per_slice
 from stream_sim.visualization.events import flow_events, tile_events
@@ -16,6 +17,7 @@ from stream_sim.visualization.occupancy import occupancy_of, steps_in
 MOST_BARS = 30_000  # on all cores, and as many on all resources
 MOST_SEGMENTS = 5_000
 MOST_STEPS = 16_000  # of all memories
+MOST_POWER_STEPS = 2_000
 
 
 def timeline_of(events: Events, links: list[ChipLink]) -> Lanes:
@@ -49,11 +51,16 @@ def segments_of(events: Events, path: Table) -> tuple[Segments, bool]:
     return segments, is_aggregated
 
 
+def power_of(events: Events, clock_hz: float) -> Power:
+    edges, powers_mw = power_steps(power_trace(events.schedule), 0, events.span_cycles, MOST_POWER_STEPS, clock_hz)
+    return {"edges": edges.tolist(), "power_mw": [float(f"{power_mw:.7g}") for power_mw in powers_mw]}
+
+
 def memory_of(events: Events) -> list[MemoryUse]:
     occupancy, memories = occupancy_of(events.schedule), list[MemoryUse]()
     most = _fair_share([len(steps) for steps in occupancy], MOST_STEPS)
     for memory, steps in zip(events.header["memories"], occupancy, strict=True):
-        shown = steps if len(steps) <= most else steps_in(steps, TimeWindow(0, events.latency_cycles), most)[0]
+        shown = steps if len(steps) <= most else steps_in(steps, TimeWindow(0, events.span_cycles), most)[0]
         cycles, weights, totals = (
             shown[key].astype(np.int64).tolist() for key in ("cycle", "weight_bits", "total_bits")
         )

@@ -2,6 +2,7 @@
 
 import math
 
+from stream_sim.evaluation.wording import format_time
 from stream_sim.report.records import Detail, Figures, LatencyTerm, LowerBound, Report, Verdict
 from stream_sim.report.tables.activity import resource_labels
 from stream_sim.support.units import format_bits
@@ -18,6 +19,7 @@ PART_NAMES = {
     "room": "transfers that wait for room",
     "launch": "launches",
     "host": "the host",
+    "turn": "waiting for other frames",
 }
 _LIMITS_EASED = {  # the kinds of lower limit that fall when a part is relieved
     "compute": ("cores", "phases", "chain"),
@@ -30,6 +32,7 @@ _LIMITS_EASED = {  # the kinds of lower limit that fall when a part is relieved
     "room": ("phases",),
     "host": ("host",),
     "launch": (),
+    "turn": (),
 }
 _NOTABLE = 0.15  # as a share of the latency, or of the traffic
 _ALL = 0.995  # as a share that rounds to 100%
@@ -58,7 +61,9 @@ def verdict_of(report: Report, solution: Detail) -> Verdict:
     def named(part: str) -> str:
         share = path["resource_shares"][part]
         where = f"{'' if share >= _ALL else ' mostly' if share >= 0.5 else ' partly'} on {path['resources'][part]}"
-        return ("transfers" if part == "offchip" else PART_NAMES[part]) + where * (part not in ("host", "launch"))
+        return ("transfers" if part == "offchip" else PART_NAMES[part]) + where * (
+            part not in ("host", "launch", "turn")
+        )
 
     others = [f"{n:.0%} is {named(part)}" for part, n in shares.items() if part != bottleneck and n >= _NOTABLE]
     floor, headroom = floors[bottleneck], 1 - floors[bottleneck]["cycles"] / latency
@@ -70,8 +75,10 @@ def verdict_of(report: Report, solution: Detail) -> Verdict:
     )
     full = _full(report, solution)
     more = f", and {len(full) - _MOST_NAMED} more" * (len(full) > _MOST_NAMED)
+    subject = "The longest frame" if solution["networks"] else "This run"
     sentences = [
-        f"This run is bound by {named(bottleneck)}, {shares[bottleneck]:.0%} of the critical path.",
+        *_deadlines(report, solution),
+        f"{subject} is bound by {named(bottleneck)}, {shares[bottleneck]:.0%} of the critical path.",
         *[f"Of that path, {' and '.join(others)}."] * bool(others),
         *[outweighed] * (largest != bottleneck),
         *[f"Busy nearly all the time: {', '.join(full[:_MOST_NAMED])}{more}."] * bool(full),
@@ -79,11 +86,40 @@ def verdict_of(report: Report, solution: Detail) -> Verdict:
         _cure(report, solution, bottleneck),
         *[ceiling] * (headroom < min(shares[bottleneck], 0.5)),
         *_spills(solution["figures"]),
+        *_sustained(solution),
         *_simulated(report, solution),
         *caveats,
     ]
     resource = path["resources"][bottleneck]
     return {"sentences": sentences, "bottleneck": bottleneck, "share": shares[bottleneck], "resource": resource}
+
+
+def _deadlines(report: Report, solution: Detail) -> list[str]:
+    if not (networks := solution["networks"]):
+        return []
+    tightest = min(networks, key=lambda each: (each["is_met"], each["slack_cycles"]))
+    name, slack = tightest["network"], format_time(abs(tightest["slack_cycles"]) / report["clock_hz"])
+    if tightest["is_met"]:
+        return [f"Every deadline is met. {name} has the least slack, {slack}."]
+    fault = f"misses its deadline by {slack}" if tightest["slack_cycles"] < 0 else "falls ever further behind"
+    verb = "rules" if tightest["bound_cycles"] > tightest["deadline_cycles"] else "does not rule"
+    return [f"{name} {fault}. Its bound {verb} out a plan that is on time."]
+
+
+def _sustained(solution: Detail) -> list[str]:
+    steady, rate = solution["steady_state"], solution["figures"]["frames_per_second"]
+    if not steady["bottleneck"]:
+        return []
+    busiest = f"{steady['bottleneck']} {'are' if steady['bottleneck'].startswith('cores') else 'is'} busiest"
+    busiest += f", at {steady['bottleneck_share']:.0%}"
+    if solution["networks"]:
+        return [f"Over a hyperperiod, {busiest}."]
+    gap = steady["interval_cycles"] / max(steady["bound_cycles"], 1)
+    return [
+        f"In a stream it sustains {rate:,.6g} inferences a second: a result every "
+        f"{steady['interval_cycles']:,} cycles, {gap:.2f} times the bound set by {steady['bound_resource']}. "
+        f"Then {busiest}."
+    ]
 
 
 def _floor(bound: LowerBound, part: str) -> LatencyTerm:
@@ -95,8 +131,8 @@ def _floor(bound: LowerBound, part: str) -> LatencyTerm:
 
 def _full(report: Report, solution: Detail) -> list[str]:
     """Resources, the busiest first. The path passes only one of those that are full side by side."""
-    labels, latency = resource_labels(report["chip"], solution), solution["figures"]["latency_cycles"]
-    shares = [(use["busy_cycles"] / latency, label) for use, label in zip(solution["resources"], labels, strict=True)]
+    labels, span = resource_labels(report["chip"], solution), solution["figures"]["span_cycles"]
+    shares = [(use["busy_cycles"] / span, label) for use, label in zip(solution["resources"], labels, strict=True)]
     return [f"{label} ({share:.0%})" for share, label in sorted(shares, key=lambda pair: -pair[0]) if share >= _FULL]
 
 
@@ -146,6 +182,7 @@ def _cure(report: Report, solution: Detail, bottleneck: str) -> str:
         "link": f"{wider}, or a mapping that moves less between memories.",
         "room": "Larger memories or smaller tiles would let more transfers hide behind compute.",
         "launch": "Fewer launches would help, as with one for each stack of fused layers, or a quicker runtime.",
+        "turn": "Another priority or cores of its own would help, or smaller tiles in the other networks.",
         "host": "A core that runs the host's operators would help, or a faster host.",
     }[bottleneck]
 
@@ -160,7 +197,7 @@ def _cure_of_compute(report: Report, solution: Detail) -> str:
         return f'A dataflow that suits "{name}" would help: it uses {used:.0%} of the PEs of its core.'
     kind = chip_cores[row["cores"][0]]["type"]
     alike = [core for core, chip_core in zip(solution["cores"], chip_cores, strict=True) if chip_core["type"] == kind]
-    busy = sum(core["busy_cycles"] for core in alike) / (len(alike) * latency)
+    busy = sum(core["busy_cycles"] for core in alike) / (len(alike) * solution["figures"]["span_cycles"])
     if len(alike) > 1 and busy < 0.6:
         return f"Sharing the work more widely could help: cores of type {kind} are busy {busy:.0%} of the time."
     used = sum(core["pe_utilization"] for core in alike) / (len(alike) * busy)

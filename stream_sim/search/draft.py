@@ -10,6 +10,7 @@ class Draft:
     def __init__(self, space: Space, rng: Random, plan: Plan) -> None:
         self.space, self.rng = space, rng
         self.layers, self.cuts, self.prefetch = list(plan.layers), cuts_of(plan), plan.prefetch
+        self.priority = plan.priority
 
     def set(self, index: int, choice: LayerPlan) -> None:
         """Does nothing if the layer may not run so."""
@@ -17,4 +18,4 @@ class Draft:
             self.layers[index] = self.space.settle(index, choice)
 
     def plan(self) -> Plan:
-        return self.space.plan(self.layers, self.cuts, self.prefetch)
+        return self.space.plan(self.layers, self.cuts, self.prefetch, self.priority)

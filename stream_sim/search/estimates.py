@@ -9,7 +9,7 @@ from stream_sim.engine.cost.operation import operation_of
 from stream_sim.engine.cost.table import CostTable, TileCost
 from stream_sim.engine.schedule.simulator import Simulator
 from stream_sim.model.loops import Extents, Role
-from stream_sim.model.mapping.rules import Goal
+from stream_sim.model.rules import Goal
 from stream_sim.model.workload.network import Layer, Operand
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from stream_sim.engine.tiling.plan import LayerPlan
 from stream_sim.model.loops import CHANNEL_LOOPS, OUTPUTS, OX, OY, OZ, SPACE_LOOPS, WEIGHTS, B, C, G, K, Role
-from stream_sim.model.mapping.rules import Goal
+from stream_sim.model.rules import Goal
 from stream_sim.search.affinity import aligned_splits
 from stream_sim.search.attention import best_blocking, fuse, needs_fusing
 from stream_sim.search.draft import Draft
@@ -17,6 +17,7 @@ from stream_sim.search.reuse import TileGoal, best_tile, is_roomy
 from stream_sim.search.sizes import in_pieces, with_room, with_size
 from stream_sim.search.space import Space
 from stream_sim.search.splits import MANY_CORES, SPLIT_LOOPS, best_split, options, soonest
+from stream_sim.search.stages import staged_cores
 from stream_sim.search.tradeoff import cheapest_teams
 
 _PRICES = (0, 0.3, 0.1, 0.03, 0.01, 0.18, 0.06, 0.002)
@@ -48,6 +49,7 @@ class SeedingHeuristic(NamedTuple):
     tile_goal: TileGoal | None = None  # for a closed form to choose the tiles that do not fit easily
     is_blocked: bool = False  # in place of all the above: see `block_all`
     fuses_attention: bool = True  # where its scores are large, or masked
+    stages: int = 0  # with it, so many runs of layers each have cores of their own, whose weights may then stay
     is_first: bool = False  # one of those that are always tried
 
 
@@ -89,6 +91,15 @@ def first_heuristics(space: Space) -> Iterator[tuple[SeedingHeuristic, int | Non
         lines = SeedingHeuristic((), fused_share=math.inf, pieces=1 << 16, goal="memory", fuses_attention=False)
         for heuristic in (lines, lines._replace(piece_loops=(B, OZ, OX, OY)), lines._replace(stripes=4)):
             yield from ((heuristic, prefetch) for prefetch in (0, 2))
+
+
+def staged_heuristics(space: Space) -> Iterator[tuple[SeedingHeuristic, int | None]]:
+    """For streams of frames: ever fewer stages, from one for each core."""
+    stages = min(max(map(len, space.cores)), len(space.on_chip))
+    staged = SeedingHeuristic(moving_weight=1, fuses_large=False, is_aligned=True, room_share=0.5, is_first=True)
+    while stages > 1:
+        yield from ((staged._replace(stages=stages, pieces=pieces), None) for pieces in (1, 4))
+        stages //= 2
 
 
 def is_huge(space: Space) -> bool:
@@ -145,6 +156,7 @@ def lay_out(draft: Draft, start: int, stop: int, heuristic: SeedingHeuristic) ->
 def _split_and_tile(draft: Draft, start: int, stop: int, heuristic: SeedingHeuristic) -> None:
     space = draft.space
     cores = {index: _cores(space, index, heuristic) for index in range(start, stop) if space.cores[index]}
+    cores = staged_cores(space, cores, heuristic.stages) if heuristic.stages else cores
     goals: dict[int, Goal | None] = dict.fromkeys(cores, heuristic.goal)
     if heuristic.cycle_price is not None:
         for index, team in cheapest_teams(space, list(cores), heuristic.cycle_price, heuristic.overlap).items():

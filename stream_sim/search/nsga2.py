@@ -13,8 +13,8 @@ from stream_sim.engine.bounds import Bound
 from stream_sim.engine.schedule.simulator import MOST_ACCESSES
 from stream_sim.engine.tiling.plan import Plan
 from stream_sim.model.loops import OX, OY
-from stream_sim.search.heuristics import first_heuristics, is_huge, random_heuristic
-from stream_sim.search.objectives import Objectives, Point, with_point
+from stream_sim.search.heuristics import first_heuristics, is_huge, random_heuristic, staged_heuristics
+from stream_sim.search.objectives import Objectives, Point, as_cost, with_point
 from stream_sim.search.offspring import Breeder, Brood, Individual, Made, Mutated, Task
 from stream_sim.search.operators import crossed, replayed
 from stream_sim.search.params import SearchParams
@@ -36,7 +36,7 @@ class Result(NamedTuple):
     front: list[Point]  # best in the first objective first
     evaluations: int
     ending: Ending
-    history: tuple[tuple[float, ...], ...]  # at each gain: the evaluations, and the least of each objective
+    history: tuple[tuple[float, ...], ...]  # at each gain: the evaluations, and the best of each objective
     front_size: int  # before it was thinned
     obstacle: str | None  # why the default plan could not be the first
     lost_starts: int  # that cannot run here
@@ -69,7 +69,9 @@ class Search:
         self._seen: set[Plan] = set()
         self._front: list[Point] = []
         self._reported, self._yields = 0, Yields()
-        self._constructions = sum(heuristic.is_first for heuristic, _ in first_heuristics(space))
+        is_streamed = "throughput" in objectives.all_names or bool(space.constraints.workload.timings)
+        self._heuristics = [*first_heuristics(space), *(staged_heuristics(space) if is_streamed else ())]
+        self._constructions = sum(heuristic.is_first for heuristic, _ in self._heuristics)
         self._breeder = Breeder(space, objectives, params)
         self._population = Population(objectives, params, bound, self._rng)
         self._history: list[tuple[float, ...]] = []
@@ -92,9 +94,14 @@ class Search:
                     ending = "interrupt"
                 except MemoryError:
                     ending = "memory limit"
-            room = params.stored_accesses // max(1, *(champion.work for champion in self._population.champions))
+            is_scenario = bool(self._space.constraints.workload.timings)  # whose results keep all their frames
+            room = params.stored_accesses // max(
+                1, *(x.spent if is_scenario else x.work for x in self._population.champions)
+            )
             front = thinned(self._front, min(max(room, params.fewest_solutions), params.most_solutions), earlier)
-        spent = self._progress.evaluations, ending, tuple(self._history)
+        names = self._objectives.names
+        history = tuple((count, *map(as_cost, names, least)) for count, *least in self._history)
+        spent = self._progress.evaluations, ending, history
         return Result(front, *spent, len(self._front), obstacle, lost_starts, tuple(self._statistics.values()))
 
     def _begin(self, starts: Sequence[Plan]) -> tuple[Plan, str | None]:
@@ -144,7 +151,7 @@ class Search:
                         source, count = source._replace(trials=int(left) - 1), int(left)
                     batch.append(_Pending(source, mother, count))
                     promised += count
-                    work += TRIAL_WORK * count + (mother.work if mother else params.batch_work)
+                    work += TRIAL_WORK * count + (mother.spent if mother else params.batch_work)
                 batches.append((workers.submit([self._task(each.source) for each in batch]), batch))
             results, batch = batches.popleft()
             for brood, pending in zip(results(), batch, strict=True):
@@ -174,7 +181,7 @@ class Search:
             gain, work = 0.0, brood.work
             if not isinstance(child, str):
                 gain = gain_of(source.mother.course.figures, child.point.figures, source.worth)
-                work += child.work
+                work += child.spent
             self._yields.note(bool(source.trials), gain * (fate == "gain"), work, len(brood.trials))
         for names, own_fate, seconds in brood.trials:
             for name in names:
@@ -185,7 +192,7 @@ class Search:
     def _sources(self, first: Plan) -> Iterator[_Pending]:
         space, rng, params, population = self._space, self._rng, self._params, self._population
         at_random = ((random_heuristic(space, rng), None) for _ in range(0 if is_huge(space) else params.random_seeds))
-        for heuristic, prefetch in (*first_heuristics(space), *at_random):
+        for heuristic, prefetch in (*self._heuristics, *at_random):
             if heuristic.is_first or self._progress.work < params.seeding_work:
                 operator = "construction" if heuristic.is_first else "seeding"
                 yield _made(operator, partial(seeded, start=first, heuristic=heuristic, prefetch=prefetch))
@@ -221,7 +228,7 @@ class Search:
         self._seen.add(point.plan)
         if not is_free:
             progress.evaluations += 1
-            progress.work += child.work
+            progress.work += child.spent
         self._population.add(child, mother)
         if self._front is before:
             return "no gain"

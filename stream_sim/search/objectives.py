@@ -2,25 +2,34 @@
 
 import math
 from collections.abc import Callable, Sequence
-from operator import le
-from typing import NamedTuple
+from operator import attrgetter, le
+from typing import Any, NamedTuple
 
 from stream_sim.engine.schedule.simulator import CostedPlan, Figures
 from stream_sim.engine.tiling.plan import Plan
-from stream_sim.model.mapping.rules import Goal
+from stream_sim.model.rules import Goal
+from stream_sim.search.measures import Measures
 from stream_sim.support.errors import InputError, did_you_mean
 
-OBJECTIVES: dict[str, Callable[[Figures], float]] = {
-    "latency": lambda figures: figures.latency_cycles,
-    "energy": lambda figures: figures.energy_pj,
-    "memory": lambda figures: figures.peak_memory_bits,
-    "edp": lambda figures: figures.latency_cycles * figures.energy_pj,
+FIGURES: dict[str, Callable[[Any], float]] = {  # of an SCME, or of a plan's measures
+    "latency": attrgetter("latency"),
+    "energy": attrgetter("energy"),
+    "memory": attrgetter("peak_memory_bits"),
+    "edp": attrgetter("edp"),
+    "throughput": attrgetter("throughput"),
+    "power": attrgetter("power_mw"),
+    "offchip": lambda result: result.offchip_read_bits + result.offchip_write_bits,
 }
 
 
+def as_cost(name: str, figure: float) -> float:
+    """Less is better. It also turns a cost back into its figure."""
+    return figure if name != "throughput" else 1 / figure if figure else math.inf
+
+
 class Point(NamedTuple):
-    excess: float  # over the limits, as a sum of their shares. A plan with less beats any with more
-    values: tuple[float, ...]  # per objective
+    excess: float  # over the limits and deadlines, as a sum of their shares. A plan with less beats any with more
+    values: tuple[float, ...]  # per objective, as costs
     figures: Figures  # they break ties, so that what is no objective is not wasted
     tile_count: int
     plan: Plan
@@ -28,31 +37,49 @@ class Point(NamedTuple):
 
 class Objectives(NamedTuple):
     names: tuple[str, ...]
-    limits: tuple[tuple[str, float], ...] = ()  # the most of "latency", "energy" or "memory"
+    limits: tuple[tuple[str, float], ...] = ()  # the least throughput, or the most of another figure
+
+    @property
+    def all_names(self) -> set[str]:
+        return {*self.names, *dict(self.limits)}
+
+    @property
+    def rate_hz(self) -> float | None:
+        """At which the chip really runs, if that is known."""
+        return dict(self.limits).get("throughput")
 
     @property
     def mapper_goals(self) -> tuple[Goal, ...]:
         """What a tile's mapper may minimise, the default first. A tile of low energy can hide behind a transfer."""
-        names = {*self.names, *dict(self.limits)}
         goals: list[Goal] = ["latency"]
-        goals += ["energy", "edp"] if {"energy", "edp"} & names else []
-        goals += ["memory"] if "memory" in names else []
-        return tuple(sorted(goals, key=lambda goal: goal != self.names[0]))
+        goals += ["energy", "edp"] if {"energy", "edp", "power", "offchip"} & self.all_names else []
+        goals += ["memory"] if "memory" in self.all_names else []
+        first = "energy" if self.names[0] in ("power", "offchip") else self.names[0]
+        return tuple(sorted(goals, key=lambda goal: goal != first))
 
-    def point_of(self, job: CostedPlan, figures: Figures) -> Point:
-        excess = sum(max(OBJECTIVES[name](figures) / most - 1, 0) for name, most in self.limits)
-        # Twelve digits, so that the rounding of a sum cannot pass for a gain in energy.
-        figures = figures._replace(energy_pj=float(f"{figures.energy_pj:.12g}"))
-        values = tuple(OBJECTIVES[name](figures) for name in self.names)
-        return Point(excess + math.log1p(figures.excess_bits), values, figures, job.tile_count, job.plan)
+    def excess(self, name: str, result: Any) -> float:
+        """By what share a result passes a limit."""
+        return max(as_cost(name, FIGURES[name](result)) / as_cost(name, dict(self.limits)[name]) - 1, 0)
+
+    def point_of(self, job: CostedPlan, measures: Measures) -> Point:
+        excess = sum(self.excess(name, measures) for name, _ in self.limits) + math.log1p(measures.figures.excess_bits)
+        excess += measures.played.lateness if measures.played else 0
+        values = tuple(_rounded(as_cost(name, FIGURES[name](measures))) for name in self.names)
+        figures = measures.figures._replace(energy_pj=_rounded(measures.energy))
+        return Point(excess, values, figures, job.tile_count, job.plan)
+
+
+def _rounded(figure: float) -> float:
+    """To twelve digits, so that the rounding of a sum cannot pass for a gain."""
+    return float(f"{figure:.12g}") if isinstance(figure, float) else figure
 
 
 def read_objectives(given: str | Sequence[str]) -> tuple[str, ...]:
     given = given if isinstance(given, Sequence) else [given]
     names = [str(name).strip().lower() for name in (given.split(",") if isinstance(given, str) else given)]
     for name in names or [""]:
-        if name not in OBJECTIVES:
-            raise InputError(f'objectives: there is no objective "{name}". {did_you_mean(name, OBJECTIVES)}')
+        if name not in FIGURES:
+            raise InputError(f'objectives: there is no objective "{name}". {did_you_mean(name, FIGURES)}')
     return tuple(dict.fromkeys(names))
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from stream_sim.engine.schedule.simulator import CostedPlan, Outcome
 from stream_sim.engine.tiling.plan import Plan
 from stream_sim.search.course import course_of
+from stream_sim.search.measures import Measures
 from stream_sim.search.objectives import Objectives, Point
 from stream_sim.search.operators import MUTATIONS, Child, Parent, drawn, repeat_in_alike_layers
 from stream_sim.search.params import SearchParams
@@ -20,7 +21,8 @@ from stream_sim.support.errors import InputError
 class Individual(NamedTuple):
     point: Point
     parent: Parent
-    work: int
+    work: int  # reads and writes of blocks, in one frame
+    spent: int  # and in all that was simulated
 
 
 class Made(NamedTuple):
@@ -68,8 +70,11 @@ class Breeder:
         self._seen: set[Plan] = set()  # of its own tasks, which it takes in order
 
     def individual(self, job: CostedPlan, outcome: Outcome) -> Individual:
-        parent = Parent(job.plan, course_of(self._space.simulator, outcome))
-        return Individual(self._objectives.point_of(job, outcome.figures), parent, len(outcome.tiling.accesses))
+        measures = Measures(self._space.simulator, outcome, self._objectives.rate_hz)
+        point, course = self._objectives.point_of(job, measures), course_of(self._space.simulator, outcome)
+        if (blame := measures.stream_blame()) is not None:
+            course = course._replace(blame=blame, figures=measures.figures)
+        return Individual(point, Parent(job.plan, course), len(outcome.tiling.accesses), measures.work)
 
     def __call__(self, task: Task) -> Brood:
         source, began = task.source, time.perf_counter()

@@ -101,7 +101,7 @@ def replayed(space: Space, mother: Plan, changes: list[tuple[Plan, Plan]]) -> Pl
                     genes[index] = new
         prefetch = prefetch if before.prefetch == after.prefetch else after.prefetch
     layers, cuts = zip(*genes, strict=True)
-    return space.plan(layers, cuts, prefetch)
+    return space.plan(layers, cuts, prefetch, mother.priority)
 
 
 def _genes(plan: Plan) -> list[tuple[LayerPlan, int]]:
@@ -349,6 +349,16 @@ def _change_preloads(child: Child) -> None:
         child.set(index, child.layers[index]._replace(preload=not child.layers[index].preload))
 
 
+def _change_priority(child: Child) -> None:
+    """Earliest deadline first, or some fixed order."""
+    count = len(child.space.constraints.workload.timings)
+    child.priority = () if child.priority and child.rng.random() < 0.3 else tuple(child.rng.sample(range(count), count))
+
+
+def _has_open_priority(space: Space) -> bool:
+    return len(space.constraints.workload.timings) > 1 and space.constraints.priority is None
+
+
 def _always(_: Space) -> bool:
     return True
 
@@ -372,4 +382,5 @@ MUTATIONS = (
     Mutation("move branch", 4, lambda x: x.constraints.stacks is None and bool(_branch_starts(x)), _move_branch, False),
     Mutation("change prefetch", 2, lambda space: space.constraints.prefetch is None, _change_prefetch, False),
     Mutation("change preloads", 5, lambda space: space.may_preload, _change_preloads, False),
+    Mutation("change priority", 8, _has_open_priority, _change_priority, False),
 )

@@ -3,23 +3,27 @@
 from random import Random
 
 from stream_sim.engine.bounds import Bound
-from stream_sim.engine.schedule.simulator import Figures
 from stream_sim.engine.tiling.plan import Plan
-from stream_sim.search.objectives import OBJECTIVES, Objectives, Point
+from stream_sim.search.objectives import Objectives, Point
 from stream_sim.search.offspring import Individual
 from stream_sim.search.params import SearchParams
 from stream_sim.search.screening import Worth
 from stream_sim.search.selection import select
 
 _WORTH = {"latency": (1, 0, 0), "energy": (0, 1, 0), "memory": (0, 0, 1), "edp": (1, 1, 0)}
+_WORTH |= {"throughput": _WORTH["latency"], "power": _WORTH["energy"], "offchip": _WORTH["energy"]}  # on an excerpt
 _SECOND = 0.02  # the worth of the other objectives, to the best in one
 
 
 class Population:
     def __init__(self, objectives: Objectives, params: SearchParams, bound: Bound, rng: Random) -> None:
         self._objectives, self._params, self._rng = objectives, params, rng
-        least = Figures(bound.latency_cycles, bound.energy_pj, 0)
-        self._least = [OBJECTIVES[name](least) for name in objectives.names]
+        least = {
+            "latency": bound.latency_cycles,
+            "energy": bound.energy_pj,
+            "edp": bound.latency_cycles * bound.energy_pj,
+        }
+        self._least = [least.get(name, 0) for name in objectives.names]
         self._selected: list[Individual] = []
         self._children: list[Individual] = []
         self.champions: list[Individual] = []
@@ -61,6 +65,7 @@ class Population:
             shares = self._normal(front, (mother := self.tournament()).point)
         worth = [*zip(objectives.names, shares, strict=True)]
         worth += [(name, 10 if mother.point.excess else rng.random()) for name, _ in objectives.limits]
+        worth += [("latency", 10)] * (mother.point.excess > 0 and not objectives.limits)  # it misses a deadline
         latency, energy, memory = (sum(_WORTH[name][n] * share for name, share in worth) for n in range(3))
         return mother, Worth(latency, energy, memory, params.thrift * shares[0])
 

@@ -117,10 +117,14 @@ def seeded(space: Space, start: Plan, heuristic: SeedingHeuristic, prefetch: int
 def adopted(space: Space, start: Plan, plan: Plan) -> Plan:
     """Somebody's plan, as far as the mapping allows it, and else as `start` has it."""
     draft = Draft(space, Random(0), start)
-    draft.cuts, draft.prefetch = cuts_of(plan), plan.prefetch
+    draft.cuts, draft.prefetch, draft.priority = cuts_of(plan), plan.prefetch, plan.priority
     for index in space.on_chip:
         draft.set(index, plan.layers[index])
-    return draft.plan() if space.constraints.stacks else draft.plan()._replace(stacks=plan.stacks)
+    return (
+        draft.plan()
+        if space.constraints.stacks or space.constraints.network_stacks
+        else draft.plan()._replace(stacks=plan.stacks)
+    )
 
 
 def preload_what_fits(draft: Draft, share: float) -> None:

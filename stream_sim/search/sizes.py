@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from stream_sim.engine.tiling.plan import LayerPlan
 from stream_sim.model.loops import CHANNEL_LOOPS, INPUTS, OUTPUTS, SPACE_LOOPS, WEIGHTS, B, C, Extents, G, K, Role
-from stream_sim.model.mapping.rules import Sizes
+from stream_sim.model.rules import Sizes
 from stream_sim.search.space import Space
 
 TILE_LOOPS = (*CHANNEL_LOOPS, *SPACE_LOOPS, C)

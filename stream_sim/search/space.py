@@ -14,7 +14,7 @@ from stream_sim.engine.schedule.simulator import Simulator
 from stream_sim.engine.tiling.plan import LayerPlan, Plan
 from stream_sim.model.loops import INPUTS, OUTPUTS, ROLES
 from stream_sim.model.mapping.constraints import Constraints, Stacks
-from stream_sim.model.mapping.rules import Goal
+from stream_sim.model.rules import Goal
 from stream_sim.model.workload.attention import attentions_of
 from stream_sim.model.workload.network import tensor_names
 from stream_sim.search.estimates import Estimate, storage_of
@@ -114,14 +114,17 @@ class Space:
             and (not choice.shares or sum(choice.shares) == layer.dims[choice.split[0][0]])
         )
 
-    def plan(self, layers: Sequence[LayerPlan], cuts: Sequence[int], prefetch: int | None) -> Plan:
+    def plan(
+        self, layers: Sequence[LayerPlan], cuts: Sequence[int], prefetch: int | None, priority: tuple[int, ...] = ()
+    ) -> Plan:
         """`cuts[i]` says whether layer i begins a stack, and if so when that runs."""
         pinned = self.constraints.prefetch
         depth = prefetch if pinned is None else None if pinned == "unlimited" else pinned
         if (most := self.constraints.accelerator.software.prefetch) is not None:
             depth = most if depth is None else min(depth, most)
         stacks = self.constraints.stacks or self.remembered(("stacks", *cuts), lambda: self._stacks(cuts))
-        return Plan(tuple(layers), stacks, depth)
+        given = self.constraints.priority
+        return Plan(tuple(layers), stacks, depth, priority if given is None else given)
 
     def _stacks(self, cuts: Sequence[int]) -> Stacks:
         starts = [index for index, cut in enumerate(cuts) if cut or index == 0]
@@ -133,7 +136,11 @@ class Space:
                 n: {number[x] for index in stack for x in self.producers[index]} - {n} for n, stack in enumerate(stacks)
             }
             stacks = [stacks[n] for n in running_order(awaited)]
-        return tuple(map(tuple, stacks))
+        pinned = self.constraints.network_stacks
+        taken = {index for stack in pinned for index in stack}
+        free = filter(None, (tuple(index for index in stack if index not in taken) for stack in stacks))
+        networks = self.simulator.owners.of_layers
+        return tuple(sorted((*free, *pinned), key=lambda stack: networks[stack[0]]) if pinned else free)
 
     def _turn(self, stack: range, cut: int) -> float:
         if cut == LATE:

@@ -25,4 +25,5 @@ def spliced(space: Space, parents: Sequence[Parent], seam_share: float) -> Plan:
     for origin in origins[:0:-1]:
         chosen.insert(0, int(origin[chosen[0]]))
     layers = [parents[number].plan.layers[index] for index, number in enumerate(chosen)]
-    return space.plan(layers, cuts[chosen, np.arange(len(chosen))].tolist(), parents[chosen[0]].plan.prefetch)
+    first = parents[chosen[0]].plan
+    return space.plan(layers, cuts[chosen, np.arange(len(chosen))].tolist(), first.prefetch, first.priority)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from stream_sim.engine.tiling.plan import LayerPlan
 from stream_sim.model.loops import CHANNEL_LOOPS, SPACE_LOOPS
-from stream_sim.model.mapping.rules import Sizes
+from stream_sim.model.rules import Sizes
 from stream_sim.search.estimates import Estimate
 from stream_sim.search.space import Space
 

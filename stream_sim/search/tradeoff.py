@@ -6,7 +6,7 @@ costs to hand a tensor to other cores.
 
 from typing import NamedTuple
 
-from stream_sim.model.mapping.rules import Goal
+from stream_sim.model.rules import Goal
 from stream_sim.search.space import Space
 
 
@@ -22,7 +22,7 @@ class Team(NamedTuple):
 def cheapest_teams(space: Space, indices: list[int], price: float, overlap: float) -> dict[int, Team]:
     """`price` is of a cycle, as a share of the workload's mean power. `overlap` is the share of the time to load a
     layer's weights, within which its own work is free."""
-    pj_per_cycle = price * _mean_pj_per_cycle(space) + space.simulator.static_pj_per_cycle
+    pj_per_cycle = price * _mean_pj_per_cycle(space) + space.simulator.accelerator.awake_pj_per_cycle
     paths: list[tuple[float, tuple[Team, ...]]] = [(0.0, ())]
     for index in indices:
         estimate, loading_cycles = space.estimates[index], overlap * _loading(space, index)[0]

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from stream_sim.model.loops import LOOPS
-from stream_sim.model.mapping.rules import Mapping, Rule, Sizes
+from stream_sim.model.rules import Mapping, Rule, Sizes
 from stream_sim.pipeline.options import Options
 from stream_sim.support.errors import InputError, check_keywords
 

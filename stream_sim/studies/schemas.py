@@ -12,6 +12,7 @@ from stream_sim.formats.json_schema import AsWritten
 from stream_sim.formats.layers.layer_ops import OPS
 from stream_sim.formats.layers.layer_schema import LayerListFile
 from stream_sim.formats.mapping.schema import MappingFile
+from stream_sim.formats.scenario import ScenarioFile
 from stream_sim.formats.yaml_schema import Schema
 from stream_sim.report.inspect.nest_file import NestFile
 from stream_sim.studies.calibrate.schema import MeasurementsFile
@@ -22,6 +23,7 @@ _FILES: dict[str, type[Schema]] = {
     "mapping": MappingFile,
     "sweep": SweepFile,
     "layers": LayerListFile,
+    "scenario": ScenarioFile,
     "nest": NestFile,
     "measurements": MeasurementsFile,
 }

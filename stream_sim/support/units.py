@@ -123,6 +123,18 @@ def frequency_hz(text: str) -> float:
     return float(hz)
 
 
+def rate_hz(text: str) -> float:
+    """Of frames or inferences."""
+    scales = _HZ | dict.fromkeys(("fps", "/s", "frames/s", "inferences/s"), 1)
+    hz = _read(text, lambda unit: scales.get(unit.lower()), "rate", ("Hz", "fps"))
+    _check_range(text, hz, Fraction(1, 1000), 10**9, "0.001 Hz and 1 GHz")
+    return float(hz)
+
+
+def power_mw(text: str) -> float:
+    return float(_read(text, lambda unit: _prefixed(unit, "w"), "power", ("mW", "W")) * 1000)
+
+
 def area_mm2(text: str) -> float:
     mm2 = _read(text, lambda unit: _MM2.get(unit.lower().replace("^", "")), "area", ("mm2", "um2"))
     _check_range(text, mm2, Fraction(1, 10**6), 10**6, "1 um2 and 1e6 mm2")
@@ -139,6 +151,11 @@ def format_bits(bits: float) -> str:
 def format_energy(pj: float) -> str:
     """Such as "1.87 mJ"."""
     return _format(pj, 1000, ("pJ", "nJ", "µJ", "mJ", "J"))
+
+
+def format_power(mw: float) -> str:
+    """Such as "43.1 mW"."""
+    return _format(1000 * mw, 1000, ("µW", "mW", "W", "kW"))
 
 
 def _format(value: float, step: int, units: tuple[str, ...]) -> str:

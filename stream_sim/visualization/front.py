@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
-from stream_sim.search.objectives import read_objectives
+from stream_sim.search.objectives import FIGURES, as_cost, read_objectives
 from stream_sim.support.errors import InputError
 from stream_sim.visualization import arguments
 from stream_sim.visualization.arguments import FigPath
@@ -44,13 +44,15 @@ def _draw(front: Sequence[StreamCostModelEvaluation], across: str, up: str) -> F
 
     def place(latency: float, energy: float, memory: float) -> tuple[float, float]:
         values = {"latency": latency, "energy": energy, "memory": memory, "edp": latency * energy}
-        return values[across] / units[across][0], values[up] / units[up][0]
+        return values.get(across, np.nan) / units[across][0], values.get(up, np.nan) / units[up][0]
 
     subtitle = f"{counted(len(front), 'solution')} from {counted(search.evaluations, 'evaluation')}, seed {search.seed}"
     sheet = Sheet(title_of(first), subtitle, TOP_PX + _PLOT_PX + 60, [], PAPER_PX)
     axes = sheet.axes((_LEFT_PX, TOP_PX + 4, PAPER_PX - _LEFT_PX - MARGIN_PX, _PLOT_PX), units[across][1], units[up][1])
-    x, y = np.array(sorted(place(scme.latency, scme.energy, scme.peak_memory_bits) for scme in front)).T
-    is_unbeaten = y <= np.minimum.accumulate(y)  # a third objective may have kept the others
+    ordered = sorted(front, key=lambda scme: [as_cost(name, FIGURES[name](scme)) for name in (across, up)])
+    x, y = (np.array([FIGURES[name](scme) for scme in ordered]) / units[name][0] for name in (across, up))
+    costs = np.array([as_cost(up, each) for each in y])
+    is_unbeaten = costs <= np.minimum.accumulate(costs)  # a third objective may have kept the others
     axes.step(x[is_unbeaten], y[is_unbeaten], where="post", color=BLUE, linewidth=1, alpha=0.5)
     axes.plot(x, y, "o", color=BLUE, markersize=5, markeredgecolor="white", markeredgewidth=0.5, label="Front")
     if search.baseline:
@@ -61,7 +63,8 @@ def _draw(front: Sequence[StreamCostModelEvaluation], across: str, up: str) -> F
         for line, value in zip((axes.axvline, axes.axhline), least, strict=True)
         if not np.isnan(value)
     ]
-    lines[0].set_label("Lower bound")
+    for line in lines[:1]:
+        line.set_label("Lower bound")
     axes.margins(0.06)
     axes.locator_params(nbins=6)
     for axis in (axes.xaxis, axes.yaxis):
@@ -80,4 +83,7 @@ def _units(front: Sequence[StreamCostModelEvaluation]) -> dict[str, tuple[float,
         "energy": (energy_pj, f"Energy ({energy})"),
         "memory": (memory_bits, f"Peak memory ({memory})"),
         "edp": (10.0**power, f"EDP (1e{power} pJ × cycles)"),
+        "throughput": (1, "Throughput (inferences a second)"),
+        "power": (1, "Mean power (mW)"),
+        "offchip": (2**23, "Off-chip traffic (MiB)"),
     }

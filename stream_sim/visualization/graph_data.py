@@ -160,7 +160,7 @@ def _by_core(scme: StreamCostModelEvaluation) -> dict[str, Any]:
 
 
 def _by_stack(scme: StreamCostModelEvaluation) -> dict[str, Any]:
-    stacks = stack_numbers(scme)
+    stacks = stack_numbers(scme.workload, scme.mapping)
     sizes = Counter(stacks)
     fused = {stack: index for index, stack in enumerate(stack for stack, size in sizes.items() if size > 1)}
     keys = [(f"Stack {stack} ({sizes[stack]:,} layers)", layer_color(index)) for stack, index in fused.items()]

@@ -14,11 +14,11 @@ from stream_sim.support.units import format_bits
 from stream_sim.visualization.arguments import TimeWindow
 from stream_sim.visualization.occupancy import occupancy_of, steps_in
 from stream_sim.visualization.sheet import AXIS_PX, MARGIN_PX, TOP_PX, WIDTH_PX, Sheet
-from stream_sim.visualization.style import BLUE, INK, ORANGE, figures_of, percent, printable, title_of
+from stream_sim.visualization.style import BLUE, INK, ORANGE, RED, figures_of, percent, printable, title_of
 
 MOST_STEPS = 4_000  # in a panel, which is fewer pixels wide
 MANY_MEMORIES = 32  # beyond them, panels are small and unused memories have none
-_WEIGHTS, _ACTIVATIONS, _CAPACITY = ORANGE, BLUE, "#b8433a"
+_WEIGHTS, _ACTIVATIONS, _CAPACITY = ORANGE, BLUE, RED
 _SCALE_PX, _HEADING_PX = 62, 38
 _LEAST_FILL = 0.03  # of its capacity; a memory that stays emptier is drawn to the scale of its peak
 

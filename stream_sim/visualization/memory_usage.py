@@ -25,7 +25,7 @@ def plot_memory_usage(
     """
     arguments.check_scme(scme)
     arguments.check_path(fig_path, arguments.IMAGE_SUFFIXES)
-    windows = arguments.sections_of(scme.latency, section_start_percent, percent_shown)
+    windows = arguments.sections_of(scme.schedule.span_cycles, section_start_percent, percent_shown)
     from stream_sim.visualization.memory_image import draw_memories
     from stream_sim.visualization.sheet import saved
 

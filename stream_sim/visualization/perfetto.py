@@ -77,14 +77,14 @@ class _Trace:
         return self._slices(events, tracks, self._ids(_EVENT_NAMES, self._layers)[events["layer"]], details)
 
     def merged_tiles(self) -> Table:
-        bars, _ = bars_of(tile_events(self._schedule), TimeWindow(0, self._scme.latency), _MOST_STEPS)
+        bars, _ = bars_of(tile_events(self._schedule), TimeWindow(0, self._scme.schedule.span_cycles), _MOST_STEPS)
         bars["start"], bars["end"] = bars["left"], bars["left"] + bars["width"]
         count = self._argument("tiles", integer(_INTEGER, bars["count"]))
         return self._slices(bars, self._cores(), self._ids(_EVENT_NAMES, self._layers)[bars["layer"]], [count])
 
     def loads(self) -> Iterator[Table]:
         """The share of each slice of time in which a resource is busy, each flow counted where it starts."""
-        used, flows, latency = used_resources(self._scme), self._accounts.flows, self._scme.latency
+        used, flows, latency = used_resources(self._scme), self._accounts.flows, self._scme.schedule.span_cycles
         names = [self._schedule.resources[index]["name"] for index in used]
         tracks = self._group("Load", names, message(_COUNTER, text(_UNIT_NAME, "%")))
         width = -(-latency // min(max(_MOST_STEPS // len(used), 100), 1_000))
@@ -149,7 +149,9 @@ class _Trace:
         tracks = self._group("Memory use", names, message(_COUNTER, integer(_UNIT, _BYTES)))
         for track, steps in zip(tracks, occupancy_of(self._schedule), strict=True):
             if most_steps:
-                steps, _ = steps_in(steps, TimeWindow(0, self._scme.latency), max(most_steps // len(names), 100))
+                steps, _ = steps_in(
+                    steps, TimeWindow(0, self._scme.schedule.span_cycles), max(most_steps // len(names), 100)
+                )
             yield self._events(steps["cycle"], _COUNT, track, double(_LEVEL, steps["total_bits"] / 8))
 
     def strings(self) -> Table:

@@ -49,7 +49,7 @@ def _draw(scme: StreamCostModelEvaluation) -> Figure:
     if not points:
         raise InputError(f"{scme.workload.name}: no core runs a convolution or a matmul, so there is no roofline.")
     peak, macs = peak_macs_per_cycle(scme.accelerator, scme.workload), sum(executed[p.layer] for p in points)
-    whole = roofline_point(NONE, macs, scme.latency, channels, traffic.sum(axis=0))
+    whole = roofline_point(NONE, macs, scme.schedule.span_cycles, channels, traffic.sum(axis=0))
     rates = sorted({p.channel_bits_per_cycle for p in (whole, *points) if p.channel_bits_per_cycle}, reverse=True)
     intensities = [
         *(8 * peak / rate for rate in rates),

@@ -32,7 +32,7 @@ def visualize_timeline_plotly(
     arguments.check_scme(scme)
     arguments.check_flags(draw_dependencies=draw_dependencies, draw_communication=draw_communication)
     arguments.check_path(fig_path, (".html", ".htm"))
-    window = arguments.window_of(scme.latency, window_cycles)
+    window = arguments.window_of(scme.schedule.span_cycles, window_cycles)
     from stream_sim.visualization.timeline_page import draw_timeline, write_page
 
     timeline = Timeline(scme, [window], dependencies=True, transfers=draw_communication)
@@ -57,7 +57,7 @@ def plot_timeline_brokenaxes(
     arguments.check_scme(scme)
     arguments.check_flags(draw_dependencies=draw_dependencies, plot_data_transfer=plot_data_transfer)
     arguments.check_path(fig_path, arguments.IMAGE_SUFFIXES)
-    windows = arguments.sections_of(scme.latency, section_start_percent, percent_shown)
+    windows = arguments.sections_of(scme.schedule.span_cycles, section_start_percent, percent_shown)
     from stream_sim.visualization.sheet import saved
     from stream_sim.visualization.timeline_image import draw_timeline
 

@@ -7,10 +7,12 @@ import numpy as np
 
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.evaluation.wording import format_latency
-from stream_sim.support.units import format_energy
+from stream_sim.support.errors import listing
+from stream_sim.support.units import format_energy, format_power
 
 INK, MUTED, GRID, BAND = "#1f2933", "#66727f", "#dde2e8", "#f4f6f8"
 BLUE, ORANGE, GREY = "#4f8fcb", "#e3a04a", "#b6bfc9"
+PALE_BLUE, RED, ROSE = "#a9c5e8", "#b8433a", "#c9667d"
 
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 _LIGHTNESS = (0.64, 0.78, 0.70, 0.84)  # sets apart layers 5, 13 or 21 apart, whose hues are near
@@ -54,6 +56,12 @@ def title_of(scme: StreamCostModelEvaluation) -> str:
 
 
 def figures_of(scme: StreamCostModelEvaluation) -> str:
+    if scme.responses:
+        late = [printable(each.network, 30) for each in scme.responses if not each.is_met]
+        return (
+            f"Hyperperiod {format_latency(scme.interval_cycles, scme.accelerator.clock_hz)}  ·  "
+            f"Mean power {format_power(scme.power_mw)}  ·  {'Late: ' + listing(late, 3) if late else 'All on time'}"
+        )
     return (
         f"Latency {format_latency(scme.latency, scme.accelerator.clock_hz)}  ·  "
         f"Energy {format_energy(scme.energy)}  ·  EDP {scme.edp:.3g} pJ × cycles"

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from stream_sim.engine.schedule.timeline import HOST, Table, table
 from stream_sim.evaluation.accounting.events import Events
+from stream_sim.evaluation.accounting.power import power_steps, power_trace
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.support.units import format_power
 from stream_sim.visualization.arguments import TimeWindow
 from stream_sim.visualization.bars import bars_of, gathered, stacked_bars_of
 from stream_sim.visualization.events import dependencies_of, flow_events, tile_events, used_resources
@@ -18,6 +21,7 @@ MOST_TILE_BARS = 8_000
 MOST_TRANSFER_BARS = 6_000
 MOST_DEPENDENCIES = 3_000
 MOST_HOST_CALLS = 1_000
+MOST_POWER_STEPS = 1_000
 MOST_LEGEND_ENTRIES = 32
 MOST_LINKS_IN_AN_IMAGE = 56  # a page can scroll, and so has them all
 
@@ -43,10 +47,11 @@ class Section:
     transfers: Table  # bars on the lanes of resources, which tiles and host calls use too
     host_calls: Table  # rows of the schedule's tiles: the calls that take no time, and so have no bar
     dependencies: Table  # cycles and y, each [at the producer, at the consumer]
+    power: tuple[Table, Table]  # edges in cycles, and the mW between them
 
 
 class Timeline:
-    """Lanes for the cores, then the host if it runs anything, then the used resources."""
+    """Lanes for the cores, the host if it runs anything, the used resources, a scenario's networks, and power."""
 
     def __init__(
         self,
@@ -60,15 +65,20 @@ class Timeline:
         self.notes: list[str] = []  # what was merged or left out
         self.layer_names = [layer["name"] for layer in scme.schedule.header["layers"]]
         self.host_lane = len(scme.accelerator.cores)
-        shares = scme.schedule.busy_cycles / max(scme.latency, 1)
+        shares = scme.schedule.busy_cycles / max(scme.schedule.span_cycles, 1)
         used = self._resources(shares, most_links) if transfers else []
-        self.lanes = _lanes(scme, [(scme.schedule.resources[index]["name"], percent(shares[index])) for index in used])
+        trace, steps = power_trace(scme.schedule), MOST_POWER_STEPS // len(windows)
+        powers = [power_steps(trace, *window, steps, scme.accelerator.clock_hz) for window in windows]
+        self.most_mw = float(max(powers_mw.max(initial=0) for _, powers_mw in powers))
+        carriers = [(scme.schedule.resources[index]["name"], percent(shares[index])) for index in used]
+        self.lanes = _lanes(scme, carriers, self.most_mw)
         self.height = self.lanes[-1].top + self.lanes[-1].height
         self.middles = np.array([lane.middle for lane in self.lanes])
         self.thicknesses = np.array([0.72 * lane.height for lane in self.lanes])
 
         tiles = tile_events(scme.schedule)
-        moves = flow_events(Events(scme.schedule), used, len(self.lanes) - len(used)) if used else [tiles[:0]]
+        first_lane = self.host_lane + bool(scme.host_ops)
+        moves = flow_events(Events(scme.schedule), used, first_lane) if used else [tiles[:0]]
         divisor = len(windows) * (4 if scme.schedule.is_large else 1)  # its bars are merged in any case
         by_window = zip(*([gathered(batch, window) for window in windows] for batch in moves), strict=True)
         flows = zip(map(np.concatenate, by_window), windows, strict=True)
@@ -78,10 +88,27 @@ class Timeline:
             self._bars([stacked_bars_of(x, w, MOST_TRANSFER_BARS // divisor) for x, w in flows], "Transfers", "large"),
             self._host_calls(windows),
             self._dependencies(lines, windows),
+            powers,
         )
         self.sections = [Section(*fields) for fields in zip(windows, *parts, strict=True)]
+        if scme.responses:
+            self.notes.append(
+                "A frame's bar runs from its release (a triangle) to its end. A red mark is its deadline."
+            )
         if any((section.transfers["height"] < 0.99).any() for section in self.sections):
             self.notes.append("On a link, port or engine, a bar is as high as its mean share of the bandwidth.")
+
+    @cached_property
+    def frames(self) -> Table:
+        """Of a scenario: network, y, release, end and deadline."""
+        frames, networks = self.scme.schedule.frames, self.scme.workload.networks
+        numbers = np.array([networks.index(frame["network"]) for frame in frames], int)
+        times = {key: np.array([frame[key] for frame in frames], float) for key in ("release", "end", "deadline")}
+        return table(network=numbers, y=self.middles[numbers - len(networks) - 1], **times)
+
+    def power_heights(self, powers_mw: Table) -> Table:
+        """As places in the last lane."""
+        return self.height - (self.lanes[-1].height - 2) * powers_mw / (self.most_mw or 1) - 1
 
     def extents(self, bars: Table) -> tuple[Table, Table]:
         """The middle of each bar, and its thickness."""
@@ -161,16 +188,21 @@ class Timeline:
         return kept
 
 
-def _lanes(scme: StreamCostModelEvaluation, carriers: list[tuple[str, str]]) -> list[Lane]:
+def _lanes(scme: StreamCostModelEvaluation, carriers: list[tuple[str, str]], most_mw: float) -> list[Lane]:
     cores = [(f"Core {core}", percent(share)) for core, share in scme.core_utilization.items()]
     if scme.host_ops:
         calls = scme.schedule.tiles[scme.schedule.tiles["core"] == HOST]
-        busy = (calls["end"] - calls["start"]).sum() / max(scme.latency, 1)
+        busy = (calls["end"] - calls["start"]).sum() / max(scme.schedule.span_cycles, 1)
         cores.append(("Host", percent(busy) if scme.is_complete else ""))
     lanes, top = [], 0.0
     # Each group shrinks towards the height of a line of text as it grows.
-    for group, tallest, shortest, room in ((cores, 48, 20, 320), (carriers, 26, 14, 260)):
+    networks, power = (
+        [(f"{x.network}, {x.rate_hz:g} Hz", "") for x in scme.responses],
+        f"Power, to {format_power(most_mw)}",
+    )
+    groups = (cores, 48, 20, 320), (carriers, 26, 14, 260), (networks, 26, 14, 260), ([(power, "")], 60, 60, 60)
+    for group, tallest, shortest, room in groups:
         height = min(tallest, max(shortest, room // max(len(group), 1)))
         lanes += [Lane(name, top + row * height, height, busy) for row, (name, busy) in enumerate(group)]
-        top += len(group) * height + 14
+        top += len(group) * height + 14 * bool(group)
     return lanes

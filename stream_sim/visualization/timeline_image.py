@@ -1,14 +1,18 @@
 """Draws a timeline with Matplotlib."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
+from matplotlib.markers import CARETRIGHTBASE
+from matplotlib.patches import StepPatch
 
 from stream_sim.engine.schedule.timeline import Table
 from stream_sim.visualization.sheet import AXIS_PX, MARGIN_PX, TOP_PX, WIDTH_PX, Sheet
-from stream_sim.visualization.style import BAND, INK, figures_of, layer_color, printable, title_of
+from stream_sim.visualization.style import BAND, INK, PALE_BLUE, RED, ROSE, figures_of, layer_color, printable, title_of
 from stream_sim.visualization.timeline import Section, Timeline
 
 _LETTER_PX, _BUSY_PX, _LEGEND_ROW_PX = 6.6, 40, 17
@@ -57,6 +61,18 @@ def _draw_section(axes: Axes, timeline: Timeline, section: Section) -> None:
         cycles = timeline.scme.schedule.tiles["start"][section.host_calls]
         y = np.full(len(cycles), timeline.middles[timeline.host_lane])
         axes.plot(cycles, y, "D", color=INK, markersize=4, clip_on=False, label="host calls")
+    if len(frames := timeline.frames):
+        spans = _rectangles(frames["release"], frames["end"], frames["y"], np.full(len(frames), 9))
+        colors = np.where(frames["end"] > frames["deadline"], ROSE, PALE_BLUE).tolist()
+        axes.add_collection(PolyCollection(spans, facecolors=colors, linewidths=0, label="frames"), autolim=False)
+        axes.hlines(frames["y"], frames["end"], frames["deadline"], color=RED, linewidth=0.5)
+        axes.plot(frames["release"], frames["y"], ls="", marker=CARETRIGHTBASE, color=INK, ms=5, label="releases")
+        axes.plot(frames["deadline"], frames["y"], "|", color=RED, markersize=12, mew=1.6, label="deadlines")
+    edges, powers_mw = section.power
+    style: dict[str, Any] = {"facecolor": ROSE, "linewidth": 0, "snap": False, "label": "power"}
+    if len(powers_mw):
+        axes.add_artist(StepPatch(timeline.power_heights(powers_mw), edges, baseline=timeline.height - 1, **style))
+    axes.set_xlim(start, end)
     axes.set_ylim(timeline.height, 0)
 
 

@@ -10,8 +10,20 @@ import plotly.graph_objects as go
 
 from stream_sim.engine.schedule.timeline import Table
 from stream_sim.support.files import atomic_path
+from stream_sim.support.units import format_power
 from stream_sim.visualization.hover import escaped, flow_text, host_text, tile_text
-from stream_sim.visualization.style import BAND, GRID, INK, MUTED, figures_of, layer_color, title_of
+from stream_sim.visualization.style import (
+    BAND,
+    GRID,
+    INK,
+    MUTED,
+    PALE_BLUE,
+    RED,
+    ROSE,
+    figures_of,
+    layer_color,
+    title_of,
+)
 from stream_sim.visualization.timeline import Timeline
 
 _FONT = "Inter, system-ui, -apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif"
@@ -38,7 +50,7 @@ _PAGE = """<!DOCTYPE html>
 
 def draw_timeline(timeline: Timeline, show_dependencies: bool) -> go.Figure:
     legend_title, listed = timeline.legend()
-    traces = [*_bar_traces(timeline, listed), *_host_traces(timeline)]
+    traces = [*_bar_traces(timeline, listed), *_host_traces(timeline), *_frame_traces(timeline), _power_trace(timeline)]
     traces.append(_dependency_trace(timeline, show_dependencies))
     # A short chip gets taller lanes rather than a legend that scrolls.
     lanes_px = max(timeline.height, _LEGEND_ROW_PX * (len(listed) + 3))
@@ -147,6 +159,47 @@ def _host_traces(timeline: Timeline) -> list[dict[str, Any]]:
     return [trace | {"hoverinfo": "text", "showlegend": False, "cliponaxis": False}]
 
 
+def _frame_traces(timeline: Timeline) -> list[dict[str, Any]]:
+    if not len(frames := timeline.frames):
+        return []
+    names = [escaped(name) for name in timeline.scme.workload.networks]
+    texts = [
+        f"<b>A frame of {names[network]}</b><br>Released at {release:,.0f}, done at {end:,.0f}, due at {due:,.0f}"
+        for network, _, release, end, due in frames.tolist()
+    ]
+    common = {"y": frames["y"], "hovertext": texts, "hoverinfo": "text", "showlegend": False}
+    colors = np.where(frames["end"] > frames["deadline"], ROSE, PALE_BLUE).tolist()
+    bars = {"base": frames["release"], "x": frames["end"] - frames["release"], "width": 9, "marker": {"color": colors}}
+    marks = {
+        "release": {"symbol": "triangle-right", "size": 9, "color": INK},
+        "deadline": {"symbol": "line-ns", "size": 12, "line": {"color": RED, "width": 2}},
+    }
+    points = common | {"type": "scatter", "mode": "markers"}
+    return [
+        common | bars | {"type": "bar", "orientation": "h", "name": "Frames"},
+        *(points | {"name": f"{key.capitalize()}s", "x": frames[key], "marker": mark} for key, mark in marks.items()),
+    ]
+
+
+def _power_trace(timeline: Timeline) -> dict[str, Any]:
+    edges, powers_mw = timeline.sections[0].power
+    floor = [timeline.height - 1]
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "name": "Power",
+        "x": edges.repeat(2).astype(float),
+        "y": np.concatenate([floor, timeline.power_heights(powers_mw).repeat(2), floor]),
+        "fill": "toself",
+        "fillcolor": ROSE,
+        "line": {"width": 0},
+        "hoveron": "points",
+        "hovertext": [format_power(power_mw) for power_mw in (0, *powers_mw.repeat(2), 0)],
+        "hoverinfo": "text",
+        "showlegend": False,
+    }
+
+
 def _dependency_trace(timeline: Timeline, visible: bool) -> dict[str, Any]:
     lines = timeline.sections[0].dependencies
     gaps = np.full(len(lines), np.nan)
@@ -166,7 +219,7 @@ def _dependency_trace(timeline: Timeline, visible: bool) -> dict[str, Any]:
 
 def _title(timeline: Timeline) -> dict[str, Any]:
     name = f"<b>{escaped(title_of(timeline.scme), 200)}</b>"
-    figures = f'<span style="font-size: 13px; color: {MUTED}">{figures_of(timeline.scme)}</span>'
+    figures = f'<span style="font-size: 13px; color: {MUTED}">{escaped(figures_of(timeline.scme), 300)}</span>'
     place = {"x": 0, "xref": "paper", "xanchor": "left", "y": 1, "yanchor": "top", "pad": {"t": 36}}
     return {"text": f"{name}<br>{figures}", "font": {"size": 18}} | place
 

@@ -7,23 +7,24 @@ from stream_sim.engine.bounds.chain import chain_limit
 from stream_sim.engine.bounds.host import host_costs
 from stream_sim.engine.bounds.journeys import journeys_of
 from stream_sim.engine.bounds.late_weights import late_weight_limits
-from stream_sim.engine.bounds.model import Bound, Limit
+from stream_sim.engine.bounds.model import Bound, Limit, whole_cycles
 from stream_sim.engine.bounds.phases import phase_limits
 from stream_sim.engine.bounds.ports import Ports
 from stream_sim.engine.bounds.reloads import reloaded_bits
+from stream_sim.engine.bounds.sustained import scenario_bound
 from stream_sim.engine.bounds.traffic import Traffic
 from stream_sim.engine.bounds.transfers import transfer_energy
 from stream_sim.engine.bounds.work import Work
 from stream_sim.model.hardware.accelerator import Accelerator
 from stream_sim.model.hardware.memories import memories_of
 from stream_sim.model.mapping.constraints import Constraints, able_cores
-from stream_sim.model.mapping.rules import Rule
-
-_SLACK = 1 - 1e-10  # so that the error of a float cannot round a whole number up
+from stream_sim.model.rules import Rule
 
 
 def lower_bound(constraints: Constraints) -> Bound:
     """Holds for every plan that the constraints allow."""
+    if constraints.workload.timings:
+        return scenario_bound(constraints)
     accelerator, workload, layers = constraints.accelerator, constraints.workload, constraints.workload.layers
     memories = memories_of(accelerator)
     journeys, work = journeys_of(constraints, memories), Work(constraints)
@@ -44,20 +45,19 @@ def lower_bound(constraints: Constraints) -> Bound:
         *sorted(phases, key=lambda limit: -limit.cycles)[:1],
         chain_limit(constraints),
     ]
-    limits.sort(key=lambda limit: -_whole(limit.cycles))
+    limits.sort(key=lambda limit: -whole_cycles(limit.cycles))
     setter = limits[0]
     if work.costs and not on_host and accelerator.software.launch_cycles:
         limits.insert(0, _with_launches(setter, all_work, len(layers), accelerator))
         setter = limits[0] if limits[0].cycles > 2 * setter.cycles else setter
-    latency_cycles = _whole(limits[0].cycles)
-    static_pj_per_cycle = accelerator.static_pj_per_cycle + sum(core.static_pj_per_cycle for core in accelerator.cores)
+    latency_cycles = whole_cycles(limits[0].cycles)
     moving = transfer_energy(accelerator, memories, journeys, reloads)
     energies = {
         "operations": math.fsum(cost.op_energy_pj for cost in work.costs.values()),
         "core_accesses": math.fsum(cost.access_energy_pj for cost in work.costs.values()),
         **{term: pj + host_energies[term] for term, pj in moving.items()},
         "host": float(host_energies["host"]),
-        "static": static_pj_per_cycle * latency_cycles,
+        "static": accelerator.idle_pj_per_cycle * latency_cycles,
     }
     terms = tuple(limit for limit in limits if limit.cycles)
     return Bound(latency_cycles, math.fsum(energies.values()), setter.resource, setter.kind, terms, energies)
@@ -86,7 +86,3 @@ def both_bounds(constraints: Constraints) -> tuple[Bound, Bound]:
     free = without_mapping(constraints)
     unmapped = lower_bound(free)
     return unmapped if free.rules == constraints.rules else lower_bound(constraints), unmapped
-
-
-def _whole(cycles: float) -> int:
-    return math.ceil(cycles * _SLACK)

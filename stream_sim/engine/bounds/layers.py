@@ -33,6 +33,11 @@ class LeastCost(NamedTuple):
     access_energy_pj: float
     sums_energy_pj: float  # the part of that which is for partial sums
 
+    def repeated(self, count: float) -> "LeastCost":
+        return self.times(count)._replace(
+            access_energy_pj=count * self.access_energy_pj, sums_energy_pj=count * self.sums_energy_pj
+        )
+
     def times(self, share: float) -> "LeastCost":
         """Under a mask. It shortens sums, and a sum's first and last steps are cheaper, so those count for nothing."""
         ports = tuple({port: share * cycles for port, cycles in each.items()} for each in self.port_cycles)

@@ -1,5 +1,6 @@
 """A lower bound, as plain data."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -28,6 +29,11 @@ class Bound:
 
     def __repr__(self) -> str:
         return f"<Bound: {self.latency_cycles:,} cycles, set by {self.resource}; {self.energy_pj:.4g} pJ>"
+
+
+def whole_cycles(cycles: float) -> int:
+    """The error of a float must not round a whole number up."""
+    return math.ceil(cycles * (1 - 1e-10))
 
 
 def offchip_text(name: str) -> str:

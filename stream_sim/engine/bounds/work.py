@@ -2,13 +2,14 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
 from stream_sim.engine.bounds.layers import CorePort, LeastCost, least_cost, room_of
 from stream_sim.engine.bounds.model import Limit
 from stream_sim.engine.bounds.sharing import least_time
-from stream_sim.engine.cost.operation import operation_of
+from stream_sim.engine.cost.operation import Operation, operation_of
 from stream_sim.model.hardware.core_names import name_cores
 from stream_sim.model.loops import Extents
 from stream_sim.model.mapping.constraints import Constraints
@@ -18,7 +19,8 @@ _LEAST_PRICE = 1e-6  # a core with less has time to spare
 
 
 class Work:
-    def __init__(self, constraints: Constraints) -> None:
+    def __init__(self, constraints: Constraints, frames: Sequence[float] = ()) -> None:
+        """With `frames`, each layer runs so many times in a stream, and may find its weights in the array."""
         cores = constraints.accelerator.cores
         self._layers, self._rules = constraints.workload.layers, constraints.rules
         self.costs: dict[int, LeastCost] = {}  # of the layers on the chip
@@ -27,12 +29,14 @@ class Work:
         self._type_of = type_of = [types.index(core) for core in cores]
         self.port_cycles: dict[CorePort, Array] = defaultdict(lambda: np.zeros((len(self._layers), len(types))))
         for index, (layer, rule) in enumerate(zip(self._layers, self._rules, strict=True)):
-            if rule.cores:
+            if rule.cores and (not frames or frames[index]):
                 allowed = sorted({type_of[core] for core in rule.cores})
                 dataflow = rule.dataflow if isinstance(rule.dataflow, int) else None
                 own_types = tuple(types[n] for n in allowed)
-                cost = least_cost(operation_of(layer), layer.dims, own_types, dataflow, room_of(layer))
-                self.costs[index] = cost = cost.times(layer.visible_share) if layer.mask else cost
+                operation = _with_weights_kept(operation_of(layer)) if frames else operation_of(layer)
+                cost = least_cost(operation, layer.dims, own_types, dataflow, room_of(layer))
+                cost = cost.times(layer.visible_share) if layer.mask else cost
+                self.costs[index] = cost = cost.repeated(frames[index]) if frames else cost
                 self._cycles[index, list(rule.cores)] = [cost.cycles[allowed.index(type_of[c])] for c in rule.cores]
                 for core_type, loads in zip(allowed, cost.port_cycles, strict=True):
                     for port, cycles in loads.items():
@@ -65,7 +69,7 @@ class Work:
         limits = [
             Limit("cores", f'the largest part of "{layer.name}"', cycles / math.prod(n for _, n in rule.split))
             for layer, rule, cycles in zip(self._layers, self._rules, self._cycles.min(axis=1).tolist(), strict=True)
-            if rule.cores and rule.split is not None
+            if cycles < math.inf and rule.split is not None
         ]
         return sorted(limits, key=lambda limit: -limit.cycles)[:1]
 
@@ -75,3 +79,8 @@ class Work:
         if box != dims and self._layers[index].mask:  # which may hide all of the box
             return 0.0
         return 1.0 if box == dims else math.prod(box) / math.prod(dims) * self.costs[index].fill
+
+
+def _with_weights_kept(operation: Operation) -> Operation:
+    kept = (x._replace(passes=0) if x.role == x.inner_role == "weights" else x for x in operation.operands)
+    return operation._replace(operands=tuple(kept))

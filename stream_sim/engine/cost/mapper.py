@@ -29,7 +29,7 @@ from stream_sim.engine.cost.timing import TimingModel, timing_model_for
 from stream_sim.engine.cost.unrollings import MOST_UNROLLINGS, beams_for, list_unrollings
 from stream_sim.model.hardware.accelerator import CoreType
 from stream_sim.model.loops import LOOP_COUNT, Extents
-from stream_sim.model.mapping.rules import Goal
+from stream_sim.model.rules import Goal
 from stream_sim.support.jit import INDEX, NONE, Array, Record, copy_of, kernel, routine
 
 _GOALS = {"latency": LATENCY, "energy": ENERGY, "edp": EDP, "memory": LATENCY}

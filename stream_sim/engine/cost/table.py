@@ -18,7 +18,7 @@ from stream_sim.engine.cost.usage import Usage, usages_of
 from stream_sim.model.hardware.accelerator import Accelerator, CoreType, Flow, PostProcessing
 from stream_sim.model.hardware.widths import at_width
 from stream_sim.model.loops import ROLES, Extents, Role
-from stream_sim.model.mapping.rules import Goal
+from stream_sim.model.rules import Goal
 from stream_sim.model.workload.network import Layer, Workload
 from stream_sim.support.errors import InputError
 

@@ -1,5 +1,7 @@
 """Which layers a schedule's latency is spent on: the chain of causes, back from its last event."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from stream_sim.engine.schedule.residencies import Residencies
@@ -10,10 +12,17 @@ from stream_sim.support.jit import NONE, REAL, Array, brief_kernel
 _UNAVOIDABLE = 0.2  # the weight of a first load from off-chip, which no plan can do without
 
 
-def blame(tiling: Tiling, plan: Residencies, run: Run, layer_count: int) -> Array:
-    """By layer, the cycles of its tiles and their transfers on the critical path."""
-    cycles = np.zeros(layer_count, REAL)
-    _walk(tiling.partitions, tiling.tiles, plan.residencies, run.tiles, run.residencies, run.flows.clock, cycles)
+class Path(NamedTuple):
+    last_event: int
+    since: int
+    until: int
+
+
+def blame(tiling: Tiling, plan: Residencies, run: Run, layer_count: int, path: Path | None = None) -> Array:
+    """By layer, the cycles of its tiles and their transfers on the critical path: by default, of the whole run."""
+    cycles, clock = np.zeros(layer_count, REAL), run.flows.clock[0]
+    ends = path or Path(int(clock["event"]), 0, int(clock["now"]))
+    _walk(tiling.partitions, tiling.tiles, plan.residencies, run.tiles, run.residencies, *ends, cycles)
     return cycles
 
 
@@ -24,11 +33,12 @@ def _walk(
     residencies: Array,
     tile_runs: Array,
     residency_runs: Array,
-    clock: Array,
+    event: int,
+    since: int,
+    until: int,
     cycles: Array,
 ) -> None:
-    event, until = clock[0].event, clock[0].now
-    while event != NONE:
+    while event != NONE and until > since:
         if event < len(tiles):
             tile, start, event = event, tile_runs[event].start, tile_runs[event].cause
             spent, until = float(until - start), start

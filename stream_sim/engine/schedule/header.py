@@ -4,8 +4,9 @@ import math
 from typing import Any
 
 from stream_sim.engine.cost.host import host_operations
+from stream_sim.engine.schedule.ledger import Ledger
 from stream_sim.engine.schedule.machine import engine_name, engines_of, resources_of
-from stream_sim.engine.schedule.simulator import CostedPlan, Outcome, Simulator
+from stream_sim.engine.schedule.simulator import Simulator
 from stream_sim.engine.tiling.nests import output_boxes
 from stream_sim.model.hardware.accelerator import FLOWS, FLOWS_OF, Accelerator
 from stream_sim.model.hardware.memories import Memory
@@ -17,27 +18,34 @@ from stream_sim.model.workload.network import Layer, tensor_names
 FORMAT = 2
 
 
-def header_of(simulator: Simulator, job: CostedPlan, outcome: Outcome) -> dict[str, Any]:
+def header_of(ledger: Ledger) -> dict[str, Any]:
+    simulator, outcome, job = ledger.simulator, ledger.outcome, ledger.outcome.tiled.job
     accelerator, memories, on_chip = simulator.accelerator, simulator.memories, simulator.on_chip_count
     memory_of = {served: memory.name for memory in memories if memory.kind == "core" for served in memory.serves}
     engines, resources = engines_of(accelerator), resources_of(accelerator, memories)
+    peaks = outcome.run.memories["peak_bits"][:on_chip].tolist() + ledger.offchip_peaks
     entries = [
         {"name": memory.name, "capacity_bits": memory.capacity_bits, "peak_bits": peak_bits}
         | {"read_pj_per_bit": memory.read_pj_per_bit, "write_pj_per_bit": memory.write_pj_per_bit}
         | _particulars(accelerator, memory)
         | ({"dma": engine_name(memory)} if engine_name(memory) in engines else {})
-        for memory, peak_bits in zip(memories, outcome.run.memories["peak_bits"].tolist(), strict=True)
+        for memory, peak_bits in zip(memories, peaks, strict=True)
     ]
     return {
         "format": FORMAT,
         "latency_cycles": outcome.figures.latency_cycles,
         "energy_pj": outcome.figures.energy_pj,
-        "static_pj_per_cycle": simulator.static_pj_per_cycle,
+        "static_pj_per_cycle": accelerator.awake_pj_per_cycle,
         "prefetch": job.plan.prefetch,
         "software": vars(accelerator.software) | {"reloads": list(accelerator.software.reloads)},
         "cores": [
             {"type": core.name, "pes": core.pe_count, "accumulator_bits": core.accumulator_bits}
             | {role: memory_of[index, role] for role in ROLES}
+            | (
+                {"gating_pj_per_cycle": saved, "wake_cycles": core.wake_cycles}
+                if (saved := core.gating_pj_per_cycle)
+                else {}
+            )
             for index, core in enumerate(accelerator.cores)
         ],
         "host": accelerator.host and dict(vars(accelerator.host)),
@@ -55,7 +63,19 @@ def header_of(simulator: Simulator, job: CostedPlan, outcome: Outcome) -> dict[s
             _layer(layer, accelerator) | {"preload": plan.preload}
             for layer, plan in zip(simulator.workload.layers, job.plan.layers, strict=True)
         ],
-    }
+    } | _frames(ledger)
+
+
+def _frames(ledger: Ledger) -> dict[str, Any]:
+    workload, frames, clock_hz = ledger.simulator.workload, ledger.outcome.frames, ledger.simulator.accelerator.clock_hz
+    if not frames:
+        return {}
+    spans = zip(ledger.releases.tolist(), ledger.frame_ends.tolist(), strict=True)
+    entries = [{"release": release, "end": end} for release, end in spans]
+    for entry, network in zip(entries, frames.networks.tolist() if workload.timings else (), strict=False):
+        due = entry["release"] + workload.timings[network].deadline_cycles(clock_hz)
+        entry |= {"network": workload.networks[network], "deadline": due}
+    return {"frames": entries, "shared": [name for name in workload.tensors if name in workload.reused]}
 
 
 def _particulars(accelerator: Accelerator, memory: Memory) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from stream_sim.engine.schedule.flows import (
     start_flow,
     with_more_demands,
 )
+from stream_sim.engine.schedule.frames import Frames
 from stream_sim.engine.schedule.machine import Machine
 from stream_sim.engine.schedule.residencies import FILLED, Residencies
 from stream_sim.engine.schedule.run import (
@@ -40,6 +41,7 @@ from stream_sim.model.loops import OUTPUTS
 from stream_sim.support.jit import INDEX, NONE, NUMBER, Array, Record, helper, kernel
 
 _ANY_NETWORK = np.empty(0, INDEX)
+_NEVER = 2**62
 
 
 def simulate_events(
@@ -52,20 +54,27 @@ def simulate_events(
     fixed_bits: Array,
     kernels: Array,
     routers: Array | int,
+    frames: Frames | None,
 ) -> tuple[int, Run]:
     """Simulates a schedule, using up `plan`. Returns the latency and all that happened.
 
     `kernels` has the layer or stack of each tile, or is empty if launches take no time.
     `routers` has the `router` of each tile.
     """
-    run, is_first = run_for(machine, len(tiling.tiles), len(plan.residencies), len(durations.cycles)), True
+    counts = len(tiling.tiles), len(plan.residencies), len(durations.cycles)
+    run, is_first = run_for(machine, *counts, frames=len(frames.networks) if frames else 1), True
     run.agents["depth"], run.tiles["launches"], run.tiles["router"] = depth, 0, routers
+    run.tiles["frame"] = frames.tile_frames if frames else 0
+    if frames:
+        timed = run.agents["timed"] = len(frames.releases)
+        run.frames["release"][:timed], run.frames["release"][timed:] = frames.releases, _NEVER
     if len(kernels):  # a launch comes before each core's first tile of each
         cores, count = tiling.tiles["core"], len(run.cores)
         on_chip = order[cores[order] < count - 1]
         firsts = np.unique(kernels[on_chip].astype(NUMBER) * count + cores[on_chip], return_index=True)[1]
         run.tiles["kernel"], run.tiles["launches"][on_chip[firsts]] = kernels, 1
-    while not _simulate_events(World(tiling, durations, machine, plan, _ANY_NETWORK, run), order, fixed_bits, is_first):
+    fixed = tiling, durations, machine, plan, _ANY_NETWORK
+    while not _simulate_events(World(*fixed, run), order, fixed_bits, is_first):
         run, is_first = run._replace(flows=with_more_demands(run.flows)), False
     if (run.cores["tile"] != NONE).any():
         raise RuntimeError("The scheduler deadlocked. This is a fault in stream-sim: please report it.")
@@ -87,11 +96,23 @@ def _simulate_events(world: World, order: Array, fixed_bits: Array, is_first: bo
             _start_tile(world, agents.first_woken)
         if is_cycle_over(run.flows) and not share_bandwidth(world):
             return False
-        if run.flows.clock[0].entries == 0:
+        is_over = run.flows.clock[0].entries == 0
+        if agents.released < agents.timed and (
+            is_over or run.frames[agents.released].release <= run.flows.agenda[0].cycle
+        ):
+            run.flows.clock[0].now, run.flows.clock[0].event = (
+                run.frames[agents.released].release,
+                NONE,
+            )  # it has no cause
+            agents.released += 1
+            _wake_everything(run)
+            continue
+        if is_over:
             break
         flow = next_flow(run.flows)
         if flow.event >= len(run.tiles):
             end_transfer(world, flow)
+            _note_stores(world, flow.event)
         elif _needs_launch(run, flow.event, world.tiling.tiles[flow.event].core):
             _end_launch(world, flow)
         else:
@@ -112,6 +133,7 @@ def _begin(world: World, order: Array, fixed_bits: Array) -> None:
         state.rank, state.launches = core.done, core.launches
         state.end, state.first_waiting, state.launched = NONE, NONE, 0
         core.done += 1
+        run.frames[state.frame].left += 1
     for index in range(len(run.cores)):
         core = run.cores[index]
         core.tile, core.last_tile, core.cursor, core.first_held = NONE, NONE, NONE, NONE
@@ -132,6 +154,54 @@ def _begin(world: World, order: Array, fixed_bits: Array) -> None:
         elif residency.stage == FILLED:
             run.memories[residency.memory].free_bits -= residency.bits
             occupy(world, index)
+        elif run.agents[0].timed and _stored_for(world, index) != NONE:
+            run.frames[_stored_for(world, index)].left += 1
+
+
+# Frames
+
+
+@helper
+def _is_released(run: Run, tile: int) -> bool:
+    return bool(run.frames[run.tiles[tile].frame].release <= run.flows.clock[0].now)
+
+
+@helper
+def _stored_for(world: World, index: int) -> int:
+    """The frame whose output a transfer takes to this residency off-chip, or NONE."""
+    residency = world.plan.residencies[index]
+    if residency.source == NONE or not world.machine.memories[residency.memory].is_offchip:
+        return NONE
+    block = world.tiling.blocks[residency.block]
+    return int(world.run.tiles[block.writer].frame) if block.is_output else NONE
+
+
+@helper
+def _note_stores(world: World, event: int) -> None:
+    run = world.run
+    index = event - len(run.tiles) if run.agents[0].timed and run.flows.events[event].flow == NONE else NONE
+    while index != NONE:
+        if _stored_for(world, index) != NONE:
+            _count_down(run, _stored_for(world, index))
+        index = run.residencies[index].next_carried
+
+
+@helper
+def _count_down(run: Run, frame: int) -> None:
+    """The end of a frame releases one that the clock does not, so that as many stay in flight."""
+    run.frames[frame].left -= 1
+    following = frame + run.agents[0].timed
+    if run.frames[frame].left == 0 and frame < following < len(run.frames):
+        run.frames[following].release = run.flows.clock[0].now
+        _wake_everything(run)
+
+
+@helper
+def _wake_everything(run: Run) -> None:
+    for index in range(len(run.cores)):
+        wake(run, index)
+    for index in range(len(run.memories)):
+        note_change(run, index)
 
 
 # Cores
@@ -142,7 +212,7 @@ def _start_tile(world: World, core_index: int) -> None:
     """A core starts its next tile once all that it reads is whole, and there is room for what it writes."""
     run, clock, core = world.run, world.run.flows.clock[0], world.run.cores[core_index]
     run.agents[0].first_woken, core.is_waiting = core.next_waiting, False
-    if core.is_busy or core.tile == NONE:
+    if core.is_busy or core.tile == NONE or not _is_released(run, core.tile):
         return
     if _needs_launch(run, core.tile, core_index):
         _start_launch(world, core_index)
@@ -267,6 +337,7 @@ def _end_tile(world: World, flow: Record) -> None:
             offer(world, residency, tile.core if run.agents[0].depth == 0 else NONE)
         end_use(world, residency)
     wake_all(run, state.first_waiting)
+    _count_down(run, state.frame)
     _go_on(run, tile.core)
 
 
@@ -298,6 +369,8 @@ def _admit_residencies(world: World, memory_index: int) -> None:
         ):
             return
         core, tile = run.cores[world.tiling.tiles[residency.tile].core], run.tiles[residency.tile]
+        if not _is_released(run, residency.tile):
+            return
         is_early = tile.rank > core.done + agents.depth or tile.launches > core.launches
         if not is_early and tile.router != NONE and residency.kind_index and run.tiles[tile.router].end == NONE:
             is_early, core = True, run.cores[world.tiling.tiles[tile.router].core]

@@ -2,25 +2,25 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from stream_sim.engine.cost.operation import CARRIED
 from stream_sim.engine.schedule.header import header_of
+from stream_sim.engine.schedule.ledger import Ledger
 from stream_sim.engine.schedule.packing import pack
-from stream_sim.engine.schedule.simulator import CostedPlan, Outcome, Simulator
+from stream_sim.engine.schedule.simulator import Outcome, Simulator
 from stream_sim.engine.schedule.timeline import HOST, Schedule, Table, table
 from stream_sim.engine.tiling.tiler import READ, WRITE, Tiling
-from stream_sim.model.loops import OUTPUTS
 from stream_sim.support.jit import INDEX, NONE, NUMBER, Array
 
 
-def record(simulator: Simulator, job: CostedPlan, outcome: Outcome) -> Schedule:
-    """`outcome` must have kept its ranges."""
+def record(ledger: Ledger, stream: dict[str, Any] | None = None) -> Schedule:
+    """Its outcome must have kept its ranges. `stream` has further keys of the header."""
+    simulator, outcome, filled, carriers = ledger.simulator, ledger.outcome, ledger.filled, ledger.carriers
     tiling, run, residencies = outcome.tiling, outcome.run, outcome.residencies.residencies
     by_start = outcome.order[np.argsort(run.tiles["start"][outcome.order], kind="stable")]
-    filled = np.flatnonzero(run.residencies["carrier"] != NONE)
-    carriers = filled[run.residencies["carrier"][filled] == filled]
     carriers = carriers[np.argsort(run.residencies["start"][carriers], kind="stable")]
     row_of = np.full(len(by_start) + len(residencies) + 1, NONE, INDEX)  # of each event; the last stands for NONE
     row_of[np.concatenate([by_start, len(by_start) + carriers])] = np.arange(len(by_start) + len(carriers))
@@ -30,8 +30,7 @@ def record(simulator: Simulator, job: CostedPlan, outcome: Outcome) -> Schedule:
         transfer=transfer_of, memory=residencies["memory"][filled], tile=row_of[residencies["tile"][filled]]
     )
     targets = targets[np.argsort(transfer_of, kind="stable")]
-    demands = run.flows.demands[: run.flows.clock["demands"][0]]
-    demands = demands[demands["event"] != NONE]
+    demands = ledger.demands
     routes, route = _routes(demands[demands["is_hop"]], len(by_start) + carriers)
     demands = demands[demands["cycles"] > 0]
     transfers = table(
@@ -40,13 +39,12 @@ def record(simulator: Simulator, job: CostedPlan, outcome: Outcome) -> Schedule:
         route=route,
         start=run.residencies["start"][carriers],
         end=run.residencies["filled"][carriers],
-        energy_pj=np.zeros(len(carriers)),
+        energy_pj=ledger.event_pj[len(by_start) + carriers],
         cause=row_of[run.residencies["cause"][carriers]],
         sent=run.residencies["sent"][carriers],
         stripes=run.residencies["stripes"][carriers],
     )
-    blocks = _blocks(simulator, outcome)
-    transfers["energy_pj"] = _energies_pj(simulator, blocks[transfers["block"]], transfers, targets, routes)
+    frames, blocks = outcome.frames, _blocks(simulator, outcome)
 
     exists = ~(tiling.blocks["is_hidden"] & (tiling.blocks["writer"] == NONE))
     number_of = (exists.cumsum() - 1).astype(INDEX)
@@ -58,12 +56,16 @@ def record(simulator: Simulator, job: CostedPlan, outcome: Outcome) -> Schedule:
     def tables() -> Iterator[tuple[str, Table]]:
         """One at a time, as they are large."""
         yield from {"blocks": blocks[exists], "transfers": renumbered(transfers), "targets": targets}.items()
-        yield "tiles", _tiles(simulator, job, outcome, row_of)[by_start]
+        yield "tiles", _tiles(ledger, row_of)[by_start]
         yield "accesses", renumbered(_accesses(tiling, row_of))
         yield "demands", table(event=row_of[demands["event"]], resource=demands["resource"], cycles=demands["cycles"])
         yield "residencies", renumbered(_residencies(simulator, outcome))
+        yield "gated", ledger.gated(0, outcome.figures.latency_cycles)
+        if frames:
+            yield "event_frames", table(frame=ledger.event_frames[np.append(by_start, len(by_start) + carriers)])
+            yield "block_frames", table(frame=frames.block_frames[exists])
 
-    return Schedule(header_of(simulator, job, outcome), routes, pack(tables()))
+    return Schedule(header_of(ledger) | (stream or {}), routes, pack(tables()))
 
 
 def _accesses(tiling: Tiling, row_of: Array) -> Table:
@@ -88,70 +90,25 @@ def _routes(hops: Array, events: Array) -> tuple[list[list[int]], Array]:
     return [np.frombuffer(route, INDEX).tolist() for route in numbers], route_of[events]
 
 
-def _tiles(simulator: Simulator, job: CostedPlan, outcome: Outcome, row_of: Array) -> Table:
+def _tiles(ledger: Ledger, row_of: Array) -> Table:
+    simulator, outcome = ledger.simulator, ledger.outcome
+    job, ranges = outcome.tiled.job, outcome.tiled.layout.loop_ranges
     tiles, runs = outcome.tiling.tiles, outcome.run.tiles
     costs = [cost for layer in job.layers for cost in layer.costs]
     port_cycles = np.frombuffer(b"".join(layer.port_cycles for layer in job.layers), NUMBER)
     return table(
         layer=outcome.tiling.partitions["layer"][tiles["partition"]],
         core=np.where(tiles["core"] == len(simulator.accelerator.cores), HOST, tiles["core"]),
-        ranges=outcome.layout.loop_ranges,
+        ranges=ranges[outcome.frames.tile_origins] if outcome.frames else ranges,
         start=runs["start"],
         end=runs["end"],
         port_cycles=port_cycles.reshape(len(costs), simulator.machine.core_ports.shape[1])[runs["cost"]],
         ideal_cycles=np.array([cost.ideal_cycles for cost in costs])[runs["cost"]],
-        energy_pj=np.array([cost.energy_pj for cost in costs])[runs["cost"]] + _crossing_pj(simulator, outcome),
+        energy_pj=ledger.event_pj[: len(tiles)],
         cause=row_of[runs["cause"]],
         cycles=np.array([cost.cycles for cost in costs])[runs["cost"]],
         keeps_weights=runs["cost"] % 2 == 1,
         launched=runs["launched"],
-    )
-
-
-def _crossing_pj(simulator: Simulator, outcome: Outcome) -> Array:
-    """By tile: the energy of a host call's operands, in off-chip memory and its ports."""
-    tiling, links = outcome.tiling, simulator.accelerator.links
-    energies_pj = np.zeros(len(tiling.tiles))
-    for tile in np.flatnonzero(tiling.tiles["core"] == len(simulator.accelerator.cores)):
-        accesses = tiling.accesses[tiling.tiles["first_access"][tile] : tiling.tiles["end_access"][tile]]
-        blocks, backing_stores, is_write = (
-            tiling.blocks[accesses["block"]],
-            accesses["memory"],
-            accesses["mode"] != READ,
-        )
-        ports = simulator.machine.memories["host_ports"][
-            backing_stores, np.where(is_write, OUTPUTS, blocks["is_constant"])
-        ]
-        at_backing_store = np.array(
-            [(memory.read_pj_per_bit, memory.write_pj_per_bit) for memory in simulator.memories]
-        )
-        pj_per_bit = (
-            at_backing_store[backing_stores, is_write.astype(int)]
-            + np.array([link.pj_per_bit for link in links])[ports]
-        )
-        energies_pj[tile] = blocks["bits"] @ pj_per_bit
-    return energies_pj
-
-
-def _energies_pj(
-    simulator: Simulator, blocks: Table, transfers: Table, targets: Table, routes: list[list[int]]
-) -> Array:
-    """Of each transfer, given its block. Off-chip memory pays for whole bursts."""
-    links, memories = simulator.accelerator.links, simulator.memories
-
-    def accessed_bits(memory: Array, rows: Table) -> Array:
-        return np.where(memory >= simulator.on_chip_count, rows["burst_bits"], rows["bits"])
-
-    source, target = transfers["source"], targets["memory"]
-    read = np.array([memory.read_pj_per_bit for memory in memories])[source] * accessed_bits(source, blocks)
-    crossed = np.array([sum(links[link].pj_per_bit for link in route) for route in routes])[transfers["route"]]
-    written = np.array([p.write_pj_per_bit for p in memories])[target] * accessed_bits(
-        target, blocks[targets["transfer"]]
-    )
-    return (
-        read
-        + crossed * blocks["bits"] / transfers["stripes"]
-        + np.bincount(targets["transfer"], written, len(transfers))
     )
 
 
@@ -168,7 +125,8 @@ def _residencies(simulator: Simulator, outcome: Outcome) -> Table:
 
 
 def _blocks(simulator: Simulator, outcome: Outcome) -> Table:
-    blocks, layout, tensors = outcome.tiling.blocks, outcome.layout, simulator.nests.tensors
+    tiling = outcome.frames.base if outcome.frames else outcome.tiling
+    blocks, layout, tensors = tiling.blocks, outcome.tiled.layout, simulator.nests.tensors
     box = np.zeros((len(blocks), tensors["rank"].max(), 2), INDEX)
     cells = np.flatnonzero(~blocks["is_partial"])
     owner = blocks["tensor"][cells]
@@ -177,25 +135,26 @@ def _blocks(simulator: Simulator, outcome: Outcome) -> Table:
         cells, owner = cells[has_axis], owner[has_axis]
         grid_axis = layout.grid_axes[tensors["first_axis"][owner] + axis]
         cell = (cells - layout.grids["first_block"][owner]) // grid_axis["stride"] % grid_axis["cells"]
-        box[cells, axis] = outcome.cuts[(grid_axis["first_cut"] + cell)[:, None] + [0, 1]]
+        box[cells, axis] = outcome.tiled.cuts[(grid_axis["first_cut"] + cell)[:, None] + [0, 1]]
     # A block of partial sums spans the finished blocks of its last reader: from the first to the last.
     partials = np.flatnonzero(blocks["is_partial"] & ~blocks["is_hidden"])
     finished = np.flatnonzero((blocks["writer"] != NONE) & ~blocks["is_partial"])
-    first_written = np.full(len(outcome.order), len(blocks))
-    last_written = np.zeros(len(outcome.order), int)
+    first_written = np.full(len(tiling.tiles), len(blocks))
+    last_written = np.zeros(len(tiling.tiles), int)
     np.minimum.at(first_written, blocks["writer"][finished], finished)
     np.maximum.at(last_written, blocks["writer"][finished], finished)
     box[partials, :, 0] = box[first_written[blocks["reader"][partials]], :, 0]
     box[partials, :, 1] = box[last_written[blocks["reader"][partials]], :, 1]
-    tiling, carried = outcome.tiling, partials[~blocks["is_scratch"][partials]]
+    carried = partials[~blocks["is_scratch"][partials]]
     writers = tiling.partitions["layer"][tiling.tiles["partition"][blocks["reader"][carried]]]
     carried = carried[simulator.nests.layers["is_online"][writers]]
     box[carried, tensors["rank"][blocks["tensor"][carried]] - 1] = 0, CARRIED
-    return table(
+    rows = table(
         tensor=blocks["tensor"],
         box=box,
         bits=blocks["bits"],
-        burst_bits=outcome.tiling.burst_bits[: len(blocks)] if len(outcome.tiling.burst_bits) else blocks["bits"],
+        burst_bits=tiling.burst_bits[: len(blocks)] if len(tiling.burst_bits) else blocks["bits"],
         is_partial=blocks["is_partial"],
         is_scratch=blocks["is_scratch"],
     )
+    return rows[outcome.frames.block_origins] if outcome.frames else rows

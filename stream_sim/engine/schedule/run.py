@@ -14,6 +14,7 @@ from stream_sim.support.jit import FLAG, INDEX, NONE, NUMBER, Array, Record, hel
 TILE_RUN = record(
     start=NUMBER,
     end=NUMBER,
+    frame=INDEX,
     cause=INDEX,
     rank=INDEX,  # on its core
     launches=INDEX,  # that its core must have done before it
@@ -62,6 +63,7 @@ MEMORY_RUN = record(
     is_changed=FLAG,
     is_held=FLAG,
 )
+FRAME_RUN = record(release=NUMBER, left=INDEX)  # nothing is done for it sooner; its tiles, and its outputs to store
 BRANCH = record(latency_cycles=NUMBER, event=INDEX)  # per node: the last multicast to reach it, and how soon
 QUEUE = record(
     head=INDEX,  # an event
@@ -70,7 +72,14 @@ QUEUE = record(
     end_choice=INDEX,
     is_open=FLAG,
 )
-AGENTS = record(depth=NUMBER, first_woken=INDEX, first_changed=INDEX, choices=INDEX)
+AGENTS = record(
+    depth=NUMBER,
+    first_woken=INDEX,
+    first_changed=INDEX,
+    choices=INDEX,
+    timed=INDEX,  # the frames that are released by the clock: the first so many
+    released=INDEX,  # of those, so far
+)
 _KEPT_CHOICES = 2**16
 
 
@@ -85,6 +94,7 @@ class Run(NamedTuple):
     choices: Array  # the queues' routes. Those beyond `_KEPT_CHOICES` are listed anew each time
     agents: Array
     flows: Flows
+    frames: Array
 
 
 class Durations(NamedTuple):
@@ -104,7 +114,9 @@ class World(NamedTuple):
     run: Run
 
 
-def run_for(machine: Machine, tile_count: int, residency_count: int, cost_count: int, kinds: int = 2) -> Run:
+def run_for(
+    machine: Machine, tile_count: int, residency_count: int, cost_count: int, kinds: int = 2, frames: int = 1
+) -> Run:
     memories, events = len(machine.memories), tile_count + residency_count
     return Run(
         tiles=np.empty(tile_count, TILE_RUN),
@@ -117,6 +129,7 @@ def run_for(machine: Machine, tile_count: int, residency_count: int, cost_count:
         choices=room_for_routes(machine.routing, _KEPT_CHOICES),
         agents=np.zeros(1, AGENTS),
         flows=flows_for(len(machine.cycles_per_bit), tile_count, events, 6 * events + 2 * most_demands(machine)),
+        frames=np.zeros(frames, FRAME_RUN),
     )
 
 

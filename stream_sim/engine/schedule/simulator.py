@@ -11,9 +11,11 @@ from stream_sim.engine.cost.operation import TileShape
 from stream_sim.engine.cost.table import CostTable, TileCost
 from stream_sim.engine.schedule.allocator import NoRoom, plan_residencies
 from stream_sim.engine.schedule.caches import note_misses
+from stream_sim.engine.schedule.frames import Frames, owners_of
 from stream_sim.engine.schedule.kernel import simulate_events
 from stream_sim.engine.schedule.machine import Machine, machine_of, ports_by_core
 from stream_sim.engine.schedule.order import order_tiles
+from stream_sim.engine.schedule.power import static_pj
 from stream_sim.engine.schedule.residencies import Residencies
 from stream_sim.engine.schedule.run import Durations, Run
 from stream_sim.engine.tiling.backing_stores import backing_stores_of
@@ -87,14 +89,24 @@ class Seams(NamedTuple):
         blocks["is_output"] = self.is_stored[blocks["tensor"]] & is_written & ~blocks["is_partial"]
 
 
-class Outcome(NamedTuple):
-    figures: Figures
-    tiling: Tiling
+class Tiled(NamedTuple):
+    """What all frames of a plan have in common."""
+
+    job: CostedPlan
     layout: Layout
     cuts: Array
+    durations: Durations
+    energies_pj: Array  # by cost
+
+
+class Outcome(NamedTuple):
+    figures: Figures
+    tiled: Tiled
+    tiling: Tiling
     order: Array
     residencies: Residencies
     run: Run
+    frames: Frames | None
 
 
 class Simulator:
@@ -105,8 +117,9 @@ class Simulator:
         self.workload, self.accelerator = workload, accelerator
         self.memories, self.machine = _machine(accelerator)
         self.costs = CostTable(workload, accelerator)
-        self.static_pj_per_cycle = accelerator.static_pj_per_cycle + math.fsum(
-            core.static_pj_per_cycle for core in accelerator.cores
+        self.owners = owners_of(workload)
+        self.is_outside = np.array(  # by memory: an endpoint is on the chip
+            [False] * (len(self.memories) - len(accelerator.offchip)) + [not x.is_endpoint for x in accelerator.offchip]
         )
         self.nests = nests_of(workload)
         self.tensor_bits = np.array([max(t.size_bits, 1) for t in workload.tensors.values()], REAL)
@@ -124,9 +137,9 @@ class Simulator:
         self._is_router = np.array([layer.op == "TopK" for layer in workload.layers])
         self._fitted: dict[tuple[int, LayerPlan], LayerPlan] = {}
         self._costed: dict[tuple[int, LayerPlan], CostedLayer] = {}
-        self._read_pj_per_bit = np.array([memory.read_pj_per_bit for memory in self.memories])
-        self._write_pj_per_bit = np.array([memory.write_pj_per_bit for memory in self.memories])
-        self._link_pj_per_bit = np.array([link.pj_per_bit for link in accelerator.links])
+        self.read_pj_per_bit = np.array([memory.read_pj_per_bit for memory in self.memories])
+        self.write_pj_per_bit = np.array([memory.write_pj_per_bit for memory in self.memories])
+        self.link_pj_per_bit = np.array([link.pj_per_bit for link in accelerator.links])
 
     def fit(self, index: int, plan: LayerPlan) -> LayerPlan:
         key = self.identical[index], plan
@@ -195,14 +208,13 @@ class Simulator:
     def simulate(
         self, job: CostedPlan, most_accesses: int = MOST_ACCESSES, keep_ranges: bool = False, seams: Seams | None = None
     ) -> Outcome:
-        """An excerpt has `seams`."""
-        plan, (cores, width) = job.plan, self.machine.core_ports.shape
+        """One frame of each network, from a cold start. An excerpt has `seams`."""
+        cores, width = self.machine.core_ports.shape
         tile_counts, partition_counts, packed, *timing, energies, scratch, _, _ = zip(*job.layers, strict=True)
         partitions = np.frombuffer(bytearray().join(packed), PARTITION)
         # Identical layers share their partitions.
         partitions["layer"] = np.arange(len(partition_counts)).repeat(partition_counts)
         cycles, port_cycles, layouts = (np.frombuffer(b"".join(each), NUMBER) for each in timing)
-        durations = Durations(cycles, port_cycles.reshape(len(cycles), width), layouts)
         try:
             if sum(tile_counts) > MOST_TILES:
                 raise TooFine(f"more than {MOST_TILES:,} tiles")
@@ -212,15 +224,22 @@ class Simulator:
                 most_accesses,
                 keep_ranges,
             )
-            if seams:
-                seams.mark(tiling.blocks)
-            order = order_tiles(tiling, cycles[::2].copy(), _stack_of_layer(plan.stacks), self.machine, cores)
-            residencies = plan_residencies(tiling, order, self.machine, overlaps=plan.prefetch != 0)
         except TooFine as excess:
             raise InputError(
                 f"{self.workload.name} on {self.accelerator.name}: the plan, of {sum(tile_counts):,} tiles, passes the "
                 f"limit with {excess}. Use larger memories, or larger tiles."
             ) from None
+        if seams:
+            seams.mark(tiling.blocks)
+        order = order_tiles(tiling, cycles[::2].copy(), _stack_of_layer(job.plan.stacks), self.machine, cores)
+        durations = Durations(cycles, port_cycles.reshape(len(cycles), width), layouts)
+        return self.play(Tiled(job, layout, cuts, durations, np.frombuffer(b"".join(energies), REAL)), tiling, order)
+
+    def play(self, tiled: Tiled, tiling: Tiling, order: Array, frames: Frames | None = None) -> Outcome:
+        """Runs tiles in this order. Of several frames, the figures are those of them all, and no room off-chip."""
+        plan = tiled.job.plan
+        try:
+            residencies = plan_residencies(tiling, order, self.machine, overlaps=plan.prefetch != 0)
         except NoRoom as full:
             raise PreloadsTooLarge(
                 f"{self.accelerator.name}: the preloaded weights of {self.workload.name} leave no room in memory "
@@ -228,39 +247,50 @@ class Simulator:
             ) from None
         for memory, offchip in enumerate(self.accelerator.offchip, self.on_chip_count):
             if offchip.cache:
-                note_misses(offchip.cache, memory, residencies.residencies, len(tiling.blocks))
-        depth = UNBOUNDED if plan.prefetch is None else min(plan.prefetch, UNBOUNDED)
+                addresses = frames.block_origins if frames else np.arange(len(tiling.blocks), dtype=INDEX)
+                note_misses(offchip.cache, memory, residencies.residencies, addresses)
         latency, run = simulate_events(
             tiling,
-            durations,
+            tiled.durations,
             order,
             self.machine,
             residencies,
-            depth,
+            UNBOUNDED if plan.prefetch is None else min(plan.prefetch, UNBOUNDED),
             self.backing_stores.fixed_bits,
-            self._kernels(plan, tiling),
-            self._routers(tiling, order) if self._is_routed.any() else NONE,
+            self._kernels(plan, tiling, frames),
+            self._routers(tiling, order, frames) if self._is_routed.any() else NONE,
+            frames,
         )
+        read_bits, written_bits = run.memories["read_bits"], run.memories["written_bits"]
         energy_terms = (
-            run.cost_counts * np.frombuffer(b"".join(energies), REAL),
-            run.memories["read_bits"] * self._read_pj_per_bit + run.memories["written_bits"] * self._write_pj_per_bit,
-            run.flows.resources["bits"][: len(self._link_pj_per_bit)] * self._link_pj_per_bit,
+            run.cost_counts * tiled.energies_pj,
+            read_bits * self.read_pj_per_bit + written_bits * self.write_pj_per_bit,
+            run.flows.resources["bits"][: len(self.link_pj_per_bit)] * self.link_pj_per_bit,
         )
-        energy_pj = np.concatenate(energy_terms).sum() + self.static_pj_per_cycle * latency
+        energy_pj = np.concatenate(energy_terms).sum() + static_pj(self.accelerator, tiling, run, 0, latency)
         peaks = run.memories["peak_bits"].tolist()
-        limits = zip(peaks[self.on_chip_count :], self._offchip_bits, strict=True)
-        excess_bits = sum(max(peak - size, 0) for peak, size in limits)
-        figures = Figures(int(latency), float(energy_pj), sum(peaks[: self.on_chip_count]), excess_bits)
-        return Outcome(figures, tiling, layout, cuts, order, residencies, run)
+        figures = Figures(
+            int(latency),
+            float(energy_pj),
+            sum(peaks[: self.on_chip_count]),
+            0 if frames else self.excess_bits(peaks[self.on_chip_count :]),
+        )
+        return Outcome(figures, tiled, tiling, order, residencies, run, frames)
 
-    def _kernels(self, plan: Plan, tiling: Tiling) -> Array:
-        """What is launched for each tile: its layer, or its stack."""
+    def excess_bits(self, offchip_peaks: Sequence[int]) -> int:
+        return sum(max(peak - size, 0) for peak, size in zip(offchip_peaks, self._offchip_bits, strict=True))
+
+    def _kernels(self, plan: Plan, tiling: Tiling, frames: Frames | None) -> Array:
+        """What is launched for each tile: its layer, or its stack. Each frame launches it anew."""
         software = self.accelerator.software
         layers = tiling.partitions["layer"][tiling.tiles["partition"][: None if software.launch_cycles else 0]]
-        return cast(Array, _stack_of_layer(plan.stacks)[layers] if software.launch_per == "stack" else layers)
+        kernels = _stack_of_layer(plan.stacks)[layers] if software.launch_per == "stack" else layers
+        return cast(Array, kernels + len(plan.layers) * frames.tile_frames if frames and len(kernels) else kernels)
 
-    def _routers(self, tiling: Tiling, order: Array) -> Array:
-        """For each tile of a routed expert, the last tile of a TopK before it."""
+    def _routers(self, tiling: Tiling, order: Array, frames: Frames | None) -> Array:
+        """For each tile of a routed expert, the last tile of a TopK before it in its frame."""
+        if frames:
+            order = order[np.argsort(frames.tile_frames[order], kind="stable")]
         layers = tiling.partitions["layer"][tiling.tiles["partition"][order]]
         last = np.maximum.accumulate(np.where(self._is_router[layers], np.arange(len(order)), NONE))
         routers = np.empty_like(order)

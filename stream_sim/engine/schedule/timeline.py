@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import islice
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_sim.engine.schedule.packing import unpack
+from stream_sim.engine.schedule.packing import pack, unpack
 from stream_sim.model.loops import LOOPS
 from stream_sim.support.process import collector_paused
 
@@ -21,6 +22,7 @@ _CHUNK = 10_000  # rows that are Python objects at one time, as those take 50 ti
 
 Table = np.ndarray[Any, Any]
 Records = Iterator[dict[str, Any]]
+_NEVER_GATED = np.empty(0, [("start", np.int64), ("end", np.int64), ("saved_pj", float)])
 
 
 class Schedule:
@@ -38,7 +40,7 @@ class Schedule:
 
     @cached_property
     def _tables(self) -> dict[str, Table]:
-        tables = unpack(self.packed)
+        tables = {"gated": _NEVER_GATED} | unpack(self.packed)
         return tables if "demands" in tables else self._from_first_format(tables)
 
     def _from_first_format(self, tables: dict[str, Table]) -> dict[str, Table]:
@@ -101,7 +103,13 @@ class Schedule:
         """By layer: without those of the tiles that a mask hides."""
         layers, points = self.header["layers"], np.diff(self.tiles["ranges"].astype(np.int64)).prod(axis=(1, 2))
         np.add.at(done := np.zeros(len(layers), np.int64), self.tiles["layer"], points)
-        return [min(layer["macs"], count) for layer, count in zip(layers, done.tolist(), strict=True)]
+        runs = (
+            np.unique(np.stack([self.tiles["layer"], self.event_frames[: len(points)]]), axis=1)[0]
+            if self.frames
+            else ()
+        )
+        times = np.maximum(np.bincount(np.array(runs, int), minlength=len(layers)), 1).tolist()
+        return [min(layer["macs"] * n, count) for layer, n, count in zip(layers, times, done.tolist(), strict=True)]
 
     @property
     def targets(self) -> Table:
@@ -112,6 +120,62 @@ class Schedule:
     def residencies(self) -> Table:
         """In on-chip memories: block, memory, start, end, is_preloaded."""
         return self._tables["residencies"]
+
+    @property
+    def gated(self) -> Table:
+        """start, end and saved_pj, of each time that a core is gated."""
+        return self._tables["gated"]
+
+    @property
+    def frames(self) -> list[dict[str, Any]]:
+        """If it has several: release and end, and in a scenario network and deadline."""
+        return list(self.header.get("frames", ()))
+
+    @property
+    def event_frames(self) -> Table:
+        """The frame of each tile, and then of each transfer."""
+        if self.frames:
+            return self._tables["event_frames"]["frame"]
+        return np.zeros(len(self.tiles) + len(self.transfers), np.int32)
+
+    @property
+    def span_cycles(self) -> int:
+        """The time that it covers."""
+        return int(self.header["latency_cycles"])
+
+    @property
+    def period_cycles(self) -> int:
+        """The same, less what a scenario's last frames take of the next hyperperiod."""
+        return int(self.header.get("period_cycles", self.span_cycles))
+
+    def part(self, frames: range, since: int, until: int) -> "Schedule":
+        """Some frames of a stream, with time counted from `since`. It is to be shown, and not checked."""
+        tables, tile_count, own = dict(self._tables), len(self.tiles), np.isin(self.event_frames, frames)
+        numbers = np.append(np.where(own, own.cumsum() - 1, -1), -1).astype(np.int32)
+        tiles, transfers = self.tiles[own[:tile_count]], self.transfers[own[tile_count:]]
+        span = int(np.concatenate([tiles["end"], transfers["end"], [until]]).max()) - since
+        for rows, times in ((tiles, ("start", "end")), (transfers, ("start", "sent", "end"))):
+            rows["cause"] = numbers[rows["cause"]]
+            for time in times:
+                rows[time] -= since
+        tiles["launched"] = np.maximum(tiles["launched"] - since, 0)
+        accesses, demands = self.accesses[own[self.accesses["tile"]]], self.demands[own[self.demands["event"]]]
+        accesses["tile"], accesses["producer"] = numbers[accesses["tile"]], numbers[accesses["producer"]]
+        demands["event"], targets = numbers[demands["event"]], self.targets[own[tile_count + self.targets["transfer"]]]
+        targets["transfer"] = numbers[tile_count + targets["transfer"]] - len(tiles)
+        targets["tile"] = np.maximum(numbers[targets["tile"]], 0)  # a spill may make room for another frame's
+        stays = self.residencies[(self.residencies["end"] > since) & (self.residencies["start"] < since + span)]
+        stays["start"], stays["end"] = ((stays[time] - since).clip(0, span) for time in ("start", "end"))
+        start, end = (self.gated[time].clip(since, until) - since for time in ("start", "end"))
+        saved_pj = self.gated["saved_pj"] * (end - start) / (self.gated["end"] - self.gated["start"])
+        tables |= {"tiles": tiles, "transfers": transfers, "accesses": accesses, "demands": demands, "targets": targets}
+        tables |= {"residencies": stays, "gated": table(start=start, end=end, saved_pj=saved_pj)[end > start]}
+        tables["event_frames"] = table(frame=self.event_frames[own] - frames.start)
+        entries = [
+            {key: value if key == "network" else value - since for key, value in self.frames[n].items()} for n in frames
+        ]
+        header = self.header | {"latency_cycles": span, "period_cycles": until - since, "frames": entries}
+        return Schedule(header, self.routes, pack(tables.items()))
 
     @property
     def is_large(self) -> bool:
@@ -153,13 +217,23 @@ class Schedule:
 
         # In the file, scratch room is a figure of its tile and no block.
         numbers = np.where(self.blocks["is_scratch"], -1, (~self.blocks["is_scratch"]).cumsum() - 1)
-        return {
+        lists = {
             "blocks": self._block_dicts(),
             "tiles": self._tile_dicts(np.flatnonzero(~on_host), event, numbers),
             "host_calls": self._tile_dicts(np.flatnonzero(on_host), event, numbers),
             "transfers": self._transfer_dicts(event, numbers),
             "residencies": self._residency_dicts(numbers),
         }
+        if self.frames:
+            of_tiles, of_blocks = self.event_frames[: len(kinds)], self._tables["block_frames"]["frame"][numbers >= 0]
+            for key, frames in (
+                ("blocks", of_blocks),
+                ("tiles", of_tiles[~on_host]),
+                ("host_calls", of_tiles[on_host]),
+            ):
+                pairs = zip(lists[key], frames.tolist(), strict=True)
+                lists[key] = (record | {"frame": frame} if frame >= 0 else record for record, frame in pairs)
+        return lists
 
     def _block_dicts(self) -> Records:
         tensors = self.header["tensors"]
@@ -208,12 +282,13 @@ class Schedule:
     def _tile_macs(self) -> list[int]:
         """Each layer's MACs, shared out by points. Only a transposed convolution has fewer MACs than points."""
         layers, macs = self.header["layers"], []
-        totals, done = [math.prod(layer["dims"].values()) for layer in layers], [0] * len(layers)
+        totals, done = [math.prod(layer["dims"].values()) for layer in layers], Counter[tuple[int, int]]()
         points = np.diff(self.tiles["ranges"].astype(np.int64)).prod(axis=(1, 2)).tolist()
-        for index, count in zip(self.tiles["layer"].tolist(), points, strict=True):
-            before, after = (layers[index]["macs"] * n // totals[index] for n in (done[index], done[index] + count))
+        for index, frame, count in zip(self.tiles["layer"].tolist(), self.event_frames.tolist(), points, strict=False):
+            so_far = done[index, frame]
+            before, after = (layers[index]["macs"] * n // totals[index] for n in (so_far, so_far + count))
             macs.append(after - before)
-            done[index] += count
+            done[index, frame] += count
         return macs
 
     def _transfer_dicts(self, event: Callable[[int], Any], numbers: Table) -> Records:

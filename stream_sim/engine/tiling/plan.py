@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from stream_sim.model.loops import Extents
-from stream_sim.model.mapping.rules import Goal, Rule, Scan, Sizes, Stationary
+from stream_sim.model.rules import Goal, Rule, Scan, Sizes, Stationary
 
 
 class LayerPlan(NamedTuple):
@@ -52,3 +52,4 @@ class Plan(NamedTuple):
     layers: tuple[LayerPlan, ...]  # as the workload lists them
     stacks: tuple[tuple[int, ...], ...]  # every layer once, in running order: after the stacks that it reads
     prefetch: int | None = None  # tiles ahead; None is no limit
+    priority: tuple[int, ...] = ()  # a scenario's networks, the most urgent first; () is earliest deadline first

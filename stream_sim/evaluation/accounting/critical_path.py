@@ -6,28 +6,33 @@ from stream_sim.engine.schedule.timeline import HOST, Table, table
 from stream_sim.evaluation.accounting.arrays import NONE, at, sum_by
 from stream_sim.evaluation.accounting.events import Events
 
-PARTS = ("compute", "stall", "port", "link", "offchip", "dma", "latency", "room", "host", "launch")
-_COMPUTE, _STALL, _PORT, _LINK, _OFFCHIP, _DMA, _LATENCY, _ROOM, _HOST, _LAUNCH = range(len(PARTS))
+PARTS = ("compute", "stall", "port", "link", "offchip", "dma", "latency", "room", "host", "launch", "turn")
+_COMPUTE, _STALL, _PORT, _LINK, _OFFCHIP, _DMA, _LATENCY, _ROOM, _HOST, _LAUNCH, _TURN = range(len(PARTS))
 PART_OF_KIND = {"memory port": "port", "issue": "dma", "requests": "dma"}  # the other resources are links
 
 
 def critical_path(events: Events) -> Table:
     """Segments that cover the latency, in order: start, end, part (of `PARTS`), layer, event (as a `cause`).
 
-    docs/guides/report.md defines the parts.
+    In a scenario, that is the latency of the longest frame. docs/guides/report.md defines the parts.
     """
     tiles, transfers = events.tiles, events.transfers
     starts, ends, causes = (np.concatenate([tiles[key], transfers[key]]) for key in ("start", "end", "cause"))
-    path = _chain(causes.tolist(), int(ends.argmax()) if len(ends) else NONE)
+    frames = events.schedule.frames or [{"release": 0, "end": events.span_cycles}]
+    longest = max(range(len(frames)), key=lambda number: frames[number]["end"] - frames[number]["release"])
+    release, last = frames[longest]["release"], frames[longest]["end"]
+    own_ends = np.where(events.schedule.event_frames == longest, ends, NONE)
+    path = _chain(causes.tolist(), int(own_ends.argmax()) if len(ends) else NONE)
     start, is_tile = starts[path], path < len(tiles)
-    end = np.append(start, events.latency_cycles)[1:]  # a transfer that frees bandwidth does so before it arrives
+    end = np.append(start, last)[1:]  # a transfer that frees bandwidth does so before it arrives
     tile, transfer = np.where(is_tile, path, NONE), np.where(is_tile, NONE, path - len(tiles))
     # Each event is five segments, of which most are empty.
     tile_cuts, tile_parts = _of_tiles(events, tile, start)
     transfer_cuts, transfer_parts = _of_transfers(events, tile, transfer, start)
     layers, since, segments = events.event_layer[path], start, []
-    if len(path):  # what has no cause starts at cycle 0, or after a first launch
-        first = {"start": 0 * start, "end": start, "part": np.full(len(path), _LAUNCH), "layer": layers, "event": path}
+    if len(path):  # what has no cause starts at a release, or after a launch
+        waiting = np.full(len(path), _TURN if events.schedule.frames else _LAUNCH)
+        first = {"start": 0 * start, "end": start, "part": waiting, "layer": layers, "event": path}
         segments.append(table(**{key: column[:1][start[:1] > 0] for key, column in first.items()}))
     for own in zip([*tile_cuts, end], [*transfer_cuts, end], tile_parts, transfer_parts, strict=True):
         until, part = np.clip(np.where(is_tile, *own[:2]), since, end), np.where(is_tile, *own[2:])
@@ -36,6 +41,9 @@ def critical_path(events: Events) -> Table:
         segments.append(table(**{key: column[until > since] for key, column in columns.items()}))
         since = until
     joined = np.concatenate(segments)
+    joined = joined[joined["end"] > release]
+    joined["start"] = np.maximum(joined["start"], release)
+    joined["part"][events.schedule.event_frames[joined["event"]] != longest] = _TURN
     return joined[np.argsort(joined["start"])]
 
 
@@ -84,7 +92,7 @@ def _room_cycles(events: Events, tile: Table, transfer: Table, start: Table, end
     run = np.cumsum(~is_transfer)  # transfers with no tile between them have the number of the tile before
     # A transfer that lacked room would have begun so much sooner, and with it those that follow in its run.
     hidden_until = start + at(events.transfer_room_wait, transfer)
-    run_end = np.append(start[~is_transfer], events.latency_cycles)[run]
+    run_end = np.append(start[~is_transfer], events.span_cycles)[run]
     head = np.clip(np.maximum.accumulate(np.minimum(hidden_until, run_end) * is_transfer) - start, 0, end - start)
     # A tile that lacked room would have run beside the run before it, but gains only the time that bandwidth was spare.
     first = np.flatnonzero(is_transfer & np.append(True, ~is_transfer)[:-1])

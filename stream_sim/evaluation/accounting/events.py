@@ -20,7 +20,7 @@ class Events:
     def __init__(self, schedule: Schedule) -> None:
         self.schedule, self.header = schedule, schedule.header
         self.tiles, self.transfers, self.targets = schedule.tiles, schedule.transfers, schedule.targets
-        self.latency_cycles: int = self.header["latency_cycles"]
+        self.span_cycles = schedule.span_cycles
         self.tile_cycles = self.tiles["end"] - self.tiles["start"]
         self.moved = schedule.blocks[["tensor", "bits", "burst_bits"]][self.transfers["block"]]
         self.is_constant = np.array([tensor["kind"] == "constant" for tensor in self.header["tensors"]])
@@ -134,9 +134,14 @@ class Events:
         return at(self.tiles["end"], self.previous_tile)
 
     @cached_property
+    def released_at(self) -> Table:
+        releases = np.array([frame["release"] for frame in self.schedule.frames] or [0])
+        return releases[self.schedule.event_frames[: len(self.tiles)]]
+
+    @cached_property
     def launched_at(self) -> Table:
-        """When a tile's core is free, and any launch is over."""
-        return cast(Table, np.maximum(self.core_free_at, self.tiles["launched"]))
+        """When a tile's core is free, its frame is released, and any launch is over."""
+        return cast(Table, np.maximum.reduce([self.core_free_at, self.released_at, self.tiles["launched"]]))
 
     @cached_property
     def last_producer(self) -> Table:
@@ -219,6 +224,7 @@ class Events:
         launching = np.flatnonzero(self.tiles["launched"])
         core, start = self.tiles["core"], self.tiles["start"]
         opens = at(self.launched_at[launching], latest(core[launching], start[launching], core, start))
+        opens = np.maximum(opens, self.released_at)
         if (depth := self.header["prefetch"]) is None:
             return opens
         return np.maximum(opens, at(self.tiles["end"], previous_in(core, depth + 1)))

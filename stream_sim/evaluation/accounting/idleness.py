@@ -16,13 +16,13 @@ def gaps_of(events: Events) -> Table:
     on_core = tiles["core"] != HOST
     waiting = np.flatnonzero(on_core & (tiles["start"] > events.core_free_at))
     done_at = max_by(tiles["core"][on_core], tiles["end"][on_core], count)
-    finished = np.flatnonzero(done_at < events.latency_cycles)
+    finished = np.flatnonzero(done_at < events.span_cycles)
     rest = np.zeros((len(finished), len(CAUSES)), np.int64)
-    rest[:, _NO_WORK] = events.latency_cycles - done_at[finished]
+    rest[:, _NO_WORK] = events.span_cycles - done_at[finished]
     return table(
         core=np.append(tiles["core"][waiting], finished),
         start=np.append(events.core_free_at[waiting], done_at[finished]),
-        end=np.append(tiles["start"][waiting], np.full(len(finished), events.latency_cycles)),
+        end=np.append(tiles["start"][waiting], np.full(len(finished), events.span_cycles)),
         tile=np.append(waiting, np.full(len(finished), NONE)),
         cycles=np.concatenate([_waits(events, waiting), rest]),
     )
@@ -39,7 +39,8 @@ def _waits(events: Events, tile: Table) -> Table:
         events.tiles["launched"][tile] > 0
     )
     computed_at = np.maximum(free_at, at(events.tiles["end"], producer))
-    waited = computed_at - events.core_free_at[tile] - cycles[:, _LAUNCH]
+    cycles[:, _NO_WORK] = np.maximum(events.released_at - events.core_free_at, 0)[tile]
+    waited = computed_at - events.core_free_at[tile] - cycles[:, _LAUNCH] - cycles[:, _NO_WORK]
     cycles[row, np.where(at(events.tiles["core"], producer) == HOST, _HOST, _DEPENDENCY)] = waited
     cycles[:, _ROOM] = events.tile_room_wait[tile]
 

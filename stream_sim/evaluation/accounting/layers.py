@@ -5,8 +5,9 @@ import numpy as np
 from stream_sim.engine.schedule.timeline import HOST, Table, table
 from stream_sim.evaluation.accounting.arrays import covered_by, max_by, sum_by
 from stream_sim.evaluation.accounting.events import READ, WEIGHT_READ, WRITE, Events
-from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.model.hardware.accelerator import Accelerator, CoreType
+from stream_sim.model.rules import Mapping
+from stream_sim.model.workload.network import Workload
 
 _MATRIX_WORK = {"conv", "matmul", "Conv", "ConvTranspose", "Gemm", "MatMul"}
 
@@ -15,11 +16,11 @@ def is_matrix(core: CoreType) -> bool:
     return core.runs is None or not _MATRIX_WORK.isdisjoint(core.runs)
 
 
-def stack_numbers(scme: StreamCostModelEvaluation) -> list[int]:
+def stack_numbers(workload: Workload, mapping: Mapping) -> list[int]:
     """Of each layer. Stacks are counted in the order of their first layers, and a lone layer is one."""
-    stacks = () if isinstance(scme.mapping.stacks, str) else scme.mapping.stacks
+    stacks = () if isinstance(mapping.stacks, str) else mapping.stacks
     leader, numbers = {name: stack[0] for stack in stacks for name in stack}, dict[str, int]()
-    return [numbers.setdefault(leader.get(layer.name, layer.name), len(numbers)) for layer in scme.workload.layers]
+    return [numbers.setdefault(leader.get(layer.name, layer.name), len(numbers)) for layer in workload.layers]
 
 
 def layer_accounts(events: Events, accelerator: Accelerator) -> Table:

@@ -39,6 +39,10 @@ def build_core_type(name: str, entry: CoreTypeEntry, node: YamlNode) -> CoreType
     check_array(entry.array, node["array"])
     if (entry.accumulator or 0) > MAX_ACCUMULATOR_BITS:
         raise node["accumulator"].error(f"give the width of one sum, at most {MAX_ACCUMULATOR_BITS} bit.")
+    if (entry.gated_power or 0) > (entry.static_power or 0):
+        raise node["gated_power"].error('this is more than the "static_power" of the core when it is awake. Lower it.')
+    if entry.wake_time is not None and entry.gated_power is None:
+        raise node["wake_time"].error('only a core that is gated wakes. Give "gated_power" too.')
     times, network = entry.function_times, entry.array_network
     core_type = CoreType(
         name=name,
@@ -51,6 +55,8 @@ def build_core_type(name: str, entry: CoreTypeEntry, node: YamlNode) -> CoreType
         systolic=entry.systolic,
         tile_overhead_cycles=entry.tile_overhead or 0,
         static_pj_per_cycle=entry.static_power or 0.0,
+        gated_pj_per_cycle=entry.gated_power,
+        wake_cycles=entry.wake_time or 0,
         area_mm2=entry.area,
         folds=None if entry.folds is None or "all" in entry.folds else tuple(entry.folds),
         widths=_widths(entry, node["widths"]),

@@ -278,6 +278,8 @@ class CoreTypeEntry(Schema):
     array_network: ArrayNetworkEntry | None = None
     dma: DmaEntry | None = None
     static_power: Power | None = None
+    gated_power: Power | None = None
+    wake_time: Cycles | None = None
     area: Annotated[float, quantity(units.area_mm2, "1.5 mm2")] | None = None
 
 

@@ -192,6 +192,8 @@ def _core_type(core: CoreType) -> Entry:
         "array_network": _array_network(core),
         "dma": core.dma and _dma(core.dma),
         "static_power": _with_unit(core.static_pj_per_cycle or None, "pJ/cycle"),
+        "gated_power": _with_unit(core.gated_pj_per_cycle, "pJ/cycle"),
+        "wake_time": _with_unit(core.wake_cycles or None, "cycles"),
         "area": _with_unit(core.area_mm2, "mm2"),
         "dataflows": [{each.dimension: _loops(each) for each in dataflow} for dataflow in core.dataflows] or None,
         "memories": [_memory(memory) for memory in core.memories],

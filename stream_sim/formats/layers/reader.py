@@ -47,6 +47,8 @@ def read_layers(
                 raise root.error('a list of layers needs the key "layers" above it.')
             _refuse_shapes(label, shapes)
             return zigzag_workload(root, name), []
+        if "networks" in root.data:
+            raise root.error("this is a scenario, and here one network is needed. Give one of its workloads.")
         model, notes = layer_list_model(root, shapes), []
     model.graph.name = model.graph.name or name
     return model, notes

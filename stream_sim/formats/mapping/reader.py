@@ -7,9 +7,9 @@ from stream_sim.formats import yaml_file
 from stream_sim.formats.examples import locate
 from stream_sim.formats.mapping.schema import MappingFile, RuleEntry
 from stream_sim.formats.mapping.stream_mapping import is_stream_mapping, stream_mapping
-from stream_sim.formats.yaml_file import YamlNode
+from stream_sim.formats.yaml_file import Repeat, YamlNode
 from stream_sim.model.loops import LOOPS
-from stream_sim.model.mapping.rules import Mapping, Rule, Sizes
+from stream_sim.model.rules import Mapping, Rule, Sizes
 from stream_sim.model.workload.network import Workload
 from stream_sim.support.errors import InputError
 
@@ -29,6 +29,10 @@ def read_mapping(
         root, repeats = yaml_file.load_with_repeats(locate(source, "mappings"), os.fspath(source), or_list=True)
     else:
         raise InputError(f"mapping: expected a path, a dict or a Mapping, not {type(source).__name__}.")
+    return mapping_of(root, repeats, workload)
+
+
+def mapping_of(root: YamlNode, repeats: list[Repeat], workload: Workload | None) -> Mapping:
     if is_stream_mapping(root):
         return stream_mapping(root, repeats, workload)
     yaml_file.refuse_repeats(repeats)
@@ -38,6 +42,8 @@ def read_mapping(
         rules=tuple(_rule(entry, root["layers"][index]) for index, entry in enumerate(file.layers)),
         prefetch=file.prefetch,
         stacks_where=root["stacks"].where if "stacks" in root.data else f"{root.file}: stacks",
+        priority=None if file.priority is None else () if file.priority == "deadline" else tuple(file.priority),
+        priority_where=root["priority"].where if file.priority else Mapping.priority_where,
     )
 
 

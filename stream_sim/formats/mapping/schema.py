@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import Field
 
 from stream_sim.formats.yaml_schema import Distinct, Flag, Loop, Name, Schema, by_shape, entries, one_of, whole
-from stream_sim.model.mapping.rules import Goal, Scan, Stationary
+from stream_sim.model.rules import Goal, Scan, Stationary
 
 _MOST = 2**31 - 1
 
@@ -52,3 +52,10 @@ class MappingFile(Schema):
     stacks: Stacks = "auto"
     layers: list[RuleEntry] = Field(default_factory=list)
     prefetch: Annotated[int | Literal["unlimited"], whole(0, _MOST, "unlimited")] | None = None
+    priority: (
+        Annotated[
+            str | list[str],
+            by_shape("the networks, the most urgent first", {list: Annotated[Distinct[Name], entries(1)]}, "deadline"),
+        ]
+        | None
+    ) = None

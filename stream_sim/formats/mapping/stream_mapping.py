@@ -11,8 +11,8 @@ from stream_sim.formats.mapping.schema import Index
 from stream_sim.formats.yaml_file import Repeat, YamlNode
 from stream_sim.formats.yaml_schema import Listed, Name, Schema, entries, text_of, unexpected
 from stream_sim.model.loops import LOOPS, C, G
-from stream_sim.model.mapping.rules import Mapping, Rule, Sizes
 from stream_sim.model.onnx_ops import onnx_ops
+from stream_sim.model.rules import Mapping, Rule, Sizes
 from stream_sim.model.workload.network import Layer, Workload
 
 _DEFAULT = "default"

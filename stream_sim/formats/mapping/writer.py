@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from stream_sim.formats.mapping.schema import RuleEntry
 from stream_sim.model.loops import LOOPS
-from stream_sim.model.mapping.rules import Mapping, Rule, Sizes
+from stream_sim.model.rules import Mapping, Rule, Sizes
 from stream_sim.support.plain_text import escaped
 
 # Quoted although our reader would not need all of them, so that other YAML tools read names as names.
@@ -21,6 +21,8 @@ def mapping_text(mapping: Mapping, header: str = "") -> str:
         lines += _block("stacks", [_list(map(_name, stack)) for stack in mapping.stacks])
     if mapping.prefetch is not None:
         lines.append(f"prefetch: {mapping.prefetch}")
+    if mapping.priority is not None:
+        lines.append(f"priority: {_list(map(_name, mapping.priority)) if mapping.priority else 'deadline'}")
     lines += _block("layers", [_rule(rule) for rule in mapping.rules])
     return "\n".join(lines) + "\n"
 

@@ -141,6 +141,13 @@ class CoreType:
     post_processing: PostProcessing = PostProcessing()
     multicast_pj_per_bit: float = 0.0  # of the array's own network: for each PE or memory instance that a bit reaches
     reduction_pj_per_bit: float = 0.0  # and for each that a sum leaves
+    gated_pj_per_cycle: float | None = None  # in place of the static power; None if it is never gated
+    wake_cycles: int = 0
+
+    @property
+    def gating_pj_per_cycle(self) -> float:
+        """What gating saves."""
+        return 0.0 if self.gated_pj_per_cycle is None else max(self.static_pj_per_cycle - self.gated_pj_per_cycle, 0)
 
     @property
     def pe_count(self) -> int:
@@ -281,6 +288,16 @@ class Accelerator:
         """Off-chip memories count on from the cores, then buffers, and then routers."""
         names = (*(m.name for m in self.offchip), *(b.name for b in self.buffers), *self.routers)
         return {name: node for node, name in enumerate(names, len(self.cores))}
+
+    @cached_property
+    def awake_pj_per_cycle(self) -> float:
+        """The static power of the whole chip."""
+        return self.static_pj_per_cycle + math.fsum(core.static_pj_per_cycle for core in self.cores)
+
+    @cached_property
+    def idle_pj_per_cycle(self) -> float:
+        """The same, with every core gated that can be."""
+        return self.awake_pj_per_cycle - math.fsum(core.gating_pj_per_cycle for core in self.cores)
 
     @property
     def node_count(self) -> int:

@@ -12,10 +12,12 @@ from stream_sim.model.hardware.accelerator import Accelerator
 from stream_sim.model.hardware.widths import supports
 from stream_sim.model.loops import LOOPS, G, K
 from stream_sim.model.mapping.magnitudes import check_magnitudes
-from stream_sim.model.mapping.rules import Mapping, Rule, Sizes
+from stream_sim.model.mapping.scenarios import priority_of
 from stream_sim.model.mapping.widths import with_widths
 from stream_sim.model.onnx_ops import onnx_ops
+from stream_sim.model.rules import GivenStacks, Mapping, Rule, Sizes
 from stream_sim.model.workload.attention import attentions_of
+from stream_sim.model.workload.merging import network_of, prefix_of
 from stream_sim.model.workload.network import Fold, Layer, Workload
 from stream_sim.model.workload.unfolding import unfold
 from stream_sim.support.errors import InputError, did_you_mean
@@ -24,7 +26,7 @@ from stream_sim.support.ordering import running_order
 Fusion = Literal["auto", "none", "all"]
 Stacks = tuple[tuple[int, ...], ...]
 
-_KEYS = [field.name for field in fields(Rule) if field.name not in ("match", "shares", "lenient", "where")]
+_KEYS = [field.name for field in fields(Rule) if field.name not in ("match", "shares", "lenient", "where", "network")]
 _RIVALS = {
     "tile": {"tiles"},
     "tiles": {"tile"},
@@ -42,6 +44,8 @@ class Constraints:
     stacks: Stacks | None  # None leaves the cuts to the search
     prefetch: int | Literal["unlimited"] | None
     assumptions: tuple[str, ...]
+    priority: tuple[int, ...] | None = None  # as a plan's; None leaves it to the search
+    network_stacks: Stacks = ()  # without `stacks`: those of the networks that pin theirs
 
 
 def resolve(mapping: Mapping, workload: Workload, accelerator: Accelerator, fusion: Fusion = "auto") -> Constraints:
@@ -52,12 +56,19 @@ def resolve(mapping: Mapping, workload: Workload, accelerator: Accelerator, fusi
     rules = tuple(_layer_rule(layer, given, accelerator) for layer, given in zip(workload.layers, givers, strict=True))
     if on_host := [f"{x.name} ({x.op})" for x, rule in zip(workload.layers, rules, strict=True) if not rule.cores]:
         assumptions.insert(0, _host_note(", ".join(on_host), accelerator))
-    stacks = _stacks(mapping, workload, names, fusion)
+    if fusion != "auto" and mapping.stacks not in ("auto", fusion):
+        where = mapping.stacks_where
+        raise InputError(f'{where}: this contradicts the option fusion "{fusion}". Leave one of them out.')
+    stacks = _stacks(mapping.stacks if fusion == "auto" else fusion, mapping.stacks_where, workload, names)
+    of_networks = () if stacks else _network_stacks(mapping, workload, names)
+    if sum(map(len, of_networks)) == len(names):
+        stacks, of_networks = of_networks, ()
     prefetch, most = mapping.prefetch, accelerator.software.prefetch
     if most is not None and prefetch is not None and (prefetch == "unlimited" or prefetch > most):
         assumptions.append(f"The mapping's prefetch depth is cut to {most}, the most that this chip's software has.")
         prefetch = most
-    return Constraints(workload, accelerator, rules, stacks, prefetch, tuple(assumptions))
+    priority = priority_of(mapping, workload)
+    return Constraints(workload, accelerator, rules, stacks, prefetch, tuple(assumptions), priority, of_networks)
 
 
 def with_rules(
@@ -112,7 +123,7 @@ def as_folded_on(accelerator: Accelerator, workload: Workload) -> Workload:
 def _apply(rule: Rule, workload: Workload, names: dict[str, int], givers: list[dict[str, Rule]]) -> list[str]:
     """Lets a rule give what no earlier one has. Returns notes on what has no effect."""
     try:
-        matched = _matches(rule.match, workload, names, f"{rule.where}.match")
+        matched = _matches(rule.match, workload, names, f"{rule.where}.match", rule.network)
     except InputError:
         if not rule.lenient:
             raise
@@ -167,20 +178,21 @@ def _check_core_ids(rule: Rule, accelerator: Accelerator) -> None:
             )
 
 
-def _matches(pattern: str, workload: Workload, names: dict[str, int], where: str) -> list[int]:
+def _matches(pattern: str, workload: Workload, names: dict[str, int], where: str, network: str = "") -> list[int]:
     """A layer's own name means that layer alone, even if it looks like a glob or an op type."""
-    if pattern in names:
-        return [names[pattern]]
-    layers = workload.layers
-    found = [i for i, layer in enumerate(layers) if layer.op == pattern or fnmatchcase(layer.name, pattern)]
-    if found:
+    prefix = prefix_of(network)
+    if prefix + pattern in names:
+        return [names[prefix + pattern]]
+    layers = [layer for layer in workload.layers if layer.name.startswith(prefix)]
+    if found := [names[x.name] for x in layers if x.op == pattern or fnmatchcase(x.name, prefix + pattern)]:
         return found
-    if owner := next((layer.name for layer in layers if pattern in layer.origin), None):
+    if owner := next((layer.name for layer in layers if prefix + pattern in layer.origin), None):
         raise InputError(f'{where}: "{pattern}" is folded into the layer "{owner}". Name that layer.')
     if pattern in onnx_ops():
         return []
-    known = [*names, *dict.fromkeys(layer.op for layer in layers)]
-    raise InputError(f'{where}: "{pattern}" matches no layer of {workload.name}. {did_you_mean(pattern, known)}')
+    known = [*(layer.name.removeprefix(prefix) for layer in layers), *dict.fromkeys(layer.op for layer in layers)]
+    name = network or workload.name
+    raise InputError(f'{where}: "{pattern}" matches no layer of {name}. {did_you_mean(pattern, known)}')
 
 
 def _layer_rule(layer: Layer, given: dict[str, Rule], accelerator: Accelerator) -> Rule:
@@ -188,7 +200,7 @@ def _layer_rule(layer: Layer, given: dict[str, Rule], accelerator: Accelerator) 
         return f"{given[key].where}.{key}"
 
     able = able_cores(layer, accelerator)
-    if not able and not ("cores" in given and given["cores"].match == layer.name):
+    if not able and not ("cores" in given and prefix_of(given["cores"].network) + given["cores"].match == layer.name):
         return Rule(layer.name, cores=())
     values: dict[str, Any] = {key: getattr(giver, key) for key, giver in given.items()}
     rule = Rule(layer.name, **values, where=next((where(key) for key in ("tile", "tiles") if key in given), "mapping"))
@@ -272,12 +284,18 @@ def _stays_whole(layer: Layer, loop: int) -> str:
     return f'"{layer.name}" ({layer.op}) needs all of {LOOPS[loop]} at once. Cut another loop.'
 
 
-def _stacks(mapping: Mapping, workload: Workload, names: dict[str, int], fusion: Fusion) -> Stacks | None:
-    stacks, where = mapping.stacks, mapping.stacks_where
-    if fusion != "auto":
-        if stacks not in ("auto", fusion):
-            raise InputError(f'{where}: this contradicts the option fusion "{fusion}". Leave one of them out.')
-        stacks = fusion
+def _network_stacks(mapping: Mapping, workload: Workload, names: dict[str, int]) -> Stacks:
+    stacks = (
+        tuple(index for index in stack if network_of(workload.layers[index].name) == network)
+        for network, given, where in mapping.network_stacks
+        for stack in _stacks(given, where, workload, names, network) or ()
+    )
+    return tuple(filter(None, stacks))
+
+
+def _stacks(
+    stacks: GivenStacks, where: str, workload: Workload, names: dict[str, int], network: str = ""
+) -> Stacks | None:
     if stacks == "attention":
         leaders = list(range(len(workload.layers)))
         for attention in attentions_of(workload):
@@ -289,13 +307,14 @@ def _stacks(mapping: Mapping, workload: Workload, names: dict[str, int], fusion:
         return {"auto": None, "none": tuple((index,) for index in everything), "all": (everything,)}[stacks]
     leader: dict[int, int] = {}  # a layer's stack, named by its first layer
     for number, patterns in enumerate(stacks):
-        members = sorted({i for pattern in patterns for i in _matches(pattern, workload, names, f"{where}[{number}]")})
+        members = sorted({i for x in patterns for i in _matches(x, workload, names, f"{where}[{number}]", network)})
         for index in members:
             if index in leader:
                 raise InputError(f'{where}[{number}]: "{workload.layers[index].name}" is in two stacks. Keep one.')
             leader[index] = members[0]
     leaders = [leader.get(index, index) for index in range(len(workload.layers))]
-    turns = leader.values() if len(leader) == len(leaders) else sorted(leaders)  # a full list gives the order too
+    is_full = len(leader) == sum(name.startswith(prefix_of(network)) for name in names)  # it gives the order too
+    turns = [*leader.values(), *leaders] if is_full else sorted(leaders)
     return _in_order(workload, leaders, list(dict.fromkeys(turns)), where)
 
 
@@ -320,6 +339,16 @@ def _in_order(workload: Workload, leaders: list[int], turns: list[int], where: s
 
 def as_mapping(constraints: Constraints) -> Mapping:
     """To hold a later search to them. On the constraints' own workload, it resolves to the same."""
-    layers = constraints.workload.layers
+    layers, priority = constraints.workload.layers, constraints.priority
     stacks = tuple(tuple(layers[index].name for index in stack) for stack in constraints.stacks or ())
-    return Mapping(stacks or "auto", tuple(rule for rule in constraints.rules if rule.cores), constraints.prefetch)
+    of_networks: dict[str, list[tuple[str, ...]]] = {}
+    for stack in constraints.network_stacks:
+        own = tuple(layers[index].name.partition("/")[2] for index in stack)
+        of_networks.setdefault(network_of(layers[stack[0]].name), []).append(own)
+    return Mapping(
+        stacks or "auto",
+        tuple(rule for rule in constraints.rules if rule.cores),
+        constraints.prefetch,
+        priority=None if priority is None else tuple(constraints.workload.networks[n] for n in priority),
+        network_stacks=tuple((network, tuple(own), "mapping: stacks") for network, own in of_networks.items()),
+    )

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from stream_sim.model.mapping.rules import Rule
+from stream_sim.model.rules import Rule
 from stream_sim.model.workload.network import Layer, Tensor, Workload
 from stream_sim.support.errors import InputError
 

@@ -7,8 +7,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from stream_sim.model.loops import LOOPS, Extents, Kind, OperandBits
+from stream_sim.model.rules import Mapping as OwnMapping
 from stream_sim.model.workload.imported import ImportedGraph, ImportedNode, ImportedTensor
 from stream_sim.model.workload.masks import Mask
+from stream_sim.model.workload.timing import Timing
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -202,6 +204,8 @@ class Workload:
     networks: tuple[str, ...] = ()  # if it is several: their names, with which those of layers and tensors begin
     imported: ImportedGraph = field(default_factory=ImportedGraph)  # if not given, its layers are its nodes
     own_batch: int = 1  # the factor of `batch` that the model has in its own shapes
+    timings: tuple[Timing, ...] = ()  # of each of `networks`, if it is a scenario
+    mappings: tuple[OwnMapping, ...] = ()  # likewise, until they are applied
 
     def __post_init__(self) -> None:
         if not self.imported.nodes:
@@ -215,6 +219,12 @@ class Workload:
     def tensors(self) -> dict[str, Tensor]:
         operands = [operand for layer in self.layers for operand in layer.reads + layer.outputs]
         return {s.tensor.name: s.tensor for operand in (*operands, *self.outputs) for s in operand.sources}
+
+    @cached_property
+    def reused(self) -> frozenset[str]:
+        """The constants that every frame reads alike. The data pick among experts, and among the rows of a table."""
+        picked = {x for y in self.layers if y.is_routed or y.op.startswith("Gather") for x in tensor_names(y.reads)}
+        return frozenset(name for name, t in self.tensors.items() if t.kind == "constant" and name not in picked)
 
     @property
     def operands(self) -> dict[str, Tensor]:

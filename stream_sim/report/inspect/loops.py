@@ -16,7 +16,7 @@ from stream_sim.model.hardware.accelerator import FLOWS, CoreType
 from stream_sim.model.hardware.widths import at_width
 from stream_sim.model.loops import LOOPS, ROLES, G, K
 from stream_sim.model.mapping.constraints import Constraints
-from stream_sim.model.mapping.rules import Goal
+from stream_sim.model.rules import Goal
 from stream_sim.report.inspect.from_offchip import FROM_OFFCHIP, check_is_plain, with_offchip
 from stream_sim.report.inspect.layer_cost import LayerCost, reasons_for, utilization_of
 from stream_sim.report.inspect.nest_file import read_nest

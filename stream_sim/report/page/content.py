@@ -34,6 +34,8 @@ def _tables(report: Report, solution: SolutionDetail) -> dict[str, Listing]:
         "nodes": network.nodes_table(report, solution),
         "operator-types": rankings.operators_table(solution),
         "groups": rankings.keywords_table(report, solution),
+        "deadlines": findings.deadlines_table(solution["networks"]),
+        "peak-power": findings.peak_power_table(solution),
         "bounds": findings.bounds_table(report, solution),
         "what-would-help": findings.gains_table(report["what_if"] or []),
     }

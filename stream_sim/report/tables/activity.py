@@ -16,8 +16,8 @@ IDLE_CAUSES = {
 }
 
 
-def shares_of_latency(cycles: list[float], solution: SolutionDetail) -> list[float]:
-    return [own / (solution["figures"]["latency_cycles"] or 1) for own in cycles]
+def shares_of_span(cycles: list[float], solution: SolutionDetail) -> list[float]:
+    return [own / (solution["figures"]["span_cycles"] or 1) for own in cycles]
 
 
 def cores_table(report: Report, solution: SolutionDetail) -> Listing:
@@ -25,7 +25,7 @@ def cores_table(report: Report, solution: SolutionDetail) -> Listing:
     columns = [
         Column("Core", "text", _core_names(report), letters=28),
         Column("Busy", "time", busy),
-        Column("Of latency", "share", shares_of_latency(busy, solution)),
+        Column(_span_title(solution), "share", shares_of_span(busy, solution)),
         Column("PEs in use", "percent", [core["pe_utilization"] for core in solution["cores"]]),
     ]
     return Listing("Busy time per core", columns)
@@ -36,7 +36,7 @@ def idle_table(report: Report, solution: SolutionDetail) -> Listing:
     idle = [core["idle_cycles"] for core in cores]
     columns = [
         Column("Core", "text", _core_names(report), letters=20),
-        Column("Idle", "percent", shares_of_latency([sum(own.values()) for own in idle], solution)),
+        Column("Idle", "percent", shares_of_span([sum(own.values()) for own in idle], solution)),
         Column("Gaps", "number", [core["gap_count"] for core in cores]),
         Column("Mean", "time", [core["mean_gap_cycles"] for core in cores]),
         Column("Longest", "time", [core["longest_gap_cycles"] for core in cores]),
@@ -71,7 +71,7 @@ def resources_table(report: Report, solution: SolutionDetail) -> Listing:
         Column("Resource", "text", ranked(resource_labels(report["chip"], solution)), letters=28),
         Column("Name in schedule.json", "text", ranked([resource["name"] for resource in resources]), view=EXPORT),
         Column("Busy", "time", ranked([round(cycles) for cycles in busy])),
-        Column("Of latency", "share", ranked(shares_of_latency(busy, solution))),
+        Column(_span_title(solution), "share", ranked(shares_of_span(busy, solution))),
         Column("Moved", "traffic", ranked(bits)),
         *shown_in(
             EXPORT,
@@ -98,3 +98,7 @@ def _link_label(link: ChipLink, chip: Chip) -> str:
 
 def _core_names(report: Report) -> list[str]:
     return [f"Core {index} · {core['type']}" for index, core in enumerate(report["chip"]["cores"])]
+
+
+def _span_title(solution: SolutionDetail) -> str:
+    return "Of the time" if solution["networks"] else "Of latency"

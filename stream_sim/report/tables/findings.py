@@ -3,8 +3,8 @@
 from typing import Any
 
 from stream_sim.evaluation.front_table import front_table
-from stream_sim.report.records import Measured, Report, SolutionDetail, WhatIf
-from stream_sim.report.tables.activity import shares_of_latency
+from stream_sim.evaluation.wording import format_time
+from stream_sim.report.records import Measured, NetworkTimes, Report, SolutionDetail, WhatIf
 from stream_sim.report.tables.network import shape_text
 from stream_sim.support.tables import EXPORT, Column, Listing
 from stream_sim.visualization.style import counted
@@ -28,9 +28,32 @@ def bounds_table(report: Report, solution: SolutionDetail) -> Listing:
     columns = [
         Column("Resource", "prose", [term["resource"][:1].upper() + term["resource"][1:] for term in terms]),
         Column("Needs at least", "time", cycles),
-        Column("Of this latency", "share", shares_of_latency(cycles, solution)),
+        Column("Of this latency", "share", [each / (solution["figures"]["latency_cycles"] or 1) for each in cycles]),
     ]
     return Listing("Lower bounds on latency", columns)
+
+
+def deadlines_table(networks: list[NetworkTimes]) -> Listing:
+    columns = [
+        Column("Network", "text", [each["network"] for each in networks]),
+        Column("On time", "text", ["yes" if each["is_met"] else "no" for each in networks]),
+        Column("Rate", "number", [each["rate_hz"] for each in networks], "Hz", 2),
+        Column("Deadline", "time", [each["deadline_cycles"] for each in networks]),
+        Column("Worst latency", "time", [each["worst_cycles"] for each in networks]),
+        Column("Mean latency", "time", [each["mean_cycles"] for each in networks]),
+        Column("Slack", "time", [each["slack_cycles"] for each in networks]),
+        Column("Lower bound", "time", [each["bound_cycles"] for each in networks]),
+    ]
+    return Listing("Deadlines", columns)
+
+
+def peak_power_table(solution: SolutionDetail) -> Listing:
+    peaks = solution["steady_state"]["peak_power"]
+    columns = [
+        Column("Window", "text", [format_time(peak["window_s"]) for peak in peaks]),
+        Column("Peak power", "number", [peak["power_mw"] for peak in peaks], "mW", 1),
+    ]
+    return Listing("Peak power", columns)
 
 
 def gains_table(changes: list[WhatIf]) -> Listing:

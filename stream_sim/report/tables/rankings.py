@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Literal
 
 from stream_sim.report.records import Report, SolutionDetail, Times
-from stream_sim.report.tables.activity import shares_of_latency
 from stream_sim.support.tables import EXPORT, Column, Listing
 
 
@@ -49,6 +48,11 @@ def _sum_columns(counts: list[int], macs: list[int], rows: Sequence[Times], solu
         Column("Total", "time", [row["sum_cycles"] for row in rows]),
         Column("Of all", "share", [row["sum_cycles"] / (solution["totals"]["sum_cycles"] or 1) for row in rows]),
         Column("Critical path", "time", critical),
-        Column("Of latency", "percent", shares_of_latency(critical, solution), view=EXPORT),
+        Column(
+            "Of latency",
+            "percent",
+            [each / (solution["figures"]["latency_cycles"] or 1) for each in critical],
+            view=EXPORT,
+        ),
         Column("Energy", "energy", [row["energy_pj"] for row in rows]),
     ]

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from stream_sim.report.records import Measured, Report, WhatIf
+from stream_sim.report.streams import power_mw_at
 from stream_sim.report.tables.findings import gains_table, measured_table
 from stream_sim.report.tables.rankings import keywords_table
 from stream_sim.report.text.layout import Lines, gigabytes_per_second, paragraph, percent, table
 from stream_sim.support.errors import InputError, did_you_mean
 from stream_sim.support.tables import cell
+from stream_sim.support.units import format_power
 
 
 def lines(report: Report, target_fps: float | None, groups: Sequence[str]) -> Lines:
@@ -44,8 +46,10 @@ def _measured(report: Report, measured: Measured) -> Lines:
 
 def _frame_rate(report: Report, target_fps: float) -> Lines:
     solution, channels = report["solutions"][0], report["chip"]["offchip_channels"]
-    figures, traffic = solution["figures"], solution["offchip_channel_bits"]
-    needed = gigabytes_per_second(figures["offchip_bits_per_frame"] * target_fps)
+    if solution["networks"]:
+        raise InputError(f"target fps: {report['workload']} is a scenario, which sets its own rates. Leave it out.")
+    figures, traffic = solution["figures"], solution["steady_state"]["channel_bits"] or solution["offchip_channel_bits"]
+    needed = gigabytes_per_second(sum(traffic) / report["batch"] * target_fps)
     sentences = [f"It needs {needed:,.4g} GB/s off-chip, on average."]
     for channel, bits in zip(channels, traffic, strict=True):
         own = needed * bits / max(sum(traffic), 1)
@@ -54,7 +58,11 @@ def _frame_rate(report: Report, target_fps: float) -> Lines:
         sentences.append(f"- {channel['name']}: {own:,.4g} GB/s of {present:,.4g} GB/s.{short}")
     if (reached := figures["frames_per_second"]) is not None:
         verb = "meets" if reached >= target_fps else "misses"
-        sentences.append(f"Solution 0 {verb} the target, at {reached:,.6g} frames a second.")
+        sentences.append(f"Solution 0 {verb} the target: it sustains {reached:,.6g} frames a second.")
+        rate = min(target_fps, reached)
+        sentences.append(
+            f"Its mean power at {rate:,.6g} frames a second is {format_power(power_mw_at(report, solution, rate))}."
+        )
     sentences += [f"One frame is all of {text}." for text in inputs_text(report)]
     return paragraph(f"A target of {target_fps:,g} frames a second", sentences)
 
@@ -63,7 +71,9 @@ def inputs_text(report: Report) -> list[str]:
     """What one inference takes in, if that may be several samples that were not recognised as a batch."""
     several = [x for x in report["model"]["inputs"] if len(x["shape"]) > 1 and x["shape"][0] > 1]
     return [
-        f'"{x["name"]}", which is {"x".join(map(str, x["shape"]))}' for x in several[:1] if report["own_batch"] == 1
+        f'"{x["name"]}", which is {"x".join(map(str, x["shape"]))}'
+        for x in several[:1]
+        if report["own_batch"] == 1 and not report["solutions"][0]["networks"]
     ]
 
 

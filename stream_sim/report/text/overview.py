@@ -1,5 +1,6 @@
 """The verdict, the front, the search and the chip."""
 
+from stream_sim.report.differences import limit_text
 from stream_sim.report.records import Report, Search
 from stream_sim.report.tables.findings import bounds_table, labelled_front_table
 from stream_sim.report.text.layout import Lines, gigabytes_per_second, heading, paragraph, plain_table, table
@@ -41,7 +42,7 @@ def _front(report: Report) -> Lines:
     front = labelled_front_table(report)
     rows = front.rows()
     if own := report["baseline"]:
-        rows.append(("baseline", own["latency_cycles"], own["energy_pj"], own["peak_memory_bits"], None, None, None))
+        rows.append(("baseline", own["latency_cycles"], own["energy_pj"], own["peak_memory_bits"], *[None] * 5))
     return table(front.with_rows(rows))
 
 
@@ -56,6 +57,6 @@ def _bounds(report: Report) -> Lines:
 
 def _search(search: Search) -> Lines:
     title = f"Convergence: {search['evaluations']:,} evaluations, ended by {search['ending']}"
-    title += "".join(f"; {name} at most {most:,.0f}" for name, most in search["limits"].items())
+    title += "".join(f"; {limit_text(name, limit)}" for name, limit in search["limits"].items())
     keys = ["evaluations", *search["objectives"]]
     return plain_table(title, keys, ([row[key] for key in keys] for row in search["history"]), left=0)

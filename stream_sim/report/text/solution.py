@@ -1,8 +1,9 @@
 """One solution's tables."""
 
 from stream_sim.evaluation.wording import energy_table
-from stream_sim.report.records import Chip, Figures, Report, SolutionDetail
+from stream_sim.report.records import Chip, Figures, Report, SolutionDetail, Sustained
 from stream_sim.report.tables.activity import cores_table, gaps_table, idle_table, resources_table
+from stream_sim.report.tables.findings import deadlines_table, peak_power_table
 from stream_sim.report.tables.network import layers_table, loops_text
 from stream_sim.report.tables.rankings import operators_table, top_layers_table
 from stream_sim.report.text.layout import Lines, paragraph, percent, plain_table, share_of, table
@@ -16,7 +17,9 @@ def lines(report: Report, solution: SolutionDetail) -> Lines:
     longest = f": the longest {len(gaps)} of {count:,}" * (count > len(gaps))
     return [
         *paragraph("Verdict", solution["verdict"]["sentences"] if solution["index"] else ()),
-        *_figures(solution["figures"]),
+        *(table(deadlines_table(solution["networks"])) if solution["networks"] else ()),
+        *_figures(solution["figures"], solution["steady_state"]),
+        *table(peak_power_table(solution), ", at a scenario's rates or else flat out"),
         *_critical_path(solution),
         *table(energy_table(solution["energy"]["by_component"], solution["figures"]["energy_pj"])),
         *table(cores_table(report, solution)),
@@ -35,10 +38,11 @@ def lines(report: Report, solution: SolutionDetail) -> Lines:
     ]
 
 
-def _figures(figures: Figures) -> Lines:
+def _figures(figures: Figures, steady: Sustained) -> Lines:
     rows: list[tuple[str, Value]] = [
         ("latency (cycles)", figures["latency_cycles"]),
         ("latency (ms)", figures["latency_ms"]),
+        ("interval (cycles)", steady["interval_cycles"]),
         ("frames a second", figures["frames_per_second"]),
         *[("tokens a second", figures["tokens_per_second"])] * (figures["tokens_per_second"] is not None),
         ("energy", format_energy(figures["energy_pj"])),

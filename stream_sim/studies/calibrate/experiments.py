@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from stream_sim.engine.schedule.ledger import Ledger
 from stream_sim.engine.schedule.machine import Machine, machine_of
 from stream_sim.engine.schedule.recording import record
 from stream_sim.engine.schedule.simulator import Simulator
@@ -17,6 +18,7 @@ from stream_sim.model.hardware.memories import memories_of
 from stream_sim.pipeline import steps
 from stream_sim.pipeline.limits import objectives_of
 from stream_sim.pipeline.options import Options
+from stream_sim.search.measures import Measures
 from stream_sim.search.seeds import first_job
 from stream_sim.search.space import Space
 from stream_sim.support.errors import InputError
@@ -61,10 +63,10 @@ class Inference(NamedTuple):
             job = simulator.cost(plan)
         if plan is not None or self.by_layer:
             outcome = simulator.simulate(job, keep_ranges=self.by_layer)
-        whole = Modelled(job.plan, outcome.figures.latency_cycles, outcome.figures.energy_pj)
+        whole = Modelled(job.plan, *Measures(simulator, outcome).figures[:2])
         if not self.by_layer:
             return whole
-        accounts = layer_accounts(Events(record(simulator, job, outcome)), accelerator)
+        accounts = layer_accounts(Events(record(Ledger(simulator, outcome))), accelerator)
         return whole._replace(layer_cycles=accounts["overlapped_cycles"].tolist())
 
 

@@ -19,6 +19,7 @@ from stream_sim.engine.bounds.model import Bound
 from stream_sim.engine.schedule.critical_path import blame
 from stream_sim.engine.schedule.simulator import CostedPlan, Outcome
 from stream_sim.engine.tiling.plan import Plan
+from stream_sim.evaluation.evaluate import plan_of
 from stream_sim.evaluation.hall_of_fame import HallOfFame
 from stream_sim.formats.decoders.reader import Pass
 from stream_sim.model.hardware.accelerator import Accelerator
@@ -27,7 +28,6 @@ from stream_sim.model.workload.network import Workload
 from stream_sim.pipeline import steps
 from stream_sim.pipeline.options import Options
 from stream_sim.pipeline.searching import pareto_front
-from stream_sim.pipeline.starts import plan_of
 from stream_sim.search.attention import best_blocking, fuse, needs_fusing
 from stream_sim.search.draft import Draft
 from stream_sim.search.heuristics import first_heuristics

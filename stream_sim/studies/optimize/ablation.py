@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
-from stream_sim.model.mapping.rules import Mapping
+from stream_sim.model.rules import Mapping
 from stream_sim.model.workload.network import Workload
 from stream_sim.pipeline.progress import ProgressBar
 from stream_sim.studies.optimize.searching import search_from

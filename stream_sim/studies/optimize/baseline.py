@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from stream_sim.model.mapping.constraints import Constraints, able_cores, as_folded_on, resolve
-from stream_sim.model.mapping.rules import Mapping, Rule
+from stream_sim.model.rules import Mapping, Rule
 from stream_sim.model.workload.network import Fold, Layer, Workload
 from stream_sim.model.workload.unfolding import unfold
 from stream_sim.pipeline.compiling import compiling_ahead

@@ -10,15 +10,20 @@ from stream_sim.formats.examples import is_built_to_size, locate
 from stream_sim.formats.layers.reader import TEXT_SUFFIXES
 from stream_sim.formats.onnx.graph_inputs import declared_shape
 from stream_sim.formats.onnx.reader import load_model
+from stream_sim.formats.scenario import network_sources, scenario_in
 from stream_sim.model.workload.network import Tensor, Workload
 
 
 def input_format(source: Any) -> str:
-    return "+".join(dict.fromkeys(map(_format, sources_of(source))))
+    return "+".join(dict.fromkeys(map(_format, _networks(source))))
+
+
+def _networks(source: Any) -> list[Any]:
+    return network_sources(*scenario) if (scenario := scenario_in(source)) else sources_of(source)
 
 
 def shape_variation(source: Any, workload: Workload) -> str:
-    if any(map(_has_open_sizes, sources_of(source))):
+    if any(map(_has_open_sizes, _networks(source))):
         return "dynamic"
     inputs = _inputs(workload)
     shapes = {tuple(x.shape for x in inputs if x.name.startswith(f"{name}/")) for name in workload.networks}

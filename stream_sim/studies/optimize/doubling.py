@@ -37,7 +37,8 @@ def _with_static_power(before: Accelerator, after: Accelerator) -> Accelerator:
     for old, new in zip(before.cores, after.cores, strict=True):
         factor = rule.grown(old, new)
         area_mm2 = new.area_mm2 and new.area_mm2 * factor
-        cores.append(replace(new, area_mm2=area_mm2, static_pj_per_cycle=new.static_pj_per_cycle * factor))
+        awake, gated = new.static_pj_per_cycle * factor, new.gated_pj_per_cycle and new.gated_pj_per_cycle * factor
+        cores.append(replace(new, area_mm2=area_mm2, static_pj_per_cycle=awake, gated_pj_per_cycle=gated))
     after = replace(after, cores=tuple(cores))
     return replace(after, static_pj_per_cycle=after.static_pj_per_cycle * (rule.of_chip(after) / rule.of_chip(before)))
 

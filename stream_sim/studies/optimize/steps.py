@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from stream_sim.model.mapping.constraints import Constraints, as_mapping
-from stream_sim.model.mapping.rules import Mapping, Rule
+from stream_sim.model.rules import Mapping, Rule
 
 
 class StepGraph(NamedTuple):

@@ -1,22 +1,22 @@
 """What more of each resource would gain."""
 
 from collections.abc import Sequence
-from operator import attrgetter
+from functools import partial
 from typing import Any
 
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.formats.workload import positive
 from stream_sim.model.hardware.accelerator import Accelerator
+from stream_sim.pipeline.limits import option_of
 from stream_sim.pipeline.progress import ProgressBar
 from stream_sim.report.records import WhatIf
+from stream_sim.search.objectives import FIGURES, as_cost
 from stream_sim.studies.optimize.doubling import Doubling, doublings
 from stream_sim.studies.optimize.searching import Front, search_from
 from stream_sim.support.errors import InputError
 
 DEFAULT_EVALUATIONS = 100
 _LEADERS, _LONGER = 3, 5  # a chip that gains has a new bottleneck, and its plans need longer to adapt
-_ATTRIBUTES = {"latency": "latency", "energy": "energy", "memory": "peak_memory_bits", "edp": "edp"}
-_FIGURES = {objective: attrgetter(name) for objective, name in _ATTRIBUTES.items()}
 
 
 def what_if(
@@ -35,7 +35,7 @@ def what_if(
     further = DEFAULT_EVALUATIONS if evaluations is None else positive("evaluations", evaluations)
     run, chip = front[0], front[0].accelerator
     changes, objectives = doublings(chip), run.search.objectives
-    options = {f"max_{name}": most for name, most in run.search.limits}
+    options = {option_of(name): limit for name, limit in run.search.limits}
 
     def search(on: Accelerator, starts: Front, further: int) -> Front:
         inputs = run.workload, on, run.search.constraints
@@ -79,7 +79,11 @@ def _checked(given: Any) -> Front:
 
 def _ends(front: Front) -> Front:
     """The best in each objective, the first objective's first."""
-    return _distinct([min(front, key=_FIGURES[name]) for name in front[0].search.objectives])
+    return _distinct([min(front, key=partial(_cost, name)) for name in front[0].search.objectives])
+
+
+def _cost(name: str, scme: StreamCostModelEvaluation) -> float:
+    return as_cost(name, FIGURES[name](scme))
 
 
 def _distinct(results: Front) -> Front:
@@ -88,7 +92,7 @@ def _distinct(results: Front) -> Front:
 
 def _least(ends: Front, name: str) -> float:
     """A figure that was not searched for is that of the best solution."""
-    return min(map(_FIGURES[name], ends if name in ends[0].search.objectives else ends[:1]))
+    return min(map(partial(_cost, name), ends if name in ends[0].search.objectives else ends[:1]))
 
 
 def _leaders(results: list[Front | str], reference: Front) -> list[tuple[int, Front]]:

@@ -13,8 +13,8 @@ from stream_sim.model.hardware.accelerator import Accelerator
 from stream_sim.model.hardware.widths import supports
 from stream_sim.model.loops import Role
 from stream_sim.model.mapping.constraints import cores_of_kind, with_rules
-from stream_sim.model.mapping.rules import Rule
 from stream_sim.model.mapping.widths import tensors_by_key
+from stream_sim.model.rules import Rule
 from stream_sim.model.workload.network import Layer, Tensor
 from stream_sim.studies.quantize.options import ACTIVATION_WIDTHS, WEIGHT_WIDTHS, QuantizeOptions
 from stream_sim.studies.quantize.problem import QuantizeProblem

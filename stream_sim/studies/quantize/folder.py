@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stream_sim.formats.mapping.writer import mapping_text
-from stream_sim.model.mapping.rules import Mapping, Rule
 from stream_sim.model.mapping.widths import WIDTH_KEYS
+from stream_sim.model.rules import Mapping, Rule
 from stream_sim.report.outputs import SavedFront, Writer, run_command, text_writer
 from stream_sim.report.records import Report
 from stream_sim.studies.quantize.options import QuantizeOptions

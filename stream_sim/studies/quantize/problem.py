@@ -12,8 +12,8 @@ from stream_sim.formats.mapping.reader import read_mapping
 from stream_sim.formats.workload import read_workload
 from stream_sim.model.hardware.accelerator import Accelerator
 from stream_sim.model.mapping.constraints import Constraints, as_folded_on, cores_of_kind, resolve
-from stream_sim.model.mapping.rules import Mapping, Rule
 from stream_sim.model.mapping.widths import WIDTH_KEYS, tensors_by_key
+from stream_sim.model.rules import Mapping, Rule
 from stream_sim.model.workload.network import Workload, tensor_names
 from stream_sim.studies.quantize.float_model import check_is_float
 from stream_sim.studies.quantize.options import ACTIVATION_WIDTHS, WEIGHT_WIDTHS, QuantizeOptions

@@ -73,6 +73,8 @@ class Chip:
             core = replace(core, area_mm2=_scaled(core.area_mm2, factor))
         if not is_set("static_power"):
             core = replace(core, static_pj_per_cycle=_scaled(core.static_pj_per_cycle, factor))
+        if core.gated_pj_per_cycle and not is_set("gated_power"):
+            core = replace(core, gated_pj_per_cycle=_scaled(core.gated_pj_per_cycle, factor))
         return core
 
     def _scale_energies(self, data: Data, varied: list[Keys]) -> None:

@@ -14,7 +14,7 @@ from stream_sim.formats.deployment import READING, read_deployment
 from stream_sim.formats.examples import is_built_to_size, locate
 from stream_sim.formats.mapping.reader import read_mapping
 from stream_sim.formats.several import settable_names
-from stream_sim.model.mapping.rules import Mapping
+from stream_sim.model.rules import Mapping
 from stream_sim.model.workload.unknown import check_known
 from stream_sim.pipeline.limits import objectives_of
 from stream_sim.pipeline.options import Options
@@ -79,7 +79,7 @@ class Networks:
                 shared[key] = {name: size for name, size in shared[key].items() if name in self._settable(index)[kind]}
         options = merged(shared, self._entries[index].given)
         reading = {key: options.pop(key) for key in OF_THE_READER if key in options}
-        _check_search(options)
+        _check_search(options := _without_area(options))
         return Setting(*self._read(index, json.dumps(reading)), options)
 
     def _generation(self, index: int, options: dict[str, Any]) -> Setting:
@@ -100,7 +100,9 @@ class Networks:
     def check(self, options: dict[str, Any]) -> None:
         """Refuses what no workload could take."""
         own = {key: value for key, value in options.items() if key not in (*OF_THE_READER, *_LENGTHS)}
-        _check_search(own | {"objectives": [x for x in _objectives(own) if x not in GENERATION_METRICS] or "latency"})
+        _check_search(
+            own | {"objectives": [x for x in _objectives(own) if x not in (*GENERATION_METRICS, "area")] or "latency"}
+        )
         if any(key in given for key in _OF_LLM for given in (options, *self.givens)):
             return
         for kind, key in enumerate(_BY_NAME):
@@ -114,9 +116,16 @@ class Networks:
 
     def _source(self, index: int) -> Any:
         given = self._entries[index].workload
+        if isinstance(given, dict) and isinstance(networks := given.get("networks"), list):  # its paths start here too
+            return given | {"networks": [self._with_paths(network) for network in networks]}
         if not isinstance(given, str) or is_built_to_size(given, self._folder):
             return given
         return locate(given, "workloads", self._folder)
+
+    def _with_paths(self, network: Any) -> Any:
+        given = network.items() if isinstance(network, dict) else ()
+        paths = {key: self._folder / x for key, x in given if key in ("workload", "mapping") and isinstance(x, str)}
+        return network | {key: str(path) for key, path in paths.items() if path.is_file()} if paths else network
 
     def _names(self, index: int) -> tuple[list[str], list[str]]:
         return settable_names(self._source(index), {})
@@ -133,6 +142,13 @@ class Networks:
 def _objectives(options: dict[str, Any]) -> list[str]:
     given = options.get("objectives", "latency")
     return [name.strip().lower() for name in (given.split(",") if isinstance(given, str) else given)]
+
+
+def _without_area(options: dict[str, Any]) -> dict[str, Any]:
+    """It ranks the designs, and no plan changes it."""
+    if "area" not in (names := _objectives(options)):
+        return options
+    return options | {"objectives": [name for name in names if name != "area"] or ["latency"]}
 
 
 def first_objective(options: dict[str, Any]) -> str:

@@ -14,6 +14,7 @@ from stream_sim.engine.cost.table import SharedCosts, sharing_costs
 from stream_sim.evaluation.saved import PICKLE, pickled
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.evaluation.storage import from_json, to_json
+from stream_sim.evaluation.wording import missed_text
 from stream_sim.formats.decoders.reader import Decoder
 from stream_sim.formats.hardware.writer import hardware_text
 from stream_sim.formats.mapping.writer import mapping_text
@@ -86,6 +87,8 @@ def run_point(job: PointJob) -> PointOutcome:
                 return failed("The worker was interrupted.")
             if front[0].search.ending == "memory limit":
                 return failed("The worker ran out of memory.")
+            if late := [each for each in front[0].responses if not each.is_met]:
+                raise InputError(missed_text(late[0], chip.clock_hz))
             figures = _figures(front)
         pins = mapping_text(front[0].mapping, "Solution 0, on hardware.yaml.").encode()
         return PointOutcome(figures, files | {PICKLE: pickled(front), "mapping.yaml": pins})
@@ -131,6 +134,9 @@ def _figures(front: list[StreamCostModelEvaluation]) -> dict[str, Any]:
         "latency_cycles": best.latency,
         "latency_ms": 1e3 * best.latency / best.accelerator.clock_hz,
         "energy_pj": best.energy,
+        "throughput": finite(best.throughput),
+        "power_mw": best.power_mw,
+        "slack_ms": min((1e3 * x.slack_cycles / best.accelerator.clock_hz for x in best.responses), default=None),
         "latency_gap": finite(best.latency_gap),
         "energy_gap": finite(best.energy_gap),
         "bottleneck": verdict["bottleneck"],

@@ -18,10 +18,15 @@ METRICS: dict[str, Callable[[Row], float]] = {  # of one inference, and in secon
     "energy": lambda row: row["energy_pj"] / row["batch"],
     "edp": lambda row: row["latency_ms"] * row["energy_pj"] / row["batch"] ** 2,
     "memory": lambda row: row["peak_memory_bits"],
+    "throughput": lambda row: 1 / (row["throughput"] or math.inf),
+    "power": lambda row: row["power_mw"],
+    "offchip": lambda row: row["offchip_bits"] / row["batch"],
+    "area": lambda row: row["area_mm2"],
     "time_to_first_token": lambda row: row["time_to_first_token_s"],
     "tokens_per_second": lambda row: 1 / row["tokens_per_second"],  # since less is better
     "energy_per_token": lambda row: row["energy_per_token_pj"],
 }
+_SUSTAINED = ("throughput", "power_mw")
 _MOST_LEVELS = 2000
 
 
@@ -48,8 +53,15 @@ def ranked(rows: list[Row], workload_count: int, objective: str) -> list[dict[st
     return [
         {"design": n, "score": score / least if least else None, "latency_ms": ms, "energy_pj": pj, "area_mm2": area}
         | {key: _mean([row[key] for row in by_design[n]]) for key in generation_keys(by_design[n], all)}
+        | _sustained(by_design[n])
         for score, area, pj, ms, n in sorted(entries)
     ]
+
+
+def _sustained(rows: list[Row]) -> dict[str, float]:
+    means = {key: _mean([row[key] for row in rows]) for key in _SUSTAINED if all(row.get(key) for row in rows)}
+    slacks = [row["slack_ms"] for row in rows if row.get("slack_ms") is not None]
+    return means | ({"slack_ms": min(slacks)} if slacks else {})
 
 
 def generation_keys(rows: list[Row], of: Callable[[Iterable[bool]], bool] = any) -> list[str]:
@@ -73,8 +85,7 @@ def effects(study: Study, rows: list[Row]) -> list[dict[str, Any]]:
     columns = np.stack([start + index for start, (_, index) in zip(starts, levels, strict=False)], axis=1)
     chosen = sparse.csr_array((np.ones(columns.size), (np.repeat(range(len(rows)), len(levels)), columns.ravel())))
     keys = generation_keys(rows, all)
-    figures = {name: METRICS[name] for name in ("latency", "energy")}
-    figures["area"] = itemgetter("area_mm2")
+    figures = {name: METRICS[name] for name in ("latency", "energy", "area")}
     figures |= {name: itemgetter(key) for name, key in GENERATION_METRICS.items() if key in keys}
     logs = np.log([[of(row) for of in figures.values()] for row in rows])
     normal = (chosen.T @ chosen).toarray()

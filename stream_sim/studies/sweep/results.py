@@ -23,6 +23,7 @@ FILES = ("results.csv", "sweep.json", "sweep.html")
 _COLUMNS = (
     *("status", "latency_cycles", "energy_pj", "area_mm2", "latency_gap", "energy_gap", "bottleneck"),
     *("bottleneck_resource", "latency_ms", "least_energy_pj", "peak_memory_bits", "offchip_bits", "reason", "point"),
+    *("throughput", "power_mw", "slack_ms"),
 )
 _MOST_NOTES = 40
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any, get_args
 
 from pydantic import Field, PlainValidator
 
+from stream_sim.formats.scenario import Count, ReadingEntry, Source
 from stream_sim.formats.yaml_schema import (
     Distinct,
     Flag,
@@ -30,33 +31,22 @@ GENERATION_METRICS = {
 _MOST = 2**31 - 1
 
 
-_Count = Annotated[int, whole(1, _MOST)]
 _Seed = Annotated[int, whole(0, _MOST)]
-_Bits = Annotated[int, whole(1, 64)]
 _Area = Annotated[float, quantity(units.area_mm2, "20 mm2")]
-_Source = Annotated[Any, by_shape("a file, a bundled example, or a file's keys", {str: Name, dict: dict[str, Any]})]
 
 
 def _one_or_more(entry: Any) -> PlainValidator:
     return by_shape("one entry, or a list", {str: entry, dict: entry, list: Annotated[list[entry], entries(1, 1000)]})
 
 
-class RunOptions(Schema):
+class RunOptions(ReadingEntry):
     """Those of `run` and `llm`, by their names in Python."""
 
-    mapping: _Source | None = None
-    activation_bits: _Bits | None = None
-    weight_bits: _Bits | None = None
-    kv_bits: _Bits | None = None
-    expert_skew: Annotated[float, number("a number from 0 to 10", 0, 10)] | None = None
-    prompt: _Count | None = None
-    generate: _Count | None = None
-    prefill_chunk: _Count | None = None
-    weight_group: _Count | None = None
-    dims: dict[str, _Seed] | None = None
-    input_shapes: dict[str, list[_Count]] | None = None
-    batch: _Count | None = None
-    free_ops: Distinct[Name] | None = None
+    mapping: Source | None = None
+    prompt: Count | None = None
+    generate: Count | None = None
+    prefill_chunk: Count | None = None
+    weight_group: Count | None = None
     strict: Flag | None = None
     fusion: Annotated[Fusion, one_of(*get_args(Fusion))] | None = None
     objectives: Annotated[Any, by_shape("objectives", {str: Name, list: Distinct[Name]})] | None = None
@@ -64,9 +54,11 @@ class RunOptions(Schema):
     max_latency: Name | None = None
     max_energy: Name | None = None
     max_memory: Name | None = None
+    max_power: Name | None = None
+    min_throughput: Name | None = None
     seed: _Seed | None = None
-    evaluations: _Count | None = None
-    patience: _Count | None = None
+    evaluations: Count | None = None
+    patience: Count | None = None
     nb_ga_individuals: Annotated[int, whole(2, _MOST)] | None = None
     nb_ga_generations: _Seed | None = None
     time_limit: Annotated[float, number("a positive number of seconds", 1e-3, 1e9)] | None = None
@@ -77,7 +69,7 @@ class RunOptions(Schema):
 
 
 class WorkloadEntry(RunOptions):
-    workload: _Source = Field(examples=["resnet18"])
+    workload: Source = Field(examples=["resnet18"])
     name: Name | None = None
 
 
@@ -103,7 +95,7 @@ class SweepFile(Schema):
     workloads: Annotated[
         Any, _one_or_more(Annotated[Any, by_shape("a workload", {str: Name, dict: WorkloadEntry})])
     ] = Field(examples=["[resnet18, mobilenetv2]"])
-    hardware: Annotated[Any, _one_or_more(_Source)] = Field(examples=["quad_core"])
+    hardware: Annotated[Any, _one_or_more(Source)] = Field(examples=["quad_core"])
     vary: _Varied = Field(default_factory=dict)
     together: Annotated[Any, _one_or_more(Annotated[_Varied, entries(1)])] = Field(default_factory=list)
     sample: SampleEntry | None = None

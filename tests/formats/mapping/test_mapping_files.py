@@ -9,7 +9,7 @@ from reference_cases import CASES
 from stream_sim.formats.mapping.reader import read_mapping
 from stream_sim.formats.mapping.writer import mapping_text
 from stream_sim.model.loops import LOOPS, OY, K
-from stream_sim.model.mapping.rules import Mapping, Rule
+from stream_sim.model.rules import Mapping, Rule
 from stream_sim.support.errors import InputError
 
 TEXT = """\

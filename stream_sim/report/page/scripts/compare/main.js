@@ -32,6 +32,7 @@ function sideCard(name, side, reference) {
     return figure(label, quantity(kind, of(side)), ratio);
   });
   const front = `Its lower bound is ${fixed(side.lower_bound_cycles)} cycles, against ${fixed(side.latency_cycles)}.
+    It sustains ${rounded(side.frames_per_second)} frames/s, at ${quantity("watts", side.power_mw / 1e3)}.
     The least energy on its front is ${quantity("pj", side.least_energy_pj)}.`;
   const texts = [html("p", side.verdict), html("p.note", front)];
   return card(`${name}: ${side.hardware}`, side.source, html("div.figures.four", figures), texts);

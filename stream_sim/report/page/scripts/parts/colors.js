@@ -30,6 +30,7 @@ const PATH_PARTS = {
   room: { label: "Waiting for room", color: COLORS.violet },
   host: { label: "Host", color: COLORS.rose },
   launch: { label: "Launch", color: COLORS.brown },
+  turn: { label: "Other frames", color: COLORS.faint },
 };
 
 const IDLE_COLORS = {

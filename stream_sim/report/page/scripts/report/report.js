@@ -24,6 +24,15 @@ function shareOfLatency(cycles) {
   return cycles / (state.solution.figures.latency_cycles || 1);
 }
 
+/** Of the time that the schedule covers: the latency, or a scenario's hyperperiod. */
+function shareOfSpan(cycles) {
+  return cycles / (state.solution.figures.span_cycles || 1);
+}
+
+function power(mw) {
+  return isShown(mw) ? quantity("watts", mw / 1000) : NONE;
+}
+
 /** Each layer, with what the solution made of it. */
 function layersOf(solution) {
   return report.layers.map((layer, index) => ({ ...layer, ...solution.layers[index] }));

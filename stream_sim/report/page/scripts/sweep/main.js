@@ -6,6 +6,9 @@ const FIGURES = {
   latency: { title: "Latency per inference", kind: "seconds", of: (point) => point.latency_ms / 1e3 },
   energy: { title: "Energy per inference", kind: "pj", of: (point) => point.energy_pj },
   area: { title: "Area (mm²)", unit: "mm²", of: (point) => point.area_mm2 },
+  throughput: { title: "Inferences a second", unit: "a second", sign: -1, of: (point) => point.throughput },
+  power: { title: "Mean power", kind: "watts", of: (point) => point.power_mw / 1e3 },
+  slack: { title: "Least slack", kind: "seconds", sign: -1, of: (point) => point.slack_ms / 1e3 },
   time_to_first_token: { title: "Time to first token", kind: "seconds", of: (point) => point.time_to_first_token_s },
   tokens_per_second: { title: "Tokens a second", unit: "tokens/s", sign: -1, of: (point) => point.tokens_per_second },
   energy_per_token: { title: "Energy per token", kind: "pj", of: (point) => point.energy_per_token_pj },
@@ -14,7 +17,10 @@ const OF_GENERATIONS = ["time_to_first_token", "tokens_per_second", "energy_per_
 
 /** The figures by which these points are compared, beside their area. */
 function figuresOf(points) {
-  return points.length && points.every((point) => point.tokens_per_second) ? OF_GENERATIONS : ["latency", "energy"];
+  const have = (key) => points.length && points.every((point) => isShown(point[key]));
+  if (have("tokens_per_second")) return OF_GENERATIONS;
+  if (have("slack_ms")) return ["power", "slack"];
+  return ["throughput", "power"].includes(sweep.objective) ? ["power", "throughput"] : ["latency", "energy"];
 }
 
 function main() {
@@ -58,7 +64,7 @@ function bestCard() {
     html(
       "div.figures",
       best && [
-        ...figuresOf([best]).map((name) => figure(FIGURES[name].title, shown(name, best), "geometric mean")),
+        ...figuresOf([best]).map((name) => figure(FIGURES[name].title, shown(name, best), name === "slack" ? "of any network" : "geometric mean")),
         figure("Area", shown("area", best), budget),
       ],
       figure("Points", fixed(sweep.rows.length), statuses.join(" · ")),
@@ -129,7 +135,7 @@ function frontPlot(points, acrossName, upName) {
 function effectsCard() {
   if (!sweep.effects.length) return null;
   const rows = sweep.effects.flatMap(({ parameter, values }) => values.map((value) => ({ parameter, ...value })));
-  const names = [...figuresOf(sweep.rows.filter((row) => row.status === "ok")), "area"];
+  const names = [...(OF_GENERATIONS[0] in rows[0] ? OF_GENERATIONS : ["latency", "energy"]), "area"];
   const full = largest(rows, (row) => Math.max(...names.map((name) => row[name])));
   const columns = [
     proseColumn("Parameter", (row) => row.parameter),
@@ -157,10 +163,15 @@ function figureColumns(rows) {
     numberColumn("Tokens a second", (row) => row.tokens_per_second, "", 2),
     quantityColumn("Energy per token", (row) => row.energy_per_token_pj, "pj", typical("energy_per_token_pj")),
   ];
+  const have = (key) => rows.some((row) => isShown(row[key]));
+  const [latency, energy] = have("slack_ms") ? ["Longest latency", "Energy"] : ["Latency per inference", "Energy per inference"];
   return [
-    ...(rows.some((row) => row.tokens_per_second) ? ofGenerations : []),
-    quantityColumn("Latency per inference", seconds, "seconds", typical("latency_ms") / 1e3),
-    quantityColumn("Energy per inference", (row) => row.energy_pj, "pj", typical("energy_pj")),
+    ...(have("tokens_per_second") ? ofGenerations : []),
+    quantityColumn(latency, seconds, "seconds", typical("latency_ms") / 1e3),
+    quantityColumn(energy, (row) => row.energy_pj, "pj", typical("energy_pj")),
+    ...(have("slack_ms") ? [numberColumn("Least slack", (row) => row.slack_ms, "ms", 3)] : []),
+    ...(sweep.objective === "throughput" ? [numberColumn("Inferences a second", (row) => row.throughput, "", 1)] : []),
+    ...(have("slack_ms") || sweep.objective === "power" ? [numberColumn("Power", (row) => row.power_mw, "mW", 1)] : []),
     numberColumn("Area", (row) => row.area_mm2, "mm²", 2),
   ];
 }

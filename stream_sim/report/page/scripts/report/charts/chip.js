@@ -35,7 +35,7 @@ function chipChart(solution) {
 
 /** What a link's marks share: its colour, its thickness and its tooltip. */
 function loadedGroup(link, ...marks) {
-  const load = shareOfLatency(link.busy_cycles);
+  const load = shareOfSpan(link.busy_cycles);
   const lines = [
     link.label,
     `Busy ${percent(load)} of the time`,
@@ -60,7 +60,7 @@ function chipRail(link, { columns, rows, pitchX }, centre, y) {
     svg("path.wire", { d: `M${start},${y}H${end}` }),
     rows === 1 && link.nodes.map((id) => svg("circle.joint", { cx: centre(id)[0], cy: y, r: 5 })),
     svg(`text.end.strong${link.is_offchip ? ".offchip" : ""}`, { x: start - 12, y: y + 4 }, shortened(link.label, 28)),
-    svg("text", { x: end + 12, y: y + 4 }, `${percent(shareOfLatency(link.busy_cycles))} busy${reach}`),
+    svg("text", { x: end + 12, y: y + 4 }, `${percent(shareOfSpan(link.busy_cycles))} busy${reach}`),
   );
 }
 
@@ -104,7 +104,7 @@ function chipStub(link, centre) {
   const [x, y] = centre(link.nodes[0]);
   const end = [x + link.side[0] * CHIP.pitchX, y + link.side[1] * CHIP.pitchY];
   const { name, kind } = report.chip.nodes[link.memory];
-  const load = `${percent(shareOfLatency(link.busy_cycles))} busy`;
+  const load = `${percent(shareOfSpan(link.busy_cycles))} busy`;
   return loadedGroup(
     link,
     svg("path.wire", { d: `M${x},${y}L${end}` }),
@@ -115,7 +115,7 @@ function chipStub(link, centre) {
 function chipNode(id, solution, [x, y], pills) {
   const { name, kind } = report.chip.nodes[id];
   if (kind !== "core") return chipBox(kind, [x, y], [name, kind]);
-  const busy = percent(shareOfLatency(solution.cores[id].busy_cycles));
+  const busy = percent(shareOfSpan(solution.cores[id].busy_cycles));
   const lines = [coreName(id), counted(report.chip.cores[id].pes, "PE"), `Busy ${busy} of the time`];
   const own = pills.filter((link) => link.nodes[0] === id);
   const width = (CHIP.boxWidth - 16) / own.length;

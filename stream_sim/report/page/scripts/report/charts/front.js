@@ -4,6 +4,9 @@ const OBJECTIVES = {
   latency: { title: "Latency", key: "latency_cycles", kind: "seconds", inUnits: seconds, show: duration },
   energy: { title: "Energy", key: "energy_pj", kind: "pj", inUnits: (pj) => pj, show: energy },
   memory: { title: "Peak memory", key: "peak_memory_bits", kind: "bytes", inUnits: (bits) => bits / 8, show: size },
+  throughput: { title: "Throughput", key: "throughput", inUnits: (rate) => rate, show: (rate) => `${rounded(rate)}/s` },
+  power: { title: "Mean power", key: "power_mw", kind: "watts", inUnits: (mw) => mw / 1000, show: power },
+  offchip: { title: "Off-chip traffic", key: "offchip_bits", kind: "bytes", inUnits: (bits) => bits / 8, show: size },
 };
 
 /** The search may also aim at the product of energy and latency, which is no axis of the front. */
@@ -43,7 +46,8 @@ function frontChart(up, showsBounds, onPick) {
 }
 
 function objectiveLines(point) {
-  return Object.values(OBJECTIVES).map(({ title, key, show }) => `${title} ${show(point[key])}`);
+  const known = Object.values(OBJECTIVES).filter(({ key }) => isShown(point[key]));
+  return known.map(({ title, key, show }) => `${title} ${show(point[key])}`);
 }
 
 function baselineMark([x, y]) {
@@ -75,7 +79,7 @@ function convergenceChart(objective) {
   );
   if (!gains.length) return html("p.note", "No search was run: the plan was simulated as given.");
   const least = linearAxis(
-    `Least ${title.toLowerCase()}`,
+    `${objective === "throughput" ? "Most" : "Least"} ${title.toLowerCase()}`,
     gains.map((gain) => inUnits(gain[objective])),
     kind,
   );

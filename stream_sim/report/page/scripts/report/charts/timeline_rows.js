@@ -129,6 +129,62 @@ function memoryRow({ name, capacity_bits, peak_bits, steps, is_aggregated }, hei
   };
 }
 
+/** A bar from each release to the end of that frame, and a line on to its deadline. */
+function framesRow(name, allFrames) {
+  const frames = allFrames.filter((frame) => frame.network === name);
+  return {
+    name,
+    height: 22,
+    draw(context, { start, end, width }) {
+      const x = (cycle) => ((cycle - start) / (end - start)) * width;
+      context.beginPath();
+      context.rect(0, 0, width, 18);
+      context.clip();
+      for (const frame of frames) {
+        context.fillStyle = frame.end > frame.deadline ? COLORS.rose : COLORS.paleBlue;
+        context.fillRect(x(frame.release), 3, x(frame.end) - x(frame.release), 12);
+        context.fillStyle = COLORS.ink;
+        context.fill(new Path2D(`M${x(frame.release)},3l7,6l-7,6z`));
+        context.fillStyle = COLORS.rose;
+        context.fillRect(x(frame.end), 8.5, x(frame.deadline) - x(frame.end), 1);
+        context.fillRect(x(frame.deadline) - 2, 0, 2, 18);
+      }
+    },
+    describe(cycle) {
+      const frame = frames.findLast(({ release }) => release <= cycle);
+      if (!frame) return null;
+      const slack = frame.deadline - frame.end;
+      return [
+        `A frame of ${name}`,
+        spanText(frame.release, frame.end),
+        `Due at cycle ${fixed(frame.deadline)}: ${duration(Math.abs(slack))} ${slack < 0 ? "late" : "to spare"}`,
+      ];
+    },
+  };
+}
+
+function powerRow({ edges, power_mw }) {
+  const most = largest(power_mw, (mw) => mw);
+  return {
+    name: "Power",
+    height: 56,
+    detail: `up to ${power(most)}`,
+    draw(context, { start, end, width }) {
+      const x = (cycle) => clamp((cycle - start) / (end - start), 0, 1) * width;
+      const area = new Path2D();
+      power_mw.forEach((mw, step) =>
+        area.rect(x(edges[step]), 52, x(edges[step + 1]) - x(edges[step]), (-52 * mw) / (most || 1)),
+      );
+      context.fillStyle = COLORS.rose;
+      context.fill(area);
+    },
+    describe(cycle) {
+      const step = firstIndex(edges.length, (index) => edges[index] > cycle) - 1;
+      return step < power_mw.length && [`Power: ${power(power_mw[step])}`, spanText(edges[step], edges[step + 1])];
+    },
+  };
+}
+
 function headingRow(name) {
   return { name, height: 26, isHeading: true };
 }

@@ -2,7 +2,14 @@
 
 function analysisTab(solution) {
   const note = "Totals are plain sums over all cores and links. It is the critical path that adds up to the latency.";
-  return [frameRateCard(solution), tableCard("operator-types", note, { pageSize: 20 }), keywordsCard(), measuredCard()];
+  return [
+    !solution.networks.length && frameRateCard(solution),
+    solution.steady_state.peak_power.length > 0 &&
+      tableCard("peak-power", `The mean in the fullest window, ${solution.networks.length ? "at the scenario's rates" : "flat out"}.`),
+    tableCard("operator-types", note, { pageSize: 20 }),
+    keywordsCard(),
+    measuredCard(),
+  ];
 }
 
 function frameRateCard(solution) {
@@ -12,16 +19,25 @@ function frameRateCard(solution) {
     state.frameRate = text;
     fill(answer, Number(text) > 0 ? frameRateAnswer(Number(text), solution) : html("p.note", "Type a rate above 0."));
   });
-  const note = "The mean bandwidth, if every frame moves as much off-chip as in this solution.";
-  return card("Off-chip bandwidth for a frame rate", note, html("div.toolbar", target), answer);
+  const note = "Means over time, if every frame is as in this solution's steady state.";
+  return card("Bandwidth and power at a frame rate", note, html("div.toolbar", target), answer);
 }
 
-function frameRateAnswer(rate, { figures, offchip_channel_bits }) {
-  const { offchip_bits_per_frame, frames_per_second } = figures;
-  const needed = (rate * offchip_bits_per_frame) / report.clock_hz;
+/** As `mean_power_mw` in Python. */
+function meanPowerMw({ energy_pj, interval_cycles, idle_pj_per_cycle, wakes }, duty) {
+  const period = Math.max(interval_cycles, 1) / Math.min(duty, 1);
+  const idle = period - interval_cycles;
+  const waking = sum(wakes, ([pjPerCycle, cycles]) => pjPerCycle * Math.min(cycles, idle));
+  return ((energy_pj + idle_pj_per_cycle * idle + waking) / period) * report.clock_hz * 1e-9;
+}
+
+function frameRateAnswer(rate, { figures: { frames_per_second }, steady_state, offchip_channel_bits }) {
+  const traffic = steady_state.channel_bits.length ? steady_state.channel_bits : offchip_channel_bits;
+  const bitsPerFrame = sum(traffic, (bits) => bits) / report.batch;
+  const needed = (rate * bitsPerFrame) / report.clock_hz;
   // One channel cannot lend its bandwidth to another, so the fullest decides.
   const channels = report.chip.offchip_channels.map(({ name, bits_per_cycle }, index) => {
-    const own = (needed * offchip_channel_bits[index]) / (sum(offchip_channel_bits, (bits) => bits) || 1);
+    const own = (rate * traffic[index]) / report.batch / report.clock_hz;
     return { name, load: own / bits_per_cycle, text: `${bandwidth(own)} of ${bandwidth(bits_per_cycle)}` };
   });
   const fullest = channels.reduce((a, b) => (b.load > a.load ? b : a));
@@ -33,11 +49,16 @@ function frameRateAnswer(rate, { figures, offchip_channel_bits }) {
       : `The chip has that bandwidth, but this solution reaches only ${reached}.`;
   return [
     html(
-      "div.figures.four",
+      "div.figures",
       figure("Needed", bandwidth(needed), `${rounded(needed)} bit/cycle`),
       figure("Of the fullest channel", percent(fullest.load), `${fullest.name}: ${fullest.text}`),
-      figure("Traffic per frame", size(offchip_bits_per_frame), "read and written"),
-      figure("This solution reaches", reached, "one batch after another"),
+      figure("Traffic per frame", size(bitsPerFrame), "read and written"),
+      figure("This solution reaches", reached, "sustained"),
+      figure(
+        "Mean power",
+        power(meanPowerMw(steady_state, rate / frames_per_second)),
+        rate > frames_per_second ? "flat out" : "at the target, with idle time",
+      ),
     ),
     channels.length > 1 && facts(channels.map(({ name, text, load }) => [name, `${text} (${percent(load)})`])),
     isShown(frames_per_second) && rate > frames_per_second && html("p.caution", warning),

@@ -3,10 +3,12 @@
 function overviewTab(solution) {
   return [
     verdictCard(solution),
-    figuresCard(solution.figures),
+    solution.networks.length > 0 &&
+      tableCard("deadlines", "A latency runs from the release of a frame to its end, once the start-up has passed."),
+    figuresCard(solution),
     sideBySide(frontCard(), convergenceCard()),
     sideBySide(
-      activityCard("cores", "PEs in use is a core's operations, over its PEs times the latency."),
+      activityCard("cores", "PEs in use is a core's operations, over its PEs times the run's time."),
       activityCard("links", "Links, ports and DMA engines, by the time that their work needs. The busiest come first."),
     ),
     sideBySide(
@@ -32,11 +34,12 @@ function verdictCard({ verdict }) {
   );
 }
 
-function figuresCard(figures) {
+function figuresCard({ figures, steady_state, networks }) {
   const { chip, search, bit_widths } = report;
   const gap = (ratio) => (isShown(ratio) ? ` · ${fixed(ratio, 2)}× the bound` : "");
   const tokens = figures.tokens_per_second ? ` · ${rounded(figures.tokens_per_second)} tokens/s` : "";
-  const power = isShown(figures.power_mw) ? quantity("watts", figures.power_mw / 1000) : NONE;
+  const interval = duration(steady_state.interval_cycles);
+  const pace = networks.length ? `of all networks · hyperperiod ${interval}` : `a batch of ${report.batch} every ${interval}`;
   const [weights, activations] = [figures.offchip_weight_read_bits, figures.offchip_activation_read_bits].map(size);
   const widths = (bits) => (bits.length ? `${bits.join(", ")} bit` : "none");
   const onChip = [...new Set(chip.links.filter((link) => !link.is_offchip).map((link) => link.bits_per_cycle))];
@@ -44,7 +47,7 @@ function figuresCard(figures) {
   const channel = ({ name, bits_per_cycle }) =>
     (chip.offchip_channels.length > 1 ? `${name}: ` : "") + speed(bits_per_cycle);
   const limits = Object.entries(search.limits).map(
-    ([name, most]) => `\n${name} at most ${OBJECTIVES[name].show(most)}`,
+    ([name, most]) => `\n${name} at ${name === "throughput" ? "least" : "most"} ${OBJECTIVES[name].show(most)}`,
   );
   return card(
     "Key figures",
@@ -52,12 +55,12 @@ function figuresCard(figures) {
     html(
       "div.figures.four",
       figure(
-        "Latency",
+        networks.length ? "Longest latency" : "Latency",
         `${rounded(figures.latency_ms)} ms`,
         counted(figures.latency_cycles, "cycle") + gap(figures.latency_gap),
       ),
-      figure("Frame rate", `${rounded(figures.frames_per_second)} frames/s`, `batch of ${report.batch}${tokens}`),
-      figure("Energy", energy(figures.energy_pj), `${power} mean power${gap(figures.energy_gap)}`),
+      figure("Frame rate", `${rounded(figures.frames_per_second)} frames/s`, pace + tokens),
+      figure(networks.length ? "Energy of a hyperperiod" : "Energy", energy(figures.energy_pj), `${power(figures.power_mw)} mean power${gap(figures.energy_gap)}`),
       figure(
         "Utilisation",
         percent(figures.mac_utilization),

@@ -24,7 +24,7 @@ function idleCard({ cores }) {
   idle.show = (value, id) =>
     html("span.metered.wide", splitBar(partsOf(cores[id]), duration), html("span", show(value)));
   listing.update({});
-  const note = "Each bar is the whole latency: busy, then idle by what the core waits for.";
+  const note = "Each bar is the whole run: busy, then idle by what the core waits for.";
   return card(listing.title, note, listing.element, legend([busy, ...causes]));
 }
 

@@ -31,7 +31,7 @@ function criticalPathCard({ cycles, resources, resource_shares, events }) {
 
 function timelineCard(solution) {
   const place = html("span.note.window");
-  const timeline = new Timeline(solution.figures.latency_cycles, (start, end) =>
+  const timeline = new Timeline(solution.figures.span_cycles, (start, end) =>
     fill(place, `Cycles ${fixed(start)} to ${fixed(end)}`),
   );
   const shown = { critical: true, allResources: false, allMemories: false, toPeaks: false };
@@ -108,12 +108,15 @@ function timelineRows(solution, shown) {
   };
   return [
     criticalRow(solution.critical_path),
+    ...(solution.frames.length ? [headingRow("Frames: release ▸, deadline ┃")] : []),
+    ...solution.networks.map(({ network }) => framesRow(network, solution.frames)),
     headingRow("Cores"),
     ...cores.map(rowOf(cores.length > 16 ? 14 : cores.length > 8 ? 18 : 24, cores.length)),
     headingRow(resources.length < allResources.length ? `The ${resources.length} busiest resources` : "Resources"),
     ...resources.map(rowOf(resources.length > 16 ? 14 : 18, resources.length)),
     headingRow(memories.length < allMemories.length ? `The ${memories.length} memories that hold most` : "Memories"),
     ...memories.map((memory) => memoryRow(memory, height(memories.length, 34), shown.toPeaks)),
+    ...(solution.power.power_mw.length ? [powerRow(solution.power)] : []),
   ];
 }
 
@@ -139,7 +142,7 @@ function chipCard(solution) {
   return card(
     "Link loads",
     [
-      "The share of the latency that each link, bus and port needs for its bits. Off-chip memory is in orange.",
+      "The share of the run that each link, bus and port needs for its bits. Off-chip memory is in orange.",
       hasPills && " A strip under a core is the port of its own buffer, or a link to or from its own router.",
     ],
     chipChart(solution),

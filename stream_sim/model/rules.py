@@ -10,6 +10,7 @@ Sizes = tuple[tuple[int, int], ...]
 
 Stationary = Literal["weights", "inputs"]
 Scan = Literal["rows", "stripes"]
+GivenStacks = Literal["auto", "none", "all", "attention"] | tuple[tuple[str, ...], ...]  # names or globs
 Goal = Literal["latency", "energy", "edp", "memory"]
 
 
@@ -33,6 +34,7 @@ class Rule:
     activation_bits: int | None = None  # of the layer's output
     lenient: bool = False  # as in Stream, what a layer cannot meet is capped or dropped rather than refused
     where: str = "mapping"  # file, line and path, to begin an error with
+    network: str = ""  # of a scenario: it matches only this one's layers, and by their own names
 
     def tile_of(self, part: Extents) -> Extents | None:
         """The tile that it pins for a part of this size, if any."""
@@ -44,11 +46,14 @@ class Rule:
 
 @dataclass(frozen=True)
 class Mapping:
-    stacks: Literal["auto", "none", "all", "attention"] | tuple[tuple[str, ...], ...] = "auto"  # names or globs
+    stacks: GivenStacks = "auto"
     rules: tuple[Rule, ...] = ()
     prefetch: int | Literal["unlimited"] | None = None  # in tiles ahead of the one that runs
     stacks_where: str = "mapping: stacks"
     notes: tuple[str, ...] = ()  # on what its file says that has no meaning here
+    priority: tuple[str, ...] | None = None  # a scenario's networks, the most urgent first; () is by deadline
+    priority_where: str = "mapping: priority"
+    network_stacks: tuple[tuple[str, GivenStacks, str], ...] = ()  # network, stacks and where; if `stacks` is auto
 
     def __repr__(self) -> str:
         stacks = self.stacks if isinstance(self.stacks, str) else len(self.stacks)
