@@ -1,11 +1,11 @@
 """stream-sim convert"""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from stream_sim.cli.terminal import print_document
 from stream_sim.support.errors import InputError
 from stream_sim.support.files import atomic_path, check_file
 from stream_sim.support.result_files import is_converted_chip, sealed
@@ -19,13 +19,12 @@ def convert(
     from stream_sim.formats.hardware.reader import read_hardware
     from stream_sim.formats.hardware.writer import hardware_text
 
-    content = sealed(hardware_text(read_hardware(file))).encode()
+    text = sealed(hardware_text(read_hardware(file)))
     if out is None:
-        # UTF-8, whatever the terminal's encoding. A notebook's output takes only text.
-        typer.echo(content if hasattr(sys.stdout, "buffer") else content.decode(), nl=False)
+        print_document(text)
         return
     if out.is_dir():
         raise InputError(f"{out}: this is a folder. Give --out the name of a file.")
     check_file(out, "--out", is_converted_chip, [file])
     with atomic_path(out) as scratch:
-        scratch.write_bytes(content)
+        scratch.write_bytes(text.encode())

@@ -4,6 +4,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import typer
+
 from stream_sim.support.plain_text import escaped, table_lines
 
 
@@ -14,6 +16,11 @@ def printable(text: str) -> str:
 
 def say(text: str = "") -> None:
     print(printable(text))
+
+
+def print_document(text: str) -> None:
+    """A file's content: UTF-8, whatever the terminal's encoding. A notebook's output takes only text."""
+    typer.echo(text.encode() if hasattr(sys.stdout, "buffer") else text, nl=False)
 
 
 def warn(text: str) -> None:

@@ -94,6 +94,7 @@ def _sheet_beside(*witnesses: tuple[str, ...]) -> Mark:
 
 is_converted_chip = _yaml(rb"# Assumed when this was converted:\n")
 is_calibrated_chip = _yaml(rb"(?!)")  # always sealed
+is_measured_mapping = _yaml(rb"(?!)")  # likewise
 is_calibration_page = _page("<title>stream-sim calibration</title>")
 is_dataflow_result = _json("name", "dnn", "Deconv?")
 is_graph_page = _page('<div id="views" class="switch"')

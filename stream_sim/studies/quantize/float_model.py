@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import onnx
 import onnx.version_converter
@@ -16,19 +16,34 @@ from stream_sim.formats.layers.reader import TEXT_SUFFIXES
 from stream_sim.formats.onnx.external import external_tensors
 from stream_sim.formats.onnx.graph import domain_name, unique_names
 from stream_sim.formats.onnx.reader import without_functions
-from stream_sim.model.workload.imported import ImportedGraph
+from stream_sim.model.workload.imported import ImportedGraph, ImportedNode, ImportedTensor
 from stream_sim.model.workload.limits import MAX_ONNX_BYTES
 from stream_sim.support.errors import InputError, listing
 
 OPSET = 21  # the first with 4-bit and 16-bit quantisers
 _MOST_BYTES = 2**31 - 2**26  # a protobuf holds 2 GiB
 MAX_COMPUTED = 2**30  # elements of one tensor, in a model that is run
-_NEEDS_WEIGHTS = "Modes 1 to 3 need the trained weights. Export the model with them, or give --mode 0."
 _QUANTISED = ("Quantize", "Dequantize", "QLinear", "Integer", "QGemm", "QAttention", "QEmbed", "NBits", "Bnb4")
 
 
+class Cures(NamedTuple):
+    """What a command offers for a model whose weights are absent, and for one too large to load."""
+
+    absent: str
+    large: str
+
+
+_OF_QUANTIZE = Cures(
+    "Modes 1 to 3 need the trained weights. Export the model with them, or give --mode 0.", "Give --mode 0."
+)
+
+
+def first_quantised(graph: ImportedGraph) -> ImportedNode | None:
+    return next((node for node in graph.nodes if any(part in node.op for part in _QUANTISED)), None)
+
+
 def check_is_float(graph: ImportedGraph, label: str) -> None:
-    if node := next((node for node in graph.nodes if any(part in node.op for part in _QUANTISED)), None):
+    if node := first_quantised(graph):
         raise InputError(
             f'{label}: this model is already quantised: node "{node.name}" is a {node.op}. '
             "Give its float original, or schedule it as it is with `stream-sim run`."
@@ -37,15 +52,10 @@ def check_is_float(graph: ImportedGraph, label: str) -> None:
 
 def load_float_model(source: Any, graph: ImportedGraph, label: str) -> onnx.ModelProto:
     """`graph` is the same model as imported."""
-    model = _with_weights(source, label)
-    _check_weights(model, graph, label)
+    model = load_with_weights(source, graph, label, _OF_QUANTIZE)
     if half := next((t for t in graph.tensors if t.dtype in ("float16", "bfloat16") and t.shape[1:]), None):
         raise InputError(f'{label}: "{half.name}" is {half.dtype}. Export the model in float32, or give --mode 0.')
-    if large := next((t for t in graph.tensors if math.prod(t.shape) > MAX_COMPUTED), None):
-        raise InputError(
-            f'{label}: "{large.name}" of shape {large.shape} is too large to compute. '
-            f"The limit is {MAX_COMPUTED:,} elements. Use a smaller input, or give --mode 0."
-        )
+    check_computable(graph.tensors, label, "Use a smaller input, or give --mode 0.")
     model = without_functions(model)
     for node, name in zip(model.graph.node, list(unique_names(model.graph.node)), strict=True):
         node.name = name  # names made from positions would change as quantisers come in
@@ -64,7 +74,16 @@ def load_float_model(source: Any, graph: ImportedGraph, label: str) -> onnx.Mode
     return model
 
 
-def _with_weights(source: Any, label: str) -> onnx.ModelProto:
+def check_computable(tensors: Iterable[ImportedTensor], label: str, cure: str) -> None:
+    if large := next((t for t in tensors if math.prod(t.shape) > MAX_COMPUTED), None):
+        raise InputError(
+            f'{label}: "{large.name}" of shape {large.shape} is too large to compute. '
+            f"The limit is {MAX_COMPUTED:,} elements. {cure}"
+        )
+
+
+def load_with_weights(source: Any, graph: ImportedGraph, label: str, cures: Cures) -> onnx.ModelProto:
+    """A copy of the model that holds all its weights itself."""
     if isinstance(source, onnx.ModelProto):
         model, folder = onnx.ModelProto(), None
         model.CopyFrom(source)
@@ -72,16 +91,17 @@ def _with_weights(source: Any, label: str) -> onnx.ModelProto:
         is_file = isinstance(source, Path) or (isinstance(source, str) and source not in TRANSFORMERS)
         path = locate(source, "workloads") if is_file else None
         if path is None or path.suffix.lower() in TEXT_SUFFIXES:
-            raise InputError(f"{label}: this workload has no weights. {_NEEDS_WEIGHTS}")
+            raise InputError(f"{label}: this workload has no weights. {cures.absent}")
         try:
             model, folder = onnx.load(path, format="protobuf", load_external_data=False), path.parent
         except DecodeError:  # in the weights, which the reader of workloads skips
             raise InputError(f"{label}: its weights are damaged. Export or download the .onnx file again.") from None
-    _load_external(model, folder, label)
+    _load_external(model, folder, label, cures)
+    _check_weights(model, graph, label, cures)
     return model
 
 
-def _load_external(model: onnx.ModelProto, folder: Path | None, label: str) -> None:
+def _load_external(model: onnx.ModelProto, folder: Path | None, label: str, cures: Cures) -> None:
     """Leaves no tensor external, or ONNX Runtime would look for its file from the working directory."""
     apart = [(tensor, _location(tensor)) for tensor in external_tensors(model)]
     if not apart:
@@ -100,12 +120,12 @@ def _load_external(model: onnx.ModelProto, folder: Path | None, label: str) -> N
                 load_external_data_for_tensor(tensor, str(folder))
         except (OSError, ValueError, RuntimeError, onnx.checker.ValidationError):
             raise InputError(
-                f"{absent}: {location} is missing, cut short, a link, or outside the model's folder. {_NEEDS_WEIGHTS}"
+                f"{absent}: {location} is missing, cut short, a link, or outside the model's folder. {cures.absent}"
             ) from None
         tensor.data_location = TensorProto.DEFAULT
         del tensor.external_data[:]
     if total > _MOST_BYTES:
-        raise InputError(f"{label}: its weights take 2 GiB or more, which one file cannot hold. Give --mode 0.")
+        raise InputError(f"{label}: its weights take 2 GiB or more, which one file cannot hold. {cures.large}")
 
 
 def _location(tensor: TensorProto) -> str:
@@ -117,7 +137,7 @@ def _inside(folder: Path, location: str) -> Path:
     return folder / (folder / location).resolve().relative_to(folder.resolve())
 
 
-def _check_weights(model: onnx.ModelProto, graph: ImportedGraph, label: str) -> None:
+def _check_weights(model: onnx.ModelProto, graph: ImportedGraph, label: str, cures: Cures) -> None:
     stored = {tensor.name: tensor for tensor in model.graph.initializer}
     constants = {tensor.name for tensor in graph.tensors if tensor.is_constant}
     filled = {node.output[0] for node in model.graph.node if node.op_type == "ConstantOfShape"}
@@ -127,7 +147,7 @@ def _check_weights(model: onnx.ModelProto, graph: ImportedGraph, label: str) -> 
         *(n.input[1] for n in model.graph.node if n.op_type in ("Conv", "Gemm", "MatMul") and n.input[1] in filled),
     ]
     if absent:
-        raise InputError(f"{label}: its weights are absent: {listing(absent)}. {_NEEDS_WEIGHTS}")
+        raise InputError(f"{label}: its weights are absent: {listing(absent)}. {cures.absent}")
 
 
 def _is_hollow(tensor: TensorProto) -> bool:

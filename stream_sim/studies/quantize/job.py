@@ -42,7 +42,7 @@ def quantize(
     options = QuantizeOptions(**{key: value for key, value in keywords.items() if key in _OWN})
     search = {key: value for key, value in keywords.items() if key not in _OWN}
     objective = _objective(Options(workload=workload, hardware=hardware, **search), options)
-    if options.mode and not _has_runtime():
+    if options.mode and not has_runtime():
         raise InputError(
             f"Mode {options.mode} needs ONNX Runtime. Install stream-sim with its extra, as "
             'pip install ".[quantize]", or give --mode 0.'
@@ -82,7 +82,7 @@ def quantize(
     return result
 
 
-def _has_runtime() -> bool:
+def has_runtime() -> bool:
     try:
         return find_spec("onnxruntime") is not None
     except ImportError:

@@ -17,7 +17,9 @@ class Session:
     any user's session, where ONNX Runtime fuses what it can.
     """
 
-    def __init__(self, model: onnx.ModelProto, label: str, taps: Iterable[str] | None = None) -> None:
+    def __init__(
+        self, model: onnx.ModelProto, label: str, taps: Iterable[str] | None = None, way_out: str = "give --mode 0"
+    ) -> None:
         self._label, self.outputs = label, [info.name for info in model.graph.output]
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
@@ -30,7 +32,7 @@ class Session:
             content = model.SerializeToString() + further.SerializeToString()
             self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # its errors have no other class in common
-            raise self._refusal(error, "Export it with standard operators, or give --mode 0.") from None
+            raise self._refusal(error, f"Export it with standard operators, or {way_out}.") from None
 
     def run(self, sample: Sample, names: Iterable[str]) -> dict[str, np.ndarray]:
         wanted = list(dict.fromkeys(names))

@@ -1,6 +1,7 @@
 """Where quantisers go: on the values of the ONNX graph that the schedule stores, and nowhere else."""
 
 import re
+from collections.abc import Container
 from dataclasses import dataclass
 
 from stream_sim.model.mapping.widths import tensors_by_key
@@ -8,6 +9,14 @@ from stream_sim.model.workload.network import Layer, Tensor, Workload
 
 Widths = dict[str, int]
 """Bits, by the name of an ONNX value."""
+PHASE = re.compile(r"\[([\d:,]+)\]$")
+"""Ends the name of a tensor that is a slice of a transposed convolution's result."""
+
+
+def value_behind(name: str, values: Container[str]) -> str | None:
+    """The ONNX value that the tensor of this name holds, in any order, or holds a phase of."""
+    whole = PHASE.sub("", name)
+    return next((each for each in (name, whole, whole.rpartition("@")[0]) if each in values), None)
 
 
 @dataclass(frozen=True)
@@ -42,9 +51,7 @@ class Sites:
 
     def value_of(self, tensor: Tensor) -> str | None:
         """The float value that a tensor holds, or holds a phase of. None for integers, and inside a fused operator."""
-        name = self._after.get(tensor.name, tensor.name)
-        whole = re.sub(r"\[[\d:,]+\]$", "", name)
-        return next((each for each in (name, whole, whole.rpartition("@")[0]) if each in self._floats), None)
+        return value_behind(self._after.get(tensor.name, tensor.name), self._floats)
 
     def concatenated(self) -> list[list[str]]:
         """The values that one convolution or matmul reads as one operand. Its integers need one scale."""
