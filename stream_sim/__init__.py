@@ -18,11 +18,18 @@ from stream_sim.support.version import __version__
 if TYPE_CHECKING:
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
     from stream_sim.formats.onnx.operators import register_operator
+    from stream_sim.model.cost_models import Cost, CostModel, Tile, register_cost_model
+    from stream_sim.search.measures import Measures
+    from stream_sim.studies.sparsity import measure_sparsity
     from stream_sim.studies.traffic import simulate_traffic
 
 __all__ = [
+    "Cost",
+    "CostModel",
     "InputError",
+    "Measures",
     "StreamCostModelEvaluation",
+    "Tile",
     "__version__",
     "analyze",
     "calibrate",
@@ -34,8 +41,10 @@ __all__ = [
     "explore",
     "inspect",
     "llm",
+    "measure_sparsity",
     "optimize",
     "quantize",
+    "register_cost_model",
     "register_operator",
     "simulate_traffic",
     "sweep",
@@ -44,7 +53,10 @@ __all__ = [
 
 # Imported late, since they load NumPy and onnx.
 _LATE = {
+    **dict.fromkeys(("Cost", "CostModel", "Tile", "register_cost_model"), "model.cost_models"),
+    "Measures": "search.measures",
     "StreamCostModelEvaluation": "evaluation.scme",
+    "measure_sparsity": "studies.sparsity",
     "register_operator": "formats.onnx.operators",
     "simulate_traffic": "studies.traffic",
 }

@@ -8,7 +8,7 @@ from stream_sim.formats.deployment import READING
 from stream_sim.pipeline import steps
 from stream_sim.pipeline.options import Options
 from stream_sim.stages.stream_names import takes_stream_keywords
-from stream_sim.support.errors import InputError, check_flag, check_keywords
+from stream_sim.support.errors import InputError, UserCodeError, check_flag, check_keywords
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from stream_sim.model.rules import Mapping
     from stream_sim.model.workload.network import Workload
     from stream_sim.report.inspect.layer_cost import LayerCost
+    from stream_sim.search.objectives import Function
 
     Source = str | os.PathLike[str] | dict[str, Any] | list[Any]  # a path, a bundled example, or a file's content
     WorkloadSource = Source | ModelProto | Workload
@@ -41,13 +42,14 @@ def explore(
     free_ops: str | Sequence[str] | None = None,
     strict: bool = False,
     fusion: "Fusion" = "auto",
-    objectives: str | Sequence[str] = ("latency", "energy"),
+    objectives: "str | Function | Sequence[str | Function]" = ("latency", "energy"),
     preload: bool = False,
     max_latency: float | str | None = None,
     max_energy: float | str | None = None,
     max_memory: float | str | None = None,
     max_power: float | str | None = None,
     min_throughput: float | str | None = None,
+    limits: "dict[Function, float] | None" = None,
     baseline: "Source | Mapping | None" = None,
     resume: "str | os.PathLike[str] | Sequence[StreamCostModelEvaluation] | None" = None,
     seed: int = 0,
@@ -83,7 +85,7 @@ def evaluate(
     free_ops: str | Sequence[str] | None = None,
     strict: bool = False,
     fusion: "Fusion" = "auto",
-    objectives: str | Sequence[str] = ("latency", "energy"),
+    objectives: "str | Function | Sequence[str | Function]" = ("latency", "energy"),
     preload: bool = False,
     progress: bool | None = None,
 ) -> "StreamCostModelEvaluation":
@@ -92,7 +94,10 @@ def evaluate(
 
 
 def _run(options: Options) -> "list[StreamCostModelEvaluation]":
-    return steps.search(options, steps.cost_layers(options, steps.constraints_of(options)))
+    try:
+        return steps.search(options, steps.cost_layers(options, steps.constraints_of(options)))
+    except UserCodeError as error:
+        raise InputError(str(error)) from error.__cause__
 
 
 def cost_layer(

@@ -27,8 +27,10 @@ def _tensor(tensor: Tensor, blocks: list[Block], writes: Counter[int], mask: Mas
     for block in blocks:
         elements = volume(block.box)
         covered += visible_elements(mask, block.box)
-        if block.bits != elements * tensor.bits:
-            yield Violation("block-bits", f"{block} has {block.bits} bits, not {elements} × {tensor.bits}")
+        if block.bits != tensor.bits_of(elements):
+            yield Violation(
+                "block-bits", f"{block} has {block.bits} bits, not {elements} × {tensor.packed_bits or tensor.bits}"
+            )
         if writes[block.index] != writes_due:
             yield Violation("block-writer", f"{block} has {writes[block.index]} writers, not {writes_due}")
     if pair := find_overlap([block.box for block in blocks]):

@@ -41,7 +41,7 @@ def _tiles(schedule: Schedule, layer: Layer) -> Iterator[Violation]:
             yield Violation("core-allowed", f"{tile} is of a layer that only {able} can run")
         points, pes = volume(schedule.tile_boxes[tile.index]), schedule.cores[tile.core].pes
         ops = points * layer.ops_per_point
-        if (tile.end - tile.start) * pes * speeds.get(tile.core, 1) < ops:
+        if (tile.end - tile.start) * pes * speeds.get(tile.core, 1) < ops and not schedule.cores[tile.core].cost_model:
             yield Violation("tile-duration", f"{tile} is too short for {ops:.15g} operations on {pes} PEs")
         if tile.end - tile.start < tile.cycles:
             yield Violation("tile-duration", f"{tile} is shorter than its {tile.cycles} cycles at full speed")

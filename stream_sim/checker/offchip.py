@@ -37,12 +37,12 @@ def _changes(schedule: Schedule, residencies: CheckedResidencies) -> dict[str | 
     change_bits: dict[str | None, dict[int, int]] = defaultdict(lambda: defaultdict(int))
     for tensor in {tensor.origin or tensor.name: tensor for tensor in schedule.tensors}.values():
         if tensor.kind == "constant":
-            change_bits[tensor.home][0] += volume(tensor.box) * tensor.bits
+            change_bits[tensor.home][0] += tensor.bits_of(volume(tensor.box))
     for tensor in (tensor for tensor in schedule.tensors if tensor.kind == "input"):
         frame = None if tensor.frame is None else schedule.frames[tensor.frame]
-        change_bits[tensor.home][frame.release if frame else 0] += volume(tensor.box) * tensor.bits
+        change_bits[tensor.home][frame.release if frame else 0] += tensor.bits_of(volume(tensor.box))
         if frame:
-            change_bits[tensor.home][frame.end] -= volume(tensor.box) * tensor.bits
+            change_bits[tensor.home][frame.end] -= tensor.bits_of(volume(tensor.box))
     reads = _reads(schedule)
     for block in schedule.blocks:
         tensor = schedule.tensor[block.tensor]

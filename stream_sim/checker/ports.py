@@ -13,7 +13,7 @@ from stream_sim.checker.violation import Violation
 def check_port_cycles(schedule: Schedule, residencies: CheckedResidencies) -> Iterator[Violation]:
     cores = {core for memory in schedule.memories if memory.ports and not memory.buffer for core in memory.cores}
     for tile in schedule.tiles:
-        if tile.core in cores:
+        if tile.core in cores and not schedule.cores[tile.core].cost_model:
             yield from _claims(schedule, residencies, tile)
 
 
@@ -45,7 +45,8 @@ def _least_bits(schedule: Schedule, residencies: CheckedResidencies, tile: Tile)
         is_sum = schedule.blocks[index].partial and not any(
             word in schedule.layer[tile.layer].op for word in ("Max", "Min")
         )
-        return core.accumulator_bits if is_sum else schedule.tensor_of(index).bits
+        tensor = schedule.tensor_of(index)
+        return core.accumulator_bits if is_sum else min(tensor.bits, int(tensor.packed_bits or tensor.bits))
 
     # The loop nest of a layer without MACs may have no weights, though the layer has constants.
     loads_weights = tile.macs > 0 and not tile.keeps_weights

@@ -36,7 +36,7 @@ def cycles_for(amount: int, per_cycle: float) -> int:
 
 def burst_bits(block: Block, tensor: Tensor, memory: Offchip) -> int:
     """The bits that `memory` moves for `block`: each contiguous run, rounded up to whole bursts."""
-    runs = 1 if block.partial else volume(block.box) // _run_elements(block, tensor)
+    runs = 1 if block.partial or memory.burst_bits == 1 else volume(block.box) // _run_elements(block, tensor)
     return runs * -(-block.bits // (runs * memory.burst_bits)) * memory.burst_bits
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import ceil
 from typing import Annotated, Literal
 
 from pydantic import Field, StrictBool, StrictStr
@@ -36,6 +37,7 @@ class Core:
     outputs: Name
     gating_pj_per_cycle: Cost = 0.0  # That it saves while gated.
     wake_cycles: Count = 0
+    cost_model: Name | None = None  # A user's. Its tiles take what it says, whatever the PEs and ports.
 
 
 @dataclass
@@ -149,8 +151,12 @@ class Tensor:
     output_boxes: list[Box]
     home: Name | None = None
     stored_axes: list[Int] | None = None
+    packed_bits: Rate | None = None  # Of an element in the mean, if it is compressed.
     frame: Int | None = None  # These two are not in the file: see `written_out`.
     origin: Name | None = None
+
+    def bits_of(self, elements: int) -> int:
+        return ceil(elements * (self.packed_bits or self.bits))
 
     @cached_property
     def box(self) -> Box:

@@ -19,11 +19,12 @@ from stream_sim.cli.optimize import optimize
 from stream_sim.cli.quantize import quantize
 from stream_sim.cli.run import run
 from stream_sim.cli.schemas import schemas
+from stream_sim.cli.sparsity import sparsity
 from stream_sim.cli.sweep import sweep
 from stream_sim.cli.terminal import printable
 from stream_sim.cli.validate import validate
 from stream_sim.cli.visualize import visualize
-from stream_sim.support.errors import InputError
+from stream_sim.support.errors import InputError, UserCodeError
 from stream_sim.support.version import __version__
 
 
@@ -50,7 +51,7 @@ app = typer.Typer(
 )
 _PARSERS: dict[str, type[TyperCommand]] = {"dataflow": WithOptionalValues, "calibrate": WithSeveralPaths}
 for command in (
-    *(run, llm, analyze, visualize, inspect, loops, check, optimize, quantize, sweep, compare),
+    *(run, llm, analyze, visualize, inspect, loops, check, optimize, quantize, sparsity, sweep, compare),
     *(dataflow, convert, calibrate, validate, schemas),
 ):
     app.command(cls=_PARSERS.get(command.__name__))(command)
@@ -59,7 +60,7 @@ for command in (
 def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="stream-sim")
-    except InputError as error:
+    except (InputError, UserCodeError) as error:
         print(printable(str(error)), file=sys.stderr)
         sys.exit(2)
     except MemoryError:

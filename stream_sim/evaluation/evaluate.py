@@ -5,11 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
-import numpy as np
-
 from stream_sim.engine.bounds import Bound, Limit
 from stream_sim.engine.bounds.sustained import interval_limit, load_limit, network_limits
-from stream_sim.engine.schedule.ledger import Ledger
 from stream_sim.engine.schedule.recording import record
 from stream_sim.engine.schedule.simulator import Simulator
 from stream_sim.engine.schedule.steady import steady_state
@@ -18,13 +15,14 @@ from stream_sim.engine.tiling.backing_stores import overflow_error
 from stream_sim.engine.tiling.plan import Plan, pinned_plan
 from stream_sim.evaluation.scme import Allocation, SearchRecord, StreamCostModelEvaluation
 from stream_sim.evaluation.sustained import SteadyState, responses_of, steady_state_of
-from stream_sim.model.hardware.widths import speed_at
+from stream_sim.model.cost_models import is_available
 from stream_sim.model.loops import OX
 from stream_sim.model.mapping.constraints import Constraints, resolve
+from stream_sim.model.mapping.sparsity import SPARSITY_KEYS
 from stream_sim.model.rules import Mapping, Rule
 from stream_sim.model.workload.network import Workload
 from stream_sim.search.measures import Measures
-from stream_sim.support.jit import NUMBER
+from stream_sim.search.objectives import Objectives
 from stream_sim.support.version import __version__
 
 
@@ -38,8 +36,9 @@ class Evaluator:
         assumptions: Sequence[str],
         bounds: tuple[Bound, Bound],
         search: SearchRecord,
+        objectives: Objectives,
     ) -> None:
-        self._simulator, self._constraints = simulator, constraints
+        self._simulator, self._constraints, self._objectives = simulator, constraints, objectives
         self._assumptions, self._bounds, self._search = assumptions, bounds, search
 
     @cached_property
@@ -57,38 +56,33 @@ class Evaluator:
     def __call__(self, plan: Plan) -> StreamCostModelEvaluation:
         simulator, workload, accelerator = self._simulator, self._simulator.workload, self._simulator.accelerator
         outcome = simulator.simulate(simulator.cost(plan), keep_ranges=True)
-        measures = Measures(simulator, outcome)
+        measures = Measures(simulator, outcome, self._objectives.rate_hz)
         settle: Callable[[], SteadyState] = partial(self._steady_state, plan)
-        ledger, frames, since, until = Ledger(simulator, outcome), range(1), 0, measures.latency
+        ledger, frames, since, until = measures.window
         if played := measures.played:
-            ledger, frames, since, until = played[:4]
             settle = partial(replace, steady_state_of(played.steady, self._interval_limit))
-        offchip_peaks = dict(zip((store.name for store in accelerator.offchip), ledger.offchip_peaks, strict=True))
+        offchip_peaks = measures.max_offchip_usage
         for store in accelerator.offchip:
             if offchip_peaks[store.name] > (store.size_bits or math.inf):
                 what = "all that lies there at once, in the plan found that needs least"
                 raise overflow_error(workload, accelerator, store, offchip_peaks[store.name], what)
         whole = record(ledger)
         schedule = whole.part(frames, since, until) if played else whole
-        span = max(until - since, 1)  # a workload that is all on the host takes no time
-        busy, operations = _work_per_core(ledger, frames)
-        links = zip(accelerator.links, ledger.resource_cycles(frames).tolist(), strict=False)
-        layers = list(zip(workload.layers, plan.layers, strict=True))
         return StreamCostModelEvaluation(
             workload=workload,
             accelerator=accelerator,
             latency=measures.latency,
             energy=measures.energy,
-            energy_breakdown=ledger.energies_pj(frames, since, until),
-            max_memory_usage={memory["name"]: memory["peak_bits"] for memory in whole.header["memories"]},
+            energy_breakdown=measures.energy_breakdown,
+            max_memory_usage=measures.max_memory_usage,
             max_offchip_usage=offchip_peaks,
-            core_utilization={i: busy[i] / span for i in range(len(accelerator.cores))},
-            pe_utilization={i: operations[i] / (core.pe_count * span) for i, core in enumerate(accelerator.cores)},
-            link_utilization={link.name: cycles / span for link, cycles in links if cycles},
+            core_utilization=measures.core_utilization,
+            pe_utilization=measures.pe_utilization,
+            link_utilization=measures.link_utilization,
             offchip_read_bits=measures.offchip_read_bits,
             offchip_write_bits=measures.offchip_write_bits,
-            allocation=Allocation({layer.name: list(choice.cores) for layer, choice in layers if choice.cores}),
-            host_ops=[layer.name for layer, choice in layers if not choice.cores],
+            allocation=Allocation(measures.allocation),
+            host_ops=measures.host_ops,
             assumptions=list(self._assumptions),
             mapping=_pinned(workload, plan, self._constraints.rules),
             schedule=schedule,
@@ -99,27 +93,8 @@ class Evaluator:
             settle=settle,
             responses=responses_of(played, self._network_limits) if played else (),
             played=whole if played else None,
+            function_values={name: self._objectives.figure(name, measures) for name, _ in self._objectives.functions},
         )
-
-
-def _work_per_core(ledger: Ledger, frames: range) -> tuple[list[float], list[float]]:
-    """The cycles of its tiles, and its operations in cycles of one PE."""
-    simulator, outcome = ledger.simulator, ledger.outcome
-    cores, parts, tiles, runs = (
-        simulator.accelerator.cores,
-        outcome.tiling.partitions,
-        outcome.tiling.tiles,
-        outcome.run.tiles,
-    )
-    own, operations = ledger.are_of(np.arange(len(tiles)), frames), [0.0] * len(cores)
-    of_tiles = np.diff(outcome.tiled.layout.loop_ranges).prod(axis=(1, 2), dtype=NUMBER)
-    of_tiles = of_tiles[outcome.frames.tile_origins] if outcome.frames else of_tiles
-    points = np.bincount(tiles["partition"], of_tiles * own, len(parts)).tolist()
-    for core, index, count in zip(parts["core"].tolist(), parts["layer"].tolist(), points, strict=True):
-        if core < len(cores):  # the host comes after them
-            operation = simulator.costs.operations[index]
-            operations[core] += count * operation.ops_on(cores[core]) / speed_at(cores[core], operation.bits)
-    return np.bincount(tiles["core"], (runs["end"] - runs["start"]) * own, len(cores)).tolist(), operations
 
 
 def plan_of(scme: StreamCostModelEvaluation) -> Plan:
@@ -133,7 +108,9 @@ def plan_of(scme: StreamCostModelEvaluation) -> Plan:
 
 def stream_of(scme: StreamCostModelEvaluation) -> Schedule | None:
     """The frames that its interval was measured on, played again. None if they do not overlap or keep anything, or if
-    another release made it, whose machine may differ."""
+    another release made it, whose machine may differ; or if its cost model is not at hand."""
+    if not all(map(is_available, filter(None, {core.cost_model for core in scme.accelerator.cores}))):
+        return None
     if scme.played or scme.steady_state.overlap == "cold" or scme.version != __version__:
         return None
     simulator = Simulator(scme.workload, scme.accelerator)
@@ -160,6 +137,7 @@ def _pinned(workload: Workload, plan: Plan, given: Sequence[Rule]) -> Mapping:
             input_bits=rule.input_bits,
             weight_bits=rule.weight_bits,
             activation_bits=rule.activation_bits,
+            **{key: getattr(rule, key) for key in SPARSITY_KEYS},
         )
         for layer, choice, rule in zip(workload.layers, plan.layers, given, strict=True)
         if choice.cores

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from typing import NotRequired  # pydantic needs this one before Python 3.12
 
-from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+from typing_extensions import TypedDict
 
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.support.tables import EXPORT, Column, Listing, shown_in
@@ -19,6 +20,7 @@ class FrontPoint(TypedDict):
     power_mw: float
     latency_gap: float | None
     energy_gap: float | None
+    function_values: NotRequired[dict[str, float]]
 
 
 def points_of(front: Sequence[StreamCostModelEvaluation]) -> list[FrontPoint]:
@@ -33,6 +35,7 @@ def points_of(front: Sequence[StreamCostModelEvaluation]) -> list[FrontPoint]:
             "power_mw": scme.power_mw,
             "latency_gap": scme.latency_gap if math.isfinite(scme.latency_gap) else None,
             "energy_gap": scme.energy_gap if math.isfinite(scme.energy_gap) else None,
+            "function_values": scme.function_values,
         }
         for index, scme in enumerate(front)
     ]
@@ -45,6 +48,10 @@ def front_table(points: Sequence[FrontPoint], names: Sequence[str]) -> Listing:
         Column("Energy", "energy", [point["energy_pj"] for point in points]),
         Column("Peak memory", "size", [point["peak_memory_bits"] for point in points]),
         Column("Off-chip", "size", [point["offchip_bits"] for point in points]),
+        *(
+            Column(name, "number", [point["function_values"][name] for point in points], "", 4)
+            for name in points[0].get("function_values", ())
+        ),
         *shown_in(
             EXPORT,
             Column("Throughput", "number", [point["throughput"] for point in points], "1/s", 1),

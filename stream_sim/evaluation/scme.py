@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -89,6 +89,7 @@ class StreamCostModelEvaluation:
     settle: Callable[[], SteadyState]  # it plays several frames, so it is called only if they are asked about
     responses: tuple[Response, ...] = ()  # of a scenario's networks
     played: Schedule | None = None  # all the hyperperiods of a scenario
+    function_values: dict[str, float] = field(default_factory=dict)  # of the user's objectives and limits, by name
 
     @cached_property
     def steady_state(self) -> SteadyState:

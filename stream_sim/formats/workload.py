@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stream_sim.formats.examples import is_built_to_size, locate
+from stream_sim.model.patterns import Pattern
 from stream_sim.model.workload.decoders import as_decoder, with_kv_bits, with_tokens
 from stream_sim.model.workload.experts import has_experts
 from stream_sim.model.workload.limits import MAX_BITS, MAX_EXTENT, within_limits
@@ -94,6 +95,7 @@ def _read(
     from stream_sim.formats.onnx.reader import convert, load_model
 
     notes: list[str] = []
+    patterns: dict[str, Pattern] = {}
     model: Path | onnx.ModelProto
     if isinstance(found, Path) and found.suffix.lower() not in TEXT_SUFFIXES:
         model, name = found, found.stem
@@ -101,7 +103,7 @@ def _read(
         model, name = found, found.graph.name or "model"
         place = name
     elif isinstance(found, Path | Mapping | list):
-        layers, notes = read_layers(found, place, sizes, shapes)
+        layers, notes, patterns = read_layers(found, place, sizes, shapes)
         if isinstance(layers, Workload):
             if widths != (None, None):
                 raise InputError(f"{place}: this file gives its own bit widths. Change them there, or in a mapping.")
@@ -116,6 +118,9 @@ def _read(
     with errors_of(place):
         loaded = load_model(model) if isinstance(model, Path) else model
         workload = convert(loaded, name, *bits, sizes, shapes, split_transposed, model is found, skew)
+    if patterns:
+        weights = ((x.inputs[1].sources[0].tensor, patterns[x.name]) for x in workload.layers if x.name in patterns)
+        workload = workload.with_tensors({tensor.name: replace(tensor, pattern=each) for tensor, each in weights})
     return with_tokens(replace(within_limits(workload, place), assumptions=(*workload.assumptions, *notes)))
 
 

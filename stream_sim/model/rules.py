@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from stream_sim.model.loops import Extents
+from stream_sim.model.patterns import Pattern
 
 Sizes = tuple[tuple[int, int], ...]
 """(loop, number) pairs."""
@@ -32,6 +33,10 @@ class Rule:
     input_bits: int | None = None  # of the model's own inputs that the layer reads
     weight_bits: int | None = None
     activation_bits: int | None = None  # of the layer's output
+    sparsity: Pattern | Literal["none"] | None = None  # of its weights
+    input_density: float | None = None  # the share that is not zero, of the same tensors as the widths
+    weight_density: float | None = None
+    activation_density: float | None = None
     lenient: bool = False  # as in Stream, what a layer cannot meet is capped or dropped rather than refused
     where: str = "mapping"  # file, line and path, to begin an error with
     network: str = ""  # of a scenario: it matches only this one's layers, and by their own names

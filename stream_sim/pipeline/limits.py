@@ -1,8 +1,9 @@
 """The user's limits, and the errors for those that cannot be kept."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from numbers import Real
 from typing import Any
 
 from stream_sim.engine.bounds.model import Bound, whole_cycles
@@ -12,7 +13,7 @@ from stream_sim.model.mapping.constraints import Constraints
 from stream_sim.model.workload.timing import hyperperiod_of
 from stream_sim.pipeline.options import Options
 from stream_sim.search.measures import Measures
-from stream_sim.search.objectives import FIGURES, Objectives, as_cost, read_objectives
+from stream_sim.search.objectives import FIGURES, Function, Objectives, as_cost, listed, names_of, read_objectives
 from stream_sim.support import units
 from stream_sim.support.errors import InputError, errors_of
 
@@ -26,7 +27,7 @@ _SHOWN: dict[str, Callable[[float], str]] = {
 
 
 def option_of(limit: str) -> str:
-    return "min_throughput" if limit == "throughput" else f"max_{limit}"
+    return "min_throughput" if limit == "throughput" else f"max_{limit}" if limit in FIGURES else f"limits: {limit}"
 
 
 def objectives_of(options: Options, clock_hz: float) -> Objectives:
@@ -39,11 +40,31 @@ def objectives_of(options: Options, clock_hz: float) -> Objectives:
     }
     given = {name: getattr(options, option_of(name)) for name in readers}
     limits = tuple((name, _read(name, value, readers[name])) for name, value in given.items() if value is not None)
-    return Objectives(read_objectives(options.objectives), limits)
+    own = _function_limits(options.limits)
+    names = names_of(each for each in (*listed(options.objectives), *own) if callable(each))
+    limits += tuple((names[function], most) for function, most in own.items())
+    return Objectives(
+        read_objectives(options.objectives, names), limits, tuple(zip(names.values(), names, strict=True))
+    )
+
+
+def _function_limits(given: Any) -> dict[Function, float]:
+    def is_limit(function: Any, most: Any) -> bool:
+        return callable(function) and isinstance(most, Real) and math.isfinite(most)
+
+    if given is not None and not (isinstance(given, Mapping) and all(map(is_limit, given, given.values()))):
+        raise InputError(
+            f"limits: {given!r:.80} will not do. Give a dict from each function to the most that it may give."
+        )
+    return {function: float(most) for function, most in (given or {}).items()}
+
+
+def _shown(name: str, figure: float) -> str:
+    return _SHOWN[name](figure) if name in _SHOWN else f"{figure:.6g}"
 
 
 def limits_note(objectives: Objectives) -> list[str]:
-    most = " and ".join(f"{_SHOWN[name](x)} of {name}" for name, x in objectives.limits if name != "throughput")
+    most = " and ".join(f"{_shown(name, x)} of {name}" for name, x in objectives.limits if name != "throughput")
     notes = [f"Every solution takes at most {most}."] if most else []
     if rate_hz := objectives.rate_hz:
         notes.append(f"Every solution sustains {_SHOWN['throughput'](rate_hz)}, and its power is that at this rate.")
@@ -63,7 +84,7 @@ def check_reachable(objectives: Objectives, constraints: Constraints, bound: Bou
         best["throughput"] = workload.batch * accelerator.clock_hz / max(whole_cycles(limit.cycles), 1)
         causes["throughput"] = limit.resource
     for name, asked in objectives.limits:
-        if as_cost(name, asked) < as_cost(name, best[name]):
+        if name in best and as_cost(name, asked) < as_cost(name, best[name]):
             cause, side = (
                 f", set by {causes[name]}" if name in causes else "",
                 "upper" if name == "throughput" else "lower",
@@ -79,8 +100,8 @@ def check_kept(objectives: Objectives, closest: Measures, evaluations: int) -> N
         if objectives.excess(name, closest):
             raise InputError(
                 f"{option_of(name)}: none of {evaluations:,} plans keeps all the limits. The closest "
-                f"{'reaches' if name == 'throughput' else 'takes'} {_SHOWN[name](FIGURES[name](closest))}, against "
-                f"{_SHOWN[name](asked)}. {_relax(name)}, or give more evaluations."
+                f"{'reaches' if name == 'throughput' else 'takes'} {_shown(name, objectives.figure(name, closest))}, "
+                f"against {_shown(name, asked)}. {_relax(name)}, or give more evaluations."
             )
 
 

@@ -37,13 +37,14 @@ class Options:
     free_ops: str | Sequence[str] | None = None  # operators whose work is unknown, to take as none
     strict: bool = False  # makes an operator on the host an error
     fusion: Fusion = "auto"
-    objectives: str | Sequence[str] = ("latency", "energy")
+    objectives: Any = ("latency", "energy")  # names, or functions of a plan's figures
     preload: bool = False  # lets weights lie on chip from the start, where they fit
     max_latency: float | str | None = None  # cycles, or text with a unit
     max_energy: float | str | None = None  # pJ
     max_memory: float | str | None = None  # bits
     max_power: float | str | None = None  # mW, in the mean
     min_throughput: float | str | None = None  # inferences a second, sustained
+    limits: Any = None  # a dict: the most that each function may give
     baseline: Any = None  # a mapping to start from, and to compare with
     resume: Any = None  # a hall of fame, its pickle, or the folder of its run
     seed: int = 0

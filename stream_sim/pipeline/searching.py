@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 
-from stream_sim.engine.bounds import both_bounds
+from stream_sim.engine.bounds import Bound, both_bounds, lower_bound
 from stream_sim.engine.tiling.plan import Plan
 from stream_sim.evaluation.evaluate import Evaluator
 from stream_sim.evaluation.hall_of_fame import HallOfFame
@@ -64,7 +65,7 @@ def pareto_front(options: Options, space: Space, assumptions: Sequence[str], wor
         if options.baseline is not None:
             plan, figures, of_baseline = baseline_of(options.baseline, space)
             starts, baseline, notes = [plan, *starts], Baseline(*figures[:3]), notes + of_baseline
-        result = Search(space, objectives, stop, params, bar.show_front, bounds[0]).run(starts)
+        result = Search(space, objectives, stop, params, bar.show_front, _guide(constraints, bounds[0])).run(starts)
         if result.front[0].excess:
             simulator = space.simulator
             closest = Measures(simulator, simulator.simulate(simulator.cost(result.front[0].plan)), objectives.rate_hz)
@@ -77,9 +78,18 @@ def pareto_front(options: Options, space: Space, assumptions: Sequence[str], wor
         asked = objectives.names, objectives.limits, options.seed
         spent = result.evaluations, result.ending, result.history
         record = SearchRecord(*asked, *spent, baseline, as_mapping(constraints), result.statistics)
-        in_full = Evaluator(space.simulator, constraints, notes, bounds, record)
+        in_full = Evaluator(space.simulator, constraints, notes, bounds, record, objectives)
         plans = [point.plan for point in result.front]
         return HallOfFame(_each_in_full(in_full, plans, params.jobs, may_drop=options.resume is None))
+
+
+def _guide(constraints: Constraints, bound: Bound) -> Bound:
+    """A bound says little of a user's cost model. That of our own tells the search better when it is nearly done."""
+    chip = constraints.accelerator
+    if not any(core.cost_model for core in chip.cores):
+        return bound
+    ours = replace(chip, cores=tuple(replace(core, cost_model=None) for core in chip.cores))
+    return lower_bound(replace(constraints, accelerator=ours))
 
 
 def _each_in_full(

@@ -17,7 +17,7 @@ from stream_sim.report.loop_nests import LoopNests
 from stream_sim.report.records import BaselinePoint, LatencyTerm, LowerBound, Report
 from stream_sim.report.solution import detail_of
 from stream_sim.report.verdict import verdict_of
-from stream_sim.search.objectives import FIGURES, as_cost
+from stream_sim.search.objectives import as_cost, figure_of
 from stream_sim.support.version import __version__, versions
 
 FORMAT = 1
@@ -99,7 +99,9 @@ def chosen_points(front: Sequence[StreamCostModelEvaluation]) -> dict[int, list[
     """Solution 0, the extremes and the knee, with their labels."""
     chosen: dict[int, list[str]] = {0: []}
     searched = [x for name in front[0].search.objectives for x in (("latency", "energy") if name == "edp" else [name])]
-    costs = {name: [as_cost(name, FIGURES[name](scme)) for scme in front] for name in ("latency", "energy", *searched)}
+    costs = {
+        name: [as_cost(name, figure_of(name, scme)) for scme in front] for name in ("latency", "energy", *searched)
+    }
     for name, own in costs.items():
         chosen.setdefault(int(np.argmin(own)), []).append(_EXTREMES.get(name, f"least {name}"))
     if others := [index for index in range(len(front)) if index not in chosen]:

@@ -151,6 +151,7 @@ def _summary(hall_of_fame: list[StreamCostModelEvaluation]) -> dict[str, Any]:
                 "power_mw": scme.power_mw,
                 "steady_state": sustained_of(scme),
                 "networks": networks_of(scme),
+                "function_values": scme.function_values,
                 "executed_macs": scme.executed_macs,
                 "latency_gap": finite(scme.latency_gap),
                 "energy_gap": finite(scme.energy_gap),

@@ -202,7 +202,7 @@ def _layers(scme: StreamCostModelEvaluation, accounts: Table, path: Table, nests
         row["stack"] = stacks[index]
         row["cores"] = list(scme.allocation.get(layer.name, ()))
         row["critical_cycles"] = critical[index]
-        row["loop_nest"] = nests.of(index, rules[layer.name]) if row["cores"] else None
+        row["loop_nest"] = nests.of(index, rules[layer.name], scme.schedule.tiles) if row["cores"] else None
     return rows
 
 

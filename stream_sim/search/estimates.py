@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_sim.engine.cost.operation import operation_of
-from stream_sim.engine.cost.table import CostTable, TileCost
+from stream_sim.engine.cost.table import CostTable
+from stream_sim.engine.cost.tile_cost import TileCost
 from stream_sim.engine.schedule.simulator import Simulator
 from stream_sim.model.loops import Extents, Role
 from stream_sim.model.rules import Goal
@@ -120,6 +121,6 @@ def storage_of(simulator: Simulator) -> Storage:
     )
 
 
-def _bits(operand: Operand, dims: Extents) -> int:
+def _bits(operand: Operand, dims: Extents) -> float:
     touched = (min(axis.size, axis.span + sum(abs(c) * (dims[n] - 1) for n, c in axis.terms)) for axis in operand.axes)
-    return math.prod(touched) * operand.bits
+    return math.prod(touched) * operand.stored_bits

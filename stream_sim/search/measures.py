@@ -1,8 +1,11 @@
-"""A simulated plan's figures under the SCME's names. Those of its steady state are worked out only if asked for."""
+"""A simulated plan's figures under the SCME's names. Most are worked out only if asked for."""
 
 import math
 from functools import cached_property
 
+import numpy as np
+
+from stream_sim.engine.cost.sparsity import speed_of
 from stream_sim.engine.schedule.critical_path import blame
 from stream_sim.engine.schedule.ledger import Ledger
 from stream_sim.engine.schedule.power import mean_power_mw
@@ -10,11 +13,11 @@ from stream_sim.engine.schedule.scenario import play_scenario
 from stream_sim.engine.schedule.simulator import Outcome, Simulator
 from stream_sim.engine.schedule.steady import Steady, steady_state
 from stream_sim.model.workload.timing import inferences_per_second
-from stream_sim.support.jit import Array
+from stream_sim.support.jit import NUMBER, Array
 
 
 class Measures:
-    """`rate_hz` is that of inferences, if the user has given one."""
+    """What a function among the objectives or limits is given. `rate_hz` is that of inferences, if the user has one."""
 
     def __init__(self, simulator: Simulator, outcome: Outcome, rate_hz: float | None = None) -> None:
         self._simulator, self._outcome, self._rate_hz = simulator, outcome, rate_hz
@@ -50,7 +53,54 @@ class Measures:
     def latencies(self) -> dict[str, int]:
         if self.played:
             return dict(zip(self.workload.networks, self.played.worst_cycles.tolist(), strict=True))
-        return Ledger(self._simulator, self._outcome).network_ends() or {self.workload.name: self.latency}
+        return self.window[0].network_ends() or {self.workload.name: self.latency}
+
+    @cached_property
+    def window(self) -> tuple[Ledger, range, int, int]:
+        """The frames that the figures are of, and their first and last cycle."""
+        return self.played[:4] if self.played else (Ledger(self._simulator, self._outcome), range(1), 0, self.latency)
+
+    @property
+    def _span_cycles(self) -> int:
+        return max(self.window[3] - self.window[2], 1)
+
+    @property
+    def energy_breakdown(self) -> dict[str, float]:
+        return self.window[0].energies_pj(*self.window[1:])
+
+    @property
+    def max_memory_usage(self) -> dict[str, int]:
+        peaks = self.window[0].outcome.run.memories["peak_bits"][: self._simulator.on_chip_count].tolist()
+        return dict(zip((memory.name for memory in self._simulator.memories), peaks, strict=False))
+
+    @property
+    def max_offchip_usage(self) -> dict[str, int]:
+        return dict(zip((store.name for store in self.accelerator.offchip), self.window[0].offchip_peaks, strict=True))
+
+    @property
+    def core_utilization(self) -> dict[int, float]:
+        busy, _ = _work_per_core(*self.window[:2])
+        return {core: busy[core] / self._span_cycles for core in range(len(self.accelerator.cores))}
+
+    @property
+    def pe_utilization(self) -> dict[int, float]:
+        _, operations = _work_per_core(*self.window[:2])
+        return {n: operations[n] / (core.pe_count * self._span_cycles) for n, core in enumerate(self.accelerator.cores)}
+
+    @property
+    def link_utilization(self) -> dict[str, float]:
+        links = zip(self.accelerator.links, self.window[0].resource_cycles(self.window[1]).tolist(), strict=False)
+        return {link.name: cycles / self._span_cycles for link, cycles in links if cycles}
+
+    @property
+    def allocation(self) -> dict[str, list[int]]:
+        layers = zip(self.workload.layers, self._outcome.tiled.job.plan.layers, strict=True)
+        return {layer.name: list(choice.cores) for layer, choice in layers if choice.cores}
+
+    @property
+    def host_ops(self) -> list[str]:
+        allocation = self.allocation
+        return [layer.name for layer in self.workload.layers if layer.name not in allocation]
 
     @cached_property
     def steady(self) -> Steady:
@@ -63,6 +113,10 @@ class Measures:
     @property
     def throughput(self) -> float:
         return inferences_per_second(self.workload.timings, self.batch, self.interval_cycles, self.accelerator.clock_hz)
+
+    @property
+    def tokens_per_second(self) -> float | None:
+        return self.workload.tokens * self.throughput if self.workload.tokens else None
 
     @property
     def power_mw(self) -> float:
@@ -87,3 +141,23 @@ class Measures:
             return None
         outcome = ledger.outcome
         return blame(outcome.tiling, outcome.residencies, outcome.run, len(self.workload.layers), path)
+
+
+def _work_per_core(ledger: Ledger, frames: range) -> tuple[list[float], list[float]]:
+    """The cycles of its tiles, and its operations in cycles of one PE."""
+    simulator, outcome = ledger.simulator, ledger.outcome
+    cores, parts, tiles, runs = (
+        simulator.accelerator.cores,
+        outcome.tiling.partitions,
+        outcome.tiling.tiles,
+        outcome.run.tiles,
+    )
+    own, operations = ledger.are_of(np.arange(len(tiles)), frames), [0.0] * len(cores)
+    shapes = [shape for layer in outcome.tiled.job.layers for shape in layer.shapes]
+    of_tiles = np.array([math.prod(shape.extents) for shape in shapes], NUMBER)[tiles["shape_index"]]
+    points = np.bincount(tiles["partition"], of_tiles * own, len(parts)).tolist()
+    for core, index, count in zip(parts["core"].tolist(), parts["layer"].tolist(), points, strict=True):
+        if core < len(cores):  # the host comes after them
+            operation = simulator.costs.operations[index]
+            operations[core] += count * operation.ops_on(cores[core]) / speed_of(operation, cores[core])
+    return np.bincount(tiles["core"], (runs["end"] - runs["start"]) * own, len(cores)).tolist(), operations

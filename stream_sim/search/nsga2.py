@@ -69,7 +69,7 @@ class Search:
         self._seen: set[Plan] = set()
         self._front: list[Point] = []
         self._reported, self._yields = 0, Yields()
-        is_streamed = "throughput" in objectives.all_names or bool(space.constraints.workload.timings)
+        is_streamed = "throughput" in objectives.all_names or objectives.functions or space.constraints.workload.timings
         self._heuristics = [*first_heuristics(space), *(staged_heuristics(space) if is_streamed else ())]
         self._constructions = sum(heuristic.is_first for heuristic, _ in self._heuristics)
         self._breeder = Breeder(space, objectives, params)

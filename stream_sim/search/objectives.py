@@ -1,7 +1,8 @@
 """What a search minimises, the limits that it keeps, and the front of plans that nothing beats."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Real
 from operator import attrgetter, le
 from typing import Any, NamedTuple
 
@@ -9,8 +10,9 @@ from stream_sim.engine.schedule.simulator import CostedPlan, Figures
 from stream_sim.engine.tiling.plan import Plan
 from stream_sim.model.rules import Goal
 from stream_sim.search.measures import Measures
-from stream_sim.support.errors import InputError, did_you_mean
+from stream_sim.support.errors import InputError, UserCodeError, did_you_mean
 
+Function = Callable[[Measures], float]
 FIGURES: dict[str, Callable[[Any], float]] = {  # of an SCME, or of a plan's measures
     "latency": attrgetter("latency"),
     "energy": attrgetter("energy"),
@@ -20,6 +22,11 @@ FIGURES: dict[str, Callable[[Any], float]] = {  # of an SCME, or of a plan's mea
     "power": attrgetter("power_mw"),
     "offchip": lambda result: result.offchip_read_bits + result.offchip_write_bits,
 }
+
+
+def figure_of(name: str, scme: Any) -> float:
+    """One of ours, or what a user's function gave."""
+    return FIGURES[name](scme) if name in FIGURES else float(scme.function_values[name])
 
 
 def as_cost(name: str, figure: float) -> float:
@@ -38,6 +45,10 @@ class Point(NamedTuple):
 class Objectives(NamedTuple):
     names: tuple[str, ...]
     limits: tuple[tuple[str, float], ...] = ()  # the least throughput, or the most of another figure
+    functions: tuple[tuple[str, Function], ...] = ()  # the user's, by their names among the others
+
+    def figure(self, name: str, measures: Measures) -> float:
+        return FIGURES[name](measures) if name in FIGURES else _called(name, dict(self.functions)[name], measures)
 
     @property
     def all_names(self) -> set[str]:
@@ -52,21 +63,41 @@ class Objectives(NamedTuple):
     def mapper_goals(self) -> tuple[Goal, ...]:
         """What a tile's mapper may minimise, the default first. A tile of low energy can hide behind a transfer."""
         goals: list[Goal] = ["latency"]
-        goals += ["energy", "edp"] if {"energy", "edp", "power", "offchip"} & self.all_names else []
-        goals += ["memory"] if "memory" in self.all_names else []
+        goals += ["energy", "edp"] if {"energy", "edp", "power", "offchip"} & self.all_names or self.functions else []
+        goals += ["memory"] if "memory" in self.all_names or self.functions else []
         first = "energy" if self.names[0] in ("power", "offchip") else self.names[0]
         return tuple(sorted(goals, key=lambda goal: goal != first))
 
-    def excess(self, name: str, result: Any) -> float:
-        """By what share a result passes a limit."""
-        return max(as_cost(name, FIGURES[name](result)) / as_cost(name, dict(self.limits)[name]) - 1, 0)
+    def excess(self, name: str, measures: Measures) -> float:
+        """By what share a plan passes a limit."""
+        most = as_cost(name, dict(self.limits)[name])
+        return max((as_cost(name, self.figure(name, measures)) - most) / (abs(most) or 1), 0)
 
     def point_of(self, job: CostedPlan, measures: Measures) -> Point:
         excess = sum(self.excess(name, measures) for name, _ in self.limits) + math.log1p(measures.figures.excess_bits)
         excess += measures.played.lateness if measures.played else 0
-        values = tuple(_rounded(as_cost(name, FIGURES[name](measures))) for name in self.names)
+        values = tuple(_rounded(as_cost(name, self.figure(name, measures))) for name in self.names)
         figures = measures.figures._replace(energy_pj=_rounded(measures.energy))
         return Point(excess, values, figures, job.tile_count, job.plan)
+
+
+def _called(name: str, function: Function, measures: Measures) -> float:
+    try:
+        value = function(measures)
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise UserCodeError(
+            f'The function "{name}" raised {error!r}, on a plan of {measures.latency:,} cycles.'
+        ) from error
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise UserCodeError(f'The function "{name}" returned {value!r:.80}. Return a finite number.')
+    return float(value)
+
+
+def scaled(cost: float, factor: float) -> float:
+    """Worse by a factor above 1, though a user's function may be negative."""
+    return cost * factor if cost >= 0 else cost / factor
 
 
 def _rounded(figure: float) -> float:
@@ -74,11 +105,25 @@ def _rounded(figure: float) -> float:
     return float(f"{figure:.12g}") if isinstance(figure, float) else figure
 
 
-def read_objectives(given: str | Sequence[str]) -> tuple[str, ...]:
-    given = given if isinstance(given, Sequence) else [given]
-    names = [str(name).strip().lower() for name in (given.split(",") if isinstance(given, str) else given)]
+def names_of(functions: Iterable[Function]) -> dict[Function, str]:
+    """Their own names, unless those are taken."""
+    names: dict[Function, str] = {}
+    for number, function in enumerate(dict.fromkeys(functions), 1):
+        name = getattr(function, "__name__", "")
+        is_free = name.isidentifier() and name not in (*FIGURES, *names.values(), "evaluations")
+        names[function] = name if is_free else f"function {number}"
+    return names
+
+
+def listed(given: Any) -> list[Any]:
+    return given.split(",") if isinstance(given, str) else list(given) if isinstance(given, Sequence) else [given]
+
+
+def read_objectives(given: Any, functions: Mapping[Function, str] | None = None) -> tuple[str, ...]:
+    own = functions or {}
+    names = [own[each] if callable(each) and each in own else str(each).strip().lower() for each in listed(given)]
     for name in names or [""]:
-        if name not in FIGURES:
+        if name not in FIGURES and name not in own.values():
             raise InputError(f'objectives: there is no objective "{name}". {did_you_mean(name, FIGURES)}')
     return tuple(dict.fromkeys(names))
 

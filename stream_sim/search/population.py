@@ -4,7 +4,7 @@ from random import Random
 
 from stream_sim.engine.bounds import Bound
 from stream_sim.engine.tiling.plan import Plan
-from stream_sim.search.objectives import Objectives, Point
+from stream_sim.search.objectives import Objectives, Point, scaled
 from stream_sim.search.offspring import Individual
 from stream_sim.search.params import SearchParams
 from stream_sim.search.screening import Worth
@@ -12,6 +12,7 @@ from stream_sim.search.selection import select
 
 _WORTH = {"latency": (1, 0, 0), "energy": (0, 1, 0), "memory": (0, 0, 1), "edp": (1, 1, 0)}
 _WORTH |= {"throughput": _WORTH["latency"], "power": _WORTH["energy"], "offchip": _WORTH["energy"]}  # on an excerpt
+_GUESSES = ((1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 1, 0), (1, 0, 1), (0, 1, 1), (1, 1, 1))
 _SECOND = 0.02  # the worth of the other objectives, to the best in one
 
 
@@ -40,7 +41,7 @@ class Population:
         for objective, champion in enumerate(self.champions):
             if self._rank(child, objective) <= self._rank(champion, objective):
                 self.champions[objective] = child
-            is_near = child.point.values[objective] < self._params.near * champion.point.values[objective]
+            is_near = child.point.values[objective] < scaled(champion.point.values[objective], self._params.near)
             if mother and is_near and self._rank(child, objective)[:2] < self._rank(mother, objective)[:2]:
                 self.gains[objective].append((mother.point.plan, child.point.plan))
 
@@ -58,7 +59,7 @@ class Population:
         """
         rng, objectives, params = self._rng, self._objectives, self._params
         at = 0 if rng.random() < params.first_champion_rate else rng.randrange(len(self.champions))
-        is_done = self.champions[at].point.values[at] < params.near_bound * self._least[at]
+        is_done = self._least[at] <= self.champions[at].point.values[at] < params.near_bound * self._least[at]
         if rng.random() < params.champion_rate * (params.done_rate if is_done else 1):
             mother, shares = self.champions[at], [1 if n == at else _SECOND for n in range(len(self.champions))]
         else:
@@ -66,7 +67,9 @@ class Population:
         worth = [*zip(objectives.names, shares, strict=True)]
         worth += [(name, 10 if mother.point.excess else rng.random()) for name, _ in objectives.limits]
         worth += [("latency", 10)] * (mother.point.excess > 0 and not objectives.limits)  # it misses a deadline
-        latency, energy, memory = (sum(_WORTH[name][n] * share for name, share in worth) for n in range(3))
+        # What a user's function wants is unknown, so each mother has a guess of her own.
+        wants = _WORTH | {name: rng.choice(_GUESSES) for name, _ in objectives.functions}
+        latency, energy, memory = (sum(wants[name][n] * share for name, share in worth) for n in range(3))
         return mother, Worth(latency, energy, memory, params.thrift * shares[0])
 
     def tournament(self) -> Individual:
@@ -78,9 +81,9 @@ class Population:
         """Of the front near a point, roughly, in shares of its values."""
         near = sorted(front, key=lambda other: abs(other.values[0] - point.values[0]))[: self._rng.randint(3, 12)]
         spans = [max(column) - min(column) for column in zip(*(other.values for other in near), strict=True)]
-        shares = [value / span if span else 1.0 for value, span in zip(point.values, spans, strict=True)]
+        shares = [abs(value) / span if span else 1.0 for value, span in zip(point.values, spans, strict=True)]
         return [share / (max(shares) or 1) * self._rng.uniform(0.5, 1) for share in shares]
 
     def _rank(self, individual: Individual, objective: int) -> tuple[object, ...]:
         point, penalty = individual.point, (individual.work + self._params.free_work) ** self._params.thrift
-        return point.excess, point.values[objective] * penalty, point.values
+        return point.excess, scaled(point.values[objective], penalty), point.values

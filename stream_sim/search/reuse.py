@@ -167,7 +167,7 @@ class _Model:
         return float(costs[order, at]), tuple(int(x[at]) if np.ndim(x) else x for x in sizes), _ORDERS[order]
 
     def _tile_bits(self, sizes: Sizes) -> list[Any]:
-        bits = [footprint(each.operand, sizes) * each.operand.bits for each in self._operands]
+        bits = [footprint(each.operand, sizes) * each.operand.stored_bits for each in self._operands]
         bits[0] = bits[0] * np.where(sizes[C] < self._layer.dims[C], self._widening, 1)
         return bits
 
@@ -259,7 +259,7 @@ class _Model:
 
     def _bits_once(self, operand: Operand, sizes: Sizes, counts: Sizes) -> Any:
         """Of one pass over a partition. About half of the halos are still there from the tile before."""
-        bits = footprint(operand, self._whole) * operand.bits
+        bits = footprint(operand, self._whole) * operand.stored_bits
         for axis in (axis for axis in operand.axes if len(axis.terms) > 1):
             halo = sum(abs(step) * (self._whole[loop] - 1) for loop, step in axis.terms if loop not in SPACE_LOOPS)
             for loop, step in (term for term in axis.terms if term[0] in SPACE_LOOPS):

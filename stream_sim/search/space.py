@@ -178,6 +178,9 @@ class Space:
             try:
                 self.simulator.fitter.check_room(index, self.whole(index, (core,)))
                 self.simulator.costs.estimate(index, core, layer.dims, self._dataflow(index))
+                if self.simulator.costs.may_refuse[core] and not rule.split:
+                    whole = self.whole(index, (core,))
+                    self.simulator.fit(index, whole._replace(tile=rule.tile_of(layer.dims) or whole.tile))
                 fitting.add(core)
             except InputError as no_room:
                 error = error or no_room

@@ -5,7 +5,7 @@ import time
 from dataclasses import astuple, dataclass
 from typing import Literal
 
-from stream_sim.search.objectives import Point
+from stream_sim.search.objectives import Point, scaled
 
 Ending = Literal["budget", "time limit", "stagnation", "work limit", "no new plans", "interrupt", "memory limit"]
 GAIN = 0.01  # less than this share of an objective is no progress
@@ -57,4 +57,4 @@ class StopRule:
 def _is_near(milestone: Point, point: Point) -> bool:
     if point.excess or milestone.excess:
         return milestone.excess * (1 - GAIN) <= point.excess
-    return all(old * (1 - GAIN) <= new for old, new in zip(milestone.values, point.values, strict=True))
+    return all(scaled(old, 1 - GAIN) <= new for old, new in zip(milestone.values, point.values, strict=True))

@@ -1,4 +1,4 @@
-"""The one error that users see."""
+"""The errors that users see."""
 
 import difflib
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,6 +7,10 @@ from contextlib import contextmanager
 
 class InputError(ValueError):
     """A fault in what the user gave. Its message names the file, the place and the cure."""
+
+
+class UserCodeError(Exception):
+    """A fault in a user's function. A search passes over a plan that raises `InputError`, and must not over this."""
 
 
 @contextmanager

@@ -131,6 +131,12 @@ def rate_hz(text: str) -> float:
     return float(hz)
 
 
+def volts(text: str) -> float:
+    voltage = _read(text, lambda unit: _prefixed(unit, "v"), "voltage", ("V", "mV"))
+    _check_range(text, voltage, Fraction(1, 100), 100, "10 mV and 100 V")
+    return float(voltage)
+
+
 def power_mw(text: str) -> float:
     return float(_read(text, lambda unit: _prefixed(unit, "w"), "power", ("mW", "W")) * 1000)
 

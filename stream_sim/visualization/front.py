@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
-from stream_sim.search.objectives import FIGURES, as_cost, read_objectives
+from stream_sim.search.objectives import as_cost, figure_of, read_objectives
 from stream_sim.support.errors import InputError
 from stream_sim.visualization import arguments
 from stream_sim.visualization.arguments import FigPath
@@ -33,9 +33,14 @@ def plot_front(
     searched = front[0].search.objectives
     if objectives is None:
         objectives = searched[:2] if len(searched) > 1 else ("latency", "energy")
-    if not isinstance(objectives, list | tuple) or len(names := read_objectives(objectives)) != 2:
+    if not isinstance(objectives, list | tuple) or len(names := _names(objectives, front[0])) != 2:
         raise InputError(f'objectives must be two names, as in ("latency", "energy"), but it is {objectives!r:.60}.')
     return saved(_draw(front, *names), fig_path)
+
+
+def _names(objectives: Sequence[str], scme: StreamCostModelEvaluation) -> tuple[str, ...]:
+    names = (x if isinstance(x, str) and x in scme.function_values else read_objectives([x])[0] for x in objectives)
+    return tuple(dict.fromkeys(names))
 
 
 def _draw(front: Sequence[StreamCostModelEvaluation], across: str, up: str) -> Figure:
@@ -49,8 +54,8 @@ def _draw(front: Sequence[StreamCostModelEvaluation], across: str, up: str) -> F
     subtitle = f"{counted(len(front), 'solution')} from {counted(search.evaluations, 'evaluation')}, seed {search.seed}"
     sheet = Sheet(title_of(first), subtitle, TOP_PX + _PLOT_PX + 60, [], PAPER_PX)
     axes = sheet.axes((_LEFT_PX, TOP_PX + 4, PAPER_PX - _LEFT_PX - MARGIN_PX, _PLOT_PX), units[across][1], units[up][1])
-    ordered = sorted(front, key=lambda scme: [as_cost(name, FIGURES[name](scme)) for name in (across, up)])
-    x, y = (np.array([FIGURES[name](scme) for scme in ordered]) / units[name][0] for name in (across, up))
+    ordered = sorted(front, key=lambda scme: [as_cost(name, figure_of(name, scme)) for name in (across, up)])
+    x, y = (np.array([figure_of(name, scme) for scme in ordered]) / units[name][0] for name in (across, up))
     costs = np.array([as_cost(up, each) for each in y])
     is_unbeaten = costs <= np.minimum.accumulate(costs)  # a third objective may have kept the others
     axes.step(x[is_unbeaten], y[is_unbeaten], where="post", color=BLUE, linewidth=1, alpha=0.5)
@@ -86,4 +91,5 @@ def _units(front: Sequence[StreamCostModelEvaluation]) -> dict[str, tuple[float,
         "throughput": (1, "Throughput (inferences a second)"),
         "power": (1, "Mean power (mW)"),
         "offchip": (2**23, "Off-chip traffic (MiB)"),
+        **{name: (1, name) for name in front[0].function_values},
     }

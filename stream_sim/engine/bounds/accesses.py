@@ -35,24 +35,13 @@ def accesses_of(operation: Operation, dims: Extents, core: CoreType, sides: list
     return Accesses(plain, *_sums_pj(output, dims, core, sides))
 
 
-def elements_of(operand: ArrayOperand, dims: Extents) -> int:
-    """As the cost model counts them: padding is there, but an axis has no more positions than the tensor."""
-    in_windows = {loop for window in operand.windows for loop in (window.loop, window.tap)}
-    elements = math.prod(dims[loop] for loop in operand.loops - in_windows)
-    for loop, tap, stride, dilation, positions in operand.windows:
-        common = math.gcd(stride, dilation)
-        repeats = max(0, dims[loop] - dilation // common) * max(0, dims[tap] - stride // common)
-        elements *= min(dims[loop] * dims[tap] - repeats, positions)
-    return elements
-
-
 def _passage_pj(operand: ArrayOperand, dims: Extents, core: CoreType) -> float:
     """Each element passes through each memory on its way, at the least once."""
     near, far = _flows(operand)
     chain = [(core.memories[index], role) for index, role in chain_of(operand, core)]
     pj_per_bit = sum(memory.pj_per_bit(role, near) for memory, role in chain)
     pj_per_bit += sum(memory.pj_per_bit(role, far) for memory, role in chain[1:])
-    return elements_of(operand, dims) * operand.bits * operand.passes * pj_per_bit
+    return operand.elements(dims) * operand.least_bits * operand.passes * pj_per_bit
 
 
 def _rereading_pj(operand: ArrayOperand, dims: Extents, core: CoreType, sides: list[Side]) -> float:
@@ -61,14 +50,14 @@ def _rereading_pj(operand: ArrayOperand, dims: Extents, core: CoreType, sides: l
     sharing = {loop for loop in ALL_LOOPS if loop not in operand.loops} | {window.tap for window in operand.windows}
     sharing |= {window.loop for window in operand.windows if dims[window.loop] > window.positions}
     reads = math.prod(dims) / most_lanes([side for side in sides if side.name in memory.shared_by], dims, sharing)
-    return max(reads - elements_of(operand, dims), 0) * operand.bits * memory.pj_per_bit(role, "to_array")
+    return max(reads - operand.elements(dims), 0) * operand.least_bits * memory.pj_per_bit(role, "to_array")
 
 
 def _sums_pj(output: ArrayOperand, dims: Extents, core: CoreType, sides: list[Side]) -> tuple[float, float, float]:
     """Every step writes its sums. It has read them too, unless instances of the memory share out the reduction."""
     memory, role = _innermost(output, core)
     within, across = ([side for side in sides if (side.name in memory.shared_by) == kind] for kind in (True, False))
-    results = elements_of(output, dims)
+    results = output.elements(dims)
     writes = math.prod(dims) / most_lanes(within, dims, [loop for loop in ALL_LOOPS if loop not in output.loops])
     wide_bits = max(output.bits, core.accumulator_bits) if output.grows else output.bits
     write_pj = memory.pj_per_bit(role, "from_array")

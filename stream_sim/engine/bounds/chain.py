@@ -1,7 +1,10 @@
 """The longest chain of layers: however small its tiles are, each waits for one of the layer before."""
 
+import math
+
 from stream_sim.engine.bounds.footprints import reads_all
 from stream_sim.engine.bounds.model import Limit
+from stream_sim.model.hardware.accelerator import CoreType
 from stream_sim.model.mapping.constraints import Constraints
 
 
@@ -21,9 +24,13 @@ def chain_limit(constraints: Constraints) -> Limit:
             for source in operand.sources
             if (name := source.tensor.name) in ends and reads_all(layer, operand, source)
         ]
-        own_cycles = min((core.tile_overhead_cycles + 1 for core in cores), default=0)
+        own_cycles = min(map(_least_tile_cycles, cores), default=0)
         ends[layer.output.name] = max(arrivals, default=0) + own_cycles
         on_chip.update([layer.output.name] * bool(cores))
     whole = {x.sources[0].tensor.name for x in workload.outputs if not x.sources[0].view}
     cycles = max((end + port_cycles * (name in whole & on_chip) for name, end in ends.items()), default=0)
     return Limit("chain", "the longest chain of layers", cycles)
+
+
+def _least_tile_cycles(core: CoreType) -> int:
+    return 1 if core.cost_model else max(math.floor((core.tile_overhead_cycles + 1) / core.clock_ratio), 1)

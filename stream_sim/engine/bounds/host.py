@@ -26,7 +26,7 @@ def host_costs(
         own = {"host": energy_pj, "links": 0.0, "offchip": 0.0}
         for (tensor, role), reads in _operands(layer).items():
             backing_store = backing_stores[tensor.name]
-            bits = elements_read(tensor.shape, reads) * tensor.bits * visible_shares[tensor.name]
+            bits = elements_read(tensor.shape, reads) * tensor.stored_bits * visible_shares[tensor.name]
             port = accelerator.links[number := ports[backing_store.name][role]]
             demands[number] += bits / port.bits_per_cycle
             own["links"] += bits * port.pj_per_bit

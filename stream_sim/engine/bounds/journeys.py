@@ -27,7 +27,7 @@ class Journey(NamedTuple):
     def bits_to(self, is_goal: Callable[[Memories], bool]) -> int:
         """Of the distinct elements that are read in such memories."""
         reads = {read for memories, reads in self.reads.items() if is_goal(memories) for read in reads}
-        return int(elements_read(self.tensor.shape, reads) * self.visible_share) * self.tensor.bits
+        return int(int(elements_read(self.tensor.shape, reads) * self.visible_share) * self.tensor.stored_bits)
 
 
 class Crossing(NamedTuple):

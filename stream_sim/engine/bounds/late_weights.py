@@ -43,7 +43,7 @@ def _most_promising(layers: tuple[Layer, ...], work: Work, traffic: Traffic, wor
     promise = {}
     for index in sorted(work.costs, reverse=True):
         if after := traffic.loading_cycles(weights):
-            promise[index] = least[index] / least[-1] * work_cycles + after
+            promise[index] = least[index] / (least[-1] or 1) * work_cycles + after
         constants = (s.tensor for operand in layers[index].inputs for s in operand.sources if operand.is_constant)
         weights |= {tensor: tensor.size_bits for tensor in constants}
     best = sorted(promise, key=lambda index: -promise[index])[:1]
@@ -79,7 +79,7 @@ def _late_weights(layers: tuple[Layer, ...], pivot: int, work: Work) -> dict[Ten
             tensor, loops = operand.sources[0].tensor, _loops_of(operand)
             read = Footprint(layer.dims, (operand.axes, *operand.sources[0].view))
             if elements_read(tensor.shape, [read]) == math.prod(layer.dims[n] for n in loops):  # one for each point
-                bits[tensor] = max(bits[tensor], math.prod(points[n] for n in loops) * tensor.bits)
+                bits[tensor] = max(bits[tensor], int(math.prod(points[n] for n in loops) * tensor.stored_bits))
     return bits
 
 

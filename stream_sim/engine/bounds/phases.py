@@ -109,7 +109,7 @@ def _weights_after(layers: tuple[Layer, ...], pivot: int, start: Extents, work: 
             late.add(later.output.name)
             for tensor, read in _constants(later) if index in work.costs else ():
                 reads[tensor].add(read)
-    return {t: max(elements_read(t.shape, each) - early[t], 0) * t.bits for t, each in reads.items()}
+    return {t: int(max(elements_read(t.shape, each) - early[t], 0) * t.stored_bits) for t, each in reads.items()}
 
 
 def _always_reads(layer: Layer, operand: Operand, tensors: set[str]) -> bool:

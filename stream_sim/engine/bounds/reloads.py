@@ -55,8 +55,8 @@ def _beyond_once(layer: Layer, sum_bits: int, room_bits: int) -> float:
     once_bits = math.prod(layer.output.shape) * sum_bits  # a sum that starts from zero is not loaded
     for operand, own in zip(operands[:2], loops, strict=False):
         real_share, uses = _windows(layer, operand, own)
-        macs, element_bits = macs * real_share, element_bits * min(s.tensor.bits for s in operand.sources) / uses
-        once_bits += sum(math.prod(s.tensor.shape) * s.tensor.bits for s in operand.sources)
+        macs, element_bits = macs * real_share, element_bits * min(s.tensor.stored_bits for s in operand.sources) / uses
+        once_bits += sum(s.tensor.size_bits for s in operand.sources)
     return 2 * macs * math.sqrt(element_bits / room_bits) - 2 * room_bits - once_bits
 
 

@@ -166,7 +166,7 @@ class Traffic:
         loads: dict[Memories, float] = defaultdict(float)  # roughly, on each memory of a group
         for journey in self._journeys:
             for end in (journey.origins, *journey.reads):
-                loads[end] += math.prod(journey.tensor.shape) * journey.tensor.bits / len(end)
+                loads[end] += journey.tensor.size_bits / len(end)
         busiest = sorted((end for end in loads if end <= on_cores), key=lambda end: -loads[end])[:_MOST_GROUPS]
         for group in (on_cores, *busiest):
             if cores := {core for n in group for core in self._memories[n].cores}:

@@ -48,7 +48,7 @@ class Work:
 
     def limit_of(self, points: dict[int, Extents]) -> Limit:
         """For a box of each of these layers."""
-        rows = [index for index in points if index in self.costs]
+        rows = [index for index in points if index in self.costs and min(self.costs[index].cycles)]  # 0 is unknown
         if not rows:
             return Limit("cores", "cores", 0.0)
         shares = np.array([self._share(index, points[index]) for index in rows])

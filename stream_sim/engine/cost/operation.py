@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from stream_sim.model.hardware.accelerator import CoreType
 from stream_sim.model.loops import FX, FY, FZ, OX, OY, OZ, REDUCTION_LOOPS, B, Extents, OperandBits, Role
+from stream_sim.model.patterns import Pattern
 from stream_sim.model.workload.network import Axis, Function, Layer, Operand, Source
 from stream_sim.model.workload.vector_work import functions_of, vector_work_of
 from stream_sim.model.workload.views import box_behind
@@ -36,6 +37,24 @@ class ArrayOperand(NamedTuple):
     windows: tuple[Window, ...]
     grows: bool = False  # its partial results need the accumulator's width
     passes: int = 1  # how often the array reads each element, or writes it, where plain arithmetic would once
+    packing: float = 1  # its bits in the outermost memory, over its own
+    density: float = 1
+    pattern: Pattern | None = None
+
+    @property
+    def least_bits(self) -> float:
+        """That an element has in any access. Results are packed once they are written."""
+        return self.bits * (1 if self.role == "outputs" else min(self.packing, 1))
+
+    def elements(self, extents: Extents) -> int:
+        """That a tile touches. Padding is there, but an axis has no more positions than the tensor."""
+        in_windows = {loop for window in self.windows for loop in (window.loop, window.tap)}
+        elements = math.prod(extents[loop] for loop in self.loops - in_windows)
+        for loop, tap, stride, dilation, positions in self.windows:
+            common = math.gcd(stride, dilation)
+            repeats = max(0, extents[loop] - dilation // common) * max(0, extents[tap] - stride // common)
+            elements *= min(extents[loop] * extents[tap] - repeats, positions)
+        return elements
 
 
 class Parameter(NamedTuple):
@@ -73,6 +92,7 @@ class Operation(NamedTuple):
     per_row: Work = Work()
     row_loops: frozenset[int] = frozenset()  # along which points are reduced together
     per_online_row: Work = Work()  # of a softmax's tile that takes up a running maximum and sum
+    active_share: float = 1  # of its operations, that meet no zero which the core skips or gates
 
     @property
     def is_online(self) -> bool:
@@ -149,8 +169,12 @@ def _operand(layer: Layer, operand: Operand, name: str, role: Role, inner_role: 
     windows = tuple(
         window for axis in operand.axes if operand is not layer.outputs[0] and (window := _window(layer, axis))
     )
-    return ArrayOperand(
-        name, role, inner_role, operand.bits * math.prod(axis.span for axis in operand.axes), loops, windows
+    seen = ArrayOperand(name, role, inner_role, operand.bits * math.prod(x.span for x in operand.axes), loops, windows)
+    patterns = {source.tensor.pattern for source in operand.sources}
+    return seen._replace(
+        packing=operand.stored_bits / operand.bits,
+        density=operand.density,
+        pattern=patterns.pop() if len(patterns) == 1 else None,
     )
 
 

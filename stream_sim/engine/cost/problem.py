@@ -105,6 +105,7 @@ def problem_of(operation: Operation, core: CoreType) -> tuple[Problem, list[tupl
         )
         _describe_operand(transfer, operation.operands[operand], core)
         _describe_memories(transfer, [*chains[operand], None][depth : depth + 2][::-1], core, ports)
+        _describe_zeros(transfer, operation, core, chains[operand][depth][0])
         _describe_network(transfer, core)
         transfer.passes = operation.operands[operand].passes
         for rates in (transfer.cycles_per_bit, transfer.pj_per_bit, transfer.network_pj_per_bit):
@@ -125,7 +126,7 @@ def problem_of(operation: Operation, core: CoreType) -> tuple[Problem, list[tupl
     task = np.zeros(1, TASK)
     task["ops_per_point"], task["op_pj"], task["port_count"] = (
         operation.ops_on(core) * core.cycles_per_op,
-        core.op_energy_pj / core.cycles_per_op,
+        core.op_energy_pj * operation.active_share / core.cycles_per_op,
         len(ports) + 1,
     )
     task["sum_ports"] = sum(
@@ -179,6 +180,19 @@ def _describe_memories(
                         1 / port.bits_per_cycle,
                         port.access_bits,
                     )
+
+
+def _describe_zeros(transfer: np.record, operation: Operation, core: CoreType, outer: int) -> None:
+    """An operand is unpacked as it leaves the outermost memory. A PE that idles leaves its own memories alone."""
+    if transfer["parent"] == NONE and not transfer["is_output"]:
+        for rates in ("cycles_per_bit", "pj_per_bit"):
+            transfer[rates][TO_ARRAY] *= operation.operands[transfer["operand"]].packing
+    if (
+        transfer["child"] == NONE
+        and transfer["parent"] != NONE
+        and core.instances(core.memories[outer]) == core.pe_count
+    ):
+        transfer["pj_per_bit"] *= operation.active_share
 
 
 def _describe_network(transfer: np.record, core: CoreType) -> None:

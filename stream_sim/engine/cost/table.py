@@ -7,53 +7,32 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
-from functools import lru_cache
-from typing import Any, NamedTuple
+from functools import lru_cache, partial
+from typing import Any
 
 from stream_sim.engine.cost.host import host_cost
-from stream_sim.engine.cost.issue import finishing_pj, issue_of
-from stream_sim.engine.cost.mapper import Mapper, NoNest, Solution
-from stream_sim.engine.cost.operation import CARRIED, Operation, TileShape, Work, operation_of
-from stream_sim.engine.cost.usage import Usage, usages_of
-from stream_sim.model.hardware.accelerator import Accelerator, CoreType, Flow, PostProcessing
+from stream_sim.engine.cost.in_memory import in_memory_cost
+from stream_sim.engine.cost.mapper import Mapper, NoNest
+from stream_sim.engine.cost.modelled import Modelled, Ours, largest_tile
+from stream_sim.engine.cost.operation import Operation, TileShape, Work, operation_of
+from stream_sim.engine.cost.sparsity import as_seen_by
+from stream_sim.engine.cost.tile_cost import Mapped, TileCost, cost_of
+from stream_sim.engine.cost.usage import usages_of
+from stream_sim.model.cost_models import cost_model_named
+from stream_sim.model.hardware.accelerator import Accelerator, CoreType, PostProcessing
 from stream_sim.model.hardware.widths import at_width
-from stream_sim.model.loops import ROLES, Extents, Role
+from stream_sim.model.loops import LOOPS, ROLES, Extents
 from stream_sim.model.rules import Goal
 from stream_sim.model.workload.network import Layer, Workload
 from stream_sim.support.errors import InputError
 
 _NOT_MAPPED: dict[str, Any] = {"parameters": (), "per_result": Work(), "per_row": Work(), "per_online_row": Work()}
-
-
-class TileCost(NamedTuple):
-    cycles: int
-    ideal_cycles: int  # of its spatial unrolling
-    op_energy_pj: float
-    memory_energy_pj: float
-    scratch_bits: int  # of partial sums in the outermost memory
-    solution: Solution | None  # None on the host
-    port_cycles: dict[tuple[str, int], int]  # by memory and port
-    weight_layout: int = 0  # equal if tiles hold their weights alike in inner memories; 0 if those do not stay
-    with_weights_kept: "TileCost | None" = None
-
-    @property
-    def energy_pj(self) -> float:
-        return self.op_energy_pj + self.memory_energy_pj
-
-
 _RANKS: dict[Goal, Callable[[TileCost], tuple[float, float]]] = {
     "latency": lambda cost: (cost.cycles, cost.energy_pj),
     "memory": lambda cost: (cost.cycles, cost.energy_pj),
     "energy": lambda cost: (cost.energy_pj, cost.cycles),
     "edp": lambda cost: (cost.energy_pj * cost.cycles, cost.cycles),
 }
-
-
-class _Mapped(NamedTuple):
-    solution: Solution
-    first: Usage
-    kept: Usage | None  # with its weights in place
-    weight_layout: int
 
 
 class TooSmall(InputError):
@@ -69,14 +48,26 @@ class TooSmall(InputError):
         )
 
 
+class Refused(InputError):
+    """A user's cost model says that its core cannot run a tile."""
+
+    def __init__(self, chip: str, core: CoreType, layer: Layer, shape: TileShape) -> None:
+        sizes = " ".join(f"{loop}={size}" for loop, size in zip(LOOPS, shape.extents, strict=True) if size > 1)
+        super().__init__(
+            f'{chip}: the cost model "{core.cost_model}" cannot run the tile {layer.op} {sizes} of layer '
+            f'"{layer.name}", nor the smallest. Pin a tile that it takes, or leave {layer.op} out of the "runs" of '
+            f"core type {core.name}."
+        )
+
+
 class SharedCosts:
     """The loop nests that several searches have worked out. Past its size, it forgets the oldest."""
 
     def __init__(self, size: int = 50_000) -> None:
-        self.nests: OrderedDict[tuple[object, ...], _Mapped] = OrderedDict()
+        self.nests: OrderedDict[tuple[object, ...], Mapped] = OrderedDict()
         self._size, self._lock = size, threading.Lock()
 
-    def add(self, key: tuple[object, ...], nest: _Mapped) -> None:
+    def add(self, key: tuple[object, ...], nest: Mapped) -> None:
         with self._lock:
             self.nests[key] = nest
             if len(self.nests) > self._size:
@@ -108,6 +99,9 @@ class CostTable:
         self._mappers: dict[tuple[int, CoreType], Mapper] = {}  # by thread
         limits = {number: _limits_tiles(core) for core, number in classes.items() if isinstance(core, CoreType)}
         self.limits_tiles = [limits[number] for number in self._core_class]
+        self.may_refuse = [core.cost_model is not None for core in accelerator.cores]
+        self._is_plain = [not (core.cost_model or core.macro) and core.clock_ratio == 1 for core in accelerator.cores]
+        self._modelled: dict[tuple[object, ...], Modelled] = {}
         self._costs: dict[tuple[object, ...], TileCost] = {}
         self._shared = _SHARED.get()
         self._keeps_weights = "weights" not in accelerator.software.reloads
@@ -131,9 +125,22 @@ class CostTable:
     def estimate(
         self, layer: int, core: int, extents: Extents, dataflow: int | None, goal: Goal = "latency"
     ) -> TileCost:
-        """The best way, as if the outermost memories held it all."""
+        """The best way, as if the outermost memories held it all. It has a loop nest, whoever prices it."""
         spare_bits = None if self.limits_tiles[core] else math.inf
-        return self._look_up(layer, core, TileShape(extents), goal, dataflow, spare_bits)
+        if not self.may_refuse[core]:
+            return self._look_up(layer, core, TileShape(extents), goal, dataflow, spare_bits)
+        cost = own = self._by_mapper(layer, core, TileShape(extents), goal, dataflow, spare_bits)
+
+        def priced(tile: Extents) -> TileCost | None:
+            with suppress(Refused, TooSmall):
+                return self._look_up(layer, core, TileShape(tile), goal, dataflow, spare_bits)
+            return None
+
+        if (tile := largest_tile(self._layers[layer], extents, priced)) and (one := priced(tile)):
+            count = math.prod(-(-whole // size) for whole, size in zip(extents, tile, strict=True))
+            times, energies = (count * one.cycles, count * one.ideal_cycles), (one.op_energy_pj, one.memory_energy_pj)
+            cost = TileCost(*times, count * energies[0], count * energies[1], 0, None, {})
+        return cost._replace(solution=own.solution)
 
     def lanes(self, layer: int, core: int, extents: Extents, dataflow: int | None) -> Extents:
         """The PEs along each loop, in the fastest way."""
@@ -144,10 +151,52 @@ class CostTable:
     def _look_up(
         self, layer: int, core: int, shape: TileShape, goal: Goal, dataflow: int | None, spare_bits: float | None
     ) -> TileCost:
+        """In the chip's cycles."""
+        task, core_type = (layer, core, shape, goal, dataflow, spare_bits), self._accelerator.cores[core]
+        if self._is_plain[core]:
+            return self._by_mapper(*task)
+        key = (self._layers[layer].op, self._operation_class[layer], self._core_class[core], *task[2:])
+        if key not in self._costs:
+            cost = self._by_model(*task) if core_type.cost_model or core_type.macro else self._by_mapper(*task)
+            self._costs[key] = cost.at_clock(core_type.clock_ratio)
+        return self._costs[key]
+
+    def _by_model(
+        self, layer: int, core: int, shape: TileShape, goal: Goal, dataflow: int | None, spare_bits: float | None
+    ) -> TileCost:
+        core_type, shortages = self.core_type(layer, core), []
+
+        def by_mapper() -> TileCost | None:
+            try:
+                return self._by_mapper(layer, core, shape, goal, dataflow, spare_bits)
+            except TooSmall as shortage:
+                shortages.append(shortage)
+                return None
+
+        ours: Ours = by_mapper
+        for name in filter(
+            None, ("in-memory" if core_type.macro else None, core_type.cost_model)
+        ):  # a user's wraps a macro's
+            key = (name, self._layers[layer].op, self._operation_class[layer], self._core_class[core], shape)
+            if key not in self._modelled:
+                model = cost_model_named(name) if name == core_type.cost_model else in_memory_cost
+                self._modelled[key] = Modelled(
+                    name, model, self._layers[layer], self.operations[layer], core_type, shape
+                )
+            ours = partial(self._modelled[key].cost, ours)
+        if cost := ours():
+            return cost
+        raise shortages[0] if shortages else Refused(self._accelerator.name, core_type, self._layers[layer], shape)
+
+    def _by_mapper(
+        self, layer: int, core: int, shape: TileShape, goal: Goal, dataflow: int | None, spare_bits: float | None
+    ) -> TileCost:
+        """In the core's cycles."""
         key = (self._operation_class[layer], self._core_class[core], shape, goal, dataflow, spare_bits)
         if key not in self._costs:
-            operation, core_type = self.operations[layer], self.core_type(layer, core)
-            mapped = TileShape(shape.extents) if operation.is_online else shape  # it has no partial sums
+            core_type = self.core_type(layer, core)
+            operation, seen = as_seen_by(core_type, self.operations[layer], shape)
+            mapped = TileShape(seen.extents) if operation.is_online else seen  # it has no partial sums
             task = operation._replace(**_NOT_MAPPED), _as_mapped(core_type), mapped, goal, dataflow, spare_bits
             if not self._shared or not (nest := self._shared.nests.get(task)):
                 try:
@@ -156,12 +205,12 @@ class CostTable:
                     raise TooSmall(self._accelerator.name, core_type, self._layers[layer], shortage) from None
                 if self._shared:
                     self._shared.add(task, nest)
-            cost = _cost_of(operation, core_type, shape, nest, self._keeps_weights)
-            if dataflow is None and cost.cycles > nest.solution.cycles and len(core_type.dataflows) > 1:
-                # The mapper does not know the time to issue, so another dataflow may be better after all.
+            cost = cost_of(operation, core_type, seen, nest, self._keeps_weights)
+            # The mapper knows neither the time to issue nor the lanes' imbalance, so another dataflow may be better.
+            if dataflow is None and cost.cycles != nest.solution.cycles and len(core_type.dataflows) > 1:
                 for other in range(len(core_type.dataflows)):
                     with suppress(TooSmall):
-                        cost = min(cost, self._look_up(layer, core, shape, goal, other, spare_bits), key=_RANKS[goal])
+                        cost = min(cost, self._by_mapper(layer, core, shape, goal, other, spare_bits), key=_RANKS[goal])
             self._costs[key] = cost
         return self._costs[key]
 
@@ -173,49 +222,18 @@ class CostTable:
         goal: Goal,
         dataflow: int | None,
         spare_bits: float | None,
-    ) -> _Mapped:
+    ) -> Mapped:
         owner = threading.get_ident(), core
         mapper = self._mappers.get(owner) or self._mappers.setdefault(owner, Mapper(core))
         best = mapper.best(operation, shape, goal, dataflow, spare_bits)
-        return _Mapped(best, *usages_of(operation, core, shape, best))
+        return Mapped(best, *usages_of(operation, core, shape, best))
 
 
 @lru_cache(maxsize=1024)
 def _as_mapped(core: CoreType) -> CoreType:
     """Without what no loop nest depends on, so that chips which differ only in that share their nests."""
-    return replace(core, dma=None, instruction=None, post_processing=PostProcessing(), static_pj_per_cycle=0.0)
-
-
-def _cost_of(operation: Operation, core: CoreType, shape: TileShape, nest: _Mapped, keeps_weights: bool) -> TileCost:
-    best = nest.solution
-    array_pj = math.prod(shape.extents) * operation.ops_on(core) * core.op_energy_pj
-    op_pj = array_pj + finishing_pj(operation, core, shape)
-
-    def cost_of(usage: Usage) -> TileCost:
-        issue = issue_of(operation, core, shape, best.groups, best.factors, loads_weights=usage is nest.first)
-        memory_pj, ports = max(usage.energy_pj - array_pj, 0.0), usage.port_cycles.copy()
-        for role, flow, bits in _beside_the_array(operation, core, shape):
-            memory = core.outermost(role)
-            memory_pj += bits * memory.pj_per_bit(role, flow)
-            if port := memory.port(role, flow):
-                key = memory.name, memory.ports.index(port)
-                ports[key] = ports.get(key, 0) + math.ceil(bits / port.bits_per_cycle / core.instances(memory))
-        cycles = max([issue.cycles_beside(usage.cycles, core), *ports.values()])
-        return TileCost(cycles, issue.steps + issue.finishing, op_pj, memory_pj, best.scratch_bits, best, ports)
-
-    if not (nest.kept and keeps_weights):
-        return cost_of(nest.first)
-    return cost_of(nest.first)._replace(weight_layout=nest.weight_layout, with_weights_kept=cost_of(nest.kept))
-
-
-def _beside_the_array(operation: Operation, core: CoreType, shape: TileShape) -> Iterator[tuple[Role, Flow, int]]:
-    """What a tile takes straight from its outermost memories, or puts there, in bits."""
-    for parameter in operation.parameters:
-        yield parameter.role, "to_array", parameter.bits_in(shape.extents)
-    if operation.is_online:
-        rows = math.prod(size for loop, size in enumerate(shape.extents) if loop not in operation.row_loops)
-        yield "outputs", "to_array", CARRIED * rows * core.accumulator_bits * (not shape.begins)
-        yield "outputs", "from_array", CARRIED * rows * core.accumulator_bits * (not shape.ends)
+    core = replace(core, clock_ratio=1.0, cost_model=None, static_pj_per_cycle=0.0)
+    return replace(core, dma=None, instruction=None, post_processing=PostProcessing())
 
 
 def _limits_tiles(core: CoreType) -> bool:

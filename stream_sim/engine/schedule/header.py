@@ -4,13 +4,14 @@ import math
 from typing import Any
 
 from stream_sim.engine.cost.host import host_operations
+from stream_sim.engine.cost.operation import Operation
+from stream_sim.engine.cost.sparsity import speed_of
 from stream_sim.engine.schedule.ledger import Ledger
 from stream_sim.engine.schedule.machine import engine_name, engines_of, resources_of
 from stream_sim.engine.schedule.simulator import Simulator
 from stream_sim.engine.tiling.nests import output_boxes
 from stream_sim.model.hardware.accelerator import FLOWS, FLOWS_OF, Accelerator
 from stream_sim.model.hardware.memories import Memory
-from stream_sim.model.hardware.widths import speed_at
 from stream_sim.model.loops import LOOPS, ROLES
 from stream_sim.model.mapping.constraints import able_cores
 from stream_sim.model.workload.network import Layer, tensor_names
@@ -46,6 +47,7 @@ def header_of(ledger: Ledger) -> dict[str, Any]:
                 if (saved := core.gating_pj_per_cycle)
                 else {}
             )
+            | ({"cost_model": core.cost_model} if core.cost_model else {})
             for index, core in enumerate(accelerator.cores)
         ],
         "host": accelerator.host and dict(vars(accelerator.host)),
@@ -60,8 +62,8 @@ def header_of(ledger: Ledger) -> dict[str, Any]:
             for output in simulator.workload.outputs
         ],
         "layers": [
-            _layer(layer, accelerator) | {"preload": plan.preload}
-            for layer, plan in zip(simulator.workload.layers, job.plan.layers, strict=True)
+            _layer(layer, simulator.costs.operations[index], accelerator) | {"preload": job.plan.layers[index].preload}
+            for index, layer in enumerate(simulator.workload.layers)
         ],
     } | _frames(ledger)
 
@@ -109,9 +111,9 @@ def _particulars(accelerator: Accelerator, memory: Memory) -> dict[str, Any]:
     return common | {"buffer": True, "holds": list(dict.fromkeys(role for _, role in memory.serves)), "node": node}
 
 
-def _layer(layer: Layer, accelerator: Accelerator) -> dict[str, Any]:
+def _layer(layer: Layer, operation: Operation, accelerator: Accelerator) -> dict[str, Any]:
     cores, mask = list(able_cores(layer, accelerator)), layer.mask
-    speeds = [speed_at(accelerator.cores[core], layer.operand_bits) for core in cores]
+    speeds = [speed_of(operation, accelerator.cores[core]) for core in cores]
     return {
         "name": layer.name,
         "op": layer.op,
@@ -142,6 +144,7 @@ def _tensors(simulator: Simulator) -> list[dict[str, Any]]:
             "stored_axes": backing_stores.stored_axes[first_axis : first_axis + len(tensor.shape)].tolist(),
             "output_boxes": [],
         }
+        | ({"packed_bits": tensor.packed_bits} if tensor.packed_bits else {})
         for tensor, backing_store, first_axis in rows
     ]
     for tensor, box in output_boxes(simulator.nests):

@@ -4,7 +4,6 @@ The loop is cut short twice, the second time some periods less. What those add i
 still overflow the memories that the full one does, so its length follows from the chip, and not from the workload.
 """
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -86,7 +85,7 @@ def _share_to_keep(simulator: Simulator, indices: list[int], loop: int) -> float
     """Of a loop, so that the largest tensor along it still overflows the chip."""
     room_bits = sum(memory.capacity_bits or 0 for memory in simulator.memories[: simulator.on_chip_count])
     sizes = [
-        math.prod(source.tensor.shape) * source.tensor.bits
+        source.tensor.size_bits
         for layer in (simulator.workload.layers[index] for index in indices)
         for operand in (*layer.inputs, *layer.outputs)
         if any(loop in dict(axis.terms) for axis in operand.axes)

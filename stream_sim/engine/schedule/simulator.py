@@ -8,7 +8,8 @@ from typing import NamedTuple, TypeVar, cast
 import numpy as np
 
 from stream_sim.engine.cost.operation import TileShape
-from stream_sim.engine.cost.table import CostTable, TileCost
+from stream_sim.engine.cost.table import CostTable
+from stream_sim.engine.cost.tile_cost import TileCost
 from stream_sim.engine.schedule.allocator import NoRoom, plan_residencies
 from stream_sim.engine.schedule.caches import note_misses
 from stream_sim.engine.schedule.frames import Frames, owners_of

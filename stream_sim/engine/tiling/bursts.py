@@ -11,16 +11,14 @@ def round_to_bursts(
 ) -> None:
     for index in range(len(blocks)):
         block = blocks[index]
-        tensor, run_bits = nests.tensors[block.tensor], block.bits
+        tensor, runs, is_contiguous = nests.tensors[block.tensor], 1, True
         if not block.is_partial:  # those have room of their own, in one piece
-            run_bits = tensor.bits
             for position in range(tensor.first_axis + tensor.rank - 1, tensor.first_axis - 1, -1):
                 axis = tensor.first_axis + backing_stores.stored_axes[position]
                 grid_axis = grid_axes[axis]
                 cell = (index - grids[block.tensor].first_block) // grid_axis.stride % grid_axis.cells
                 extent = cuts[grid_axis.first_cut + cell + 1] - cuts[grid_axis.first_cut + cell]
-                run_bits *= extent
-                if extent < nests.axes[axis].extent:
-                    break
+                runs *= 1 if is_contiguous else extent
+                is_contiguous &= extent == nests.axes[axis].extent
         burst = backing_stores.burst_bits[block.tensor]
-        burst_bits[index] = block.bits // run_bits * ((run_bits + burst - 1) // burst * burst)
+        burst_bits[index] = block.bits if burst == 1 else runs * -(-block.bits // (runs * burst)) * burst

@@ -1,12 +1,14 @@
 """Cuts a tile smaller until it fits its cores: along output channels and space, and at last the reduction."""
 
 import math
+from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
 
+from stream_sim.engine.cost.modelled import largest_tile
 from stream_sim.engine.cost.operation import TileShape
-from stream_sim.engine.cost.table import CostTable, TooSmall
+from stream_sim.engine.cost.table import CostTable, Refused, TooSmall
 from stream_sim.engine.tiling.nests import UNBOUNDED, Nests, new_slots
 from stream_sim.engine.tiling.partitions import partitions_of, sites_of
 from stream_sim.engine.tiling.plan import LayerPlan
@@ -45,7 +47,7 @@ class Fitter:
             plan = self._fit_memories(index, plan, partitions)
         if any(self._costs.limits_tiles[core] for core in plan.cores):
             plan = self._fit_instances(index, plan)
-        return plan
+        return self._fit_models(index, plan) if any(self._costs.may_refuse[core] for core in plan.cores) else plan
 
     def alike_cores(self) -> list[int]:
         """For each core, the first that fits the same tiles: of its type, with memories of the same sizes."""
@@ -96,13 +98,13 @@ class Fitter:
     def _fit_instances(self, index: int, plan: LayerPlan) -> LayerPlan:
         """An outermost memory in several instances must hold each one's share, which only the mapper knows."""
         layer = self._workload.layers[index]
-        while shortage := self._shortage(index, plan):
+        while shortage := self._shortage(index, plan, Refused):
             options = []
             for loop in (
                 loop for loop in _ALL_LOOPS if _extents(layer, plan)[loop] > 1 and loop not in layer.uncut_loops
             ):
                 smaller = _at_most(layer, plan, {loop: math.ceil(_extents(layer, plan)[loop] / 2)})
-                left = self._shortage(index, smaller)
+                left = self._shortage(index, smaller, Refused)
                 if left is None or left.ratio < shortage.ratio:
                     options.append((loop in REDUCTION_LOOPS, left.ratio if left else 0, loop, smaller))
             if not options:
@@ -112,12 +114,33 @@ class Fitter:
         self._check_tile_count(layer, partitions)
         return self.fit(index, plan) if self._overflow(partitions).any() else plan
 
-    def _shortage(self, index: int, plan: LayerPlan) -> TooSmall | None:
+    def _fit_models(self, index: int, plan: LayerPlan) -> LayerPlan:
+        """A user's cost model may refuse a tile."""
+        layer, refusals = self._workload.layers[index], []
+
+        def with_tile(tile: Extents) -> LayerPlan:
+            return _at_most(layer, plan, {n: size for n, size in enumerate(tile) if size < _extents(layer, plan)[n]})
+
+        def runs(tile: Extents) -> bool:
+            try:
+                return self._shortage(index, with_tile(tile)) is None
+            except Refused as refusal:
+                refusals.append(refusal)
+                return False
+
+        if runs(_extents(layer, plan)):
+            return plan
+        if (tile := largest_tile(layer, _extents(layer, plan), runs)) is None:
+            raise refusals[0]
+        return self.fit(index, with_tile(tile))
+
+    def _shortage(self, index: int, plan: LayerPlan, *ignored: type[Exception]) -> TooSmall | None:
         _, shapes = self.partitions_of(index, plan)
         try:
             for core, partition_shapes in zip(plan.cores, shapes, strict=True):
                 for shape in partition_shapes:
-                    self._costs.cost(index, core, shape, plan.minimize, plan.dataflow)
+                    with suppress(*ignored):
+                        self._costs.cost(index, core, shape, plan.minimize, plan.dataflow)
         except TooSmall as shortage:
             return shortage
         return None

@@ -7,7 +7,7 @@ import numpy as np
 from stream_sim.model.loops import INPUTS, LOOP_COUNT, OUTPUTS, WEIGHTS, C
 from stream_sim.model.workload.masks import Band, Mask
 from stream_sim.model.workload.network import Axis, IndexMap, Operand, Workload
-from stream_sim.support.jit import FLAG, INDEX, NONE, NUMBER, Array, Record, helper, record
+from stream_sim.support.jit import FLAG, INDEX, NONE, NUMBER, REAL, Array, Record, helper, record
 
 WORD_BITS = 32  # of a word of marks; half of an int64, so that counting them cannot overflow
 UNBOUNDED = 1 << 61
@@ -37,7 +37,7 @@ LAYER = record(
     band=(NUMBER, 5),  # the fields of `Band`
     is_online=FLAG,
 )
-TENSOR = record(bits=NUMBER, first_axis=INDEX, rank=INDEX, is_constant=FLAG, masked_by=INDEX)  # its writer, or NONE
+TENSOR = record(bits=REAL, first_axis=INDEX, rank=INDEX, is_constant=FLAG, masked_by=INDEX)  # its writer, or NONE
 AXIS = record(extent=NUMBER, first_word=NUMBER, end_word=NUMBER)  # its words hold a mark per possible cut
 
 
@@ -75,7 +75,8 @@ def nests_of(workload: Workload) -> Nests:
     tensors, words = [], 0
     axes: list[tuple[int, int, int]] = []
     for name, tensor in workload.tensors.items():
-        tensors.append((tensor.bits, len(axes), len(tensor.shape), tensor.kind == "constant", masked.get(name, NONE)))
+        is_constant = tensor.kind == "constant"
+        tensors.append((tensor.stored_bits, len(axes), len(tensor.shape), is_constant, masked.get(name, NONE)))
         for size in tensor.shape:
             axes.append((size, words, words := words + size // WORD_BITS + 1))
     tables = (layers, LAYER), (pieces, PIECE), (steps, STEP), (tensors, TENSOR), (axes, AXIS)

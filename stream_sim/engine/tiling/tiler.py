@@ -291,7 +291,7 @@ def _make_blocks(nests: Nests, layout: Layout, cuts: Array, index: int, blocks: 
     """Lists a tensor's cuts, and makes a block of each cell, the last axis varying fastest."""
     tensor, grid = nests.tensors[index], layout.grids[index]
     for block in range(grid.first_block, grid.first_block + grid.block_count):
-        _reset(blocks[block], index, tensor.bits)
+        _reset(blocks[block], index, 1)
         blocks[block].is_constant = tensor.is_constant
     for axis_index in range(tensor.first_axis, tensor.first_axis + tensor.rank):
         axis, grid_axis = nests.axes[axis_index], layout.grid_axes[axis_index]
@@ -308,6 +308,8 @@ def _make_blocks(nests: Nests, layout: Layout, cuts: Array, index: int, blocks: 
                 for _ in range(grid_axis.stride):
                     blocks[block].bits *= cuts[cut + 1] - cuts[cut]
                     block += 1
+    for block in range(grid.first_block, grid.first_block + grid.block_count):
+        blocks[block].bits = int(np.ceil(blocks[block].bits * tensor.bits))
     if tensor.masked_by != NONE:
         rows = layout.grid_axes[tensor.first_axis + tensor.rank - 2]
         keys = layout.grid_axes[tensor.first_axis + tensor.rank - 1]

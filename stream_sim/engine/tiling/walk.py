@@ -1,5 +1,7 @@
 """Partitions, and the walk over their tiles. A partition is one core's share of a layer."""
 
+import numpy as np
+
 from stream_sim.engine.cost.operation import CARRIED
 from stream_sim.engine.tiling.nests import Nests, find_box
 from stream_sim.model.loops import FX, FY, FZ, LOOP_COUNT, OUTPUTS, ROLES, C
@@ -148,7 +150,7 @@ def _bits_by_role(nests: Nests, partition: Record, slots: Array, largest_bits: A
         elements = 1 if box else 0
         for axis in range(box, box + piece.rank):
             elements *= slots[axis, 1] - slots[axis, 0] + 1
-        bits = elements * tensor.bits
+        bits = int(np.ceil(elements * tensor.bits))
         if piece.role == OUTPUTS and layer.is_online:
             keys = slots[layer.keys, 1] - slots[layer.keys, 0] + 1
             carried_bits = CARRIED * (elements // keys) * partition.accumulator_bits * (keys < layer.dims[layer.keys])

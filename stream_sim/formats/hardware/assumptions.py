@@ -9,6 +9,7 @@ from stream_sim.formats.hardware.core_types import carried
 from stream_sim.formats.hardware.offchip import offchip_nodes
 from stream_sim.formats.hardware.schema import (
     OFFCHIP,
+    SET_BY_A_MACRO,
     CoreTypeEntry,
     EndpointEntry,
     HardwareFile,
@@ -21,6 +22,7 @@ from stream_sim.formats.hardware.sharing import unlike_ports
 from stream_sim.formats.yaml_file import YamlNode
 from stream_sim.model.hardware.accelerator import Accelerator, CoreType, Dma, FunctionTimes
 from stream_sim.model.hardware.core_names import format_cores
+from stream_sim.model.hardware.macros import CELLS
 from stream_sim.model.hardware.memories import memories_of
 from stream_sim.support.errors import listing
 from stream_sim.support.units import format_bits, is_easily_misread
@@ -80,6 +82,7 @@ def _of_cores(file: HardwareFile, used: dict[str, CoreTypeEntry]) -> Iterator[Fi
             name
             for name, entry in used.items()
             if key not in entry.model_fields_set or (key == "dataflows" and not entry.dataflows)
+            if not (entry.macro and key in (*SET_BY_A_MACRO, "runs"))
         ]
         return ["every core" if len(names) == len(used) else f"{_listing(names)} cores"] if names else []
 
@@ -99,6 +102,14 @@ def _of_cores(file: HardwareFile, used: dict[str, CoreTypeEntry]) -> Iterator[Fi
     yield "Instructions are issued as fast as the array can take them on {}.", without("instruction")
     yield "Multicast and reduction in the array take no energy of their own on {}.", without("array_network")
     yield "An operation takes the same time and energy at any bit width on {}.", without("widths")
+    yield (
+        "The lower bounds leave out the work of the cores that a cost model prices: {}.",
+        [f'{name} by "{entry.cost_model}"' for name, entry in used.items() if entry.cost_model],
+    )
+    yield (
+        "Weights are taken to pack into the cells with no gaps, and to be computed exactly, on: {}.",
+        [name for name, entry in used.items() if entry.macro],
+    )
     yield "Tiles start with no overhead on {}.", without("tile_overhead")
     yield "No DMA engine is given, so transfers are issued for free on {}.", without("dma")
     outside = ["the chip outside its cores"] * (file.static_power is None)
@@ -224,7 +235,7 @@ def findings_of_layout(accelerator: Accelerator) -> Iterator[Finding]:
             for core in dict.fromkeys(accelerator.cores)
             for memory in core.memories
             for role, flow in carried(memory.holds)
-            if memory.ports and not memory.port(role, flow)
+            if memory.ports and not memory.port(role, flow) and not (core.macro and memory.name == CELLS)
         ],
     )
     yield (

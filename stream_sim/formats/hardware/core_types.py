@@ -3,10 +3,12 @@
 import math
 from collections.abc import Container, Iterable, Sequence
 
+from stream_sim.formats.hardware.clocks import at_operating_point, in_own_cycles
 from stream_sim.formats.hardware.schema import (
     MAX_PES,
     CoreTypeEntry,
     InstructionEntry,
+    MacroEntry,
     MemoryEntry,
     PostProcessingEntry,
     Unrolled,
@@ -22,21 +24,26 @@ from stream_sim.model.hardware.accelerator import (
     Flow,
     FunctionTimes,
     Instruction,
+    Macro,
     MemoryLevel,
     Port,
     PostProcessing,
     Unrolling,
     Width,
 )
-from stream_sim.model.loops import LOOPS, ROLES, Role
+from stream_sim.model.hardware.macros import CELLS, DIMENSIONS, with_macros
+from stream_sim.model.loops import KINDS, LOOPS, ROLES, Role
 from stream_sim.support.errors import did_you_mean
 from stream_sim.support.units import MAX_BITS, format_bits
 
 MAX_ACCUMULATOR_BITS = 256
 
 
-def build_core_type(name: str, entry: CoreTypeEntry, node: YamlNode) -> CoreType:
-    check_array(entry.array, node["array"])
+def build_core_type(name: str, entry: CoreTypeEntry, node: YamlNode, chip_hz: float) -> CoreType:
+    entry = in_own_cycles(entry, node)
+    macro = entry.macro
+    array = dict(zip(DIMENSIONS, (macro.rows, macro.columns, macro.count), strict=True)) if macro else entry.array or {}
+    check_array(array, node["macro" if macro else "array"])
     if (entry.accumulator or 0) > MAX_ACCUMULATOR_BITS:
         raise node["accumulator"].error(f"give the width of one sum, at most {MAX_ACCUMULATOR_BITS} bit.")
     if (entry.gated_power or 0) > (entry.static_power or 0):
@@ -46,11 +53,11 @@ def build_core_type(name: str, entry: CoreTypeEntry, node: YamlNode) -> CoreType
     times, network = entry.function_times, entry.array_network
     core_type = CoreType(
         name=name,
-        array=tuple(entry.array.items()),
-        op_energy_pj=entry.op_energy,
-        memories=tuple(_memory(m, entry.array, node["memories"][i]) for i, m in enumerate(entry.memories)),
+        array=tuple(array.items()),
+        op_energy_pj=entry.op_energy or 0.0,
+        memories=tuple(_memory(m, array, node["memories"][i]) for i, m in enumerate(entry.memories)),
         runs=None if entry.runs is None or "all" in entry.runs else tuple(entry.runs),
-        dataflows=tuple(_dataflow(d, entry.array, node["dataflows"][i]) for i, d in enumerate(entry.dataflows)),
+        dataflows=tuple(_dataflow(d, array, node["dataflows"][i]) for i, d in enumerate(entry.dataflows)),
         accumulator_bits=entry.accumulator or CoreType.accumulator_bits,
         systolic=entry.systolic,
         tile_overhead_cycles=entry.tile_overhead or 0,
@@ -59,20 +66,44 @@ def build_core_type(name: str, entry: CoreTypeEntry, node: YamlNode) -> CoreType
         wake_cycles=entry.wake_time or 0,
         area_mm2=entry.area,
         folds=None if entry.folds is None or "all" in entry.folds else tuple(entry.folds),
-        widths=_widths(entry, node["widths"]),
+        widths=_widths(entry, array, node["widths"]),
         dma=entry.dma.engine if entry.dma else None,
         function_times=FunctionTimes(**times.model_dump(exclude_none=True)) if times else FunctionTimes(),
         instruction=_instruction(entry.instruction) if entry.instruction else None,
         post_processing=_post_processing(entry.post_processing) if entry.post_processing else PostProcessing(),
         multicast_pj_per_bit=(network and network.multicast_energy) or 0.0,
         reduction_pj_per_bit=(network and network.reduction_energy) or 0.0,
+        cost_model=entry.cost_model,
+        macro=_macro(macro) if macro else None,
+        skips=tuple(entry.sparsity or ()),
+        gates=tuple(entry.zero_gating or ()),
     )
-    for role in ROLES:
+    for role in (role for role in ROLES if role != "weights" or not macro):
         if not any(role in memory.holds for memory in core_type.memories):
             raise node["memories"].error(f'no memory holds {role}. Add "{role}" to the "holds" of one.')
     check_hierarchy(core_type, [node["memories"][index] for index in range(len(entry.memories))])
     _check_systolic(core_type, node["systolic"])
-    return core_type
+    if macro:
+        _check_macro_core(core_type, node)
+        core_type = with_macros(core_type)
+    return at_operating_point(core_type, entry, node, chip_hz)
+
+
+def _macro(entry: MacroEntry) -> Macro:
+    adc: tuple[int | None, int, float] = None, 0, 0.0
+    if entry.adc:
+        adc = entry.adc.columns, entry.adc.time, entry.adc.energy
+    energies = entry.cell_energy, entry.row_energy, entry.column_energy, entry.macro_energy
+    programming = entry.programming.row_time, entry.programming.energy
+    return Macro(entry.cell, entry.input_slice, entry.read_time, *adc, *energies, entry.depth, *programming)
+
+
+def _check_macro_core(core: CoreType, node: YamlNode) -> None:
+    if (core.runs is None and "runs" in node.data) or set(core.runs or ()) & (set(KINDS) - {"conv", "matmul"}):
+        raise node["runs"].error("a macro runs only convolutions and matmuls. Give the rest to another core type.")
+    for index, memory in enumerate(core.memories):
+        if memory.name == CELLS:
+            raise node["memories"][index]["name"].error(f'"{CELLS}" are the macro\'s own. Choose another name.')
 
 
 def _instruction(entry: InstructionEntry) -> Instruction:
@@ -85,22 +116,23 @@ def _post_processing(entry: PostProcessingEntry) -> PostProcessing:
     return PostProcessing(entry.throughput, entry.op_energy, activations)
 
 
-def _widths(entry: CoreTypeEntry, node: YamlNode) -> tuple[Width, ...]:
+def _widths(entry: CoreTypeEntry, array: dict[str, int], node: YamlNode) -> tuple[Width, ...]:
     widths: dict[tuple[int, int], Width] = {}
     for index, given in enumerate(entry.widths or ()):
         pair, along = (given.activations, given.weights or given.activations), given.along
         if pair in widths:
             raise node[index].error(f"{pair[0]}-bit activations with {pair[1]}-bit weights are listed twice. Keep one.")
         if given.speed > 1:
-            if along is None and len(entry.array) > 1:
-                sides = " or ".join(entry.array)
+            if along is None and len(array) > 1:
+                sides = " or ".join(array)
                 raise node[index].error(f'say which side of the array has the further lanes. Add "along": {sides}.')
-            along = along or next(iter(entry.array))
-            check_dimension(along, entry.array, node[index]["along"])
-            check_array(entry.array | {along: entry.array[along] * round(given.speed)}, node[index]["speed"])
+            along = along or next(iter(array))
+            check_dimension(along, array, node[index]["along"])
+            check_array(array | {along: array[along] * round(given.speed)}, node[index]["speed"])
         elif along is not None:
             raise node[index]["along"].error('only a "speed" above 1 adds lanes. Leave it out.')
-        widths[pair] = Width(*pair, entry.op_energy if given.op_energy is None else given.op_energy, given.speed, along)
+        op_pj = entry.op_energy if given.op_energy is None else given.op_energy
+        widths[pair] = Width(*pair, op_pj or 0.0, given.speed, along)
     return tuple(widths.values())
 
 

@@ -21,7 +21,7 @@ from stream_sim.formats.hardware.schema import MAX_CORES, NUMBER, OFFCHIP, Hardw
 from stream_sim.formats.hardware.sharing import build_shared_memories
 from stream_sim.formats.text_file import read_text
 from stream_sim.formats.yaml_file import Repeat, YamlNode
-from stream_sim.model.hardware.accelerator import Accelerator, CoreType, Host, Software
+from stream_sim.model.hardware.accelerator import Accelerator, Compression, CoreType, Host, Software
 from stream_sim.support.errors import InputError, did_you_mean
 from stream_sim.support.units import frequency_hz
 
@@ -103,6 +103,7 @@ def _accelerator(root: YamlNode, default_name: str) -> Accelerator:
         host=host,
         routers=ends.routers,
         software=_software(file.software) if file.software else Software(),
+        compression=Compression(**dict(file.compression or {})),
     )
     return replace(accelerator, assumptions=assumptions_of(file, accelerator, root))
 
@@ -133,8 +134,12 @@ def _clock_hz(root: YamlNode) -> float:
         return 1e9
 
 
+def core_types_of(file: HardwareFile, root: YamlNode) -> dict[str, CoreType]:
+    return {name: build_core_type(name, x, root["core_types"][name], file.clock) for name, x in file.core_types.items()}
+
+
 def _cores(file: HardwareFile, root: YamlNode) -> tuple[CoreType, ...]:
-    types = {name: build_core_type(name, entry, root["core_types"][name]) for name, entry in file.core_types.items()}
+    types = core_types_of(file, root)
     cores: list[CoreType] = []
     for index, entry in enumerate(file.cores):
         node = root["cores"][index]

@@ -22,9 +22,10 @@ from stream_sim.formats.yaml_schema import (
     unexpected,
     whole,
 )
-from stream_sim.model.hardware.accelerator import FLOWS, Cache, Direction, Dma, FilterLayout, Flow, Layout
+from stream_sim.model.hardware.accelerator import FLOWS, Cache, Direction, Dma, Encoding, FilterLayout, Flow, Layout
 from stream_sim.model.loops import KINDS, ROLES, Role
 from stream_sim.model.onnx_ops import onnx_ops
+from stream_sim.model.patterns import ANY_PATTERN, pattern_of
 from stream_sim.support import units
 from stream_sim.support.errors import did_you_mean
 
@@ -39,6 +40,7 @@ MAX_INSTRUCTION_CYCLES = 10_000
 TOPOLOGIES = ("between", "bus", "ring", "mesh", "torus")
 OFFCHIP = "offchip"  # the name of an off-chip memory that is given none
 NUMBER = re.compile(r"[+-]?\.?\d[\d_.]*([eE][+-]?\d+)?")
+SET_BY_A_MACRO = ("array", "op_energy", "dataflows", "widths", "systolic", "sparsity", "zero_gating")
 _FUSED_ACTIVATIONS = ("Silu", "Swish", "Gelu")  # which exporters write as several nodes
 
 
@@ -53,6 +55,13 @@ def _activation(name: str) -> str:
     if name not in ("all", *_FUSED_ACTIVATIONS) and name not in onnx_ops():
         raise ValueError(f'"{name}" is not an ONNX op type. {did_you_mean(name, [*onnx_ops(), *_FUSED_ACTIVATIONS])}')
     return name
+
+
+def _skipped(text: str) -> str:
+    words = {word.lower(): word for word in (ANY_PATTERN, "weights", "inputs")}
+    if not (found := pattern_of(text) or words.get(text.lower())):
+        raise unexpected(text, f'a pattern such as "2:4", or one of {", ".join(words.values())}')
+    return str(found)
 
 
 def _end(value: Any) -> int | str:
@@ -102,6 +111,8 @@ Bandwidth = Annotated[float, quantity(units.bits_per_cycle, "64 bit/cycle")]
 Cycles = Annotated[int, quantity(units.cycles, "10 cycles")]
 _InstructionTime = Annotated[int, quantity(partial(_short_time, 0), "4 cycles")]
 _FunctionTime = Annotated[int, quantity(partial(_short_time, 1), "8 cycles")]
+Frequency = Annotated[float, quantity(units.frequency_hz, "1 GHz")]
+Voltage = Annotated[float, quantity(units.volts, "0.8 V")]
 Throughput = Annotated[float, quantity(units.ops_per_cycle, "20 GOP/s")]
 Power = Annotated[float, quantity(units.pj_per_cycle, "5 mW")]
 Efficiency = Annotated[float, scalar(_efficiency, type="number", exclusiveMinimum=0, maximum=1)]
@@ -257,10 +268,43 @@ class ArrayNetworkEntry(_Block):
     reduction_energy: PjPerBit | None = None
 
 
+class AdcEntry(Schema):
+    columns: PeCount = 1
+    time: _InstructionTime = Field(examples=["1 ns"])
+    energy: OpEnergy = Field(examples=["1 pJ"])
+
+
+class ProgrammingEntry(Schema):
+    row_time: Annotated[Cycles, AfterValidator(lambda cycles: max(cycles, 1))] = Field(examples=["1 cycle"])
+    energy: PjPerBit = Field(examples=["0.02 pJ/bit"])
+
+
+class MacroEntry(Schema):
+    rows: PeCount = Field(examples=[256])
+    columns: PeCount = Field(examples=[256])
+    count: PeCount = 1
+    depth: PeCount = 1
+    cell: OperandWidth = 1
+    input_slice: OperandWidth = 1
+    read_time: _FunctionTime = 1
+    adc: AdcEntry | None = None
+    cell_energy: OpEnergy = Field(examples=["1 fJ"])
+    row_energy: OpEnergy = 0
+    column_energy: OpEnergy = 0
+    macro_energy: OpEnergy = 0
+    programming: ProgrammingEntry = Field(examples=["{row_time: 1 cycle, energy: 0.02 pJ/bit}"])
+
+
+class OperatingPointEntry(Schema):
+    clock: Frequency = Field(examples=["400 MHz"])
+    voltage: Voltage = Field(examples=["0.6 V"])
+
+
 class CoreTypeEntry(Schema):
     runs: Distinct[Annotated[Name, AfterValidator(_kind_or_op)]] | None = None
-    array: Annotated[dict[str, PeCount], entries(1, 8)] = Field(examples=["{rows: 32, cols: 32}"])
-    op_energy: OpEnergy = Field(examples=["0.2 pJ"])
+    array: Annotated[dict[str, PeCount], entries(1, 8)] | None = None
+    op_energy: OpEnergy | None = None
+    macro: MacroEntry | None = None
     accumulator: Bits | None = None
     dataflows: Annotated[list[Annotated[dict[str, Unrolled], entries(1)]], entries(0, 256)] = Field(
         default_factory=list
@@ -281,6 +325,22 @@ class CoreTypeEntry(Schema):
     gated_power: Power | None = None
     wake_time: Cycles | None = None
     area: Annotated[float, quantity(units.area_mm2, "1.5 mm2")] | None = None
+    sparsity: Distinct[Annotated[Name, AfterValidator(_skipped)]] | None = None
+    zero_gating: Distinct[Annotated[Role, one_of("inputs", "weights")]] | None = None
+    clock: Frequency | None = None
+    voltage: Voltage | None = None
+    operating_points: Annotated[dict[str, OperatingPointEntry], entries(1, 256)] | None = None
+    operating_point: Name | None = None
+    cost_model: Name | None = None
+
+    @model_validator(mode="after")
+    def _has_one_array(self) -> "CoreTypeEntry":
+        if self.macro and (taken := sorted(self.model_fields_set.intersection(SET_BY_A_MACRO))):
+            raise ValueError(f'a core with a "macro" takes no "{taken[0]}". Leave it out.')
+        for key, example in () if self.macro else (("array", "{rows: 32, cols: 32}"), ("op_energy", "0.2 pJ")):
+            if getattr(self, key) is None:
+                raise ValueError(f'"{key}" is missing. Add it, as in `{key}: {example}`.')
+        return self
 
 
 class CoresEntry(Schema):
@@ -445,6 +505,11 @@ class SoftwareEntry(_Block):
         return self
 
 
+class CompressionEntry(_Block):
+    weights: Annotated[Encoding, one_of(*get_args(Encoding))] | None = None
+    activations: Annotated[Encoding, one_of(*get_args(Encoding))] | None = None
+
+
 class SharedMemoryEntry(Schema):
     memory: Name = Field(examples=["sram"])
     cores: Annotated[Distinct[CoreId], entries(2)] = Field(examples=["[0, 1]"])
@@ -452,7 +517,7 @@ class SharedMemoryEntry(Schema):
 
 class HardwareFile(Schema):
     name: Name | None = None
-    clock: Annotated[float, quantity(units.frequency_hz, "1 GHz")] = Field(examples=["1 GHz"])
+    clock: Frequency = Field(examples=["1 GHz"])
     offchip: Annotated[
         list[OffchipEntry], by_shape("keys with values, or a list", {dict: _OneOffchip, list: _OffchipList})
     ] = Field(examples=["{bandwidth: 64 bit/cycle, energy: 16 pJ/bit}"])
@@ -466,5 +531,6 @@ class HardwareFile(Schema):
     endpoints: list[EndpointEntry] = Field(default_factory=list)
     host: HostEntry | None = None
     software: SoftwareEntry | None = None
+    compression: CompressionEntry | None = None
     shared_memories: list[SharedMemoryEntry] = Field(default_factory=list)
     static_power: Power | None = None

@@ -10,7 +10,7 @@ from typing import Any
 
 from stream_sim.formats.hardware.core_types import carried
 from stream_sim.formats.hardware.link_grouping import LinkGroup, link_groups, listed_routers
-from stream_sim.formats.hardware.schema import OFFCHIP
+from stream_sim.formats.hardware.schema import OFFCHIP, SET_BY_A_MACRO
 from stream_sim.model.hardware.accelerator import (
     FLOWS,
     READ_FLOWS,
@@ -18,12 +18,14 @@ from stream_sim.model.hardware.accelerator import (
     Accelerator,
     Buffer,
     Cache,
+    Compression,
     CoreType,
     Dma,
     FunctionTimes,
     Host,
     Instruction,
     Link,
+    Macro,
     MemoryLevel,
     OffchipMemory,
     Port,
@@ -32,6 +34,7 @@ from stream_sim.model.hardware.accelerator import (
     Unrolling,
     Width,
 )
+from stream_sim.model.hardware.macros import CELLS
 from stream_sim.model.loops import LOOPS, ROLES
 
 LINE_WIDTH = 120
@@ -68,14 +71,15 @@ def _file(accelerator: Accelerator) -> Entry:
     runs = [(name, len(list(run))) for name, run in groupby(core.name for core in accelerator.cores)]
     return {
         "name": accelerator.name,
-        "clock": _scaled(accelerator.clock_hz, {"GHz": 10**9, "MHz": 10**6, "kHz": 10**3}, "Hz"),
+        "clock": _frequency(accelerator.clock_hz),
         "static_power": _with_unit(accelerator.static_pj_per_cycle or None, "pJ/cycle"),
         "offchip": offchip if len(offchip) > 1 else offchip[0],
         "endpoints": [_endpoint(memory, accelerator) for memory in accelerator.offchip if memory.is_endpoint] or None,
         "buffers": [_buffer(buffer, accelerator) for buffer in accelerator.buffers] or None,
         "host": _host(accelerator.host) if accelerator.host and not accelerator.host.is_assumed else None,
         "software": _software(accelerator.software),
-        "core_types": {core.name: _core_type(core) for core in accelerator.cores},
+        "compression": None if accelerator.compression == Compression() else vars(accelerator.compression),
+        "core_types": {core.name: _core_type(core, accelerator.clock_hz) for core in accelerator.cores},
         "cores": [name if length == 1 else {"type": name, "count": length} for name, length in runs],
         "routers": listed_routers(accelerator) or None,
         "links": [_links(group) for group in link_groups(accelerator)] or None,
@@ -176,8 +180,13 @@ def _links(group: LinkGroup) -> Entry:
     }
 
 
-def _core_type(core: CoreType) -> Entry:
-    return {
+def _core_type(core: CoreType, chip_hz: float) -> Entry:
+    entry = {
+        "clock": None if core.clock_ratio == 1 else _frequency(float(f"{core.clock_ratio * chip_hz:.14g}")),
+        "cost_model": core.cost_model,
+        "macro": core.macro and _macro(core.macro, *(size for _, size in core.array)),
+        "sparsity": core.skips or None,
+        "zero_gating": core.gates or None,
         "runs": core.runs,
         "folds": core.folds,
         "array": dict(core.array),
@@ -196,7 +205,27 @@ def _core_type(core: CoreType) -> Entry:
         "wake_time": _with_unit(core.wake_cycles or None, "cycles"),
         "area": _with_unit(core.area_mm2, "mm2"),
         "dataflows": [{each.dimension: _loops(each) for each in dataflow} for dataflow in core.dataflows] or None,
-        "memories": [_memory(memory) for memory in core.memories],
+        "memories": [_memory(memory) for memory in core.memories if not (core.macro and memory.name == CELLS)],
+    }
+    return entry | dict.fromkeys(SET_BY_A_MACRO if core.macro else ())
+
+
+def _macro(macro: Macro, rows: int, columns: int, count: int) -> Entry:
+    adc = {"columns": macro.columns_per_adc, "time": _with_unit(macro.adc_cycles, "cycles")}
+    return {
+        **{"rows": rows, "columns": columns, "count": count, "depth": macro.depth},
+        "cell": f"{macro.cell_bits} bit",
+        "input_slice": f"{macro.input_bits} bit",
+        "read_time": _with_unit(macro.read_cycles, "cycles"),
+        "adc": macro.columns_per_adc and adc | {"energy": _with_unit(macro.adc_pj, "pJ")},
+        **{
+            f"{part}_energy": _with_unit(getattr(macro, f"{part}_pj"), "pJ")
+            for part in ("cell", "row", "column", "macro")
+        },
+        "programming": {
+            "row_time": _with_unit(macro.row_write_cycles, "cycles"),
+            "energy": _with_unit(macro.write_pj_per_bit, "pJ/bit"),
+        },
     }
 
 
@@ -296,6 +325,10 @@ def _access(bits: int) -> Entry:
 def _energies(memory: MemoryLevel | OffchipMemory | Buffer) -> Entry:
     read, write = (_with_unit(pj, "pJ/bit") for pj in (memory.read_pj_per_bit, memory.write_pj_per_bit))
     return {"energy": read} if read == write else {"read_energy": read, "write_energy": write}
+
+
+def _frequency(hz: float) -> str | None:
+    return _scaled(hz, {"GHz": 10**9, "MHz": 10**6, "kHz": 10**3}, "Hz")
 
 
 def _size(bits: int) -> str | None:

@@ -13,6 +13,7 @@ from stream_sim.formats.layers.layer_list import layer_list_model
 from stream_sim.formats.layers.scalesim import is_topology, topology_model
 from stream_sim.formats.layers.zigzag import zigzag_workload
 from stream_sim.formats.text_file import read_text
+from stream_sim.model.patterns import Pattern
 from stream_sim.model.workload.limits import MAX_ROWS
 from stream_sim.model.workload.network import Workload
 from stream_sim.model.workload.views import Shape
@@ -24,8 +25,9 @@ TEXT_SUFFIXES = (".yaml", ".yml", ".json", *CSV_SUFFIXES)
 
 def read_layers(
     source: Path | Mapping[str, Any] | list[Any], label: str, dims: Mapping[str, int], shapes: Mapping[str, Shape]
-) -> tuple[onnx.ModelProto | Workload, list[str]]:
-    """A model for the ONNX reader or a finished workload, and what was assumed. Errors begin with `label`."""
+) -> tuple[onnx.ModelProto | Workload, list[str], dict[str, Pattern]]:
+    """A model for the ONNX reader or a finished workload, what was assumed, and the layers with sparse weights."""
+    patterns: dict[str, Pattern] = {}
     if dims:
         raise InputError(f"{label}: --dim {next(iter(dims))}: only an ONNX model has open dimensions. Leave it out.")
     name = source.stem if isinstance(source, Path) else label
@@ -38,7 +40,7 @@ def read_layers(
         if is_asv_list(text) and not is_topology(text, label):
             model, notes = asv_model(text, label, shapes)
         else:
-            model, notes = topology_model(text, label)
+            model, notes, patterns = topology_model(text, label)
             _refuse_shapes(label, shapes)
     else:
         root = yaml_file.load(source, label, or_list=True)
@@ -46,12 +48,12 @@ def read_layers(
             if isinstance(root[0].data, dict) and "op" in root[0].data:
                 raise root.error('a list of layers needs the key "layers" above it.')
             _refuse_shapes(label, shapes)
-            return zigzag_workload(root, name), []
+            return zigzag_workload(root, name), [], patterns
         if "networks" in root.data:
             raise root.error("this is a scenario, and here one network is needed. Give one of its workloads.")
         model, notes = layer_list_model(root, shapes), []
     model.graph.name = model.graph.name or name
-    return model, notes
+    return model, notes, patterns
 
 
 def _refuse_shapes(label: str, shapes: Mapping[str, Shape]) -> None:

@@ -9,6 +9,7 @@ import onnx
 from stream_sim.formats.csv_file import read_table
 from stream_sim.formats.layers.layer_schema import size_of
 from stream_sim.formats.layers.onnx_builder import OnnxBuilder
+from stream_sim.model.patterns import Pattern, pattern_of
 from stream_sim.support.errors import InputError, listing
 
 # SCALE-Sim's columns after the name, in its order, and how a title may spell each, in lower case and without spaces.
@@ -33,8 +34,8 @@ class _Header(NamedTuple):
     sizes: dict[str, int]  # the position of each of SCALE-Sim's columns
 
 
-def topology_model(text: str, label: str) -> tuple[onnx.ModelProto, list[str]]:
-    """The model, and what was assumed. Errors begin with `label`."""
+def topology_model(text: str, label: str) -> tuple[onnx.ModelProto, list[str], dict[str, Pattern]]:
+    """The model, what was assumed, and the sparse layers. Errors begin with `label`."""
     topology, header = _Topology(label), None
     rows = read_table(text, label, _header).rows
     if not any(_header(cells) for _, cells in rows):
@@ -57,7 +58,7 @@ def topology_model(text: str, label: str) -> tuple[onnx.ModelProto, list[str]]:
             topology.add(header, cells + [""] * (len(header.titles) - len(cells)), line)
     if not topology.names:
         raise InputError(f"{label}: no row describes a layer. Add one below the header.")
-    return topology.builder.model(), topology.sentences()
+    return topology.builder.model(), topology.sentences(), topology.patterns
 
 
 def _is_title(filled: list[str], header: _Header | None) -> bool:
@@ -87,6 +88,7 @@ class _Topology:
     def __init__(self, label: str) -> None:
         self.builder = OnnxBuilder()
         self.names: set[str] = set()
+        self.patterns: dict[str, Pattern] = {}
         self._label = label
         self._notes: dict[str, list[str]] = defaultdict(list)
 
@@ -127,9 +129,11 @@ class _Topology:
             if not cell or cell.startswith("#") or index == header.name or index in header.sizes.values():
                 continue
             title = header.titles[index] if index < len(header.titles) else ""
-            if ratio := re.fullmatch(r"(\d+) *: *(\d+)", cell):
-                if ratio[1] != ratio[2]:
-                    self.note("Sparsity is not modelled, so these layers count as dense: {}.", name)
+            if re.fullmatch(r"\d+ *: *\d+", cell):
+                if not (pattern := pattern_of(cell)):
+                    raise InputError(f'{where}: "{cell}" is no sparsity. Give N:M, with N from 1 to M.')
+                if pattern.kept < pattern.group:
+                    self.patterns[name] = pattern
             elif cell.isdigit() and not title and index == max(header.sizes.values()) + 1:
                 raise InputError(f"{where} has more numbers than the header has titles. Is there a comma in a number?")
             else:

@@ -1,16 +1,32 @@
 """The keys of a mapping file. None is "not given"."""
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
 
-from stream_sim.formats.yaml_schema import Distinct, Flag, Loop, Name, Schema, by_shape, entries, one_of, whole
+from stream_sim.formats.yaml_schema import (
+    Distinct,
+    Flag,
+    Loop,
+    Name,
+    Schema,
+    by_shape,
+    entries,
+    number,
+    one_of,
+    scalar,
+    text_of,
+    unexpected,
+    whole,
+)
+from stream_sim.model.patterns import MAX_GROUP, Pattern, pattern_of
 from stream_sim.model.rules import Goal, Scan, Stationary
 
 _MOST = 2**31 - 1
 
 Index = Annotated[int, whole(0, _MOST)]
 Bits = Annotated[int, whole(1, 64)]
+Density = Annotated[float, number("the share that is not zero, from 0.000001 to 1", 1e-6, 1)]
 PerLoop = Annotated[dict[Loop, Annotated[int, whole(1, _MOST)]], entries(1)]
 _Count = Annotated[int, whole(1, _MOST)]
 _Parts = Annotated[
@@ -31,6 +47,13 @@ Stacks = Annotated[
 ]
 
 
+def _sparsity(value: Any) -> Pattern | str:
+    expected = f'"none", or N:M as in "2:4", with N from 1 to M, and M up to {MAX_GROUP:,}'
+    if (text := text_of(value, expected).lower()) != "none" and not pattern_of(text):
+        raise unexpected(value, expected)
+    return pattern_of(text) or text
+
+
 class RuleEntry(Schema):
     match: Name = Field(examples=["conv1"])
     cores: Annotated[Distinct[Index], entries(1)] | None = None
@@ -46,6 +69,10 @@ class RuleEntry(Schema):
     input_bits: Bits | None = None
     weight_bits: Bits | None = None
     activation_bits: Bits | None = None
+    sparsity: Annotated[Any, scalar(_sparsity, type="string", pattern=r"^(\d+:\d+|none)$")] | None = None
+    input_density: Density | None = None
+    weight_density: Density | None = None
+    activation_density: Density | None = None
 
 
 class MappingFile(Schema):

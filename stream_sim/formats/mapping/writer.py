@@ -38,6 +38,7 @@ def _rule(rule: Rule) -> str:
         "split": _sizes(rule.split, "none", rule.shares),
         "tile": _sizes(rule.tile, "whole"),
         "order": rule.order and _list(LOOPS[loop] for loop in rule.order),
+        "sparsity": rule.sparsity and _name(str(rule.sparsity)),
         "preload": None if rule.preload is None else str(rule.preload).lower(),
     }
     return _dict((key, value) for key, value in values.items() if value is not None)

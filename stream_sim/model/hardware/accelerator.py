@@ -23,6 +23,7 @@ Direction = Literal["both", "read", "write", "weights"]
 Layout = Literal["channels_first", "channels_last"]
 FilterLayout = Literal["OIHW", "OHWI", "HWIO"]
 """Outermost first: output channels, input channels, and the kernel's axes."""
+Encoding = Literal["bitmask", "run_length"]
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,32 @@ class PostProcessing:
 
 
 @dataclass(frozen=True)
+class Macro:
+    """An array that computes in its memory. In one activation, it multiplies a slice of its inputs by its weights."""
+
+    cell_bits: int  # a wider weight takes several columns
+    input_bits: int  # of a slice
+    read_cycles: int
+    columns_per_adc: int | None  # which take turns; None if it is digital
+    adc_cycles: int
+    adc_pj: float  # of one conversion
+    cell_pj: float  # these are spent in each activation, by each that is in use
+    row_pj: float
+    column_pj: float
+    macro_pj: float
+    depth: int  # the sets of weights that it stores, of which one computes
+    row_write_cycles: int  # to program one row
+    write_pj_per_bit: float
+
+    @property
+    def activation_cycles(self) -> int:
+        return self.read_cycles + (self.columns_per_adc or 0) * self.adc_cycles
+
+
+@dataclass(frozen=True)
 class CoreType:
+    """Times and rates are in its own cycles, but for those of its DMA engine and its power."""
+
     name: str
     array: tuple[tuple[str, int], ...]  # (dimension, size)
     op_energy_pj: float
@@ -143,6 +169,11 @@ class CoreType:
     reduction_pj_per_bit: float = 0.0  # and for each that a sum leaves
     gated_pj_per_cycle: float | None = None  # in place of the static power; None if it is never gated
     wake_cycles: int = 0
+    clock_ratio: float = 1.0  # its own cycles in one of the chip
+    cost_model: str | None = None  # the name of a user's
+    macro: Macro | None = None  # then its array is the cells' rows and columns, and the macros
+    skips: tuple[str, ...] = ()  # the zeros that take no time: patterns such as "2:4", or any in "weights" or "inputs"
+    gates: tuple[Role, ...] = ()  # the operands whose zeros take time, but no energy
 
     @property
     def gating_pj_per_cycle(self) -> float:
@@ -257,6 +288,14 @@ class Software:
 
 
 @dataclass(frozen=True)
+class Compression:
+    """How tensors of a known density are stored and moved. None is as they are."""
+
+    weights: Encoding | None = None
+    activations: Encoding | None = None
+
+
+@dataclass(frozen=True)
 class SharedMemory:
     """The outermost memory of this name is one and the same on all these cores."""
 
@@ -278,6 +317,7 @@ class Accelerator:
     assumptions: tuple[str, ...] = ()
     routers: tuple[str, ...] = ()  # nodes that only pass data on
     software: Software = Software()
+    compression: Compression = Compression()
 
     def node_of(self, name: str) -> int:
         """The id by which links name a memory or a router."""

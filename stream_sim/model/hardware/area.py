@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from stream_sim.model.hardware.accelerator import Accelerator, CoreType
+from stream_sim.model.hardware.macros import is_programmed_by_transfers
 
 _UM2 = 1e-6
 _MULTIPLIER_MM2, _ADDER_MM2 = 6350 * _UM2, 278 * _UM2  # of 32 bits, in Aladdin's 40 nm library
@@ -17,6 +18,10 @@ class AreaRule:
     def of_core(self, core: CoreType) -> float:
         """Whatever its own `area` says."""
         bits = sum(memory.size_bits * core.instances(memory) for memory in core.memories)
+        if core.macro:  # its cells are SRAM, and the circuits at the foot of a column are taken as a PE
+            (_, rows), _, _ = core.array
+            bits += 0 if is_programmed_by_transfers(core) else core.pe_count * core.macro.cell_bits * core.macro.depth
+            return core.pe_count / rows * self._of_pe(core) + bits * self.sram_bit_mm2
         return core.pe_count * self._of_pe(core) + bits * self.sram_bit_mm2
 
     def of_chip(self, chip: Accelerator) -> float:

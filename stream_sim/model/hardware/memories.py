@@ -90,19 +90,19 @@ def _core_memory(
         top.read_pj_per_bit,
         top.write_pj_per_bit,
         tuple(tops),
-        _ports(list(tops.values()), instances),
+        _ports([(top, accelerator.cores[core].clock_ratio) for core, top in tops.items()], instances),
         tuple(next((chains[s][0] for s in serves if s in chains and s[1] in roles), None) for roles in KIND_ROLES),
         tuple(map(port_for, _FILLS)),
         tuple(map(port_for, _DRAINS)),
     )
 
 
-def _ports(tops: list[MemoryLevel], instances: int) -> tuple[tuple[Direction, float], ...]:
+def _ports(tops: list[tuple[MemoryLevel, float]], instances: int) -> tuple[tuple[Direction, float], ...]:
     """Each core's n-th port is one and the same. A core that reaches it more narrowly needs it for longer."""
     ports: list[tuple[Direction, float]] = []
-    for views in zip_longest(*(top.ports for top in tops)):
+    for views in zip_longest(*(top.ports for top, _ in tops)):
         reads = {flow in READ_FLOWS for port in filter(None, views) for _, flow in port.carries}
-        widest = max(port.bits_per_cycle for port in filter(None, views))
+        widest = max(port.bits_per_cycle * ratio for port, (_, ratio) in zip(views, tops, strict=True) if port)
         ports.append(("both" if len(reads) > 1 else "read" if True in reads else "write", widest * instances))
     return tuple(ports)
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from stream_sim.model.hardware.accelerator import CoreType, MemoryLevel, Unrolling, Width
+from stream_sim.model.hardware.macros import COLUMNS, macros_at
 from stream_sim.model.loops import FX, FY, FZ, OperandBits
 
 _INDEX_BITS = 32  # outside products, such operands are indices and counts, which any core must handle
@@ -20,18 +21,22 @@ def width_for(core: CoreType, bits: OperandBits) -> Width | None:
 
 
 def supports(core: CoreType, bits: OperandBits) -> bool:
+    if core.macro:
+        return bits.weights is not None and bits.weights <= dict(core.array)[COLUMNS] * core.macro.cell_bits
     return not core.widths or width_for(core, bits) is not None
 
 
 def speed_at(core: CoreType, bits: OperandBits) -> float:
-    """The operations that one PE does in a cycle."""
-    width = width_for(core, bits)
-    return width.speed if width else 1
+    """The operations that one PE does in a cycle of the chip."""
+    seen = at_width(core, bits)
+    return seen.pe_count / core.pe_count / seen.cycles_per_op * core.clock_ratio
 
 
 @lru_cache(maxsize=1024)
 def at_width(core: CoreType, bits: OperandBits) -> CoreType:
     """The core as the cost model sees it. A PE that is several times as fast is as many lanes, which share it out."""
+    if core.macro and bits.weights:
+        return macros_at(core, bits.activations, bits.weights)
     width = width_for(core, bits)
     if width is None:
         return core

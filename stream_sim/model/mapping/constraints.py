@@ -9,10 +9,12 @@ from itertools import accumulate, pairwise
 from typing import Any, Literal
 
 from stream_sim.model.hardware.accelerator import Accelerator
+from stream_sim.model.hardware.macros import is_programmed_by_transfers
 from stream_sim.model.hardware.widths import supports
 from stream_sim.model.loops import LOOPS, G, K
 from stream_sim.model.mapping.magnitudes import check_magnitudes
 from stream_sim.model.mapping.scenarios import priority_of
+from stream_sim.model.mapping.sparsity import with_sparsity
 from stream_sim.model.mapping.widths import with_widths
 from stream_sim.model.onnx_ops import onnx_ops
 from stream_sim.model.rules import GivenStacks, Mapping, Rule, Sizes
@@ -88,7 +90,10 @@ def with_rules(
         # A width given for a layer's result is meant for its activation too, on whichever chip.
         if layer.name not in own_names and (giver := on_chip[index - 1].get("activation_bits")):
             on_chip[index].setdefault("activation_bits", giver)
-    return with_widths(workload, on_chip), givers, notes
+        # Its zeros are the activation's alone.
+        if layer.name not in own_names and (giver := on_chip[index - 1].pop("activation_density", None)):
+            on_chip[index].setdefault("activation_density", giver)
+    return with_sparsity(with_widths(workload, on_chip), on_chip, accelerator), givers, notes
 
 
 def _host_note(listed: str, accelerator: Accelerator) -> str:
@@ -166,7 +171,12 @@ def able_cores(layer: Layer, accelerator: Accelerator) -> tuple[int, ...]:
 
 def cores_of_kind(layer: Layer, accelerator: Accelerator) -> tuple[int, ...]:
     """Those that run such layers, at some width."""
-    return tuple(index for index, core in enumerate(accelerator.cores) if core.can_run(layer.kind, layer.op))
+    has_weights = len(layer.inputs) > 1 and layer.inputs[1].is_constant
+    return tuple(
+        index
+        for index, core in enumerate(accelerator.cores)
+        if core.can_run(layer.kind, layer.op) and (has_weights or not is_programmed_by_transfers(core))
+    )
 
 
 def _check_core_ids(rule: Rule, accelerator: Accelerator) -> None:

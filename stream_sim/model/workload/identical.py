@@ -1,6 +1,6 @@
 """Layers that differ only in their names, as in a transformer's repeated blocks."""
 
-from stream_sim.model.workload.network import Layer, Operand, Workload
+from stream_sim.model.workload.network import Layer, Operand, Tensor, Workload
 from stream_sim.model.workload.vector_work import functions_of
 
 
@@ -28,5 +28,8 @@ def form_of(layer: Layer) -> object:
 
 
 def _operand_form(operand: Operand) -> object:
-    sources = ((s.view, s.tensor.shape, s.tensor.bits, s.tensor.kind == "constant") for s in operand.sources)
-    return operand.axes, *sources
+    return operand.axes, *((source.view, _tensor_form(source.tensor)) for source in operand.sources)
+
+
+def _tensor_form(tensor: Tensor) -> object:
+    return tensor.shape, tensor.bits, tensor.kind == "constant", tensor.density, tensor.pattern, tensor.packed_bits

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from stream_sim.model.loops import LOOPS, Extents, Kind, OperandBits
+from stream_sim.model.patterns import Pattern
 from stream_sim.model.rules import Mapping as OwnMapping
 from stream_sim.model.workload.imported import ImportedGraph, ImportedNode, ImportedTensor
 from stream_sim.model.workload.masks import Mask
@@ -30,10 +31,18 @@ class Tensor:
     bits: int  # of one element
     kind: Literal["input", "constant", "activation"]
     scales: "tuple[Source, ...]" = ()  # and zero points, if it is quantised; their views lead from its own axes
+    density: float | None = None  # the share that is not zero, if that is known
+    pattern: Pattern | None = None
+    packed_bits: float | None = None  # of one element in the mean, with metadata, if it is compressed
+
+    @property
+    def stored_bits(self) -> float:
+        """Of one element, in memories and on links."""
+        return self.packed_bits or self.bits
 
     @property
     def size_bits(self) -> int:
-        return math.prod(self.shape) * self.bits
+        return math.ceil(math.prod(self.shape) * self.stored_bits)
 
 
 @dataclass(frozen=True)
@@ -82,6 +91,16 @@ class Operand:
     @property
     def bits(self) -> int:
         return max(source.tensor.bits for source in self.sources)
+
+    @property
+    def stored_bits(self) -> float:
+        return max(source.tensor.stored_bits for source in self.sources)
+
+    @property
+    def density(self) -> float:
+        tensors = [source.tensor for source in self.sources]
+        sizes = [math.prod(tensor.shape) for tensor in tensors]
+        return sum(n * (x.density or 1) for n, x in zip(sizes, tensors, strict=True)) / (sum(sizes) or 1) or 1
 
     @property
     def scales(self) -> tuple[Source, ...]:
@@ -166,6 +185,12 @@ class Layer:
     @property
     def output(self) -> Tensor:
         return self.outputs[0].sources[0].tensor
+
+    @property
+    def weights(self) -> Operand | None:
+        """The constant that a convolution or matmul multiplies by."""
+        factors = self.inputs[1::-1] if self.kind in ("conv", "matmul") else ()
+        return next((operand for operand in factors if operand.is_constant), None)
 
     @property
     def operand_bits(self) -> OperandBits:

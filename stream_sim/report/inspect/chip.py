@@ -15,7 +15,8 @@ from stream_sim.model.hardware.accelerator import (
     OffchipMemory,
 )
 from stream_sim.model.hardware.memories import memories_of
-from stream_sim.model.loops import LOOPS
+from stream_sim.model.hardware.widths import speed_at
+from stream_sim.model.loops import LOOPS, OperandBits
 from stream_sim.report.inspect.chip_routes import family_of, name_all, route_groups
 
 Entry = dict[str, Any]
@@ -43,6 +44,7 @@ def summarize_chip(accelerator: Accelerator) -> Entry:
 
 
 def _core_type(core: CoreType, cores: list[int], clock_hz: float) -> Entry:
+    speed = speed_at(core, OperandBits(8, 8)) if core.macro else core.clock_ratio
     ops_per_pe = 2 if any(core.can_run(kind, op) for kind, op in _PRODUCTS) else 1
     return {
         "name": core.name,
@@ -59,7 +61,12 @@ def _core_type(core: CoreType, cores: list[int], clock_hz: float) -> Entry:
         "post_processing": asdict(core.post_processing),
         "multicast_pj_per_bit": core.multicast_pj_per_bit,
         "reduction_pj_per_bit": core.reduction_pj_per_bit,
-        "peak_ops_per_second": len(cores) * core.pe_count * ops_per_pe * clock_hz,
+        "clock_hz": clock_hz * core.clock_ratio,
+        "cost_model": core.cost_model,
+        "macro": core.macro and asdict(core.macro),
+        "sparsity": list(core.skips),
+        "zero_gating": list(core.gates),
+        "peak_ops_per_second": len(cores) * core.pe_count * ops_per_pe * clock_hz * speed,
     }
 
 
@@ -89,19 +96,19 @@ def _core_memories(accelerator: Accelerator, cores_of: dict[CoreType, list[int]]
     for core, cores in cores_of.items():
         for memory in core.memories:
             if owners := [index for index in cores if (index, memory.name) not in sharers]:
-                yield _memory(memory, "core", owners, len(owners) * core.instances(memory), _ports(memory))
+                yield _memory(memory, "core", owners, len(owners) * core.instances(memory), _ports(memory, core))
     for shared in accelerator.shared_memories:
         views = [next(m for m in accelerator.cores[i].memories if m.name == shared.memory) for i in shared.cores]
         memory = replace(views[0], holds=tuple(dict.fromkeys(role for view in views for role in view.holds)))
         count = accelerator.cores[shared.cores[0]].instances(views[0])
-        yield _memory(memory, "shared", list(shared.cores), count, _ports(memory))
+        yield _memory(memory, "shared", list(shared.cores), count, _ports(memory, accelerator.cores[shared.cores[0]]))
 
 
-def _ports(memory: MemoryLevel) -> list[tuple[str, float]]:
+def _ports(memory: MemoryLevel, core: CoreType) -> list[tuple[str, float]]:
     ports = []
     for port in memory.ports:
         directions = {"read" if flow in READ_FLOWS else "write" for _, flow in port.carries}
-        ports.append((directions.pop() if len(directions) == 1 else "both", port.bits_per_cycle))
+        ports.append((directions.pop() if len(directions) == 1 else "both", port.bits_per_cycle * core.clock_ratio))
     return ports
 
 

@@ -25,6 +25,7 @@ def chip_tables(chip: Entry) -> list[Table]:
             [_core_row(core) for core in chip["core_types"]],
         ),
         *_width_tables(chip),
+        *_special_tables(chip),
         Table(
             "Work beside the array's steps.",
             ("core type", "exp, div, sqrt", "activations folded", "post-processing", "multicast, reduction, pJ/bit"),
@@ -60,6 +61,21 @@ def _width_tables(chip: Entry) -> list[Table]:
     ]
     header = ("core type", "activations", "weights", "speed", "op_energy, pJ")
     return [Table("Bit widths. The peaks above are at a speed of 1.", header, rows)] * bool(rows)
+
+
+def _special_tables(chip: Entry) -> list[Table]:
+    rows: list[tuple[str, ...]] = [
+        (
+            core["name"],
+            f"{core['clock_hz'] / 1e6:,g} MHz",
+            *(", ".join(core[key]) or "none" for key in ("sparsity", "zero_gating")),
+            core["cost_model"] or ("in-memory" if core["macro"] else "ours"),
+        )
+        for core in chip["core_types"]
+    ]
+    is_plain = all(row[1:] == (f"{chip['clock_hz'] / 1e6:,g} MHz", "none", "none", "ours") for row in rows)
+    title = "Clocks, zeros and cost models. A macro's peak is at 8 bits."
+    return [] if is_plain else [Table(title, ("core type", "clock", "zeros skipped", "gated", "cost model"), rows)]
 
 
 def _work_row(core: Entry) -> tuple[str, ...]:

@@ -11,14 +11,16 @@ from stream_sim.engine.cost.mapper import THOROUGH, Mapper, NoNest, Solution
 from stream_sim.engine.cost.model import NestCost, nest_cost
 from stream_sim.engine.cost.operation import Operation, TileShape, flattened, flattened_extents, operation_of
 from stream_sim.engine.cost.problem import INNER, Problem, port_names, pose, problem_of
+from stream_sim.engine.cost.sparsity import as_seen_by
 from stream_sim.engine.cost.table import TooSmall
+from stream_sim.engine.cost.tile_cost import TileCost
 from stream_sim.model.hardware.accelerator import FLOWS, CoreType
 from stream_sim.model.hardware.widths import at_width
 from stream_sim.model.loops import LOOPS, ROLES, G, K
 from stream_sim.model.mapping.constraints import Constraints
 from stream_sim.model.rules import Goal
 from stream_sim.report.inspect.from_offchip import FROM_OFFCHIP, check_is_plain, with_offchip
-from stream_sim.report.inspect.layer_cost import LayerCost, reasons_for, utilization_of
+from stream_sim.report.inspect.layer_cost import LayerCost, reasons_for, special_notes, utilization_of
 from stream_sim.report.inspect.nest_file import read_nest
 from stream_sim.search.seeds import plain_plan
 from stream_sim.search.space import Space
@@ -31,6 +33,7 @@ class _Tile(NamedTuple):
     shape: TileShape
     count_in_layer: int
     solution: Solution | None  # the mapper's
+    priced: TileCost | None = None  # as a schedule has it
 
 
 def cost_of_layer(
@@ -38,9 +41,18 @@ def cost_of_layer(
 ) -> LayerCost:
     constraints = _narrowed(constraints, name, core, minimize, has_nest=nest is not None)
     layer = constraints.workload.layers[0]
-    operation = operation_of(layer)
+    whole = operation_of(layer)
+    if nest is not None or from_offchip:
+        _check_is_nest_alone(constraints, whole)
     tile = _whole_layer(constraints, nest is None) if from_offchip else _first_tile(constraints, nest is None)
-    core_type, extents = tile.core_type, tile.shape.extents
+    core_type, sizes, special = tile.core_type, tile.shape.extents, special_notes(whole, tile.core_type)
+    if core_type.cost_model and tile.solution is None:
+        raise InputError(
+            f'"{name}" has no loop nest on core {tile.core}: the cost model "{core_type.cost_model}" prices it. '
+            "`stream-sim run` reports the cost of its tiles."
+        )
+    operation, shape = as_seen_by(core_type, whole, tile.shape)
+    tile, extents = tile._replace(shape=shape), shape.extents
     notes = [*constraints.assumptions, *[FROM_OFFCHIP] * from_offchip]
     if nest is not None:
         loop_nest, cost, ports = _users_nest(nest, operation, tile)
@@ -60,23 +72,35 @@ def cost_of_layer(
     operands, memories = [operand.name for operand in operation.operands], core_type.memories
     issue = issue_of(operation, core_type, tile.shape, loop_nest.groups, loop_nest.factors)
     cycles = issue.cycles_beside(cost.cycles, core_type)
+    energy_pj = cost.energy_pj + finishing_pj(operation, core_type, tile.shape)
+    if special and tile.priced:
+        cycles, energy_pj = tile.priced.cycles, tile.priced.energy_pj
     return LayerCost(
         layer=layer.name,
         core=tile.core,
         core_type=core_type,
-        tile=dict(zip(LOOPS, extents, strict=True)),
+        tile=dict(zip(LOOPS, sizes, strict=True)),
         tile_count=tile.count_in_layer,
         cycles=cycles,
         steps=cost.steps,
-        energy_pj=cost.energy_pj + finishing_pj(operation, core_type, tile.shape),
+        energy_pj=energy_pj,
         network_energy_pj=cost.network_energy_pj,
-        utilization=utilization_of(operation, core_type, extents, cycles),
+        utilization=utilization_of(whole, core_type, sizes, cycles),
         nest=as_dict(loop_nest, core_type, operands),
         accesses={(memories[m].name, operands[s], FLOWS[f]): t for (m, s, f), t in sorted(cost.traffic.items())},
         room_bits={memory.name: bits for memory, bits in zip(memories, cost.room_bits, strict=True) if bits},
-        reasons=reasons_for(loop_nest, cost, core_type, extents, issue, ports),
+        reasons=reasons_for(loop_nest, cost, core_type, extents, issue, ports) + special,
         assumptions=notes,
     )
+
+
+def _check_is_nest_alone(constraints: Constraints, operation: Operation) -> None:
+    for core in constraints.rules[0].cores or ():
+        if notes := special_notes(operation, constraints.accelerator.cores[core]):
+            raise InputError(
+                f"{constraints.accelerator.name}: a loop nest alone cannot price core {core}. {notes[0]} "
+                "Choose another core, or leave out the nest and from_offchip."
+            )
 
 
 def _narrowed(
@@ -124,7 +148,7 @@ def _first_tile(constraints: Constraints, is_mapped: bool) -> _Tile:
     job = space.simulator.cost(plain_plan(space))
     priced, core = job.layers[0], job.plan.layers[0].cores[0]
     core_type = at_width(constraints.accelerator.cores[core], constraints.workload.layers[0].operand_bits)
-    return _Tile(core, core_type, priced.shapes[0], priced.tile_count, priced.costs[0].solution)
+    return _Tile(core, core_type, priced.shapes[0], priced.tile_count, priced.costs[0].solution, priced.costs[0])
 
 
 def _with_endless_inner_memories(core: CoreType) -> CoreType:

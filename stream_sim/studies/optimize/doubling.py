@@ -130,7 +130,7 @@ def _faster(memory: MemoryLevel) -> MemoryLevel:
 
 
 def _arrays(chip: Accelerator) -> Iterator[Doubling]:
-    for core in dict.fromkeys(chip.cores):
+    for core in (core for core in dict.fromkeys(chip.cores) if not core.macro):  # whose energies follow its size
         for dimension, size in [each for each in core.array if each[1] > 1] or core.array[:1]:
             larger = with_longer(core, dimension, 2)
             changed = replace(chip, cores=tuple(larger if each == core else each for each in chip.cores))

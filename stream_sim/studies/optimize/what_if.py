@@ -13,7 +13,7 @@ from stream_sim.report.records import WhatIf
 from stream_sim.search.objectives import FIGURES, as_cost
 from stream_sim.studies.optimize.doubling import Doubling, doublings
 from stream_sim.studies.optimize.searching import Front, search_from
-from stream_sim.support.errors import InputError
+from stream_sim.support.errors import InputError, listing
 
 DEFAULT_EVALUATIONS = 100
 _LEADERS, _LONGER = 3, 5  # a chip that gains has a new bottleneck, and its plans need longer to adapt
@@ -74,6 +74,8 @@ def _checked(given: Any) -> Front:
     front = list(given) if isinstance(given, list | tuple) else [given]
     if not front or not all(isinstance(each, StreamCostModelEvaluation) for each in front):
         raise InputError("what_if: give a hall of fame, as explore or load_scme returns it.")
+    if names := listing(front[0].function_values):
+        raise InputError(f"what_if: a result does not keep its functions ({names}). Call explore for each chip.")
     return front
 
 

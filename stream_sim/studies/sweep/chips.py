@@ -6,10 +6,9 @@ from itertools import groupby
 from pathlib import Path
 
 from stream_sim.formats import yaml_file
-from stream_sim.formats.hardware.core_types import build_core_type
 from stream_sim.formats.hardware.paths import Change, Keys, locations_of, unshared, value_at, with_changes
 from stream_sim.formats.hardware.peers.reader import is_peer_file
-from stream_sim.formats.hardware.reader import hardware_keys, read_hardware
+from stream_sim.formats.hardware.reader import core_types_of, hardware_keys, read_hardware
 from stream_sim.formats.hardware.writer import hardware_entries
 from stream_sim.model.hardware.accelerator import Accelerator, CoreType
 from stream_sim.model.hardware.area import AreaRule
@@ -34,9 +33,10 @@ class Chip:
         self._data["cores"] = [{"type": name, "count": str(count)} for name, count in counts]
         self.locations = list(locations_of(self._data))
         root = yaml_file.load(self._data, label)
-        entries = hardware_keys(root).core_types  # with those that only a varied list of cores uses
-        self._types = {name: build_core_type(name, entry, root["core_types"][name]) for name, entry in entries.items()}
-        self.has_static_power = bool(self._base.static_pj_per_cycle or any(x.static_power for x in entries.values()))
+        self._types = core_types_of(hardware_keys(root), root)  # with those that only a varied list of cores uses
+        self.has_static_power = any(x.static_pj_per_cycle for x in self._types.values()) or bool(
+            self._base.static_pj_per_cycle
+        )
 
     def check(self, changes: Sequence[Change]) -> None:
         """Refuses a value that its key never takes. Whether it suits the rest of the chip is left to each point."""

@@ -4,13 +4,14 @@ import json
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from stream_sim.evaluation.storage import to_json
 from stream_sim.studies.sweep.networks import OF_THE_READER
 from stream_sim.studies.sweep.points import PointJob, PointOutcome, failed, model_version
 from stream_sim.studies.sweep.pools import Pool
+from stream_sim.studies.sweep.shipping import packed_models
 from stream_sim.studies.sweep.store import Store
 from stream_sim.studies.sweep.study import Design, Study
 from stream_sim.support.errors import InputError
@@ -27,6 +28,7 @@ class Driver:
         self.stored_count = self.run_count = 0
         self.notes: dict[str, int] = {}  # the points' assumptions, and how many make each
         self._waiting: dict[str, list[Row]] = {}  # by key. Points may be alike, as if a varied size is not theirs
+        self._models = cache(packed_models)  # once, since a model's own caches may fill meanwhile
         self._chip = lru_cache(maxsize=256)(self._changed_chip)
 
     def jobs(self) -> Iterator[tuple[str, PointJob]]:
@@ -104,15 +106,19 @@ class Driver:
     def _job(self, design: Design, workload: int, row: Row) -> PointJob | None:
         study = self._study
         try:
-            chip, row["area_mm2"] = self._chip(design.chip, json.dumps(study.changes_of(design)))
+            chip, row["area_mm2"], models = self._chip(design.chip, json.dumps(study.changes_of(design)))
             if (budget := study.file.area.budget) and row["area_mm2"] > budget:
                 row.update(status="over budget", reason=f"It takes {row['area_mm2']:.5g} mm2, of {budget:g}.")
                 return None
-            return PointJob(model_version(), chip, study.networks.setting(workload, study.options_of(design)))
+            return PointJob(model_version(), chip, study.networks.setting(workload, study.options_of(design)), models)
         except InputError as error:
             row.update(status="infeasible", reason=str(error))
             return None
 
-    def _changed_chip(self, index: int, changes: str) -> tuple[bytes, float]:
+    def _changed_chip(self, index: int, changes: str) -> tuple[bytes, float, bytes]:
         chip, area_mm2 = self._study.chips[index].changed([(tuple(keys), value) for keys, value in json.loads(changes)])
-        return to_json(chip), float(f"{area_mm2:.12g}")
+        return (
+            to_json(chip),
+            float(f"{area_mm2:.12g}"),
+            self._models(frozenset(filter(None, (x.cost_model for x in chip.cores)))),
+        )

@@ -27,6 +27,7 @@ from stream_sim.studies.llm.job import search_options
 from stream_sim.studies.llm.results import Generation
 from stream_sim.studies.sweep.networks import Setting
 from stream_sim.studies.sweep.schema import GENERATION_METRICS
+from stream_sim.studies.sweep.shipping import register_packed
 from stream_sim.support.errors import InputError
 
 _NOT_OF_THE_MODEL = ("cli", "stages", "visualization")
@@ -39,6 +40,7 @@ class PointJob(NamedTuple):
     version: str
     chip: bytes
     setting: Setting
+    cost_models: bytes = b""
 
     @property
     def key(self) -> str:
@@ -47,7 +49,7 @@ class PointJob(NamedTuple):
         rules = tuple(replace(rule, where="") for rule in mapping.rules)
         constraints = to_json(replace(mapping, rules=rules, stacks_where="", notes=()))
         options = json.dumps(search | (vars(request) if request else {}), sort_keys=True).encode()
-        parts = self.version.encode(), self.chip, zlib.decompress(workload), options, constraints
+        parts = self.version.encode(), self.chip, zlib.decompress(workload), options, constraints, self.cost_models
         return hashlib.sha256(b"\0".join(parts)).hexdigest()[:20]
 
 
@@ -76,6 +78,7 @@ def run_point(job: PointJob) -> PointOutcome:
     chip, (workload, mapping, search, request) = from_json(Accelerator, job.chip), job.setting
     files = {"hardware.yaml": hardware_text(replace(chip, assumptions=())).encode()}
     try:
+        register_packed(job.cost_models)
         if request:
             decoder = Decoder(*pickle.loads(zlib.decompress(workload)))
             result = generation_of(decoder, chip, request, search_options(chip, jobs=1, **search), _COSTS)

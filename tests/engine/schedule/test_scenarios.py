@@ -16,6 +16,7 @@ from stream_sim.formats.hardware.reader import read_hardware
 from stream_sim.formats.workload import read_workload
 from stream_sim.model.workload.merging import merged
 from stream_sim.model.workload.timing import Timing, hyperperiod_of
+from stream_sim.utils import load_scme
 
 FAST = {"offchip": {"bandwidth": "1000000 bit/cycle", "energy": "1 pJ/bit"}}  # so that any transfer takes a cycle
 WHOLE = {"layers": [{"match": "*", "tile": "whole"}]}
@@ -189,7 +190,7 @@ def test_a_scenario_is_a_workload_for_the_commands(tmp_path, monkeypatch):
         json.loads((tmp_path / name / "summary.json").read_text())["solutions"][0] for name in ("run", "again")
     )
     assert [each["worst_cycles"] for each in first["networks"]] == [each["worst_cycles"] for each in again["networks"]]
-    stored = stream_sim.load_scme("run")[0]
+    stored = load_scme("run")[0]
     assert pickle.loads(pickle.dumps(stored)).responses == stored.responses
     assert stream_sim.check(stored) == []
 

@@ -60,11 +60,6 @@ def _refuse_other_cores(root: YamlNode) -> None:
         )
     if "multipliers" in root.data:
         raise root["multipliers"].error(f'"multipliers" {_DROPPED} Rename it to "operational_array".')
-    array = root["operational_array"]
-    if _is_true(_keys(array).get("is_imc")):
-        raise array["is_imc"].error(
-            'in-memory-computing arrays are not supported. Describe the macro as a plain array with a "unit_energy".'
-        )
 
 
 def _refuse_other_memories(memory: YamlNode) -> None:

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from stream_sim.formats.hardware.core_types import check_array, check_dimension, check_hierarchy
+from stream_sim.formats.hardware.peers.macros import as_macros
 from stream_sim.formats.hardware.peers.memories import build_memory
 from stream_sim.formats.hardware.peers.notes import Notes
 from stream_sim.formats.hardware.peers.schema import BITS_OF, LOOP_OF, ROLE_OF, CoreFile
@@ -26,20 +27,21 @@ def build_core_type(name: str, file: CoreFile, root: YamlNode, notes: Notes) -> 
     for operand in ROLE_OF:
         if not any(operand in memory.operands for memory in file.memories.values()):
             raise root["memories"].error(f'no memory on the chip holds {operand}. Add it to the "operands" of one.')
+    is_imc = file.operational_array.is_imc
+    notes.ignore(["a macro's dataflows"] * bool(is_imc and file.dataflows))
     core = CoreType(
         name=name,
         array=tuple(array.items()),
-        op_energy_pj=float(file.operational_array.unit_energy),
+        op_energy_pj=float(file.operational_array.unit_energy or 0),
         memories=tuple(build_memory(key, each, array, root["memories"][key]) for key, each in file.memories.items()),
-        runs=_runs(name, file, root["operator_types"], notes),
-        dataflows=_dataflows(name, file, array, root["dataflows"], notes),
+        runs=None if is_imc and file.operator_types is None else _runs(name, file, root["operator_types"], notes),
+        dataflows=() if is_imc else _dataflows(name, file, array, root["dataflows"], notes),
     )
     check_hierarchy(core, [root["memories"][key] for key in file.memories])
-    return replace(
-        core,
-        accumulator_bits=_accumulator_bits(core, file, notes),
-        systolic=_systolic(core, file, root["operational_array"]["systolic_dimensions"], notes),
-    )
+    core = replace(core, accumulator_bits=_accumulator_bits(core, file, notes))
+    if is_imc:
+        return as_macros(core, file.operational_array, root, notes)
+    return replace(core, systolic=_systolic(core, file, root["operational_array"]["systolic_dimensions"], notes))
 
 
 def _runs(name: str, file: CoreFile, node: YamlNode, notes: Notes) -> tuple[str, ...] | None:

@@ -10,6 +10,7 @@ from stream_sim.formats.hardware.ends import Ends
 from stream_sim.formats.hardware.interconnect import ports_of
 from stream_sim.formats.hardware.peers.core_file import validate_core
 from stream_sim.formats.hardware.peers.core_types import build_core_type
+from stream_sim.formats.hardware.peers.macros import macro_clock_hz
 from stream_sim.formats.hardware.peers.memories import build_offchip
 from stream_sim.formats.hardware.peers.notes import Notes
 from stream_sim.formats.hardware.peers.schema import ROLE_OF, PeerMemoryEntry
@@ -33,7 +34,6 @@ def is_peer_file(data: dict[str, Any]) -> bool:
 def read_peer_file(root: YamlNode, repeats: list[Repeat], folder: Path | None, default_name: str) -> Accelerator:
     """Core files are looked for in `folder`."""
     notes = Notes()
-    notes.say("The clock is taken as 1 GHz, since files of Stream and ZigZag have none.")
     notes.say("Static power, the latency of links and the overhead of tiles are taken as 0.")
     notes.say("An operation takes the same time and energy at any bit width.")
     notes.say("Off-chip memory has no bursts and 100% efficiency. Every activation folds.")
@@ -42,7 +42,9 @@ def read_peer_file(root: YamlNode, repeats: list[Repeat], folder: Path | None, d
         accelerator = _single_core(root, default_name, notes)
     else:
         accelerator = read_system(root, folder, default_name, notes)
-    return replace(accelerator, assumptions=notes.sentences() + worded(findings_of_layout(accelerator)))
+    clock = "taken as 1 GHz" if accelerator.clock_hz == CLOCK_HZ else "that of the macro's longest path"
+    first = f"The clock is {clock}, since files of Stream and ZigZag have none."
+    return replace(accelerator, assumptions=(first, *notes.sentences(), *worded(findings_of_layout(accelerator))))
 
 
 def _single_core(root: YamlNode, default_name: str, notes: Notes) -> Accelerator:
@@ -66,7 +68,8 @@ def _single_core(root: YamlNode, default_name: str, notes: Notes) -> Accelerator
         widths = {"both": float(ASSUMED_OFFCHIP_BITS)}
     name = file.name or default_name
     core = build_core_type(name, file, root, notes)
-    return Accelerator(name, CLOCK_HZ, (core,), tuple(ports_of(offchip.name, [[0]], Ends(1), widths)), (offchip,))
+    clock_hz = macro_clock_hz(file.operational_array) if core.macro else CLOCK_HZ
+    return Accelerator(name, clock_hz, (core,), tuple(ports_of(offchip.name, [[0]], Ends(1), widths)), (offchip,))
 
 
 def _is_dram(name: str, memory: PeerMemoryEntry) -> bool:

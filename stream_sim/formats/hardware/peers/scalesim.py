@@ -6,6 +6,7 @@ from typing import Any
 
 from stream_sim.formats.hardware.peers.notes import Notes
 from stream_sim.formats.hardware.schema import MAX_PES
+from stream_sim.model.patterns import ANY_PATTERN
 from stream_sim.support.errors import InputError
 
 _PIXELS, _REDUCTION = ["B", "OZ", "OY", "OX"], ["C", "FZ", "FY", "FX"]
@@ -92,7 +93,7 @@ def scalesim_hardware(text: str, label: str) -> tuple[dict[str, Any], tuple[str,
         notes.say(sentence)
     sram_kib = {operand: settings.number(f"{operand}SramSzkB", _MOST_KIB) for operand in _SRAMS}
     bandwidths = {key: f"{n} B/cycle" for key, n in _words_per_cycle(settings, max(sram_kib.values()), notes).items()}
-    hardware = {
+    hardware: dict[str, Any] = {
         "clock": "1 GHz",
         "offchip": bandwidths | {"energy": f"{_OFFCHIP_PJ_PER_BIT} pJ/bit"},
         "core_types": {"systolic": _core_type(settings, sram_kib)},
@@ -101,9 +102,17 @@ def scalesim_hardware(text: str, label: str) -> tuple[dict[str, Any], tuple[str,
     if name := settings.text("run_name", ""):
         hardware["name"] = name
     if settings.choice("SparsitySupport", ("true", "false"), "false") == "true":
-        notes.say("Sparsity is not modelled: every layer counts as dense.")
+        _add_sparsity(hardware["core_types"]["systolic"], settings, notes)
     notes.ignore(settings.unread.values())
     return hardware, notes.sentences()
+
+
+def _add_sparsity(core: dict[str, Any], settings: _Settings, notes: Notes) -> None:
+    core["sparsity"] = [ANY_PATTERN]
+    if settings.choice("SparseRep", ("ellpack_block", "csr", "csc"), "ellpack_block") != "ellpack_block":
+        notes.say("Whatever SparseRep says, weights are stored as the kept values and an index for each.")
+    if settings.choice("OptimizedMapping", ("true", "false"), "false") == "true":
+        notes.say("OptimizedMapping draws a ratio for each filter at random. Here, each layer has its topology's.")
 
 
 def _words_per_cycle(settings: _Settings, largest_sram_kib: int, notes: Notes) -> dict[str, int]:

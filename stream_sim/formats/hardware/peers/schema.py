@@ -135,20 +135,30 @@ class PeerMemoryEntry(PeerSchema):
 class ArrayEntry(PeerSchema):
     dimensions: Annotated[Distinct[Name], entries(1, 8)] = Field(examples=["[D1, D2]"])
     sizes: list[Annotated[int, whole(0, MAX_PES), _Decimal]] = Field(examples=["[32, 32]"])
-    unit_energy: Energy = Field(examples=[0.04])
+    unit_energy: Energy | None = None
     systolic_dimensions: Distinct[Name] = Field(default_factory=list)
     is_imc: Flag = False
     unit_area: Unmodelled = None
-    input_precision: Unmodelled = None
-    imc_type: Unmodelled = None
-    adc_resolution: Unmodelled = None
-    bit_serial_precision: Unmodelled = None
+    input_precision: Annotated[list[Annotated[int, whole(1, 64)]], entries(2, 2)] | None = None
+    imc_type: Annotated[str, one_of("analog", "digital")] | None = None
+    adc_resolution: Annotated[int, whole(0, 24)] = 0
+    bit_serial_precision: Annotated[int, whole(1, 64)] | None = None
 
     @model_validator(mode="after")
     def _one_size_each(self) -> "ArrayEntry":
         if len(self.sizes) != len(self.dimensions):
             raise ValueError(f'"sizes" needs {len(self.dimensions)} entries, one for each of "dimensions".')
+        needed = {"input_precision": "[8, 8]", "imc_type": "analog", "bit_serial_precision": "1"}
+        for key, example in (needed if self.is_imc else {"unit_energy": "0.04"}).items():
+            if getattr(self, key) is None:
+                raise ValueError(f'"{key}" is missing. Add it, as in `{key}: {example}`.')
         return self
+
+    @property
+    def unmodelled_keys(self) -> list[str]:
+        of_macros = ("input_precision", "imc_type", "adc_resolution", "bit_serial_precision")
+        idle = ("unit_energy", "systolic_dimensions") if self.is_imc else of_macros
+        return super().unmodelled_keys + [key for key in idle if key in self.model_fields_set]
 
 
 class PrecisionEntry(PeerSchema):

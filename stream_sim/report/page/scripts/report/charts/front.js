@@ -12,7 +12,8 @@ const OBJECTIVES = {
 /** The search may also aim at the product of energy and latency, which is no axis of the front. */
 function aimNamed(name) {
   const show = (pjCycles) => quantity("pjSeconds", seconds(pjCycles));
-  return name === "edp" ? { title: "Energy × latency", kind: "pjSeconds", inUnits: seconds, show } : OBJECTIVES[name];
+  if (name === "edp") return { title: "Energy × latency", kind: "pjSeconds", inUnits: seconds, show };
+  return Object.hasOwn(OBJECTIVES, name) ? OBJECTIVES[name] : { title: name, inUnits: (x) => x, show: rounded };
 }
 
 /** Latency against the objective `up`. `onPick` is given a point of the front. */
