@@ -75,11 +75,12 @@ def test_tiles_shrink_to_what_the_model_takes():
 
 def test_a_table_of_whole_layers_and_a_core_for_the_rest():
     hardware = with_model(lambda tile: {32 * 16 * 9 * 256: Cost(7, 5)}.get(tile.points), 2)
+    hardware["links"] = [{"bus": [0, 1, 2], "bandwidth": "8 B/cycle"}]
     hardware["core_types"]["plain"], hardware["cores"] = chip()["core_types"]["matrix"], ["matrix", "matrix", "plain"]
     best = stream_sim.explore(MODEL, hardware, objectives="energy", evaluations=40)[0]
     assert best.allocation["a"] in ([0], [1]) and best.allocation["b"] == [2]
     with pytest.raises(InputError, match=r'"mine" cannot run the tile GlobalAveragePool G=32 .* of layer "pool"'):
-        stream_sim.evaluate(MODEL, hardware | {"cores": ["matrix"]})
+        stream_sim.evaluate(MODEL, hardware | {"cores": ["matrix"] * 3})
 
 
 @pytest.mark.parametrize(
@@ -135,7 +136,7 @@ def test_sweeps_carry_the_model_and_notice_a_change(tmp_path):
             lambda tile: Cost(10, pj * tile.points), offchip={"bandwidth": "8 B/cycle", "energy": "0 pJ/bit"}
         )
         file = {"workloads": {"workload": ONE}, "hardware": hardware, "vary": {"sram.size": ["1 MiB"]}}
-        return stream_sim.sweep(file | {"search": {"evaluations": 1}}, out=tmp_path / "out", **where).rows[0][
+        return stream_sim.sweep(file | {"search": {"evaluations": 1}}, out=tmp_path / "out", **where)["rows"][0][
             "energy_pj"
         ]
 

@@ -192,7 +192,7 @@ def test_a_sweep_varies_operating_points():
     table = stream_sim.sweep(
         file | {"vary": {"operating_point": ["nominal", "low"]}, "search": {"evaluations": 1}}, jobs=1
     )
-    assert sorted(row["energy_pj"] for row in table.rows) == [MACS * 0.5 / 4, MACS * 0.5]
+    assert sorted(row["energy_pj"] for row in table["rows"]) == [MACS * 0.5 / 4, MACS * 0.5]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from typing import Any
 
 from stream_sim.formats import yaml_file
 from stream_sim.formats.hardware.peers.notes import Notes
-from stream_sim.formats.hardware.peers.schema import CoreFile
+from stream_sim.formats.hardware.peers.schema import CoreFile, is_true
 from stream_sim.formats.yaml_file import YamlNode
 
 _DROPPED_KEYS = ("r_bw", "w_bw", "r_port", "w_port", "rw_port", "min_r_granularity", "min_w_granularity")
@@ -69,7 +69,7 @@ def _refuse_other_memories(memory: YamlNode) -> None:
             raise memory[key].error(f'"{key}" {_DROPPED} {_NEW_PORTS}')
     if not {"fh", "tl", "fl", "th"}.isdisjoint(_keys(memory["ports"][0])):
         raise memory["ports"].error(f"a map from directions to ports {_DROPPED} {_NEW_PORTS}")
-    if _is_true(keys.get("auto_cost_extraction")) and None in (keys.get("r_cost"), keys.get("w_cost")):
+    if is_true(keys.get("auto_cost_extraction")) and None in (keys.get("r_cost"), keys.get("w_cost")):
         raise memory["auto_cost_extraction"].error(
             '"auto_cost_extraction" needs CACTI, which is not run. Give "r_cost" and "w_cost", in pJ per access.'
         )
@@ -78,7 +78,3 @@ def _refuse_other_memories(memory: YamlNode) -> None:
 def _keys(node: YamlNode) -> dict[str, Any]:
     """Before validation, a value may have any shape."""
     return node.data if isinstance(node.data, dict) else {}
-
-
-def _is_true(value: Any) -> bool:
-    return str(value).lower() in ("true", "yes", "on")

@@ -88,6 +88,10 @@ Factor = Annotated[
 ]
 
 
+def is_true(value: Any) -> bool:
+    return str(value).lower() in ("true", "yes", "on")
+
+
 class PeerSchema(Schema):
     @model_validator(mode="before")
     @classmethod
@@ -143,6 +147,14 @@ class ArrayEntry(PeerSchema):
     imc_type: Annotated[str, one_of("analog", "digital")] | None = None
     adc_resolution: Annotated[int, whole(0, 24)] = 0
     bit_serial_precision: Annotated[int, whole(1, 64)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_a_macro_has_precisions(cls, data: Any) -> Any:
+        """Other arrays may have any value there."""
+        if isinstance(data, dict) and "input_precision" in data and not is_true(data.get("is_imc")):
+            return data | {"input_precision": ["8", "8"]}
+        return data
 
     @model_validator(mode="after")
     def _one_size_each(self) -> "ArrayEntry":
