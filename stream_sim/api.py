@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from stream_sim.search.objectives import Function
 
     Source = str | os.PathLike[str] | dict[str, Any] | list[Any]  # a path, a bundled example, or a file's content
-    WorkloadSource = Source | ModelProto | Workload
+    WorkloadSource = Source | ModelProto | Workload | tuple[Any, Any]  # or a PyTorch module with its inputs
 
 
 @takes_stream_keywords

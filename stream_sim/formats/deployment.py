@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from stream_sim.formats.pytorch import exported, is_module
 from stream_sim.formats.workload import positive, read_workload
 from stream_sim.model.workload.batching import batched
 from stream_sim.model.workload.experts import has_experts
@@ -79,8 +80,8 @@ def _with_shared_experts(sources: list[Any], one: Workload, batch: int, reading:
 
 def sources_of(source: Any) -> list[Any]:
     """A list of layers holds nothing but dicts, and none of them has the key "layers", as a workload's dict must."""
-    if not isinstance(source, list | tuple):
-        return [source]
+    if not isinstance(source, list | tuple) or is_module(source):
+        return [exported(source)]
     are_layers = [isinstance(entry, Mapping) and not {"layers", "networks"} & set(entry) for entry in source]
     if all(are_layers):
         return [source]
@@ -89,4 +90,4 @@ def sources_of(source: Any) -> list[Any]:
             f"workload[{are_layers.index(True)}]: this is a layer, in a list of workloads. "
             'Put its network in a list of its own, or in a dict under "layers".'
         )
-    return list(source)
+    return list(map(exported, source))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, WrapValidator
 
 from stream_sim.formats import yaml_file
 from stream_sim.formats.examples import is_built_to_size, locate
@@ -32,8 +32,14 @@ def _time(text: str) -> str:
     return text
 
 
+def _or_object(value: Any, as_written: Callable[[Any], Any]) -> Any:
+    """A dict from Python may hold a network itself."""
+    return as_written(value) if isinstance(value, str | dict | list) else value
+
+
 Count = Annotated[int, whole(1, _MOST)]
-Source = Annotated[Any, by_shape("a file, a bundled example, or a file's keys", {str: Name, dict: dict[str, Any]})]
+_Written = by_shape("a file, a bundled example, or a file's keys", {str: Name, dict: dict[str, Any]})
+Source = Annotated[Any, _Written, WrapValidator(_or_object)]
 _Bits = Annotated[int, whole(1, 64)]
 _Time = Annotated[Name, AfterValidator(_time)]
 

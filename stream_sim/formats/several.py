@@ -15,6 +15,7 @@ from stream_sim.formats.layers.scalesim import is_topology
 from stream_sim.formats.onnx.graph_inputs import declared_shape
 from stream_sim.formats.onnx.reader import load_model
 from stream_sim.formats.onnx.transformers import SIZES, build_transformer
+from stream_sim.formats.pytorch import exported
 from stream_sim.formats.scenario import network_sources, scenario_in
 from stream_sim.formats.text_file import read_text
 from stream_sim.formats.workload import checked_dims, read_workload
@@ -72,6 +73,7 @@ def settable_names(source: Any, dims: Mapping[str, int]) -> tuple[list[str], lis
     if is_built_to_size(source):
         own = list(SIZES[source])
         return own, [info.name for info in build_transformer(source, _among(dims, own))[0].graph.input]
+    source = exported(source)
     is_file = isinstance(source, str | os.PathLike)
     found, place = (locate(source, "workloads"), str(source)) if is_file else (source, "workload")
     if isinstance(found, Path) and found.suffix.lower() not in TEXT_SUFFIXES:

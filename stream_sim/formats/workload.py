@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stream_sim.formats.examples import is_built_to_size, locate
+from stream_sim.formats.pytorch import exported
 from stream_sim.model.patterns import Pattern
 from stream_sim.model.workload.decoders import as_decoder, with_kv_bits, with_tokens
 from stream_sim.model.workload.experts import has_experts
@@ -44,7 +45,7 @@ def read_workload(
     of inputs, open or not. Without `split_transposed`, a transposed convolution is one layer over its zero-filled
     input.
     """
-    skew = _skew(expert_skew)
+    skew, source = _skew(expert_skew), exported(source)
     widths = (
         None if activation_bits is None else _width("--activation-bits", activation_bits),
         None if weight_bits is None else _width("--weight-bits", weight_bits),
@@ -112,7 +113,8 @@ def _read(
     else:
         raise InputError(
             f"A {type(found).__name__} is no workload. "
-            "Give a path, the name of a bundled example, an onnx.ModelProto, a dict of layers or a Workload."
+            "Give a path, the name of a bundled example, an onnx.ModelProto, a dict of layers, a Workload, "
+            "or a PyTorch module with its example inputs, as a pair."
         )
     bits = widths[0] or DEFAULT_BITS, widths[1] or DEFAULT_BITS
     with errors_of(place):

@@ -4,10 +4,12 @@ Every scalar stays the text that was typed, so a layer may be called `1e3` or `n
 says what each text means, and a `YamlNode` knows the line to blame.
 """
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import lru_cache
+from numbers import Number
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,6 +18,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
+from stream_sim.formats.pytorch import is_module
 from stream_sim.formats.text_file import read_text
 from stream_sim.formats.yaml_schema import MAX_VALUES, Schema, describe, unexpected
 from stream_sim.support.errors import InputError
@@ -247,11 +250,19 @@ def _joined_surrogates(text: str) -> str:
     return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
+def _is_network(value: Any) -> bool:
+    """As an object, which no file could hold."""
+    return is_module(value) or not (value is None or isinstance(value, Iterable | os.PathLike | Number))
+
+
 def _from_python(value: Any, root: YamlNode, budget: Iterator[int], depth: int = 0) -> Any:
     if depth > MAX_DEPTH or next(budget, None) is None:
         raise root.error(_TOO_DEEP if depth > MAX_DEPTH else _TOO_MANY)
     if isinstance(value, Mapping):
-        return {str(key): _from_python(item, root, budget, depth + 1) for key, item in value.items()}
+        return {
+            str(key): item if key == "workload" and _is_network(item) else _from_python(item, root, budget, depth + 1)
+            for key, item in value.items()
+        }
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
         return [_from_python(item, root, budget, depth + 1) for item in value]
     return None if value is None else str(value)

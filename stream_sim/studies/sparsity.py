@@ -12,6 +12,7 @@ import onnx
 
 from stream_sim.formats.mapping.writer import mapping_text
 from stream_sim.formats.onnx.reader import without_functions
+from stream_sim.formats.pytorch import exported
 from stream_sim.formats.workload import read_workload
 from stream_sim.model.loops import REDUCTION_LOOPS, C
 from stream_sim.model.mapping.widths import tensors_by_key
@@ -38,7 +39,7 @@ Densities = dict[str, float | None]
 
 
 def measure_sparsity(
-    workload: str | os.PathLike[str] | onnx.ModelProto,
+    workload: str | os.PathLike[str] | onnx.ModelProto | tuple[Any, Any],
     data: str | os.PathLike[str] | abc.Mapping[str, Any] | None = None,
     *,
     out: str | os.PathLike[str] | None = None,
@@ -56,6 +57,7 @@ def measure_sparsity(
             '--data needs ONNX Runtime. Install stream-sim with its extra, as pip install ".[quantize]", '
             "or leave --data out to measure only the weights."
         )
+    workload = exported(workload, with_weights=True)
     if data is not None and not (dims or input_shapes):
         input_shapes, _ = shapes_from_data(workload, data)
     network = read_workload(workload, dims=dims, input_shapes=input_shapes)

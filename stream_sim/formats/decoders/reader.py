@@ -15,6 +15,7 @@ from stream_sim.formats.decoders.families import BUNDLED
 from stream_sim.formats.decoders.graph import decoder_model
 from stream_sim.formats.onnx.graph_inputs import declared_shape
 from stream_sim.formats.onnx.reader import load_model
+from stream_sim.formats.pytorch import is_module
 from stream_sim.formats.text_file import read_text
 from stream_sim.formats.workload import positive, read_workload
 from stream_sim.model.workload.blocks import Blocks
@@ -87,6 +88,11 @@ def read_decoder(
     """`source` is a `config.json`, its folder or its content; the name of a bundled size; or an ONNX model."""
     group = None if weight_group is None else positive("--weight-group", weight_group)
     options = positive("--batch", batch), group, reading
+    if is_module(source):
+        raise InputError(
+            "llm: a module's example inputs fix its lengths. Give its configuration, as model.config.to_dict(), "
+            "or an ONNX export with open lengths."
+        )
     place = os.fspath(source) if isinstance(source, str | os.PathLike) else "model"
     name, found = _located(source, start, place) if isinstance(source, str | os.PathLike) else (place, source)
     with errors_of(place):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stream_sim.formats.deployment import READING
+from stream_sim.formats.pytorch import exported
 from stream_sim.model.workload.unknown import op_names
 from stream_sim.pipeline.options import Options
 from stream_sim.pipeline.steps import constraints_of
@@ -34,7 +35,7 @@ def optimize(
     The inputs are those of `explore`, and docs/guides/optimize.md lists the keywords. Files are written only to `out`.
     """
     check_keywords("optimize", keywords, (*KEYWORDS, "out"))
-    options = Options(workload=workload, hardware=hardware, mapping=mapping, **keywords)
+    options = Options(workload=exported(workload), hardware=hardware, mapping=mapping, **keywords)
     if out is not None:
         check_outputs(Path(out), OPTIMIZED, [workload, hardware, mapping])
     folded, evaluations = constraints_of(options), options.evaluations or DEFAULT_EVALUATIONS

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from stream_sim.formats.pytorch import exported
 from stream_sim.pipeline.options import Options
 from stream_sim.pipeline.progress import ProgressBar
 from stream_sim.studies.quantize.options import QuantizeOptions
@@ -39,6 +40,7 @@ def quantize(
     Files are written only if `out` is given. docs/guides/quantize.md lists the keywords.
     """
     check_keywords("quantize", keywords, [*KEYWORDS, "progress"])
+    workload = exported(workload, with_weights=True)
     options = QuantizeOptions(**{key: value for key, value in keywords.items() if key in _OWN})
     search = {key: value for key, value in keywords.items() if key not in _OWN}
     objective = _objective(Options(workload=workload, hardware=hardware, **search), options)
