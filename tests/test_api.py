@@ -79,7 +79,7 @@ def test_a_users_stage_goes_anywhere_and_takes_its_own_keywords():
         (STAGES, TOY | {"evaluations": 0}, "evaluations: 0 will not do"),
         (STAGES, TOY | {"preload": "False"}, "preload: 'False' will not do"),
         (STAGES, TOY | {"time_limit": float("nan")}, "time_limit"),
-        (STAGES, TOY | {"objectives": "latency,power"}, 'no objective "power"'),
+        (STAGES, TOY | {"objectives": "latency,heat"}, 'no objective "heat"'),
     ],
 )
 def test_a_faulty_pipeline_says_what_it_needs(stages, keywords, message):
@@ -115,7 +115,8 @@ def test_evaluate_takes_no_option_of_the_search():
 def test_a_saved_result_comes_back_whole(hall_of_fame, tmp_path):
     save_scme(hall_of_fame, tmp_path / "new" / "front.pickle")
     for loaded, scme in zip(load_scme(tmp_path / "new" / "front.pickle"), hall_of_fame, strict=True):
-        assert pprint.pformat(vars(loaded)) == pprint.pformat(vars(scme))
+        assert loaded.steady_state == scme.steady_state
+        assert pprint.pformat(vars(loaded) | {"settle": None}) == pprint.pformat(vars(scme) | {"settle": None})
         assert loaded.schedule.as_dict() == scme.schedule.as_dict()
         assert (loaded.accelerator, loaded.mapping) == (scme.accelerator, scme.mapping)
     again = stream_sim.evaluate(loaded.workload, loaded.accelerator, loaded.mapping)

@@ -127,6 +127,6 @@ _BY_NAME: dict[str, Mark] = {
     "results.csv": _begins(rb"(\xef\xbb\xbf)?design,hardware,[^\n]*workload,status,latency_cycles"),
     **{
         f"{kind}.schema.json": _begins(rb'\{\s*"\$schema":', f'"A {kind} file of stream-sim"'.encode())
-        for kind in ("hardware", "layers", "mapping", "measurements", "nest", "sweep")
+        for kind in ("hardware", "layers", "mapping", "measurements", "nest", "scenario", "sweep")
     },
 }

@@ -276,7 +276,18 @@ def serial(count=2, window=1):
     )
 
 
-VALID = [pipeline, reduction, hosted, relay, serial]
+def two_frames():
+    """The two tiles of `serial` as two frames. The second is released as the first ends."""
+    data = serial()
+    data["tensors"] = [tensor("x", 2, "input"), tensor("y", 2, output=True)]
+    data["layers"] = [layer("a", ["x"], "y", [0], OX=2, FX=2)]
+    data["blocks"] = [block(name, 0, 2) | {"frame": n} for name in "xy" for n in range(2)]
+    data["tiles"] = [each | {"ranges": dict(LEFT), "frame": n} for n, each in enumerate(data["tiles"])]
+    frames = [{"release": 0, "end": 8}, {"release": 8, "end": 16}]
+    return data | {"frames": frames, "steady": {"frames": [1, 2], "interval_cycles": 8}}
+
+
+VALID = [pipeline, reduction, hosted, relay, serial, two_frames]
 
 
 def edited(build, edits):

@@ -21,6 +21,7 @@ from checker_schedules import (
     serial,
     stays,
     transfer,
+    two_frames,
 )
 
 from stream_sim.checker import check_schedule
@@ -362,6 +363,14 @@ BROKEN = {
         (streamed, {"transfers.2.cause": ["transfer", 0]}, "or is sent"),
         (hosted, {"host_calls.0.cause": ["host_call", 0]}, "after its cause"),
         (hosted, {"host_calls.0.cause": ["host_call", 1]}, "after its cause"),
+    ],
+    "release": [
+        (two_frames, {"frames.1.release": 9}, "transfer 2"),  # its input comes from cycle 8
+        (two_frames, {"frames.1.release": 12}, "tile 1"),
+    ],
+    "interval": [
+        (two_frames, {"steady.interval_cycles": 7}, "8.0 apart"),
+        (two_frames, {"steady.interval_cycles": 7.99}, "8.0 apart"),
     ],
     "latency": [
         (pipeline, {"latency_cycles": 21}, "cycle 22"),

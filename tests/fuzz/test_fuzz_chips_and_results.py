@@ -156,7 +156,11 @@ def test_stored_json(name, tmp_path):
 
 def test_a_damaged_pickle_never_gives_other_figures(tmp_path):
     def content(front):
-        return [(repr(vars(scme)), scme.accelerator, scme.mapping, scme.schedule.as_dict()) for scme in front]
+        """A function prints its address, so `settle` counts by what it gives."""
+        return [
+            (repr(vars(scme) | {"settle": scme.settle()}), scme.accelerator, scme.mapping, scme.schedule.as_dict())
+            for scme in front
+        ]
 
     stored, path = STORED / "run" / "hall_of_fame.pickle", tmp_path / "x.pickle"
     whole = content(load_scme(stored))

@@ -39,9 +39,9 @@ def test_each_channel_has_its_own_bandwidth_and_traffic(offchip, expected):
 
 
 def test_a_frame_rate_must_fit_each_channel():
-    text = render_text(stream_sim.analyze(run([FLASH, DRAM])), 500_000)  # 5.4 GB/s of 9 in all
-    assert "flash: 1.28 GB/s of 1 GB/s. That is more than the chip has." in text
-    assert "dram: 4.096 GB/s of 8 GB/s.\n" in text
+    text = render_text(stream_sim.analyze(run([FLASH, DRAM])), 1_000_000)  # 8.2 GB/s of 9 in all
+    assert "dram: 8.192 GB/s of 8 GB/s. That is more than the chip has." in text
+    assert "flash: 0 GB/s of 1 GB/s.\n" in text  # the weights stay
 
 
 def test_a_layer_stands_under_the_roof_of_its_busiest_channel():

@@ -3,6 +3,7 @@
 import json
 import math
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -47,7 +48,8 @@ def test_one_layer_loads_computes_and_stores():
     expected = {"read_cycles": 512, "weight_read_cycles": 288, "write_cycles": 512, "weight_read_bits": 8 * 2304}
     expected |= {"mac_cycles": 9216, "sum_cycles": latency, "overlapped_cycles": latency, "energy_pj": energy_pj}
     assert {key: found["layers"][0][key] for key in expected} == expected
-    figures = {"power_mw": energy_pj / latency, "frames_per_second": 1e9 / latency, "offchip_spill_bits": 0}
+    # In a stream the weights stay, and the array never waits.
+    figures = {"power_mw": (energy_pj - 10 * 8 * 2304) / 9216, "frames_per_second": 1e9 / 9216, "offchip_spill_bits": 0}
     figures |= {"mac_utilization": 9216 / 2 / latency, "offchip_activation_read_bits": 8 * 4096}
     assert {key: found["figures"][key] for key in figures} == pytest.approx(figures)
     point = {"layer": 0, "macs_per_byte": 589_824 / 10_496, "macs_per_cycle": 589_824 / latency}
@@ -205,7 +207,10 @@ def test_aggregation_says_so_and_keeps_the_totals(monkeypatch):
 
 def test_the_extremes_and_the_knee_are_shown():
     points = [(10, 100, 5), (11, 80, 1), (13, 20, 5), (25, 15, 5), (30, 10, 5)]
-    keys = ("latency_cycles", "energy_pj", "peak_memory_bits")
-    front = [dict(zip(keys, point, strict=True), index=index) for index, point in enumerate(points)]
-    assert chosen_points(front, ["latency", "energy"]) == {0: ["fastest"], 2: ["knee"], 4: ["least energy"]}
-    assert chosen_points(front, ["latency", "energy", "memory"])[1] == ["least memory"]
+
+    def front(*objectives):
+        search = SimpleNamespace(objectives=objectives)
+        return [SimpleNamespace(latency=t, energy=e, peak_memory_bits=m, search=search) for t, e, m in points]
+
+    assert chosen_points(front("latency", "energy")) == {0: ["fastest"], 2: ["knee"], 4: ["least energy"]}
+    assert chosen_points(front("latency", "energy", "memory"))[1] == ["least memory"]

@@ -74,7 +74,7 @@ def test_a_frame_rate_groups_and_a_threshold_are_answered(cli):
     status, out, _ = cli("analyze", "run", "--target-fps", "1e5", "--group", "A", "--idle-threshold", "600 ns")
     assert status == 0
     for text in (out, contents("run")[2]):
-        assert "It needs 1.075 GB/s off-chip" in text  # 4096 + 2304 + 256 + 4096 B a frame
+        assert "It needs 0.8192 GB/s off-chip" in text  # 4096 + 4096 B a frame, as the weights stay
         assert "misses the target" in text
         # 0.5 pJ for each MAC and each of the 4,096 ReLUs, and 10 pJ a bit of 6,400 B
         row = ["A", "1", "589,824", "9,216", "800", "10,016", "86.5%", "10,016", "86.5%", "808,960"]

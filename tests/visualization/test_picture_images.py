@@ -84,7 +84,8 @@ def test_sections_show_their_own_events_and_options_leave_things_out():
     figure = plot_timeline_brokenaxes(pair(), False, (0, 75), (25, 25), False)
     assert [axes.get_xlim() for axes in figure.axes] == [(0, 81), (243, 324)]
     assert [[bar[0] for bar in bars(figure, "tiles", i)] for i in (0, 1)] == [["Core 0"], ["Core 2"]]
-    assert [tick.get_text() for tick in figure.axes[0].get_yticklabels()] == ["Core 0", "Core 1", "Core 2"]
+    lanes = [tick.get_text() for tick in figure.axes[0].get_yticklabels()]
+    assert lanes == ["Core 0", "Core 1", "Core 2", "Power, to 48 mW"]  # 16 MACs of 1 pJ, beside 32 bits of 1 pJ
     assert not bars(figure, "transfers")
     assert not artist(figure.axes[0], "dependencies").get_segments()
 

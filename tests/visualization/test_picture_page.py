@@ -38,7 +38,8 @@ def hover(page, lane, cycle, off_px=0):
 def test_it_draws_and_hover_gives_the_figures(show):
     page = show(pair())
     links = [f"Core({a}) -> Core({b})" for a, b in ((0, 1), (1, 0), (1, 2), (2, 1))]
-    assert page.locator(".ytick").all_text_contents() == ["Core 0", "Core 1", "Core 2", *links, PORT]
+    power = "Power, to 48 mW"  # 16 MACs of 1 pJ a cycle, beside 32 bits of 1 pJ
+    assert page.locator(".ytick").all_text_contents() == ["Core 0", "Core 1", "Core 2", *links, PORT, power]
     assert page.locator(".barlayer .point").count() == 2 + 10
     assert "324 cycles (324 ns)  ·  Energy 6.4 nJ  ·  EDP 2.07e+06" in page.locator(".gtitle").text_content()
     tile = ["b (Conv)", "K 0:4, C 0:4, OY 0:8, OX 0:8", "64 cycles, from 196 to 260", "1.02 nJ"]
@@ -56,7 +57,7 @@ def test_it_draws_and_hover_gives_the_figures(show):
 @pytest.mark.parametrize("at_first", [False, True])
 def test_the_switch_shows_and_hides_dependencies(show, at_first):
     page = show(pair(), draw_dependencies=at_first, draw_communication=False)
-    assert page.locator(".ytick").count() == 3
+    assert page.locator(".ytick").count() == 3 + 1  # cores, and power
     expect(page.locator(LINES)).to_have_count(int(at_first))
     for shown in (not at_first, at_first):
         page.locator(".updatemenu-button", has_text="Show" if shown else "Hide").click()

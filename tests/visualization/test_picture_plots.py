@@ -82,7 +82,7 @@ def test_what_has_no_picture_is_refused():
         (lambda: plot_front([]), "hall of fame"),
         (lambda: plot_front([pair(), odd()]), "different problems"),
         (lambda: plot_front(front(), "front.pdf"), "two names"),
-        (lambda: plot_front(front(), ("latency", "power")), 'no objective "power"'),
+        (lambda: plot_front(front(), ("latency", "heat")), 'no objective "heat"'),
     ):
         with pytest.raises(InputError, match=message):
             draw()

@@ -6,8 +6,9 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from stream_sim.engine.schedule.critical_path import Path
-from stream_sim.engine.schedule.power import PowerTrace, gated_spans, static_pj, trace_of
+from stream_sim.engine.schedule.power import PowerTrace, gated_spans, repeating_gated_spans, static_pj, trace_of
 from stream_sim.engine.schedule.simulator import Outcome, Simulator
+from stream_sim.engine.schedule.timeline import table
 from stream_sim.engine.tiling.tiler import READ
 from stream_sim.model.loops import OUTPUTS
 from stream_sim.model.workload.merging import network_of
@@ -221,13 +222,30 @@ class Ledger:
         parts = (part for parts in self._spendings.values() for part in parts)
         return sum((np.bincount(*part, self._event_count) for part in parts), np.zeros(self._event_count))
 
-    def energies_pj(self, frames: range, since: int, until: int) -> dict[str, float]:
-        """Of the work for some frames, and of the static power between two cycles."""
-        spent = {
+    def work_pj(self, frames: range) -> dict[str, float]:
+        return {
             name: sum(float(pj[self.are_of(events, frames)].sum()) for events, pj in parts)
             for name, parts in self._spendings.items()
         }
-        return spent | {"static": static_pj(self.simulator.accelerator, self._tiling, self._run, since, until)}
+
+    def energies_pj(self, frames: range, since: int, until: int) -> dict[str, float]:
+        """Of the work for some frames, and of the static power between two cycles. In a stream, those are a period."""
+        if self.outcome.frames:
+            static = self.repeating_static_pj(frames, until - since)
+        else:
+            static = static_pj(self.simulator.accelerator, self._tiling, self._run, since, until)
+        return self.work_pj(frames) | {"static": static}
+
+    def repeating_static_pj(self, frames: range, period: int) -> float:
+        saved_pj = float(self._repeating_gated(frames, 0, period)["saved_pj"].sum())
+        return self.simulator.accelerator.awake_pj_per_cycle * period - saved_pj
+
+    def _repeating_gated(self, frames: range, since: int, period: int) -> Array:
+        """It follows from these frames alone, as those before may still show the cold start."""
+        own, runs = self.are_of(np.arange(self._tile_count), frames), self._run.tiles
+        tiles = table(core=self._tiling.tiles["core"][own], start=runs["start"][own], end=runs["end"][own])
+        gating = [(core.gating_pj_per_cycle, core.wake_cycles) for core in self.simulator.accelerator.cores]
+        return repeating_gated_spans(tiles, gating, since, period)
 
     def gated(self, since: int, until: int) -> Array:
         return gated_spans(self.simulator.accelerator, self._tiling, self._run, since, until)
@@ -238,4 +256,4 @@ class Ledger:
         own = self.are_of(events, frames)
         work = starts[own], ends[own], self.event_pj[events[own]]
         static_pj_per_cycle = self.simulator.accelerator.awake_pj_per_cycle
-        return trace_of([work], static_pj_per_cycle, self.gated(since, since + period), since, period)
+        return trace_of([work], static_pj_per_cycle, self._repeating_gated(frames, since, period), since, period)

@@ -32,6 +32,28 @@ def gated_spans(accelerator: Accelerator, tiling: Tiling, run: Run, since: int, 
     return table(start=start, end=end, saved_pj=(end - start) * savings[core[is_gated]])
 
 
+def repeating_gated_spans(tiles: Table, gating: Sequence[tuple[float, int]], since: int, period: int) -> Table:
+    """The same in a period from `since`, if these tiles come again in every period, and no others do.
+
+    `gating` has what gating saves and the cycles to wake, of each core.
+    """
+    spans = [table(start=np.zeros(0, NUMBER), end=np.zeros(0, NUMBER), saved_pj=np.zeros(0))]
+    for core, (pj_per_cycle, wake_cycles) in enumerate(gating):
+        if not pj_per_cycle:
+            continue
+        own = tiles[tiles["core"] == core]
+        phases = (own["start"] - since) % max(period, 1)
+        order = np.argsort(phases, kind="stable")
+        starts = (since + period * np.arange(-1, 2, dtype=NUMBER)[:, None] + phases[order]).ravel()
+        cycles = np.tile((own["end"] - own["start"])[order], 3)
+        # Frames that do not quite repeat may meet on a core. The later tile then waits.
+        ends = cycles.cumsum() + np.maximum.accumulate(starts - (cycles.cumsum() - cycles))
+        start = np.maximum(np.append(since, ends), since)
+        end = np.minimum(np.append(ends - cycles - wake_cycles, since + period), since + period)
+        spans.append(table(start=start, end=end, saved_pj=(end - start) * float(pj_per_cycle))[end > start])
+    return np.concatenate(spans)
+
+
 def static_pj(accelerator: Accelerator, tiling: Tiling, run: Run, since: int, until: int) -> float:
     awake_pj = accelerator.awake_pj_per_cycle * (until - since)
     if accelerator.idle_pj_per_cycle == accelerator.awake_pj_per_cycle:

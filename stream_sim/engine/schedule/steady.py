@@ -58,9 +58,8 @@ class Steady(NamedTuple):
     @property
     def energy_pj(self) -> float:
         """Of one interval."""
-        spent = self.ledger.energies_pj(self.frames, self.since, self.until)
-        static_pj = spent.pop("static") * self.interval_cycles / max(self.until - self.since, 1)
-        return sum(spent.values()) / self.intervals + static_pj
+        static_pj = self.ledger.repeating_static_pj(self.frames, math.ceil(self.interval_cycles) * self.intervals)
+        return (sum(self.ledger.work_pj(self.frames).values()) + static_pj) / self.intervals
 
 
 def steady_state(simulator: Simulator, first: Outcome) -> Steady:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from random_models import random_model
 from random_plans import random_hardware, random_mapping, with_real_features
-from toys import chip
+from toys import chip, on
 
 import stream_sim
 from stream_sim.cli import main
@@ -113,6 +113,17 @@ def test_power_integrates_to_the_energy():
     assert trace.spent_pj[-1] == pytest.approx(energy_pj)
     assert trace.mean_pj_per_cycle(np.array([100, 900, 2000, 8000]))[[0, 2]] == pytest.approx([42, 1])
     assert stream_sim.check(scme) == []
+
+
+@pytest.mark.parametrize("offset", [0, 500, 7999, 9999])
+@pytest.mark.parametrize(("wake", "awake"), [(0, 2000), (1000, 3000), (9000, 10_000), (25_000, 10_000)])
+def test_gating_is_the_same_at_any_offset(offset, wake, awake):
+    """The second core has no work, and is always gated."""
+    core = {"static_power": "10 mW", "gated_power": "1 mW", "wake_time": f"{wake} cycles"}
+    tasks = scenario(task("a", 2000, 10_000, offset=f"{offset} cycles"))
+    scme = stream_sim.evaluate(tasks, chip(2, core=core, **FAST), on(("*", [0])))
+    assert scme.energy_breakdown["static"] == pytest.approx(2 * 10_000 + 9 * awake)
+    assert power_trace(scme.schedule).spent_pj[-1] == pytest.approx(scme.energy)
 
 
 @pytest.mark.parametrize(

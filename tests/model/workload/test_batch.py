@@ -29,12 +29,22 @@ def test_weights_are_read_once(tile):
 
 
 @pytest.mark.parametrize("batch", [1, 4, 16])
-def test_throughput_rises_where_weights_bound_the_run(batch):
+def test_a_batch_shares_one_load_of_the_weights(batch):
     scme = stream_sim.evaluate(chain(("a", 256, 1), channels=256, side=1), chip(), on(("a", [0])), batch=batch)
     cycles = 256 * 256 // 8 + batch * (256 // 8 + 256 * 256 // 64 + 256 // 8)  # weights; and load, compute, store
     assert (scme.batch, scme.latency, scme.latencies) == (batch, cycles, {"toy": cycles})
-    assert scme.throughput == pytest.approx(batch * 1e9 / cycles)
+    assert scme.throughput == pytest.approx(1e9 / (256 * 256 // 64))  # in a stream the weights stay, at any batch
     assert scme.tokens_per_second is None
+
+
+@pytest.mark.parametrize("batch", [1, 4, 16])
+def test_throughput_rises_where_weights_bound_the_run(batch):
+    """The memory holds one layer's weights, so the array waits for each. Inputs and outputs move while it works."""
+    net = chain(("a", 256, 1), ("b", 256, 1), channels=256, side=1)
+    scme = stream_sim.evaluate(net, chip(size="100 KiB"), on(("*", [0])), batch=batch)
+    cycles = 2 * 256 * 256 // 8 + batch * 2 * 256 * 256 // 64
+    assert scme.throughput == pytest.approx(batch * 1e9 / cycles)
+    assert stream_sim.check(scme) == []
 
 
 def test_the_host_is_called_once_for_all_the_operations():
@@ -59,7 +69,8 @@ def test_it_equals_the_model_built_with_that_batch(name, sizes, own):
     assert (ours.offchip_read_bits, ours.offchip_write_bits) == (built.offchip_read_bits, built.offchip_write_bits)
     assert check_schedule(ours.schedule.as_dict()) == []
     tokens = 3 * own * sizes.get("sequence", 1)
-    assert ours.tokens_per_second == (None if name == "bert" else pytest.approx(tokens * 1e9 / ours.latency))
+    assert ours.steady_state.channel_bits == built.steady_state.channel_bits
+    assert ours.tokens_per_second == (None if name == "bert" else pytest.approx(tokens * 1e9 / ours.interval_cycles))
 
 
 def test_a_decoder_is_known_by_its_cache_and_its_tokens():

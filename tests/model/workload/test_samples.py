@@ -63,7 +63,7 @@ def test_a_models_own_batch_counts(kind, batch):
     scme = stream_sim.evaluate(onnx_model, chip(), batch=batch)
     assert scme.batch == own * batch
     figures = stream_sim.analyze(scme)["solutions"][0]["figures"]
-    assert figures["frames_per_second"] == scme.throughput == pytest.approx(own * batch * 1e9 / scme.latency)
+    assert figures["frames_per_second"] == scme.throughput == pytest.approx(own * batch * 1e9 / scme.interval_cycles)
 
 
 def test_a_dimension_that_is_called_the_batch_is_one():
@@ -75,4 +75,4 @@ def test_a_dimension_that_is_called_the_batch_is_one():
 def test_a_decoders_own_batch_counts_its_tokens_once(name, tokens):
     dims = {"batch": 4, "layers": 1, "hidden": 32, "heads": 2, "kv_heads": 1, "ffn": 32, "vocabulary": 50}
     scme = stream_sim.evaluate(name, chip(), dims=dims)
-    assert (scme.batch, scme.tokens_per_second) == (4, pytest.approx(4 * tokens * 1e9 / scme.latency))
+    assert (scme.batch, scme.tokens_per_second) == (4, pytest.approx(4 * tokens * 1e9 / scme.interval_cycles))

@@ -100,7 +100,7 @@ def test_run_reports_each_and_its_header_repeats_it(tmp_path, monkeypatch):
     )
     best = summary["solutions"][0]
     assert (summary["batch"], best["tokens_per_second"]) == (2, None)
-    assert best["inferences_per_second"] == pytest.approx(2e9 / best["latency_cycles"])
+    assert best["inferences_per_second"] == pytest.approx(2e9 / best["steady_state"]["interval_cycles"])
     assert f"{best['inferences_per_second']:,.6g} inferences a second" in text
     assert all(f"latency of {name}: {best['latencies_cycles'][name]:,} cycles" in text for name in ("one", "two"))
     mapping = tmp_path / "outputs/one+two-hw/mapping.yaml"

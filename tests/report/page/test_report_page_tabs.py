@@ -46,7 +46,7 @@ def test_the_overview_gives_the_figures(show):
     assert page.locator(".verdict p").first.text_content() == pair_report()["solutions"][0]["verdict"]["sentences"][0]
     expected = {
         "Latency": "0.000324 ms",
-        "Frame rate": "3,086,420 frames/s",
+        "Frame rate": "7,812,500 frames/s",  # the port takes 64 cycles for an input, and 64 for an output
         "MACs": "2.05 k",
         "Utilisation": "13.2%",  # 2,048 MACs of 48 × 324
         "Read from off-chip": "288 B",
@@ -125,11 +125,11 @@ def test_a_frame_rate_gives_its_bandwidth(show):
     page = show(pair_report(), "analysis")
     target, caution = page.get_by_label("Target"), page.locator(".caution")
     target.fill("1000000")
-    expect(figure(page, "Needed")).to_have_text("544 MB/s")
-    expect(figure(page, "Of the fullest channel")).to_have_text("13.6%")
+    expect(figure(page, "Needed")).to_have_text("512 MB/s")  # the weights stay
+    expect(figure(page, "Of the fullest channel")).to_have_text("12.8%")
     expect(caution).to_have_count(0)
-    target.fill("5000000")
-    expect(caution).to_contain_text("The chip has that bandwidth")
+    target.fill("7800000")
+    expect(caution).to_have_count(0)
     target.fill("8000000")
     expect(caution).to_contain_text("more bandwidth than the chip has")
     for bad in ("", "-3"):
@@ -138,12 +138,14 @@ def test_a_frame_rate_gives_its_bandwidth(show):
 
 
 def test_a_frame_rate_must_fit_each_memory(show):
-    flash = {"name": "flash", "holds": ["weights"], "bandwidth": "1 GB/s", "energy": "1 pJ/bit"}
-    dram = {"name": "dram", "holds": ["inputs", "outputs"], "bandwidth": "100 GB/s", "energy": "1 pJ/bit"}
+    flash = {"name": "flash", "holds": ["inputs"], "bandwidth": "1 GB/s", "energy": "1 pJ/bit"}
+    dram = {"name": "dram", "holds": ["weights", "outputs"], "bandwidth": "100 GB/s", "energy": "1 pJ/bit"}
     scme = stream_sim.evaluate(toys.chain(("a", 16, 3)), toys.chip(offchip=[flash, dram]), toys.on(("*", [0])))
     page = show(stream_sim.analyze(scme), "analysis")
-    page.get_by_label("Target").fill("1000000")  # of 2,304 B of weights, and 8,192 B of activations
-    expect(figure(page, "Of the fullest channel")).to_have_text("230.4%")
+    page.get_by_label("Target").fill("200000")  # but the array takes 9,216 ns
+    expect(page.locator(".caution")).to_contain_text("The chip has that bandwidth")
+    page.get_by_label("Target").fill("1000000")  # of 4,096 B of inputs, and as many of outputs
+    expect(figure(page, "Of the fullest channel")).to_have_text("409.6%")
     expect(page.locator(".caution")).to_contain_text("more bandwidth than the chip has (flash")
     open_tab(page, "Schedule")
     expect(page.get_by_label("Roofline")).to_contain_text("flash: 1")
