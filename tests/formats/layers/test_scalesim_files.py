@@ -32,7 +32,8 @@ def test_convolutions_round_up_and_dp_is_depthwise(file, form):
 def test_matrix_products_go_by_their_titles(file):
     workload = read_workload(file("f.csv", "Layer,M,K,N,\na,2,3,5,2:4,\na,7,1,1,\n"))
     assert [(x.name, x.output.shape, x.macs) for x in workload.layers] == [("a", (2, 5), 30), ("a_3", (7, 1), 7)]
-    for words in ("count as dense: a.", "by their titles", "appended: a_3"):
+    assert [x.inputs[1].sources[0].tensor.pattern for x in workload.layers] == [(2, 4), None]
+    for words in ("by their titles", "appended: a_3"):
         assert words in " ".join(workload.assumptions)
 
 

@@ -26,8 +26,12 @@ def as_macros(core: CoreType, entry: ArrayEntry, root: YamlNode, notes: Notes) -
     if len(sizes) < 2:
         raise root["operational_array"]["dimensions"].error("a macro has columns and rows. Give both.")
     columns, rows, *banks = sorted(sizes)
-    assert entry.input_precision is not None
-    weight_bits = entry.input_precision[1]
+    assert entry.input_precision is not None and entry.bit_serial_precision is not None
+    input_bits, weight_bits = entry.input_precision
+    if entry.bit_serial_precision > input_bits:
+        raise root["operational_array"]["bit_serial_precision"].error(
+            f"a slice cannot be wider than an input. Give at most {input_bits}."
+        )
     if cells.holds != ("weights",) or cells.shared_by or cells.size_bits < weight_bits:
         raise root["memories"][cells.name].error(
             "the first memory is the cells of one weight. Give it the operand I2 alone, its size, and no dimensions."
@@ -41,8 +45,15 @@ def as_macros(core: CoreType, entry: ArrayEntry, root: YamlNode, notes: Notes) -
             )
         served = {names[dimension] for dimension in memory.shared_by} | (set() if banks else {MACROS})
         memories.append(replace(memory, shared_by=tuple(name for name in DIMENSIONS if name in served)))
-    notes.add("The macro's energies are those of ZigZag's model at 28 nm, on: {}.", core.name)
     macro = _macro(entry, sizes[rows], sizes[columns], cells.size_bits // weight_bits, cells.write_pj_per_bit)
+    notes.add("The macro's energies are those of ZigZag's model at 28 nm, on: {}.", core.name)
+    notes.add("A macro is the exception on bit widths: its time and energy follow them, on: {}.", core.name)
+    notes.add("A row of cells is written in one cycle, whatever their ports, on: {}.", core.name)
+    if cells.read_pj_per_bit or macro.depth > 1:
+        notes.add(
+            "Reading the cells, and choosing among the weights that they store, takes no energy on: {}.", core.name
+        )
+    notes.ignore(["a digital macro's adc_resolution"] * bool(entry.imc_type == "digital" and entry.adc_resolution))
     array = zip(DIMENSIONS, (sizes[rows], sizes[columns], math.prod(sizes[bank] for bank in banks)), strict=True)
     return with_macros(replace(core, array=tuple(array), op_energy_pj=0.0, memories=tuple(memories), macro=macro))
 
@@ -60,10 +71,10 @@ def _macro(entry: ArrayEntry, rows: int, columns: int, depth: int, write_pj_per_
         adc: tuple[int | None, int, float] = 1, 0, adc_pj
         energies = 0.0, dac_pj + columns * weight_bits * _PRODUCT_PJ, column_pj + rows * weight_bits * _BITLINE_PJ, 0.0
     else:  # a tree has an adder's bits for each row in use, but for the first
-        tree_pj = slice_bits * (weight_bits + 1) * _ADDER_PJ
-        column_pj = max(column_pj - slice_bits * (weight_bits + math.log2(rows) + 1) * _ADDER_PJ, 0)
+        column_pj -= slice_bits * (weight_bits + math.log2(rows) + 1) * _ADDER_PJ
+        tree_pj = slice_bits * (weight_bits + 1) * _ADDER_PJ + min(column_pj, 0) / rows  # no energy is negative
         adc = None, 0, 0.0
-        energies = tree_pj, 0.0, column_pj, slice_bits * weight_bits * rows * columns * _PRODUCT_PJ
+        energies = tree_pj, 0.0, max(column_pj, 0), slice_bits * weight_bits * rows * columns * _PRODUCT_PJ
     return Macro(weight_bits, slice_bits, 1, *adc, *energies, depth, 1, write_pj_per_bit)
 
 

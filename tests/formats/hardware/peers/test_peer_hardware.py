@@ -221,7 +221,7 @@ REFUSED = {
     '"r_bw" belongs to an older core syntax': sram(r_bw=8),
     "a map from directions to ports belongs": sram(ports=[{"fh": "w_port_1"}]),
     '"aie2.compute" cores are not supported': with_core({"type": "aie2.compute", "memory": {}}),
-    "in-memory-computing": core(array={"is_imc": True}),
+    '"input_precision" is missing': core(array={"is_imc": True}),
     "needs CACTI": sram(auto_cost_extraction=True, r_cost=None),
     "type: this core only holds data": core(type="zigzag.memory"),
     "operational_array: this core only holds data": offchip(),

@@ -39,6 +39,18 @@ def test_folds_take_their_fill_and_drain(file, dataflow, cycles):
     assert stream_sim.cost_layer(file("f.csv", "Layer,M,N,K\na,10,7,9"), hardware, "a").cycles == cycles
 
 
+@pytest.mark.parametrize(
+    ("dataflow", "last_cycles"),
+    [("ws", [447, 223, 167, 167]), ("is", [575, 287, 215, 215]), ("os", [295, 167, 107, 107])],
+)
+def test_sparse_weights_take_the_cycles_that_scalesim_3_reports(file, dataflow, last_cycles):
+    topology = file("f.csv", "Layer,M,N,K,\na,10,6,64,1:1,\nb,10,6,64,2:4,\nc,10,6,33,2:4,\nd,10,6,65,1:4,")
+    dense = CONFIG.format(rows=8, cols=4, dataflow=dataflow)
+    sparse = file("sparse.cfg", dense + "[sparsity]\nSparsitySupport: true")
+    assert [stream_sim.cost_layer(topology, sparse, name).cycles - 1 for name in "abcd"] == last_cycles
+    assert stream_sim.cost_layer(topology, file("dense.cfg", dense), "b").cycles - 1 == last_cycles[0]
+
+
 def test_both_files_give_scalesims_cycles(shared, file):
     with (shared / "peers/scalesim/cycles.csv").open(newline="", encoding="utf-8") as record:
         rows = list(csv.DictReader(record))
