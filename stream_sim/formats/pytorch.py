@@ -1,6 +1,7 @@
 """A PyTorch module with example inputs, as an ONNX model from PyTorch's own exporter."""
 
 import ast
+import logging
 import sys
 import warnings
 from collections import Counter, defaultdict
@@ -12,9 +13,9 @@ from stream_sim.support.errors import InputError
 if TYPE_CHECKING:
     import onnx
 
-_OPSET = 21
+_OPSET = 23  # the first with Attention and RMSNormalization
 _MOST_KEPT = 1024  # elements of a tensor, unless the weights are wanted: shapes and scales are smaller
-_PRODUCTS = ("Conv", "ConvTranspose", "MatMul", "Gemm", "Einsum", "LSTM", "GRU")
+_PRODUCTS = ("Conv", "ConvTranspose", "MatMul", "Gemm", "Einsum", "Attention", "LSTM", "GRU")
 _FORM = "Give (module, example_inputs): a tensor, a tuple of arguments, or a dict of keywords."
 
 
@@ -56,6 +57,7 @@ def _export(module: Any, inputs: Any, name: str) -> Any:
     keywords = dict(inputs) if isinstance(inputs, Mapping) else {}
     arguments = () if keywords else tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
     modes = [(each, each.training) for each in module.modules()]
+    logging.getLogger("torch.onnx._internal.exporter._registration").setLevel(logging.ERROR)  # it asks for torchvision
     try:
         with warnings.catch_warnings(action="ignore"):
             options: dict[str, Any] = {"opset_version": _OPSET, "dynamo": True, "optimize": False, "verbose": False}
@@ -86,10 +88,16 @@ def _name_after_modules(graph: "onnx.GraphProto", leaves: set[str]) -> None:
         *_, path, function = "", "", *ast.literal_eval(scopes)
         calls[path, function].append(node)
     taken = Counter[str]()
+    with_products = {path for (path, _), nodes in calls.items() if any(map(_is_product, nodes))}
     for (path, function), nodes in calls.items():
-        base = path if path and path in leaves else f"{path}.{function.rstrip('0123456789').rstrip('_')}".strip(".")
-        main = next((node for node in nodes if node.op_type in _PRODUCTS), nodes[-1])
+        is_whole = path and path in leaves and (path not in with_products or any(map(_is_product, nodes)))
+        base = path if is_whole else f"{path}.{function.rstrip('0123456789').rstrip('_')}".strip(".")
+        main = next(filter(_is_product, nodes), nodes[-1])
         for node in nodes:
             name = base if node is main and base else f"{base}.{node.op_type}".strip(".")
             taken[name] += 1
             node.name = name if taken[name] == 1 else f"{name}_{taken[name]}"
+
+
+def _is_product(node: "onnx.NodeProto") -> bool:
+    return node.op_type in _PRODUCTS

@@ -38,9 +38,9 @@ def _condensed(operand: ArrayOperand, share: float) -> ArrayOperand:
 
 
 def _flattens_reductions(core: CoreType) -> bool:
-    """Then the groups of a pattern run on through the taps."""
+    """Then the groups of a pattern run on through the taps. Sums that stay in a systolic array see one stream."""
     ways = (any(set(REDUCTION_LOOPS) <= set(x.loops) and not x.factors for x in way) for way in core.dataflows)
-    return bool(core.dataflows) and all(ways)
+    return core.systolic == "outputs" or (bool(core.dataflows) and all(ways))
 
 
 def _pattern(operation: Operation, core: CoreType) -> Pattern | None:

@@ -15,7 +15,7 @@ from stream_sim.model.hardware.accelerator import (
     OffchipMemory,
 )
 from stream_sim.model.hardware.memories import memories_of
-from stream_sim.model.hardware.widths import speed_at
+from stream_sim.model.hardware.widths import at_width, speed_at
 from stream_sim.model.loops import LOOPS, OperandBits
 from stream_sim.report.inspect.chip_routes import family_of, name_all, route_groups
 
@@ -52,7 +52,7 @@ def _core_type(core: CoreType, cores: list[int], clock_hz: float) -> Entry:
         "array": dict(core.array),
         "runs": None if core.runs is None else list(core.runs),
         "folds": None if core.folds is None else list(core.folds),
-        "op_energy_pj": core.op_energy_pj,
+        "op_energy_pj": at_width(core, OperandBits(8, 8)).op_energy_pj if core.macro else core.op_energy_pj,
         "widths": [asdict(width) for width in core.widths] or None,
         "dma": core.dma and asdict(core.dma),
         "instruction": core.instruction

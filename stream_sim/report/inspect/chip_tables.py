@@ -74,7 +74,7 @@ def _special_tables(chip: Entry) -> list[Table]:
         for core in chip["core_types"]
     ]
     is_plain = all(row[1:] == (f"{chip['clock_hz'] / 1e6:,g} MHz", "none", "none", "ours") for row in rows)
-    title = "Clocks, zeros and cost models. A macro's peak is at 8 bits."
+    title = "Clocks, zeros and cost models. A macro's peak is at 8 bits, and its op_energy is of the cells alone."
     return [] if is_plain else [Table(title, ("core type", "clock", "zeros skipped", "gated", "cost model"), rows)]
 
 

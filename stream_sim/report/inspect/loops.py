@@ -191,7 +191,7 @@ def _users_nest(source: Any, operation: Operation, tile: _Tile) -> tuple[LoopNes
     nest, root = read_nest(source, operation, core, tile.shape.extents)
     problem, ports = _posed(operation, tile, nest.groups)
     options = [nest]
-    if "double_buffered" not in root.data:
+    if "double_buffered" not in root:
         transfers = [
             (int(transfer.operand), int(transfer.memory[INNER]))
             for transfer in problem.transfers

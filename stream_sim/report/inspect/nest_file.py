@@ -12,11 +12,12 @@ from stream_sim.engine.cost.loop_nest import LoopNest, loop_name
 from stream_sim.engine.cost.operation import Operation, flattened_extents
 from stream_sim.engine.cost.problem import chain_of
 from stream_sim.formats.yaml_file import YamlNode, load
-from stream_sim.formats.yaml_schema import Distinct, Name, Schema, entries, whole
+from stream_sim.formats.yaml_schema import Distinct, Keyed, Name, Schema, entries, whole
 from stream_sim.model.hardware.accelerator import CoreType
 from stream_sim.model.loops import LOOPS, REDUCTION_LOOPS, Extents
 from stream_sim.support.errors import did_you_mean
 from stream_sim.support.jit import NUMBER
+from stream_sim.support.spelling import spelled
 
 _Counts = dict[Name, Annotated[int, whole(1, 2**40)]]
 _MOST_LOOPS = 64
@@ -25,7 +26,7 @@ _MOST_LOOPS = 64
 class NestFile(Schema):
     spatial: dict[Name, _Counts] = Field(default_factory=dict)
     temporal: Annotated[list[_Counts], entries(0, _MOST_LOOPS)] = Field(default_factory=list)
-    levels: dict[Name, dict[Name, Annotated[int, whole(0, _MOST_LOOPS)]]] = Field(default_factory=dict)
+    levels: Keyed[Name, dict[Name, Annotated[int, whole(0, _MOST_LOOPS)]]] = Field(default_factory=dict)
     double_buffered: dict[Name, Distinct[Name]] | None = None
 
 
@@ -36,11 +37,11 @@ def read_nest(source: Any, operation: Operation, core: CoreType, extents: Extent
     groups: dict[int, tuple[int, ...]] = {}  # of each loop named so far
     dimensions = dict(core.array)
     factors = np.ones((len(dimensions), len(LOOPS)), NUMBER)
-    for name, counts in file.spatial.items():
-        node = root["spatial"][name]
-        if name not in dimensions:
+    for typed, counts in file.spatial.items():
+        node = root["spatial"][typed]
+        if (name := spelled(typed, dimensions)) not in dimensions:
             raise node.error(f'{core.name} has no array dimension "{name}". {did_you_mean(name, dimensions)}')
-        if (lanes := math.prod(counts.values())) > dimensions[name]:
+        if (lanes := math.prod(counts.values()) * int(factors[list(dimensions).index(name)].prod())) > dimensions[name]:
             raise node.error(f"this takes {lanes} lanes, and {name} has {dimensions[name]}. Unroll less.")
         for loops, count in counts.items():
             factors[list(dimensions).index(name), _loop(loops, groups, node)] *= count
@@ -94,11 +95,11 @@ def _check_cover(nest: LoopNest, extents: Extents, node: YamlNode) -> None:
 
 def _transfer(operand_name: str, memory: str, operation: Operation, core: CoreType, node: YamlNode) -> tuple[int, int]:
     names = [operand.name for operand in operation.operands]
-    if operand_name not in names:
+    if (operand_name := spelled(operand_name, names)) not in names:
         raise node.error(f'the layer has no operand "{operand_name}". {did_you_mean(operand_name, names)}')
     operand = names.index(operand_name)
     inner = {core.memories[index].name: index for index, _ in chain_of(operation.operands[operand], core)[1:]}
-    if memory not in inner:
+    if (memory := spelled(memory, inner)) not in inner:
         cure = did_you_mean(memory, inner) if inner else "They pass none."
         raise node.error(f'"{memory}" is no inner memory of the {operand_name}. {cure}')
     return operand, inner[memory]
