@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from collections import Counter
@@ -24,6 +25,13 @@ def pytest_collection_modifyitems(items):
         needs_more = not {"shared", "browser"}.isdisjoint(item.fixturenames)
         if cases[test] <= QUICK_CASES and not needs_more and not item.get_closest_marker("slow"):
             item.add_marker("quick")
+
+
+def pytest_collection_finish():
+    """Python looks for old cycles more rarely the more objects there are, and dead simulators would pile up to GBs."""
+    gc.collect()
+    gc.freeze()
+    gc.collect()
 
 
 @pytest.fixture(scope="session")

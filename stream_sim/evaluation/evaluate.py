@@ -8,14 +8,15 @@ from functools import cached_property, partial
 from stream_sim.engine.bounds import Bound, Limit
 from stream_sim.engine.bounds.sustained import interval_limit, load_limit, network_limits
 from stream_sim.engine.schedule.recording import record
-from stream_sim.engine.schedule.simulator import Simulator
-from stream_sim.engine.schedule.steady import steady_state
+from stream_sim.engine.schedule.simulator import CostedPlan, Simulator
+from stream_sim.engine.schedule.steady import cold_start, steady_state, streamed
 from stream_sim.engine.schedule.timeline import Schedule
 from stream_sim.engine.tiling.backing_stores import overflow_error
 from stream_sim.engine.tiling.plan import Plan, pinned_plan
 from stream_sim.evaluation.scme import Allocation, SearchRecord, StreamCostModelEvaluation
 from stream_sim.evaluation.sustained import SteadyState, responses_of, steady_state_of
 from stream_sim.model.cost_models import is_available
+from stream_sim.model.hardware.accelerator import Accelerator
 from stream_sim.model.loops import OX
 from stream_sim.model.mapping.constraints import Constraints, resolve
 from stream_sim.model.mapping.sparsity import SPARSITY_KEYS
@@ -24,6 +25,23 @@ from stream_sim.model.workload.network import Workload
 from stream_sim.search.measures import Measures
 from stream_sim.search.objectives import Objectives
 from stream_sim.support.version import __version__
+
+_MOST_CHECKED = 50_000  # reads and writes of blocks. The checker takes some 2 s for them
+
+
+class _Settler:
+    """Results hold this, so it keeps no simulator: the mappers of one take tens of MB."""
+
+    def __init__(self, workload: Workload, accelerator: Accelerator, constraints: Constraints) -> None:
+        self._workload, self._accelerator, self._constraints = workload, accelerator, constraints
+
+    @cached_property
+    def limit(self) -> Limit:
+        return (load_limit if self._workload.timings else interval_limit)(self._constraints)
+
+    def __call__(self, job: CostedPlan) -> SteadyState:
+        simulator = Simulator(self._workload, self._accelerator)
+        return steady_state_of(steady_state(simulator, simulator.simulate(job)), self.limit)
 
 
 class Evaluator:
@@ -40,27 +58,20 @@ class Evaluator:
     ) -> None:
         self._simulator, self._constraints, self._objectives = simulator, constraints, objectives
         self._assumptions, self._bounds, self._search = assumptions, bounds, search
-
-    @cached_property
-    def _interval_limit(self) -> Limit:
-        return (load_limit if self._constraints.workload.timings else interval_limit)(self._constraints)
+        self._settler = _Settler(simulator.workload, simulator.accelerator, constraints)
 
     @cached_property
     def _network_limits(self) -> list[Limit]:
         return [limits[0] for limits in network_limits(self._constraints)]
 
-    def _steady_state(self, plan: Plan) -> SteadyState:
-        first = self._simulator.simulate(self._simulator.cost(plan))
-        return steady_state_of(steady_state(self._simulator, first), self._interval_limit)
-
     def __call__(self, plan: Plan) -> StreamCostModelEvaluation:
         simulator, workload, accelerator = self._simulator, self._simulator.workload, self._simulator.accelerator
         outcome = simulator.simulate(simulator.cost(plan), keep_ranges=True)
         measures = Measures(simulator, outcome, self._objectives.rate_hz)
-        settle: Callable[[], SteadyState] = partial(self._steady_state, plan)
+        settle: Callable[[], SteadyState] = partial(self._settler, outcome.tiled.job)
         ledger, frames, since, until = measures.window
         if played := measures.played:
-            settle = partial(replace, steady_state_of(played.steady, self._interval_limit))
+            settle = partial(replace, steady_state_of(played.steady, self._settler.limit))
         offchip_peaks = measures.max_offchip_usage
         for store in accelerator.offchip:
             if offchip_peaks[store.name] > (store.size_bits or math.inf):
@@ -108,13 +119,19 @@ def plan_of(scme: StreamCostModelEvaluation) -> Plan:
 
 def stream_of(scme: StreamCostModelEvaluation) -> Schedule | None:
     """The frames that its interval was measured on, played again. None if they do not overlap or keep anything, or if
-    another release made it, whose machine may differ; or if its cost model is not at hand."""
+    another release made it, whose machine may differ; or if its cost model is not at hand.
+
+    A long stream is cut to one round of the frames in flight. That shows their room, but not the interval.
+    """
     if not all(map(is_available, filter(None, {core.cost_model for core in scme.accelerator.cores}))):
         return None
     if scme.played or scme.steady_state.overlap == "cold" or scme.version != __version__:
         return None
     simulator = Simulator(scme.workload, scme.accelerator)
-    steady = steady_state(simulator, simulator.simulate(simulator.cost(plan_of(scme)), keep_ranges=True))
+    first = simulator.simulate(simulator.cost(plan_of(scme)), keep_ranges=True)
+    steady = steady_state(simulator, first)
+    if len(steady.frames) > steady.in_flight and len(steady.ledger.outcome.tiling.accesses) > _MOST_CHECKED:
+        return record(streamed(cold_start(simulator, first), steady.in_flight, 1, steady.step_cycles).ledger)
     claim = {"frames": [steady.frames.start, steady.frames.stop], "interval_cycles": scme.interval_cycles}
     return record(steady.ledger, {"steady": claim})
 

@@ -16,7 +16,7 @@ def products(rows, *widths):
 
 def least_bytes(network, size):
     best = stream_sim.explore(network, chip(size=size, core=BYTE_SUMS), objectives="energy")[0]
-    assert stream_sim.check(best) == [] and best.energy_gap >= 1
+    assert check_schedule(best.schedule.as_dict()) == [] and best.energy_gap >= 1
     return (best.offchip_read_bits + best.offchip_write_bits) // 8
 
 

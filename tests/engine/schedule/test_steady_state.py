@@ -1,6 +1,8 @@
+import gc
 import json
 import math
 import pickle
+import weakref
 
 import pytest
 from random_schedules import random_scme
@@ -116,6 +118,25 @@ def test_the_checker_finds_faults_in_a_stream(rule, damage):
     assert check_schedule(stream) == []
     damage(stream)
     assert rule in {violation.rule for violation in check_schedule(stream)}
+
+
+def test_a_long_stream_is_checked_over_one_round(monkeypatch):
+    net = chain(("a", 16, 3), ("b", 16, 5), ("c", 16, 3))
+    scme = stream_sim.evaluate(net, chip(2, **LINKED), on(("a", [0]), ("b", [1]), ("c", [0])))
+    monkeypatch.setattr("stream_sim.engine.schedule.steady._SETTLED", -1)  # so that all rounds are played
+    monkeypatch.setattr("stream_sim.evaluation.evaluate._MOST_CHECKED", 0)
+    stream = stream_of(scme).as_dict()
+    assert len(stream["frames"]) == 3 * scme.steady_state.in_flight - 1  # to fill, to measure, and to follow
+    assert "steady" not in stream and check_schedule(stream) == []
+
+
+def test_a_result_does_not_keep_its_simulator(monkeypatch):
+    made, init = weakref.WeakSet(), Simulator.__init__
+    monkeypatch.setattr(Simulator, "__init__", lambda self, *rest: made.add(self) or init(self, *rest))
+    scme = pipeline()
+    gc.collect()
+    assert not made
+    assert scme.interval_cycles == CONV_CYCLES
 
 
 def test_a_search_for_throughput_finds_the_pipeline_whose_weights_stay():
