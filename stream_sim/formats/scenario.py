@@ -27,6 +27,7 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def _time(text: str) -> str:
+    text = "0 cycles" if text == "0" else text  # it is the same in any unit
     if not 0 <= units.duration_cycles(text, 1.0) < 1e15:
         raise ValueError(f'"{text}" is out of range. Give a time such as "8 ms".')
     return text

@@ -102,6 +102,12 @@ def test_offsets_batches_widths_and_own_mappings():
     assert scme.executed_macs == 4 * 1000 * 64
 
 
+def test_an_offset_of_zero_needs_no_unit():
+    assert read_deployment(scenario(task("a", 1000, 10_000, offset=0))).timings[0].offset_cycles(1e9) == 0
+    with pytest.raises(stream_sim.InputError, match="nothing is done in no time"):
+        read_deployment(scenario(task("a", 1000, 10_000, deadline=0)))
+
+
 def test_power_integrates_to_the_energy():
     core = {"static_power": "10 mW", "gated_power": "1 mW", "wake_time": "1000 cycles"}
     tasks = scenario(task("a", 2000, 10_000, offset="9 us"))  # it runs over the end of the hyperperiod
