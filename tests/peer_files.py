@@ -45,3 +45,22 @@ def system(*connections, cores=3, dram=DRAM, **keys):
         "offchip_core_id": cores,
         "core_connectivity": listed or [{"type": "bus", "cores": range(cores + 1), "bandwidth": 128}],
     } | keys
+
+
+_IN_AND_OUT = {"fh": "w_port_1", "tl": "r_port_1"}
+OLDER_SRAM = SRAM | {
+    "r_bw": 128,
+    "w_bw": 64,
+    "min_r_granularity": 32,
+    "min_w_granularity": None,
+    "r_port": 1,
+    "w_port": 1,
+    "rw_port": 0,
+    "ports": [_IN_AND_OUT, _IN_AND_OUT, _IN_AND_OUT | {"fl": "w_port_1", "th": "r_port_1"}],
+}
+
+
+def older_core():
+    """`core()`, as it was written in 2024."""
+    grid = {"dimensions": ["D1", "D2"], "sizes": [8, 4], "multiplier_energy": 0.5, "multiplier_area": 1}
+    return {"name": "pe", "memories": {"sram": OLDER_SRAM}, "multipliers": grid | {"input_precision": [8, 8]}}

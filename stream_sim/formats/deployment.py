@@ -56,7 +56,7 @@ def _read_scenario(root: "YamlNode", folder: Path, reading: dict[str, Any]) -> W
     free_ops, sources = op_names(given.pop("free_ops", ())), network_sources(root, folder)
     sizes = sizes_of_each(sources, given.pop("dims", None), given.pop("input_shapes", None))
     for name in given:
-        if name in ("kv_bits", "expert_skew") or all(name in entry for entry in root["networks"].data):
+        if name in ("kv_bits", "expert_skew") or all(name in root["networks"][n] for n in range(len(sources))):
             flag = "--" + name.replace("_", "-")
             raise InputError(f'{root.file}: {flag} has no effect here. Give a network its own "{name}" in this file.')
     return with_free_ops(read_scenario(root, folder, read_deployment, [given | own for own in sizes]), free_ops)
@@ -82,7 +82,10 @@ def sources_of(source: Any) -> list[Any]:
     """A list of layers holds nothing but dicts, and none of them has the key "layers", as a workload's dict must."""
     if not isinstance(source, list | tuple) or is_module(source):
         return [exported(source)]
-    are_layers = [isinstance(entry, Mapping) and not {"layers", "networks"} & set(entry) for entry in source]
+    are_layers = [
+        isinstance(entry, Mapping) and not {"layers", "networks"} & {str(key).lower() for key in entry}
+        for entry in source
+    ]
     if all(are_layers):
         return [source]
     if any(are_layers):

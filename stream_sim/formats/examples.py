@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal, TypeGuard
 
 from stream_sim.support.errors import InputError
+from stream_sim.support.spelling import spelled
 
 Folder = Literal["workloads", "hardware", "mappings", "sweeps"]
 _SUFFIXES = (".onnx", ".txt", ".yaml")
@@ -29,8 +30,8 @@ def locate(given: str | os.PathLike[str], folder: Folder, start: Path = Path()) 
     if path.is_file():
         return path
     examples = bundled(folder)
-    if str(given) in examples:
-        return examples[str(given)]
+    if (name := spelled(str(given), examples)) in examples:
+        return examples[name]
     problem = "this is a folder, not a file" if path.is_dir() else "no such file"
     if near := [suffix for suffix in _SUFFIXES if Path(f"{path}{suffix}").is_file()]:
         raise InputError(f'{given}: {problem}. Did you mean "{given}{near[0]}"?')

@@ -11,6 +11,7 @@ from ruamel.yaml import YAML, events
 
 from stream_sim.formats import yaml_file
 from stream_sim.support.errors import InputError
+from stream_sim.support.spelling import spelled
 
 Keys = tuple[str | int, ...]
 _Edit = tuple[int, int, str]  # a span of the text, and what takes its place
@@ -43,6 +44,7 @@ def yaml_text(data: Any, is_inline: bool = False) -> str:
 
 def edited(text: str, data: Any) -> str:
     """The text that reads as `data`. It is read anew after each edit, since one at an anchor changes its aliases."""
+    data = _as_typed(data, yaml_file.parse(text, "").data)
     with suppress(InputError):  # a block that is written anew may take with it an anchor that is still needed
         for _ in range(_MOST_EDITS):
             if (now := yaml_file.parse(text, "").data) == data:
@@ -57,7 +59,8 @@ def lines_of(text: str, places: Sequence[Keys]) -> Iterator[tuple[int, Keys]]:
     root = _tree(text)
     for keys in places:
         node, outer = root, 0
-        for depth, key in enumerate(keys):
+        for depth, ours in enumerate(keys):
+            key = spelled(ours, node.children)
             if key not in node.children:  # it comes from an anchor
                 node = node.children.get("<<", node)
                 break
@@ -65,6 +68,16 @@ def lines_of(text: str, places: Sequence[Keys]) -> Iterator[tuple[int, Keys]]:
                 outer = depth + 1
             node = node.children[key]
         yield text.count("\n", 0, node.end), keys[outer:]
+
+
+def _as_typed(data: Any, typed: Any) -> Any:
+    """`data`, with its keys in the letter case that they have in `typed`."""
+    if isinstance(data, dict) and isinstance(typed, dict):
+        keys = {key: spelled(key, typed.keys() - data.keys()) if key not in typed else key for key in data}
+        return {keys[key]: _as_typed(value, typed.get(keys[key])) for key, value in data.items()}
+    if isinstance(data, list) and isinstance(typed, list) and len(data) == len(typed):
+        return list(map(_as_typed, data, typed))
+    return data
 
 
 def _first_edit(text: str, node: _Node, now: Any, wanted: Any) -> _Edit:

@@ -22,6 +22,7 @@ from stream_sim.formats.pytorch import is_module
 from stream_sim.formats.text_file import read_text
 from stream_sim.formats.yaml_schema import MAX_VALUES, Schema, describe, unexpected
 from stream_sim.support.errors import InputError
+from stream_sim.support.spelling import folded, spelled
 
 MAX_DEPTH = 32
 
@@ -42,15 +43,31 @@ class YamlNode:
     path: str = ""
 
     def __getitem__(self, key: str | int) -> "YamlNode":
-        """The value under `key`. If the file has none, this is still the nearest place to blame."""
+        """The value under `key`, in any letter case. If the file has none, this is the nearest place to blame."""
         data: Any = self.data
-        if isinstance(self.data, dict) and key in data:
+        if isinstance(self.data, dict) and (key := spelled(key, data)) in data:
             path = f"{self.path}.{key}" if self.path else str(key)
         elif isinstance(self.data, list) and key in range(len(data)):
             path = f"{self.path}[{key}]"
         else:
             return self
         return YamlNode(data[key], self.file, data.lines[key] if self.line else None, path)
+
+    def __contains__(self, key: str) -> bool:
+        """In any letter case. Before validation, a value may have any shape."""
+        return isinstance(self.data, dict) and any(folded(each) == folded(key) for each in self.data)
+
+    def get(self, key: str) -> Any:
+        """The data under `key`, or None."""
+        node = self[key]
+        return None if node is self else node.data
+
+    def rename(self, old: str, new: str) -> None:
+        """Gives a key another name in place, unless that is taken. It keeps its line."""
+        if old in self and new not in self and (key := spelled(old, self.data)) in self.data:
+            self.data[new] = self.data.pop(key)
+            if self.line:
+                self.data.lines[new] = self.data.lines[key]
 
     @property
     def where(self) -> str:
@@ -133,6 +150,8 @@ def _syntax_error(error: MarkedYAMLError, text: str, label: str) -> InputError:
     line = text[text.rfind("\n", 0, mark.index) + 1 :].partition("\n")[0]
     if "\t" in line[: mark.column + 1]:
         problem = "YAML does not allow a tab here. Use spaces."
+    elif line.startswith("```"):
+        problem = "this is the fence of a code block. Remove it, and the one at the end."
     elif "alias" in (error.context or ""):
         problem = 'a "*" begins an alias in YAML. Put a glob in quotes.'
     else:
@@ -228,8 +247,9 @@ class _Builder:
         for base in bases if isinstance(bases, list) else [bases]:
             if not isinstance(base, _Dict):
                 raise InputError(f'{self.label}:{data.lines["<<"]}: "<<" takes keys, as in `<<: *base`.')
+            given = {folded(key) for key in data}
             for key in base:
-                if key not in data:
+                if folded(key) not in given:
                     data[key], data.lines[key] = base[key], base.lines[key]
 
     def add(self, event: Any, count: int) -> None:

@@ -1,6 +1,7 @@
 """What the schemas of YAML files are made of.
 
 Each validator raises a ValueError that is worded for the user, and tells JSON Schema what it takes.
+Our keys and words may be typed in any letter case, and are spelled our way once validated.
 """
 
 import math
@@ -8,7 +9,7 @@ import re
 from collections.abc import Callable
 from fractions import Fraction
 from inspect import signature
-from typing import Annotated, Any, Literal, TypeVar, Union
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union
 
 from pydantic import (
     AfterValidator,
@@ -23,12 +24,14 @@ from pydantic import (
 
 from stream_sim.model.loops import LOOPS
 from stream_sim.support.errors import did_you_mean
+from stream_sim.support.spelling import folded, spelled
 
 MAX_VALUES = 500_000  # in one file, with every alias written out
 
 _NO_VALUE = "has no value. Give one, or leave it out if it is optional."
 
 T = TypeVar("T")
+V = TypeVar("V")
 
 
 class _UnderKeyError(ValueError):
@@ -43,6 +46,7 @@ class Schema(BaseModel):
     """Keys with values. Unknown, missing and empty keys are refused."""
 
     model_config = {"extra": "forbid"}
+    null_is_not_given: ClassVar[bool] = False
 
     @model_validator(mode="before")
     @classmethod
@@ -50,16 +54,36 @@ class Schema(BaseModel):
         fields = cls.model_fields
         if not isinstance(data, dict):
             raise unexpected(data, f"keys with values ({', '.join(fields)})")
+        data = {spelled(key, fields): value for key, value in _distinct_keys(data).items()}
         for key, value in data.items():
             if key not in fields:
                 raise _UnderKeyError(key, f"unknown key. {did_you_mean(key, fields)}")
             # A list whose entries are all commented out is no slip, as long as none is its default.
-            if value is None and fields[key].default_factory is not list:
+            if value is None and fields[key].default_factory is not list and not cls.null_is_not_given:
                 raise _UnderKeyError(key, _NO_VALUE)
+        data = without_nulls(data)
         for key, field in fields.items():
             if field.is_required() and key not in data:
                 raise ValueError(f'"{key}" is missing. Add it, as in `{key}: {(field.examples or ["..."])[0]}`.')
-        return {key: value for key, value in data.items() if value is not None}
+        return data
+
+
+class ForeignSchema(Schema):
+    """Of another tool's file, where null stands for a key that is left out."""
+
+    null_is_not_given = True
+
+
+def _distinct_keys(data: Any) -> Any:
+    first: dict[str, str] = {}
+    for key in data if isinstance(data, dict) else ():
+        if (other := first.setdefault(folded(key), key)) != key:
+            raise _UnderKeyError(key, f'this is given twice, first as "{other}". Keep one.')
+    return data
+
+
+def without_nulls(data: Any) -> Any:
+    return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
 
 
 def describe(value: Any) -> str:
@@ -112,8 +136,8 @@ def whole(least: int, most: int, *words: str) -> PlainValidator:
     expected = " or ".join([f"a whole number from {least} to {most:,}", *(f'"{word}"' for word in words)])
 
     def validate(value: Any) -> int | str:
-        if value in words:
-            return value
+        if (word := spelled(value, words)) in words:
+            return word
         # "1.000" is refused: it is a thousand in much of the world.
         number = re.fullmatch(r"\+?\d{1,20}(_\d{3}){0,6}(\.\d\d?)?([eE]\+?\d\d?)?", text_of(value, expected))
         if not number or Fraction(value).denominator != 1 or not least <= Fraction(value) <= most:
@@ -126,9 +150,9 @@ def whole(least: int, most: int, *words: str) -> PlainValidator:
 
 def one_of(*words: str) -> PlainValidator:
     def validate(value: Any) -> str:
-        if value not in words:
+        if (word := spelled(value, words)) not in words:
             raise unexpected(value, "one of " + ", ".join(words))
-        return value
+        return word
 
     return scalar(validate, enum=list(words))
 
@@ -139,8 +163,8 @@ def by_shape(expected: str, forms: dict[type, Any], *words: str) -> PlainValidat
     adapters = {shape: TypeAdapter(form) for shape, form in forms.items()}
 
     def validate(value: Any, info: ValidationInfo) -> Any:
-        if value in words:
-            return value
+        if (word := spelled(value, words)) in words:
+            return word
         for shape, adapter in adapters.items():
             if isinstance(value, shape):
                 return adapter.validate_python(value, context=info.context)
@@ -196,3 +220,5 @@ Loop = Annotated[str, one_of(*LOOPS)]
 Listed = Annotated[list[T], BeforeValidator(_as_list), _OrBare()]
 """A list. A single entry needs no brackets."""
 Distinct = Annotated[Listed[T], AfterValidator(_distinct)]
+Keyed = Annotated[dict[T, V], BeforeValidator(_distinct_keys)]
+"""A dict whose keys are words of ours, such as loops."""

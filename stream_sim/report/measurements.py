@@ -6,7 +6,7 @@ import statistics
 from pathlib import Path
 from typing import NamedTuple
 
-from stream_sim.formats.csv_file import read_table
+from stream_sim.formats.csv_file import Numbers, read_table
 from stream_sim.formats.text_file import read_text
 from stream_sim.report.profiles import read_profile
 from stream_sim.support.errors import InputError
@@ -63,7 +63,13 @@ def _table(path: Path, text: str, clock_hz: float) -> tuple[list[tuple[str, floa
             )
     time, unit = units.popitem()
     width = max(index for index, title in enumerate(header, 1) if title)  # none hides the 024 of 1,024
-    samples = [_sample(f"{path}:{n}", row, width, names[0], time, separator) for n, row in body if row != header]
+    cells = [
+        (f"{path}:{n}", *_cells(f"{path}:{n}", row, width, names[0], time, separator))
+        for n, row in body
+        if row != header
+    ]
+    numbers = Numbers((text for *_, text in cells), separator)
+    samples = [(name, _time(where, text, numbers)) for where, name, text in cells]
     if not samples:
         raise InputError(f"{path}:{line}: no row follows the header. Add one for each layer.")
     scale = 1e6 / clock_hz if unit == "cycles" else _US_PER_UNIT[unit]
@@ -82,22 +88,24 @@ def _columns(header: list[str]) -> tuple[list[int], dict[int, str]]:
     return names, {n: match[1] for n, title in titles.items() if (match := _TIME.fullmatch(title))}
 
 
-def _sample(where: str, row: list[str], width: int, name: int, time: int, separator: str) -> tuple[str, float]:
+def _cells(where: str, row: list[str], width: int, name: int, time: int, separator: str) -> tuple[str, str]:
     if any(row[width:]):
         raise InputError(
             f"{where}: this row has more cells than the header. Quote any cell with a {separator!r} in it."
         )
     if len(row) <= max(name, time) or not row[name] or not row[time]:
         raise InputError(f"{where}: this row lacks a name or a time. Complete it, or remove it.")
-    text = row[time]
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}" if separator != ";" else r"[1-9]\d{0,2}[,.]\d{3}", text):
-        raise InputError(f'{where}: "{text}" may have a decimal mark or a thousands mark. Drop it, or add a last 0.')
+    return row[name], row[time]
+
+
+def _time(where: str, text: str, numbers: Numbers) -> float:
+    plain = numbers.plain(text, where)
     try:
-        value = float(text.replace(",", ".") if "." not in text else text)
+        value = float(plain)
     except ValueError:
         value = math.nan
     if not 0 <= value <= MAX_TIME:
         raise InputError(
             f'{where}: "{text}" is not a time. Write a number such as 1234.5, with its unit in the header.'
         )
-    return row[name], value
+    return value

@@ -180,7 +180,7 @@ def _read(text: str, scale_of: Callable[[str], Scale], kind: str, usual: tuple[s
     match = _QUANTITY.fullmatch(plain)
     if not match or re.match(r"\d", match[2]) or re.search(r"\d[⁰¹²³⁴-⁹]", text):
         raise InputError(f'"{text}" is not a number with a unit, such as "8 {usual[0]}".')
-    number, unit = match[1], match[2].replace(" per ", "/").replace(" ", "")
+    number, unit = match[1], re.sub("(?i) per ", "/", match[2]).replace(" ", "")
     if not unit:
         cures = " or ".join(f'"{number} {example}"' for example in usual)
         raise InputError(f'"{text}" has no unit. Write {cures}.')

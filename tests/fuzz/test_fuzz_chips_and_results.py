@@ -9,13 +9,14 @@ from pathlib import Path
 
 import pytest
 from damage import ROUNDS, TOKENS, damaged_bytes, damaged_text
-from peer_files import system
+from peer_files import older_core, system
 from toys import chain, chip
 
 import stream_sim
 from stream_sim import InputError
 from stream_sim.formats import yaml_file
 from stream_sim.formats.examples import bundled
+from stream_sim.formats.hardware.reader import read_hardware
 from stream_sim.utils import load_scme
 
 STORED = Path(__file__).parents[1] / "promises" / "format_1"
@@ -131,7 +132,13 @@ def test_the_chips_of_peers(tmp_path):
         runs_by_the_rules,
         ROUNDS // 4,
     )
-    fuzz(tmp_path / "chip.cfg", [SCALESIM], runs_by_the_rules, ROUNDS // 4)
+    version_1 = SCALESIM.replace("SzkB: 64", "Sz: 64, 128").replace("SzkB", "Sz")
+    fuzz(tmp_path / "chip.cfg", [SCALESIM, version_1], runs_by_the_rules, ROUNDS // 4)
+
+
+def test_older_cores_and_keys_in_capitals(tmp_path):
+    samples = [yaml_file.parse(json.dumps(each).upper(), "").data for each in (older_core(), chip(cores=2))]
+    fuzz(tmp_path / "chip.yaml", samples, read_hardware)
 
 
 def test_mappings(tmp_path):

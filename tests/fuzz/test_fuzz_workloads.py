@@ -64,6 +64,7 @@ first,17,19,3,5,4,1024,2,
 second_DP,8,8,3,3,16,1,1,
 """
 PRODUCTS = "Layer,M,N,K,Sparsity\nfirst,128,1024,64,1:1\nsecond,16,32,2000,2:4\n"
+BY_POSITION = "name,H,W,R,S,C,K,U,V\nfirst,21,31,3,3,4,8,2,1\nsecond_DP,9,7,3,1,4,6,2\n"
 ASV = "ifmap,32,16,3\nifmap3d,8,8,4,2\n16,3,5,2,False\n1024,4,4,1,True\n4,3,3,3,2,True\n2,64,32\n4,4,16,8\n"
 TIMES = "layer,time_us\nfirst,1234.5\nsecond,20\nfirst,1240.25\n"
 PROFILE = json.dumps([{"cat": "Node", "name": f"{name}_kernel_time", "dur": 12} for name in "aba"])
@@ -201,7 +202,14 @@ def test_damaged_onnx_models(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("list.yaml", LAYER_LIST), ("zigzag.yaml", ZIGZAG), ("conv.csv", TOPOLOGY), ("mnk.csv", PRODUCTS), ("a.txt", ASV)],
+    [
+        ("list.yaml", LAYER_LIST),
+        ("zigzag.yaml", ZIGZAG),
+        ("conv.csv", TOPOLOGY),
+        ("mnk.csv", PRODUCTS),
+        ("a.txt", ASV),
+        ("strides.csv", BY_POSITION),
+    ],
     ids=lambda value: value.split()[0],
 )
 def test_damaged_lists_of_layers(tmp_path, name, text):

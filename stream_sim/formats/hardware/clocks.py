@@ -7,6 +7,7 @@ from stream_sim.formats.hardware.schema import CoreTypeEntry
 from stream_sim.formats.yaml_file import YamlNode
 from stream_sim.model.hardware.accelerator import CoreType, MemoryLevel
 from stream_sim.support.errors import did_you_mean
+from stream_sim.support.spelling import spelled
 
 NOMINAL = "nominal"
 MAX_CLOCK_RATIO = 1000
@@ -29,7 +30,7 @@ def at_operating_point(core: CoreType, entry: CoreTypeEntry, node: YamlNode, chi
         raise node["voltage"].error(
             'this only says at which voltage the energies hold. Give "operating_points" to run at another.'
         )
-    if (name := entry.operating_point or NOMINAL) in points:
+    if (name := spelled(entry.operating_point or NOMINAL, [NOMINAL, *points])) in points:
         assert entry.voltage is not None
         clock_hz, core = points[name].clock, _at_voltage(core, points[name].voltage / entry.voltage)
     elif name != NOMINAL:

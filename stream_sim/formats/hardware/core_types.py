@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Container, Iterable, Sequence
+from typing import TypeVar
 
 from stream_sim.formats.hardware.clocks import at_operating_point, in_own_cycles
 from stream_sim.formats.hardware.schema import (
@@ -34,9 +35,12 @@ from stream_sim.model.hardware.accelerator import (
 from stream_sim.model.hardware.macros import CELLS, DIMENSIONS, with_macros
 from stream_sim.model.loops import KINDS, LOOPS, ROLES, Role
 from stream_sim.support.errors import did_you_mean
+from stream_sim.support.spelling import spelled
 from stream_sim.support.units import MAX_BITS, format_bits
 
 MAX_ACCUMULATOR_BITS = 256
+
+T = TypeVar("T")
 
 
 def build_core_type(name: str, entry: CoreTypeEntry, node: YamlNode, chip_hz: float) -> CoreType:
@@ -99,7 +103,7 @@ def _macro(entry: MacroEntry) -> Macro:
 
 
 def _check_macro_core(core: CoreType, node: YamlNode) -> None:
-    if (core.runs is None and "runs" in node.data) or set(core.runs or ()) & (set(KINDS) - {"conv", "matmul"}):
+    if (core.runs is None and "runs" in node) or set(core.runs or ()) & (set(KINDS) - {"conv", "matmul"}):
         raise node["runs"].error("a macro runs only convolutions and matmuls. Give the rest to another core type.")
     for index, memory in enumerate(core.memories):
         if memory.name == CELLS:
@@ -126,8 +130,7 @@ def _widths(entry: CoreTypeEntry, array: dict[str, int], node: YamlNode) -> tupl
             if along is None and len(array) > 1:
                 sides = " or ".join(array)
                 raise node[index].error(f'say which side of the array has the further lanes. Add "along": {sides}.')
-            along = along or next(iter(array))
-            check_dimension(along, array, node[index]["along"])
+            along = dimension_of(along or next(iter(array)), array, node[index]["along"])
             check_array(array | {along: array[along] * round(given.speed)}, node[index]["speed"])
         elif along is not None:
             raise node[index]["along"].error('only a "speed" above 1 adds lanes. Leave it out.')
@@ -137,9 +140,7 @@ def _widths(entry: CoreTypeEntry, array: dict[str, int], node: YamlNode) -> tupl
 
 
 def _memory(entry: MemoryEntry, array: dict[str, int], node: YamlNode) -> MemoryLevel:
-    shared_by = list(array) if entry.shared_by is None else entry.shared_by
-    for index, dimension in enumerate(shared_by):
-        check_dimension(dimension, array, node["shared_by"][index])
+    shared_by = tuple(array) if entry.shared_by is None else dimensions_of(entry.shared_by, array, node["shared_by"])
     holds = tuple(role for role in ROLES if role in entry.holds)
     if entry.keeps_overlap and "inputs" not in holds:
         raise node["keeps_overlap"].error("only tiles of inputs overlap, and this memory holds none. Leave it out.")
@@ -147,7 +148,7 @@ def _memory(entry: MemoryEntry, array: dict[str, int], node: YamlNode) -> Memory
         entry.name,
         entry.size,
         holds,
-        tuple(dimension for dimension in array if dimension in shared_by),
+        shared_by,
         *entry.pj_per_bit,
         ports=_listed_ports(entry, holds, node["ports"]) if entry.ports else _short_ports(entry, holds),
         keeps_overlap=entry.keeps_overlap,
@@ -190,14 +191,13 @@ def _listed_ports(entry: MemoryEntry, holds: tuple[Role, ...], node: YamlNode) -
 
 def _dataflow(entry: dict[str, Unrolled], array: dict[str, int], node: YamlNode) -> Dataflow:
     unrollings = {}
-    for dimension, loops in entry.items():
-        check_dimension(dimension, array, node[dimension])
+    for dimension, (loops, place) in by_dimension(entry, array, node).items():
         if isinstance(loops, str):
             unrollings[dimension] = Unrolling(dimension, ())
             continue
         factors = tuple(loops.values()) if isinstance(loops, dict) else None
         if factors and math.prod(factors) > array[dimension]:
-            raise node[dimension].error(
+            raise place.error(
                 f"these factors need {math.prod(factors)} PEs, but {dimension} has {array[dimension]}. "
                 "Lower them, or list the loops without factors."
             )
@@ -210,9 +210,26 @@ def check_array(array: dict[str, int], node: YamlNode) -> None:
         raise node.error(f"a core can have at most {MAX_PES:,} PEs. Use several cores.")
 
 
-def check_dimension(dimension: str, array: dict[str, int], node: YamlNode) -> None:
-    if dimension not in array:
-        raise node.error(f'the array has no dimension "{dimension}". {did_you_mean(dimension, array)}')
+def dimension_of(name: str, array: dict[str, int], node: YamlNode) -> str:
+    if (dimension := spelled(name, array)) not in array:
+        raise node.error(f'the array has no dimension "{name}". {did_you_mean(name, array)}')
+    return dimension
+
+
+def dimensions_of(names: Sequence[str], array: dict[str, int], node: YamlNode) -> tuple[str, ...]:
+    """In the array's order."""
+    named = {dimension_of(name, array, node[index]) for index, name in enumerate(names)}
+    return tuple(dimension for dimension in array if dimension in named)
+
+
+def by_dimension(values: dict[str, T], array: dict[str, int], node: YamlNode) -> dict[str, tuple[T, YamlNode]]:
+    """Each value and its place, under the array's own name for its dimension."""
+    found = {}
+    for name, value in values.items():
+        if (dimension := dimension_of(name, array, node[name])) in found:
+            raise node[name].error(f'"{dimension}" is given twice. Keep one.')
+        found[dimension] = value, node[name]
+    return found
 
 
 def _check_systolic(core_type: CoreType, node: YamlNode) -> None:

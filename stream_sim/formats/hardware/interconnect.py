@@ -10,6 +10,7 @@ from stream_sim.formats.yaml_file import YamlNode
 from stream_sim.model.hardware.accelerator import Direction, Link
 from stream_sim.model.hardware.core_names import format_cores
 from stream_sim.support.errors import did_you_mean
+from stream_sim.support.spelling import spelled
 
 MAX_LINKS = 16_384
 MAX_NETWORKS = 16
@@ -139,11 +140,15 @@ def _links(entry: LinkEntry, rows: _Rows, ends: Ends, node: YamlNode) -> list[Li
 def _members(entry: LinkEntry, ends: Ends, node: YamlNode) -> _Rows:
     if grid := entry.mesh or entry.torus:
         return _grid_rows(grid, entry.topology, ends, node[entry.topology])
-    return [_ids(entry.between or entry.ring or entry.bus or [], ends, node[entry.topology])]
+    members = _ids(entry.between or entry.ring or entry.bus or [], ends, node[entry.topology])
+    if not entry.between and len(set(members)) < len(members):
+        raise node[entry.topology].error("a name is listed twice. Keep one.")
+    return [members]
 
 
 def _ids(members: Sequence[int | str], ends: Ends, node: YamlNode) -> list[int]:
     check_core_ids((end for end in members if isinstance(end, int)), ends.core_count, node)
+    members = [spelled(end, ends.ids) for end in members]
     for index, end in enumerate(members):
         if isinstance(end, str) and end not in ends.ids:
             raise node[index].error(
@@ -162,7 +167,7 @@ def _grid_rows(grid: Grid | list[list[int | str]], noun: str, ends: Ends, node: 
     for index, row in enumerate(grid):
         if len(row) != len(grid[0]):
             raise node[index].error(f"every row needs {len(grid[0])} cores, as the first has.")
-        for end in row:
+        for end in (spelled(end, ends.ids) for end in row):
             if end in seen:
                 label = f"core {end}" if isinstance(end, int) else f'"{end}"'
                 raise node[index].error(f"{label} is in the {noun} twice. Keep one.")

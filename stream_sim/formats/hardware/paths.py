@@ -3,13 +3,14 @@
 import difflib
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any, NamedTuple
 
 from stream_sim.formats.hardware.schema import HardwareFile
 from stream_sim.formats.json_schema import AsWritten
+from stream_sim.support.spelling import folded, spelled
 
 Keys = tuple[str | int, ...]
 Change = tuple[Keys, Any]
@@ -84,11 +85,22 @@ def _json_schema() -> Form:
 
 
 def matches(path: str, locations: list[Location]) -> list[Location]:
-    """A path may hold globs, and leave out its beginning, unless that leaves one word with several meanings."""
-    words = re.sub(r"\[([^\]]*)\]", r".\1", path).split(".")
+    """A path may hold globs, and leave out its beginning, unless that leaves one word with several meanings.
+
+    Its letter case is free, unless names differ in nothing else.
+    """
+    if found := _matches(path, locations, str):
+        return found
+    found = _matches(path, locations, folded)
+    names = {name for location in found for name in enumerate(location.names)}
+    return found if len({(depth, folded(name)) for depth, name in names}) == len(names) else []
+
+
+def _matches(path: str, locations: list[Location], fold: Callable[[str], str]) -> list[Location]:
+    words = re.sub(r"\[([^\]]*)\]", r".\1", fold(path)).split(".")
 
     def ends_so(location: Location) -> bool:
-        spelt = [(name, str(key)) for name, key in zip(location.names, location.keys, strict=True)]
+        spelt = [(fold(name), fold(str(key))) for name, key in zip(location.names, location.keys, strict=True)]
         left = words
         while left and spelt:
             names = spelt.pop()
@@ -134,13 +146,28 @@ def with_changes(data: Any, changes: Iterable[Change]) -> Any:
         entry = data
         for parent in parents:
             entry = entry.setdefault(parent, {}) if isinstance(entry, dict) else entry[parent]
-        entry[key] = unshared(value)
+        entry[key] = respelled(value, (*parents, key))
         for both, each_way in RIVALS.items() if isinstance(entry, dict) else ():
             if key in each_way and both in entry:
                 entry.update(dict.fromkeys(set(each_way) - set(entry), entry.pop(both)))
             for rival in each_way if key == both else ():
                 entry.pop(rival, None)
     return data
+
+
+def respelled(data: Any, keys: Keys = ()) -> Any:
+    """A copy of the value at `keys`, with our keys spelled our way, so that code can name them."""
+    if isinstance(data, list):
+        return [respelled(entry, (*keys, index)) for index, entry in enumerate(data)]
+    if not isinstance(data, dict):
+        return data
+    allowed, copy = _keys_allowed(keys), {}
+    for key, value in data.items():
+        ours = spelled(key, allowed)
+        copy[key if ours in data or ours in copy else ours] = respelled(
+            value, (*keys, ours)
+        )  # two stay two, to be refused
+    return copy
 
 
 def unshared(data: Any) -> Any:

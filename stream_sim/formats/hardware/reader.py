@@ -23,6 +23,7 @@ from stream_sim.formats.text_file import read_text
 from stream_sim.formats.yaml_file import Repeat, YamlNode
 from stream_sim.model.hardware.accelerator import Accelerator, Compression, CoreType, Host, Software
 from stream_sim.support.errors import InputError, did_you_mean
+from stream_sim.support.spelling import spelled
 from stream_sim.support.units import frequency_hz
 
 _HOST_OPS_PER_SECOND, _HOST_OP_ENERGY_PJ = 10e9, 10.0  # a modest CPU core with short vectors
@@ -65,7 +66,7 @@ def _from_scalesim(path: Path, label: str) -> Accelerator:
 
 
 def _any_format(root: YamlNode, repeats: list[Repeat], folder: Path | None, default_name: str) -> Accelerator:
-    if is_peer_file(root.data):
+    if is_peer_file(root):
         return read_peer_file(root, repeats, folder, default_name)
     yaml_file.refuse_repeats(repeats)
     return _accelerator(root, default_name)
@@ -129,7 +130,7 @@ def _check_names(ends: Ends, offchip_count: int, nodes: list[YamlNode]) -> None:
 def _clock_hz(root: YamlNode) -> float:
     """Other quantities need the clock, so it is read ahead. Validation then reports a bad or missing one."""
     try:
-        return frequency_hz(str(root.data.get("clock")))
+        return frequency_hz(str(root.get("clock")))
     except InputError:
         return 1e9
 
@@ -144,7 +145,7 @@ def _cores(file: HardwareFile, root: YamlNode) -> tuple[CoreType, ...]:
     for index, entry in enumerate(file.cores):
         node = root["cores"][index]
         name, count = (entry, 1) if isinstance(entry, str) else (entry.type, entry.count)
-        if name not in types:
+        if (name := spelled(name, types)) not in types:
             raise node["type"].error(f'there is no core type "{name}". {did_you_mean(name, types)}')
         cores += [types[name]] * count
         if len(cores) > MAX_CORES:

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, TypeAdapter, model_validator
 from stream_sim.formats.yaml_schema import (
     Distinct,
     Flag,
+    Keyed,
     Loop,
     Name,
     Schema,
@@ -28,6 +29,7 @@ from stream_sim.model.onnx_ops import onnx_ops
 from stream_sim.model.patterns import ANY_PATTERN, pattern_of
 from stream_sim.support import units
 from stream_sim.support.errors import did_you_mean
+from stream_sim.support.spelling import spelled
 
 MAX_CORES = 1024
 MAX_PORTS = 256
@@ -45,23 +47,27 @@ _FUSED_ACTIVATIONS = ("Silu", "Swish", "Gelu")  # which exporters write as sever
 
 
 def _kind_or_op(name: str) -> str:
+    """A kind goes before an op type of the same letters, unless that is spelled exactly: "Conv" is the op type."""
     if name not in ("all", *KINDS) and name not in onnx_ops():
+        name = spelled(name, ("all", *KINDS))
+    if name not in ("all", *KINDS) and (name := spelled(name, onnx_ops())) not in onnx_ops():
         hint = did_you_mean(name, [*onnx_ops(), *KINDS])
         raise ValueError(f'"{name}" is neither a kind of layer ({", ".join(KINDS)}) nor an ONNX op type. {hint}')
     return name
 
 
 def _activation(name: str) -> str:
-    if name not in ("all", *_FUSED_ACTIVATIONS) and name not in onnx_ops():
+    name = spelled(name, ("all", *_FUSED_ACTIVATIONS))
+    if name not in ("all", *_FUSED_ACTIVATIONS) and (name := spelled(name, onnx_ops())) not in onnx_ops():
         raise ValueError(f'"{name}" is not an ONNX op type. {did_you_mean(name, [*onnx_ops(), *_FUSED_ACTIVATIONS])}')
     return name
 
 
 def _skipped(text: str) -> str:
-    words = {word.lower(): word for word in (ANY_PATTERN, "weights", "inputs")}
-    if not (found := pattern_of(text) or words.get(text.lower())):
-        raise unexpected(text, f'a pattern such as "2:4", or one of {", ".join(words.values())}')
-    return str(found)
+    words = ANY_PATTERN, "weights", "inputs"
+    if not (pattern := pattern_of(text)) and spelled(text, words) not in words:
+        raise unexpected(text, f'a pattern such as "2:4", or one of {", ".join(words)}')
+    return str(pattern or spelled(text, words))
 
 
 def _end(value: Any) -> int | str:
@@ -129,7 +135,7 @@ CoreGroups = Annotated[
 _Flattened = Annotated[Distinct[Loop], entries(1)]
 Unrolled = Annotated[
     str | list[str] | dict[str, int],
-    by_shape("loops", {str: _Flattened, list: _Flattened, dict: Annotated[dict[Loop, PeCount], entries(1)]}, "any"),
+    by_shape("loops", {str: _Flattened, list: _Flattened, dict: Annotated[Keyed[Loop, PeCount], entries(1)]}, "any"),
 ]
 
 _Role = Annotated[Role, one_of(*ROLES)]
@@ -137,7 +143,7 @@ Holds = Annotated[Distinct[_Role], entries(1)]
 _Flows = Annotated[Distinct[Annotated[Flow, one_of(*FLOWS)]], entries(1)]
 Carried = Annotated[
     list[Flow] | dict[Role, list[Flow]],
-    by_shape("flows", {str: _Flows, list: _Flows, dict: Annotated[dict[_Role, _Flows], entries(1)]}),
+    by_shape("flows", {str: _Flows, list: _Flows, dict: Annotated[Keyed[_Role, _Flows], entries(1)]}),
 ]
 
 
@@ -245,7 +251,7 @@ class FunctionTimesEntry(_Block):
 
 
 class InstructionEntry(_Block):
-    granule: Annotated[dict[Loop, PeCount], entries(1)] | None = None
+    granule: Annotated[Keyed[Loop, PeCount], entries(1)] | None = None
     overhead: _InstructionTime | None = None
     least: _InstructionTime | None = None
     least_with_weights: _InstructionTime | None = None

@@ -7,6 +7,7 @@ from stream_sim.formats.yaml_file import YamlNode
 from stream_sim.model.hardware.accelerator import CoreType, SharedMemory
 from stream_sim.model.loops import ROLES
 from stream_sim.support.errors import did_you_mean
+from stream_sim.support.spelling import spelled
 
 
 def build_shared_memories(
@@ -15,8 +16,9 @@ def build_shared_memories(
     """Each group is a memory's name, its cores, and where the file says so."""
     shared = []
     taken: set[tuple[int, str]] = set()
-    for name, members, node in groups:
+    for typed, members, node in groups:
         check_core_ids(members, len(cores), node["cores"])
+        name = spelled(typed, [memory.name for memory in cores[members[0]].memories])
         figures = {core: _shared_figures(name, core, cores[core], node["memory"]) for core in members}
         for core in members:
             if figures[core] != figures[members[0]]:

@@ -6,13 +6,14 @@ from collections.abc import Mapping
 
 import onnx
 
-from stream_sim.formats.layers.layer_ops import OPS, LayerCall, Op
+from stream_sim.formats.layers.layer_ops import OPS, LayerCall
 from stream_sim.formats.layers.layer_schema import LayerListFile, ListEntry
 from stream_sim.formats.layers.onnx_builder import Array, OnnxBuilder
 from stream_sim.formats.yaml_file import YamlNode
 from stream_sim.model.workload.limits import MAX_ELEMENTS
 from stream_sim.model.workload.views import Shape
 from stream_sim.support.errors import InputError, did_you_mean
+from stream_sim.support.spelling import spelled
 
 _INPUT = "input"
 _MAKE_FEATURE_MAPS = ("conv", "maxpool", "avgpool")
@@ -26,7 +27,7 @@ def layer_list_model(root: YamlNode, input_shapes: Mapping[str, Shape]) -> onnx.
     if file.input:
         network.results[_INPUT] = network.input(_INPUT, file.input, root["input"])
     nodes = [root["layers"][index] for index in range(len(file.layers))]
-    entries = [node.validate(_op(node).entry) for node in nodes]
+    entries = list(map(_entry, nodes))
     for name, entry, node in zip(_names(entries, nodes), entries, nodes, strict=True):
         network.add(name, entry, node)
     for name in input_shapes:
@@ -38,13 +39,13 @@ def layer_list_model(root: YamlNode, input_shapes: Mapping[str, Shape]) -> onnx.
     return model
 
 
-def _op(node: YamlNode) -> Op:
-    op = node.data.get("op") if isinstance(node.data, dict) else None
+def _entry(node: YamlNode) -> ListEntry:
+    op = spelled(node.get("op"), OPS)
     if not isinstance(op, str):
         raise node.error('each layer needs an "op", as in `{op: conv, channels: 64, kernel: 3}`.')
     if op not in OPS:
         raise node["op"].error(f'there is no op "{op}". {did_you_mean(op, OPS, len(OPS))}')
-    return OPS[op]
+    return node.validate(OPS[op].entry).model_copy(update={"op": op})
 
 
 def _names(entries: list[ListEntry], nodes: list[YamlNode]) -> list[str]:
@@ -93,7 +94,7 @@ class _Network:
             return [self.input(f"{name}.{_INPUT}{suffix}", entry.input, node["input"]) for suffix in suffixes]
         if not self.results:
             raise node.error("nothing comes before this layer. Give it or the file an `input: [1, 3, 224, 224]`.")
-        names = entry.reads or [next(reversed(self.results))]
+        names = [spelled(name, self.results) for name in entry.reads or ()] or [next(reversed(self.results))]
         for index, source in enumerate(names):
             if source not in self.results:
                 hint = did_you_mean(source, self.results)

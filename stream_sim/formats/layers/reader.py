@@ -45,11 +45,11 @@ def read_layers(
     else:
         root = yaml_file.load(source, label, or_list=True)
         if isinstance(root.data, list):
-            if isinstance(root[0].data, dict) and "op" in root[0].data:
+            if "op" in root[0]:
                 raise root.error('a list of layers needs the key "layers" above it.')
             _refuse_shapes(label, shapes)
             return zigzag_workload(root, name), [], patterns
-        if "networks" in root.data:
+        if "networks" in root:
             raise root.error("this is a scenario, and here one network is needed. Give one of its workloads.")
         model, notes = layer_list_model(root, shapes), []
     model.graph.name = model.graph.name or name

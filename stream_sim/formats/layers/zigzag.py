@@ -20,6 +20,7 @@ _OWN_WIDTHS = (
 _PADDED = "The file gives no padding, so windows that overhang the layer they read are centred on it: {}."
 _RESHAPED = "These read another layer's output in a different shape, which is taken as a reshape: {}."
 _UNJOINED = "These do not fit the layer that they name as their source, so they read an input of their own: {}."
+_RENAMED = "A name that is repeated gets its layer's id appended: {}."
 _OTHER_WIDTH = 'An operand has the width of its source\'s "O_final", not its own, in: {}.'
 
 
@@ -31,7 +32,7 @@ def zigzag_workload(root: YamlNode, name: str) -> Workload:
             raise root[index]["id"].error(f"another layer has the id {entry.id}. Give each its own.")
     if not entries:
         raise root.error("the list has no layers. Add one.")
-    network = _Network()
+    network = _Network({entry.name or f"Layer{own}" for own, (entry, _) in entries.items()})
     for layer_id in _in_order(entries, root):
         network.add(*entries[layer_id])
     return network.workload(name)
@@ -55,7 +56,8 @@ def _in_order(entries: dict[int, tuple[LayerEntry, YamlNode]], root: YamlNode) -
 
 
 class _Network:
-    def __init__(self) -> None:
+    def __init__(self, given_names: set[str]) -> None:
+        self._given_names = given_names
         self._layers: dict[int, Layer] = {}
         self._names: set[str] = set()
         self._unread: dict[str, Tensor] = {}
@@ -64,7 +66,9 @@ class _Network:
     def add(self, entry: LayerEntry, node: YamlNode) -> None:
         name, nest = entry.name or f"Layer{entry.id}", nest_of(entry, node)
         if name in self._names:
-            raise node["name"].error(f'another layer is called "{name}". Give each its own name.')
+            while name in self._names or name in self._given_names:
+                name += f"_{entry.id}"
+            self._notes[_RENAMED].append(name)
         self._names.add(name)
         inputs = tuple(self._input(name, operand, entry, nest) for operand in "IW" if operand in nest.axes)
         output = _own_operand(f"{name}[O]", nest.axes["O"], entry.operand_precision.O_final, "activation")

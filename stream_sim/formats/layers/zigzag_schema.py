@@ -3,11 +3,11 @@
 import re
 from typing import Annotated, NamedTuple
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from stream_sim.formats.layers.layer_schema import Count, Size
 from stream_sim.formats.yaml_file import YamlNode
-from stream_sim.formats.yaml_schema import Distinct, Name, Schema, entries, one_of, whole
+from stream_sim.formats.yaml_schema import Distinct, ForeignSchema, Keyed, Name, entries, one_of, whole, without_nulls
 from stream_sim.model.loops import Kind
 
 OPERATORS: dict[str, tuple[str, Kind]] = {
@@ -22,28 +22,31 @@ OPERATORS: dict[str, tuple[str, Kind]] = {
 }
 
 _Bits = Annotated[int, whole(1, 64)]
+_Loops = Distinct[Annotated[Name, AfterValidator(str.upper)]]
+_Pads = Annotated[list[Count], entries(2, 2), BeforeValidator(lambda pads: ["0", "0"] if pads is None else pads)]
+_Sources = Annotated[Keyed[Annotated[str, one_of("I", "W")], Count], BeforeValidator(without_nulls)]
 
 
-class Precision(Schema):
+class Precision(ForeignSchema):
     I: _Bits = Field(examples=[8])  # noqa: E741
     W: Annotated[int, whole(0, 64)] | None = None
     O: _Bits = Field(examples=[16])  # noqa: E741
     O_final: _Bits = Field(examples=[8])
 
 
-class LayerEntry(Schema):
+class LayerEntry(ForeignSchema):
     id: Count = Field(examples=[0])
     name: Name | None = None
     operator_type: Annotated[str, one_of(*OPERATORS)] = Field(examples=["Conv"])
     equation: Name = Field(examples=["O[b][k]+=W[k][c]*I[b][c]"])
-    loop_dims: Distinct[Name] = Field(examples=["[B, K, C]"])
+    loop_dims: _Loops = Field(examples=["[B, K, C]"])
     loop_sizes: list[Size] = Field(examples=["[1, 1000, 512]"])
     dimension_relations: list[Name] = Field(default_factory=list)
-    pr_loop_dims: Distinct[Name] = Field(default_factory=list)
+    pr_loop_dims: _Loops = Field(default_factory=list)
     pr_loop_sizes: list[Size] = Field(default_factory=list)
-    padding: list[Annotated[list[Count], entries(2, 2)]] = Field(default_factory=list)
+    padding: list[_Pads] = Field(default_factory=list)
     operand_precision: Precision = Field(examples=["{I: 8, W: 8, O: 16, O_final: 8}"])
-    operand_source: dict[Annotated[str, one_of("I", "W")], Count] = Field(default_factory=dict)
+    operand_source: _Sources = Field(default_factory=dict)
 
 
 class Relation(NamedTuple):
@@ -58,10 +61,10 @@ class Relation(NamedTuple):
 def operand_indices(node: YamlNode) -> dict[str, list[str]]:
     """From an equation: the upper-case indices of O, I and W."""
     operand = r"([OIW])((?:\[\w*\])+)"
-    match = re.fullmatch(rf"{operand}\+?={operand}[*+]{operand}", "".join(node.data.split()))
+    match = re.fullmatch(rf"{operand}\+?={operand}[*+]{operand}", "".join(node.data.upper().split()))
     if not match or match[1] != "O" or {match[3], match[5]} != {"I", "W"}:
         raise node.error("this is no equation of O, W and I. Write it as O[b][k]+=W[k][c]*I[b][c].")
-    return {match[group]: re.findall(r"\w+", match[group + 1].upper()) for group in (1, 3, 5)}
+    return {match[group]: re.findall(r"\w+", match[group + 1]) for group in (1, 3, 5)}
 
 
 def relations(node: YamlNode, loops: list[str], of_output: list[str]) -> dict[str, Relation]:

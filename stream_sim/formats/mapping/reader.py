@@ -41,7 +41,7 @@ def mapping_of(root: YamlNode, repeats: list[Repeat], workload: Workload | None)
         stacks=file.stacks if isinstance(file.stacks, str) else _stacks(file.stacks, root["stacks"]),
         rules=tuple(_rule(entry, root["layers"][index]) for index, entry in enumerate(file.layers)),
         prefetch=file.prefetch,
-        stacks_where=root["stacks"].where if "stacks" in root.data else f"{root.file}: stacks",
+        stacks_where=root["stacks"].where if "stacks" in root else f"{root.file}: stacks",
         priority=None if file.priority is None else () if file.priority == "deadline" else tuple(file.priority),
         priority_where=root["priority"].where if file.priority else Mapping.priority_where,
     )

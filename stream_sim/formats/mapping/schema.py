@@ -7,6 +7,7 @@ from pydantic import Field
 from stream_sim.formats.yaml_schema import (
     Distinct,
     Flag,
+    Keyed,
     Loop,
     Name,
     Schema,
@@ -27,7 +28,7 @@ _MOST = 2**31 - 1
 Index = Annotated[int, whole(0, _MOST)]
 Bits = Annotated[int, whole(1, 64)]
 Density = Annotated[float, number("the share that is not zero, from 0.000001 to 1", 1e-6, 1)]
-PerLoop = Annotated[dict[Loop, Annotated[int, whole(1, _MOST)]], entries(1)]
+PerLoop = Annotated[Keyed[Loop, Annotated[int, whole(1, _MOST)]], entries(1)]
 _Count = Annotated[int, whole(1, _MOST)]
 _Parts = Annotated[
     int | list[int],
@@ -35,7 +36,7 @@ _Parts = Annotated[
 ]
 Split = Annotated[
     str | dict[str, int | list[int]],
-    by_shape("parts per loop, as in {OY: 2}", {dict: Annotated[dict[Loop, _Parts], entries(1)]}, "none"),
+    by_shape("parts per loop, as in {OY: 2}", {dict: Annotated[Keyed[Loop, _Parts], entries(1)]}, "none"),
 ]
 Tile = Annotated[str | dict[str, int], by_shape("a size per loop, as in {OY: 1}", {dict: PerLoop}, "whole")]
 

@@ -9,7 +9,7 @@ from pydantic import Field, PlainValidator
 from stream_sim.formats.hardware.peers.notes import Notes
 from stream_sim.formats.mapping.schema import Index
 from stream_sim.formats.yaml_file import Repeat, YamlNode
-from stream_sim.formats.yaml_schema import Listed, Name, Schema, entries, text_of, unexpected
+from stream_sim.formats.yaml_schema import ForeignSchema, Listed, Name, entries, text_of, unexpected
 from stream_sim.model.loops import LOOPS, C, G
 from stream_sim.model.onnx_ops import onnx_ops
 from stream_sim.model.rules import Mapping, Rule, Sizes
@@ -37,9 +37,9 @@ def _cut(word: str) -> PlainValidator:
 
     def validate(value: Any) -> Cut:
         match = re.fullmatch(r"([A-Za-z]\w*) *, *(\S+)", text_of(value, expected))
-        if not match or not (match[2] == word or re.fullmatch("[1-9][0-9]{0,8}", match[2])):
+        if not match or not (match[2].lower() == word or re.fullmatch("[1-9][0-9]{0,8}", match[2])):
             raise unexpected(value, expected)
-        return Cut(match[1].upper(), match[2])
+        return Cut(match[1].upper(), match[2].lower())
 
     return PlainValidator(validate)
 
@@ -47,7 +47,7 @@ def _cut(word: str) -> PlainValidator:
 _Cores = Annotated[Listed[Index], entries(1)]
 
 
-class StreamEntry(Schema):
+class StreamEntry(ForeignSchema):
     name: Name = Field(examples=[_DEFAULT])
     core_allocation: _Cores = Field(default=[0])
     inter_core_tiling: list[Annotated[Cut, _cut("*")]] = Field(default_factory=list)
@@ -61,13 +61,19 @@ class StreamEntry(Schema):
 
 
 def is_stream_mapping(root: YamlNode) -> bool:
-    return isinstance(root.data, list) or "fused_groups" in root.data or bool(_allocations(root))
+    return isinstance(root.data, list) or "fused_groups" in root or bool(_allocations(root))
 
 
 def _allocations(root: YamlNode) -> list[Any]:
-    layers = root.data.get("layers", list(root.data.values())) if isinstance(root.data, dict) else root.data
-    entries = [entry for entry in layers if isinstance(entry, dict)] if isinstance(layers, list) else []
-    return [entry["core_allocation"] for entry in entries if "core_allocation" in entry]
+    layers = root["layers"]  # or the root itself
+    keys = (
+        layers.data
+        if isinstance(layers.data, dict)
+        else range(len(layers.data))
+        if isinstance(layers.data, list)
+        else ()
+    )
+    return [layers[key].get("core_allocation") for key in keys if "core_allocation" in layers[key]]
 
 
 def stream_mapping(root: YamlNode, repeats: list[Repeat], workload: Workload | None) -> Mapping:
@@ -108,13 +114,13 @@ def _named(node: YamlNode, name: str) -> YamlNode:
 
 def _refuse_other_dialects(root: YamlNode) -> None:
     has_groups = any(isinstance(ids, list) and ids and isinstance(ids[0], list) for ids in _allocations(root))
-    if has_groups or (isinstance(root.data, dict) and {"layers", "fused_groups"} & root.data.keys()):
+    if has_groups or "layers" in root or "fused_groups" in root:
         raise root.error(
             "this is a mapping of Stream 1.13, which is not read. Use Stream's dialect of 2025, or ours: "
             '"core_allocation" is "cores", "inter_core_tiling" is "split", and "fused_groups" are "stacks" with '
             'a "tile", as in `layers: [{match: Conv, cores: [0, 1], split: {K: 2}}]`.'
         )
-    if isinstance(root[0].data, dict) and "match" in root[0].data:
+    if "match" in root[0]:
         raise root.error('a list of rules needs the key "layers" above it.')
 
 

@@ -24,6 +24,7 @@ from stream_sim.model.workload.network import Fold, Layer, Workload
 from stream_sim.model.workload.unfolding import unfold
 from stream_sim.support.errors import InputError, did_you_mean
 from stream_sim.support.ordering import running_order
+from stream_sim.support.spelling import spelled
 
 Fusion = Literal["auto", "none", "all"]
 Stacks = tuple[tuple[int, ...], ...]
@@ -201,6 +202,8 @@ def _matches(pattern: str, workload: Workload, names: dict[str, int], where: str
     if pattern in onnx_ops():
         return []
     known = [*(layer.name.removeprefix(prefix) for layer in layers), *dict.fromkeys(layer.op for layer in layers)]
+    if (word := spelled(pattern, [*known, *onnx_ops()])) != pattern:
+        return _matches(word, workload, names, where, network)
     name = network or workload.name
     raise InputError(f'{where}: "{pattern}" matches no layer of {name}. {did_you_mean(pattern, known)}')
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from stream_sim.model.rules import Mapping
 from stream_sim.model.workload.network import Workload
 from stream_sim.support.errors import InputError, did_you_mean
+from stream_sim.support.spelling import spelled
 
 
 def with_own_mappings(mapping: Mapping, workload: Workload) -> tuple[Mapping, Workload]:
@@ -28,6 +29,7 @@ def priority_of(mapping: Mapping, workload: Workload) -> tuple[int, ...] | None:
         return None
     if not workload.timings:
         raise InputError(f"{where}: only the networks of a scenario have priorities. Leave it out.")
+    names = tuple(dict.fromkeys(spelled(name, workload.networks) for name in names))
     for name in names:
         if name not in workload.networks:
             raise InputError(f'{where}: the scenario has no network "{name}". {did_you_mean(name, workload.networks)}')

@@ -27,7 +27,7 @@ class Chip:
         self.path = locate(source, "hardware") if isinstance(source, str | os.PathLike) else None
         self.label = os.fspath(source) if self.path else "hardware"
         self.text = _own_text(self.path or source, self.label) or hardware_text(accelerator)
-        self.data = paths.unshared(yaml_file.parse(self.text, self.label).data)
+        self.data = paths.respelled(yaml_file.parse(self.text, self.label).data)
         self._locations = paths.all_locations_of(self.data)
 
     def find(self, path: str) -> list[Location]:
@@ -55,7 +55,7 @@ def _own_text(source: Any, label: str) -> str | None:
     """None unless it has the keys of our format."""
     if isinstance(source, Accelerator) or (isinstance(source, Path) and source.suffix.lower() in (".cfg", ".ini")):
         return None
-    data = yaml_file.load_with_repeats(source, label)[0].data
-    if is_peer_file(data):
+    root = yaml_file.load_with_repeats(source, label)[0]
+    if is_peer_file(root):
         return None
-    return read_text(source, label) if isinstance(source, Path) else yaml_text(data)
+    return read_text(source, label) if isinstance(source, Path) else yaml_text(root.data)

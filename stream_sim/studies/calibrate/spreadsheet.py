@@ -5,7 +5,7 @@ from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
-from stream_sim.formats.csv_file import read_table
+from stream_sim.formats.csv_file import Numbers, read_table
 from stream_sim.formats.text_file import read_text
 from stream_sim.formats.yaml_file import YamlNode
 from stream_sim.studies.calibrate.schema import MAX_ROWS
@@ -42,8 +42,16 @@ def rows_of_csv(path: Path, label: str) -> list[YamlNode]:
     keys = [keys for keys, _ in columns.values()]
     if twice := next((each for each in keys if keys.count(each) > 1), None):
         raise InputError(f'{label}:{first}: two columns give "{".".join(twice)}". Keep one.')
+    figures = [n for n, (keys, unit) in columns.items() if unit or keys == ("cycles",)]
+    numbers = {n: Numbers((cells[n] for _, cells in body if n < len(cells)), separator) for n in figures}
     return [
-        _row({n: x for n, x in enumerate(cells) if x and n not in remarks}, columns, separator, f"{label}:{line}")
+        _row(
+            {n: x for n, x in enumerate(cells) if x and n not in remarks},
+            columns,
+            numbers,
+            separator,
+            f"{label}:{line}",
+        )
         for line, cells in body
     ]
 
@@ -67,23 +75,21 @@ def _column(title: str, where: str) -> tuple[tuple[str, ...], str]:
 
 
 def _row(
-    cells: dict[int, str], columns: dict[int, tuple[tuple[str, ...], str]], separator: str, where: str
+    cells: dict[int, str],
+    columns: dict[int, tuple[tuple[str, ...], str]],
+    numbers: dict[int, Numbers],
+    separator: str,
+    where: str,
 ) -> YamlNode:
     data: dict[str, Any] = {}
     for index, text in cells.items():
         if index not in columns:
             raise InputError(f"{where}: a cell has no title above it. Quote any cell with a {separator!r} in it.")
         (key, *inner), unit = columns[index]
-        if unit or key == "cycles":
-            text = f"{_number(text, separator, where)} {unit}".strip()
+        if index in numbers:
+            text = f"{numbers[index].plain(text, where)} {unit}".strip()
         if inner:
             data.setdefault(key, {})[inner[0]] = text
         else:
             data[key] = text
     return YamlNode(data, where)
-
-
-def _number(text: str, separator: str, where: str) -> str:
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}" if separator != ";" else r"[1-9]\d{0,2}[,.]\d{3}", text):
-        raise InputError(f'{where}: "{text}" may have a decimal mark or a thousands mark. Drop it, or add a last 0.')
-    return text.replace(",", ".") if "." not in text else text

@@ -6,7 +6,7 @@ from itertools import groupby
 from pathlib import Path
 
 from stream_sim.formats import yaml_file
-from stream_sim.formats.hardware.paths import Change, Keys, locations_of, unshared, value_at, with_changes
+from stream_sim.formats.hardware.paths import Change, Keys, locations_of, respelled, value_at, with_changes
 from stream_sim.formats.hardware.peers.reader import is_peer_file
 from stream_sim.formats.hardware.reader import core_types_of, hardware_keys, read_hardware
 from stream_sim.formats.hardware.writer import hardware_entries
@@ -24,10 +24,10 @@ class Chip:
         self.label, self._rule, self._exponent = label, rule, energy_exponent
         self._base = read_hardware(source)
         is_cfg = isinstance(source, Path) and source.suffix.lower() in (".cfg", ".ini")
-        data = None if is_cfg else yaml_file.load_with_repeats(source, label)[0].data
-        is_ours = data is not None and not is_peer_file(data)
-        self.notes = () if is_ours else self._base.assumptions
-        self._data = unshared(data if is_ours else yaml_file.load(hardware_entries(self._base), label).data)
+        file = None if is_cfg else yaml_file.load_with_repeats(source, label)[0]
+        ours = None if file is None or is_peer_file(file) else file
+        self.notes = () if ours else self._base.assumptions
+        self._data = respelled((ours or yaml_file.load(hardware_entries(self._base), label)).data)
         self._data.setdefault("name", self._base.name)
         counts = [(name, len(list(run))) for name, run in groupby(core.name for core in self._base.cores)]
         self._data["cores"] = [{"type": name, "count": str(count)} for name, count in counts]

@@ -3,6 +3,7 @@
 import math
 import os
 import random
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -88,7 +89,7 @@ class Study:
         with _blaming(node):
             is_inline = isinstance(node.data, dict)
             source = node.data if is_inline else locate(node.data, "hardware", folder)
-            label = str(node.data.get("name", node.path)) if is_inline else node.data
+            label = str(node.get("name") or node.path) if is_inline else node.data
             return Chip(source, label, self.area_rule, self.file.sram_energy_exponent)
 
     def _axes(self, groups: list[dict[str, YamlNode]]) -> list[Axis]:
@@ -112,8 +113,8 @@ class Study:
         return axes
 
     def _parameter(self, path: str, node: YamlNode) -> SweepParameter:
-        option, _, name = path.removeprefix("search.").lstrip("-").partition(".")
-        option = option.replace("-", "_")
+        option, _, name = re.sub(r"(?i)^search\.", "", path).lstrip("-").partition(".")
+        option = option.replace("-", "_").lower()
         if (option in RunOptions.model_fields and not name) or (option in _NAMED and name):
             options = []
             for value in (node[index] for index in range(len(node.data))):
@@ -201,7 +202,7 @@ def _load(source: Any) -> tuple[YamlNode, Path]:
 
 
 def _listed(root: YamlNode, key: str) -> list[YamlNode]:
-    if root.data.get(key) is None:
+    if root.get(key) is None:
         return []
     node = root[key]
     return [node[index] for index in range(len(node.data))] if isinstance(node.data, list) else [node]

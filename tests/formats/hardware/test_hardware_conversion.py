@@ -16,14 +16,6 @@ from stream_sim.formats.examples import bundled
 from stream_sim.formats.hardware.reader import read_hardware
 from stream_sim.formats.hardware.writer import hardware_text
 
-OLDER_SYNTAX = "belongs to an older core syntax"
-REFUSED_SYSTEMS = {
-    "stream/ga-2025/hardware/fusemax.yaml": OLDER_SYNTAX,
-    "stream/ga-2025/hardware/meta_prototype_dual_core_simd_offchip.yaml": OLDER_SYNTAX,
-    "stream/ga-2025/hardware/simba.yaml": OLDER_SYNTAX,
-    "stream/ga-2025/hardware/simba_small.yaml": OLDER_SYNTAX,
-}
-
 
 @pytest.fixture(scope="module")
 def peers(shared):
@@ -97,16 +89,14 @@ def test_the_peers_files_read_back(peers, assert_reads_back):
         assert_reads_back(accelerator)
 
 
-def test_which_of_the_peers_systems_are_refused(peers):
-    refused = {name: each for name, each in peers.items() if isinstance(each, str) and "/cores/" not in name}
-    assert refused.keys() == REFUSED_SYSTEMS.keys()
-    assert all(REFUSED_SYSTEMS[name] in message for name, message in refused.items())
+def test_none_of_the_peers_systems_is_refused(peers):
+    assert not {name: each for name, each in peers.items() if isinstance(each, str) and "/cores/" not in name}
 
 
 def test_the_peers_systems_keep_the_rules(peers):
     network = chain(("a", 16, 3), ("pool", "GlobalAveragePool"), ("b", 8, 1))
     for name, accelerator in peers.items():
-        if name not in REFUSED_SYSTEMS and "/cores/" not in name:
+        if "/cores/" not in name:
             scme = stream_sim.evaluate(network, accelerator)
             assert scme.host_ops == ["pool"] * ("ironwood" in name), name  # none of its cores lists pooling
             assert check_schedule(scme.schedule.as_dict()) == [], name

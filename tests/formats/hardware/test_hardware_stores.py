@@ -233,7 +233,7 @@ REFUSED = {
     '"GMACs" is not a unit of throughput': {"host": {"throughput": "1 GMACs"}},
     '"0 TOPS" is out of range': {"host": {"throughput": "0 TOPS"}},
     "as two operations": {"host": {"throughput": "1 TOPS", "op_energy": "1 pJ/MAC"}},
-    'folds[0]: "relu" is not an ONNX op type. Did you mean "Relu"?': {"core": {"folds": ["relu"]}},
+    'folds[0]: "rellu" is not an ONNX op type. Did you mean "Relu"?': {"core": {"folds": ["rellu"]}},
 }
 
 

@@ -29,6 +29,37 @@ def test_convolutions_round_up_and_dp_is_depthwise(file, form):
     assert not workload.graph.edges
 
 
+ROWS = "a, 21, 31, 3, 5, 4, 8, 2,\nb, 9, 7, 3, 1, 4, 6, 1,\n"
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Layer, IFMAP Width, IFMAP Width, Filter Height, Filter Width, Channels, Num Filter, Strides,",
+        "name, H, W, R, S, C, K, U,",
+        "A network\nSchicht, Höhe, Breite, FH, FB, Kanäle, Filter, Schritt",
+        "# anything",
+        "",
+    ],
+)
+@pytest.mark.parametrize("separator", ",;")
+def test_other_headers_go_by_position(file, header, separator):
+    workload = read_workload(file("f.csv", f"{header}\n{ROWS}".replace(",", separator)))
+    assert [x.output.shape for x in workload.layers] == [(1, 8, 10, 14), (1, 6, 7, 7)]
+    assert "columns go by position" in " ".join(workload.assumptions)
+
+
+def test_matrix_products_by_position(file):
+    (layer,) = read_workload(file("f.csv", "Layer, rows, columns, depth,\na, 2, 3, 5, 2:4,\n")).layers
+    assert (layer.output.shape, layer.macs) == ((2, 3), 30)
+
+
+@pytest.mark.parametrize("titles", ["Stride height, Stride width", "Strides, Strides", "Strides", "U, V", "SH, SW"])
+def test_two_strides(file, titles):
+    text = HEADER.replace("Strides", titles) + "a, 21, 31, 3, 3, 4, 8, 2, 4,\nb, 9, 9, 3, 3, 1, 1, 3,\n"
+    assert [x.output.shape for x in read_workload(file("f.csv", text)).layers] == [(1, 8, 10, 8), (1, 1, 3, 3)]
+
+
 def test_matrix_products_go_by_their_titles(file):
     workload = read_workload(file("f.csv", "Layer,M,K,N,\na,2,3,5,2:4,\na,7,1,1,\n"))
     assert [(x.name, x.output.shape, x.macs) for x in workload.layers] == [("a", (2, 5), 30), ("a_3", (7, 1), 7)]
@@ -49,6 +80,8 @@ def test_matrix_products_go_by_their_titles(file):
         (HEADER + "a, 2, 8, 3, 3, 4, 4, 1,", "does not fit"),
         (TOPOLOGY + "Total, 25, 20, 6, 4, 9, 8, 3,", "looks like a total"),
         ("Layer,M,N,K\na,1,2,3\nb,M,N,K", 'row "b", column "M": "M" is not a size'),
+        ("name, C, K, H, W, R, S, U\n" + ROWS, "no line is the header"),
+        ("name, a, b, c, d, e\na, 1, 2, 3, 4, 5", "no line is the header"),
         (HEADER, "no row describes a layer"),
         ("a, 8, 8, 3, 3, 4, 4, 1,", "no line is the header"),
     ],

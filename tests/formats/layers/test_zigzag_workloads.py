@@ -30,6 +30,15 @@ def conv(number, channels, size, stride=1, reads=None, groups=1, **keys):
     return layer(number, "Conv", equation, loops, reads, **{"dimension_relations": relations} | keys)
 
 
+def test_nulls_and_repeated_names():
+    nulls = {"pr_loop_dims": None, "padding": None, "dimension_relations": None, "operand_source": {"W": None}}
+    names = ["fc", "fc", "fc_1", None]
+    dense = [layer(n, "Gemm", "O[k]+=W[k][c]*I[c]", {"K": 3, "C": 5}, name=x, **nulls) for n, x in enumerate(names)]
+    workload = read_workload(dense)
+    assert [(x.name, x.macs) for x in workload.layers] == [("fc", 15), ("fc_1_1", 15), ("fc_1", 15), ("Layer3", 15)]
+    assert "id appended: fc_1_1." in " ".join(workload.assumptions)
+
+
 def test_a_network_equals_the_same_one_in_our_format():
     pool = {"dimension_relations": ["ix=ox+fx", "iy=oy+fy"], "operand_precision": BITS | {"W": 0}}
     padded = {"pr_loop_dims": ["IX", "IY"], "pr_loop_sizes": [9, 8], "padding": [[1, 1], [1, 1]]}

@@ -87,7 +87,7 @@ REFUSED = {
     "split.OY: expected a whole number from 1": rule(split={"OY": 0}),
     'split: expected "none" or parts per loop': rule(split="whole"),
     "split: has no value": rule(split=None),
-    "tile.oy: expected one of B, G, K": rule(tile={"oy": 1}),
+    "tile.y: expected one of B, G, K": rule(tile={"y": 1}),
     'not "1.000"': rule(tile={"OY": "1.000"}),
     'preload: expected "true" or "false"': rule(preload="maybe"),
     'or "unlimited", not "-1"': {"prefetch": -1},

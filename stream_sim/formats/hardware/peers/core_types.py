@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from stream_sim.formats.hardware.core_types import check_array, check_dimension, check_hierarchy
+from stream_sim.formats.hardware.core_types import by_dimension, check_array, check_hierarchy, dimensions_of
 from stream_sim.formats.hardware.peers.macros import as_macros
 from stream_sim.formats.hardware.peers.memories import build_memory
 from stream_sim.formats.hardware.peers.notes import Notes
@@ -12,6 +12,7 @@ from stream_sim.formats.yaml_file import YamlNode
 from stream_sim.model.hardware.accelerator import CoreType, Dataflow, Unrolling
 from stream_sim.model.loops import FX, FY, LOOPS, OX, OY, ROLES, Role
 from stream_sim.model.onnx_ops import onnx_ops
+from stream_sim.support.spelling import spelled
 
 ACCUMULATOR_BITS = 16  # the peers' default: twice an 8-bit activation
 _ONNX_NAMES = {"Silu": "Swish"}
@@ -48,7 +49,7 @@ def _runs(name: str, file: CoreFile, node: YamlNode, notes: Notes) -> tuple[str,
     if file.operator_types is None:
         notes.add("No operator_types are given, so any kind of layer can run on: {}.", name)
         return None
-    ops = {given: _ONNX_NAMES.get(given, given) for given in file.operator_types}
+    ops = {given: spelled(_ONNX_NAMES.get(given.capitalize(), given), onnx_ops()) for given in file.operator_types}
     runs = tuple(dict.fromkeys(op for op in ops.values() if op in onnx_ops()))
     if not runs:
         raise node.error("this names no ONNX op type, such as Conv. Give one, or leave it out for all.")
@@ -77,11 +78,9 @@ def _accumulator_bits(core: CoreType, file: CoreFile, notes: Notes) -> int:
 
 def _systolic(core: CoreType, file: CoreFile, node: YamlNode, notes: Notes) -> Role | None:
     """The file does not name the operand that stays, so it must be the only one with a memory in each PE."""
-    dimensions = file.operational_array.systolic_dimensions
+    dimensions = dimensions_of(file.operational_array.systolic_dimensions, dict(core.array), node)
     if not dimensions:
         return None
-    for index, dimension in enumerate(dimensions):
-        check_dimension(dimension, dict(core.array), node[index])
     chains = {role: [memory for memory in core.memories if role in memory.holds] for role in ROLES}
     staying = [role for role, chain in chains.items() if len(chain) > 1 and core.instances(chain[0]) == core.pe_count]
     if len(staying) == 1 and math.prod(size for key, size in core.array if key in dimensions) == core.pe_count:
@@ -96,14 +95,12 @@ def _systolic(core: CoreType, file: CoreFile, node: YamlNode, notes: Notes) -> R
 
 
 def _dataflows(name: str, file: CoreFile, array: dict[str, int], node: YamlNode, notes: Notes) -> tuple[Dataflow, ...]:
-    for dimension in file.dataflows:
-        check_dimension(dimension, array, node[dimension])
+    given = by_dimension(file.dataflows, array, node)
     if not any(file.dataflows.values()):
         notes.add("No dataflows are given, so any loops can be unrolled on: {}.", name)
         return ()
     dataflow = tuple(
-        _unrolling(name, dimension, size, file.dataflows.get(dimension, []), node[dimension], notes)
-        for dimension, size in array.items()
+        _unrolling(name, dimension, size, *given.get(dimension, ([], node)), notes) for dimension, size in array.items()
     )
     pairs = [pair for each in dataflow for pair in zip(each.loops, each.factors or (), strict=True)]
     unrolled = [math.prod(factor for each, factor in pairs if each == loop) for loop in range(len(LOOPS))]

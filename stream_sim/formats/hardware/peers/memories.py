@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 
-from stream_sim.formats.hardware.core_types import carried, check_dimension
+from stream_sim.formats.hardware.core_types import carried, dimensions_of
 from stream_sim.formats.hardware.peers.notes import Notes
 from stream_sim.formats.hardware.peers.schema import FLOW_OF, ROLE_OF, PeerMemoryEntry
 from stream_sim.formats.yaml_file import YamlNode
@@ -20,8 +20,7 @@ from stream_sim.support.units import MAX_BITS, format_bits
 
 
 def build_memory(name: str, entry: PeerMemoryEntry, array: dict[str, int], node: YamlNode) -> MemoryLevel:
-    for index, dimension in enumerate(entry.served_dimensions):
-        check_dimension(dimension, array, node["served_dimensions"][index])
+    shared_by = dimensions_of(entry.served_dimensions, array, node["served_dimensions"])
     holds = tuple(role for role in ROLES if role in map(ROLE_OF.get, entry.operands))
     # A flow that is named twice belongs to the later port.
     port_of = {(ROLE_OF[operand], FLOW_OF[flow]): port for port in entry.ports for operand, flow in port.allocation}
@@ -31,18 +30,17 @@ def build_memory(name: str, entry: PeerMemoryEntry, array: dict[str, int], node:
         return (ports or entry.ports)[0].bandwidth_max
 
     # Transfers pay the memory's own energies, so those are of the ports that face away from the array.
-    read_bits, write_bits = width("drain", "to_array"), width("fill", "from_array")
+    read_bits, write_bits = width("drain", "to_array"), entry.bits_per_write(width("fill", "from_array"))
     ports = []
     for port in entry.ports:
-        bits = port.bandwidth_max
+        bits, written = port.bandwidth_max, entry.bits_per_write(port.bandwidth_max)
         if carries := tuple(pair for pair in carried(holds) if port_of.get(pair) is port):
             flows = {flow for _, flow in carries}
             read_pj = float(entry.r_cost / bits) if bits != read_bits and flows & set(READ_FLOWS) else None
-            write_pj = float(entry.w_cost / bits) if bits != write_bits and flows & set(WRITE_FLOWS) else None
+            write_pj = float(entry.w_cost / written) if written != write_bits and flows & set(WRITE_FLOWS) else None
             ports.append(Port(float(bits), carries, port.bandwidth_min, read_pj, write_pj))
     if not ports:
         raise node["ports"].error('no port carries any of the "operands". Add them to an "allocation".')
-    shared_by = tuple(dimension for dimension in array if dimension in entry.served_dimensions)
     energies = float(entry.r_cost / read_bits), float(entry.w_cost / write_bits)
     return MemoryLevel(name, entry.size, holds, shared_by, *energies, tuple(ports))
 
@@ -71,8 +69,9 @@ def transfer_figures(
             f"{what.capitalize()} is read through its first port that can read, and written through its first that "
             "can write, both at once. Further ports add nothing."
         )
-    read_pj, write_pj = entry.r_cost + link_pj_per_cycle, entry.w_cost + link_pj_per_cycle
-    energies = float(read_pj / readers[0]), float(write_pj / writers[0])
+    read_pj = (entry.r_cost + link_pj_per_cycle) / readers[0]
+    write_pj = entry.w_cost / entry.bits_per_write(writers[0]) + link_pj_per_cycle / writers[0]
+    energies = float(read_pj), float(write_pj)
     if len(entry.ports) == 1:
         return energies, {"both": float(readers[0])}
     return energies, {"read": float(readers[0]), "write": float(writers[0])}

@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from stream_sim.formats.hardware.assumptions import findings_of_layout, worded
 from stream_sim.formats.hardware.ends import Ends
@@ -27,8 +26,8 @@ _SYSTEM_KEYS = {"offchip_core", "offchip_core_id", "core_connectivity"}
 _CORE_KEYS = {"memories", "operational_array", "multipliers", "type"}
 
 
-def is_peer_file(data: dict[str, Any]) -> bool:
-    return "core_types" not in data and not (_SYSTEM_KEYS | _CORE_KEYS).isdisjoint(data)
+def is_peer_file(root: YamlNode) -> bool:
+    return "core_types" not in root and any(key in root for key in _SYSTEM_KEYS | _CORE_KEYS)
 
 
 def read_peer_file(root: YamlNode, repeats: list[Repeat], folder: Path | None, default_name: str) -> Accelerator:
@@ -38,7 +37,7 @@ def read_peer_file(root: YamlNode, repeats: list[Repeat], folder: Path | None, d
     notes.say("An operation takes the same time and energy at any bit width.")
     notes.say("Off-chip memory has no bursts and 100% efficiency. Every activation folds.")
     notes.repeated(repeats)
-    if _SYSTEM_KEYS.isdisjoint(root.data):
+    if not any(key in root for key in _SYSTEM_KEYS):
         accelerator = _single_core(root, default_name, notes)
     else:
         accelerator = read_system(root, folder, default_name, notes)

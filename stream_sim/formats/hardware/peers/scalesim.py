@@ -40,8 +40,8 @@ _ALWAYS = (
 class _Settings:
     """The keys of an INI file, in any case and any section."""
 
-    def __init__(self, text: str, label: str) -> None:
-        self._label = label
+    def __init__(self, text: str, label: str, notes: Notes) -> None:
+        self._label, self._notes = label, notes
         self._values: dict[str, tuple[str, int]] = {}  # with their lines
         self.unread: dict[str, str] = {}
         for number, line in enumerate(text.split("\n"), start=1):
@@ -69,11 +69,20 @@ class _Settings:
         return default
 
     def number(self, key: str, most: int, may_be_list: bool = False) -> int:
-        """Of a list, the first."""
-        text = self.text(key).partition(",")[0].strip() if may_be_list else self.text(key)
-        if not re.fullmatch(r"\+?[0-9]{1,12}", text) or not 1 <= int(text) <= most:
+        """Of a list, the first: SCALE-Sim runs with that. In version 1, any size may be the two ends of a sweep."""
+        text = self.text(key)
+        first, *others = re.split(r"\s*,\s*", text) if may_be_list or self.is_version_1 else [text]
+        is_plain = all(re.fullmatch(r"\+?[0-9]{1,12}", each) for each in (first, *others))
+        if not is_plain or not 1 <= int(first) <= most or any(each.startswith("0") for each in others):  # as in 1,024
             raise self.error(key, f"a whole number from 1 to {most}")
-        return int(text)
+        self._notes.add(
+            "As in SCALE-Sim, only the first number of a list counts: {}.", *[f"{key} is {first}"] * bool(others)
+        )
+        return int(first)
+
+    @property
+    def is_version_1(self) -> bool:
+        return not any(self.has(f"{operand}SramSzkB") for operand in _SRAMS) and self.has("IfmapSramSz")
 
     def choice(self, key: str, words: tuple[str, ...], default: str | None = None) -> str:
         word = self.text(key, default).lower()
@@ -88,10 +97,11 @@ class _Settings:
 
 def scalesim_hardware(text: str, label: str) -> tuple[dict[str, Any], tuple[str, ...]]:
     """A dict shaped like our file, and what was assumed. Errors begin with `label`."""
-    settings, notes = _Settings(text, label), Notes()
+    notes = Notes()
+    settings = _Settings(text, label, notes)
     for sentence in _ALWAYS:
         notes.say(sentence)
-    sram_kib = {operand: settings.number(f"{operand}SramSzkB", _MOST_KIB) for operand in _SRAMS}
+    sram_kib = {operand: settings.number(_size_key(operand, settings), _MOST_KIB) for operand in _SRAMS}
     bandwidths = {key: f"{n} B/cycle" for key, n in _words_per_cycle(settings, max(sram_kib.values()), notes).items()}
     hardware: dict[str, Any] = {
         "clock": "1 GHz",
@@ -105,6 +115,12 @@ def scalesim_hardware(text: str, label: str) -> tuple[dict[str, Any], tuple[str,
         _add_sparsity(hardware["core_types"]["systolic"], settings, notes)
     notes.ignore(settings.unread.values())
     return hardware, notes.sentences()
+
+
+def _size_key(operand: str, settings: _Settings) -> str:
+    """Version 1 has KiB too, and leaves them out of the key."""
+    key, older = f"{operand}SramSzkB", f"{operand}SramSz"
+    return older if not settings.has(key) and (settings.has(older) or settings.is_version_1) else key
 
 
 def _add_sparsity(core: dict[str, Any], settings: _Settings, notes: Notes) -> None:

@@ -8,10 +8,23 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, mod
 
 from stream_sim.formats.hardware.interconnect import MAX_LINKS
 from stream_sim.formats.hardware.schema import MAX_CORES, MAX_PES
-from stream_sim.formats.yaml_schema import Distinct, Flag, Name, Schema, entries, one_of, text_of, unexpected, whole
+from stream_sim.formats.yaml_schema import (
+    Distinct,
+    Flag,
+    ForeignSchema,
+    Keyed,
+    Name,
+    entries,
+    one_of,
+    text_of,
+    unexpected,
+    whole,
+    without_nulls,
+)
 from stream_sim.model.hardware.accelerator import Flow
 from stream_sim.model.loops import LOOPS, Role
 from stream_sim.support.errors import did_you_mean
+from stream_sim.support.spelling import spelled
 
 ROLE_OF: dict[str, Role] = {"I1": "inputs", "I2": "weights", "O": "outputs"}
 FLOW_OF: dict[str, Flow] = {"tl": "to_array", "fl": "from_array", "fh": "fill", "th": "drain"}
@@ -68,7 +81,7 @@ def _pair(words: list[str]) -> list[str]:
 
 
 def _loop(name: str) -> str:
-    if name not in LOOP_OF:
+    if (name := spelled(name, LOOP_OF)) not in LOOP_OF:
         raise ValueError(f'there is no loop "{name}". {did_you_mean(name, LOOP_OF)}')
     return name
 
@@ -80,7 +93,8 @@ Energy = Annotated[Fraction, _real(0, 10**9)]
 CoreId = Annotated[int, whole(0, MAX_CORES), _Decimal]
 Group = Annotated[Distinct[CoreId], _commas("0, 1")]
 Operand = Annotated[str, one_of(*ROLE_OF)]
-Allocation = Annotated[tuple[Operand, Annotated[str, one_of(*FLOW_OF)]], BeforeValidator(_pair), _commas("I1, tl")]
+_Flow = Annotated[str, one_of(*FLOW_OF)]
+Allocation = Annotated[tuple[Operand, _Flow], BeforeValidator(_pair), _commas("I1, tl")]
 Factor = Annotated[
     tuple[Annotated[Name, AfterValidator(_loop)], Annotated[int, whole(1, MAX_PES), _Decimal]],
     BeforeValidator(_pair),
@@ -92,14 +106,7 @@ def is_true(value: Any) -> bool:
     return str(value).lower() in ("true", "yes", "on")
 
 
-class PeerSchema(Schema):
-    @model_validator(mode="before")
-    @classmethod
-    def _null_is_not_given(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
-        return {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
-
+class PeerSchema(ForeignSchema):
     @property
     def unmodelled_keys(self) -> list[str]:
         fields = type(self).model_fields
@@ -123,17 +130,85 @@ class PeerPortEntry(PeerSchema):
         return self
 
 
-class PeerMemoryEntry(PeerSchema):
+class _Memory(PeerSchema):
     size: Annotated[int, whole(1, 10**20), _Decimal] = Field(examples=[1048576])
     r_cost: Energy = Field(examples=[10])
     w_cost: Energy = Field(examples=[10])
     operands: Annotated[Distinct[Operand], entries(1)] = Field(examples=["[I1, I2, O]"])
-    ports: Annotated[list[PeerPortEntry], entries(1, 64)]
     served_dimensions: Distinct[Name] = Field(examples=["[D1, D2]"])
     auto_cost_extraction: Flag = False
     area: Unmodelled = None
     latency: Unmodelled = None
     mem_type: Unmodelled = None
+    force_double_buffering: Unmodelled = None
+
+
+class PeerMemoryEntry(_Memory):
+    ports: Annotated[list[PeerPortEntry], entries(1, 64)]
+    _write_bits: int | None = None
+
+    def bits_per_write(self, port_bits: int) -> int:
+        """What `w_cost` pays for, on a port of that width."""
+        return self._write_bits or port_bits
+
+
+def _port_name(name: str) -> str:
+    if not re.fullmatch(r"(r|w|rw)_port_[1-9][0-9]?", name.lower()):
+        raise unexpected(name, "a port such as r_port_1, w_port_1 or rw_port_1")
+    return name.lower()
+
+
+_PortCount = Annotated[int, whole(0, 64)]
+_PortOfFlow = Annotated[Keyed[_Flow, Annotated[Name, AfterValidator(_port_name)]], BeforeValidator(without_nulls)]
+
+
+class OlderMemoryEntry(_Memory):
+    """Up to ZigZag 3.7: one width for reads and one for writes, and for each operand the port of each direction."""
+
+    r_bw: Width = Field(examples=[64])
+    w_bw: Width = Field(examples=[64])
+    min_r_granularity: Width | None = None
+    min_w_granularity: Width | None = None
+    r_port: _PortCount | None = None
+    w_port: _PortCount | None = None
+    rw_port: _PortCount | None = None
+    ports: list[_PortOfFlow] = Field(examples=["[{fh: w_port_1, tl: r_port_1}]"])
+
+    def with_typed_ports(self) -> PeerMemoryEntry:
+        if len(self.ports) != len(self.operands) or not any(self.ports):
+            raise ValueError('"ports" needs one entry for each of "operands", as in `{fh: w_port_1, tl: r_port_1}`.')
+        allocations: dict[str, list[tuple[str, str]]] = {}
+        for operand, port_of in zip(self.operands, self.ports, strict=True):
+            for flow, name in port_of.items():
+                if name.startswith("w_" if flow.startswith("t") else "r_"):
+                    raise ValueError(f'{name} cannot carry "{flow}" of {operand}. Move it to another port.')
+                allocations.setdefault(name, []).append((operand, flow))
+        ports = [self._port(name, allocation) for name, allocation in sorted(allocations.items())]
+        shared = {key: getattr(self, key) for key in self.model_fields_set & _Memory.model_fields.keys()}
+        entry = PeerMemoryEntry.model_construct(**shared, ports=ports)
+        entry._write_bits = self.w_bw
+        return entry
+
+    def _port(self, name: str, allocation: list[tuple[str, str]]) -> PeerPortEntry:
+        """As in ZigZag, a port for both ways has the widths of reads."""
+        key, _, number = name.rpartition("_")
+        if (count := getattr(self, key)) is not None and count < int(number):
+            raise ValueError(f'"ports" names {name}, but "{key}" is {count}. Make them agree.')
+        kind = {"r_port": "read", "w_port": "write", "rw_port": "read_write"}[key]
+        most, least = (self.w_bw, self.min_w_granularity) if kind == "write" else (self.r_bw, self.min_r_granularity)
+        if (least or most) > most:
+            raise ValueError(f"the granularity of {name} is more than its width of {most}. Lower it.")
+        return PeerPortEntry.model_construct(
+            name=name, type=kind, bandwidth_min=least or most, bandwidth_max=most, allocation=allocation
+        )
+
+
+def _in_either_syntax(data: Any) -> PeerMemoryEntry:
+    """One file may have memories in both."""
+    is_older = isinstance(data, dict) and any(key.lower() in ("r_bw", "w_bw") for key in without_nulls(data))
+    return (
+        OlderMemoryEntry.model_validate(data).with_typed_ports() if is_older else PeerMemoryEntry.model_validate(data)
+    )
 
 
 class ArrayEntry(PeerSchema):
@@ -152,8 +227,8 @@ class ArrayEntry(PeerSchema):
     @classmethod
     def _only_a_macro_has_precisions(cls, data: Any) -> Any:
         """Other arrays may have any value there."""
-        if isinstance(data, dict) and "input_precision" in data and not is_true(data.get("is_imc")):
-            return data | {"input_precision": ["8", "8"]}
+        if isinstance(data, dict) and not is_true(data.get(spelled("is_imc", data))):
+            return {key: ["8", "8"] if key.lower() == "input_precision" else value for key, value in data.items()}
         return data
 
     @model_validator(mode="after")
@@ -181,9 +256,9 @@ class PrecisionEntry(PeerSchema):
 class CoreFile(PeerSchema):
     name: Name | None = None
     type: Annotated[str, one_of(*CORE_KINDS, *(f"zigzag.{kind}" for kind in CORE_KINDS))] | None = None
-    memories: Annotated[dict[str, PeerMemoryEntry], entries(1, 16)]
+    memories: Annotated[dict[str, Annotated[PeerMemoryEntry, PlainValidator(_in_either_syntax)]], entries(1, 16)]
     operational_array: ArrayEntry = Field(examples=["{dimensions: [D1, D2], sizes: [32, 32], unit_energy: 0.04}"])
-    dataflows: dict[str, list[Factor]] = Field(default_factory=dict)
+    dataflows: Annotated[dict[str, list[Factor]], BeforeValidator(without_nulls)] = Field(default_factory=dict)
     operator_types: Distinct[Name] | None = None
     operand_precision: PrecisionEntry = PrecisionEntry()
     banks: Unmodelled = None

@@ -57,17 +57,20 @@ class _CoreFiles:
         key = self._key(reference)
         if key not in self._files:
             is_inline = isinstance(key, str)
-            root = reference if is_inline else load_core_file(find_core_file(reference, self._folder), self._notes)
+            root = reference if is_inline else load_core_file(self._path(reference), self._notes)
             self._files[key] = validate_core(root, self._notes), root
         return self._files[key]
 
     def _key(self, reference: YamlNode) -> Path | str:
         is_inline = isinstance(reference.data, dict)
-        return repr(reference.data) if is_inline else find_core_file(reference, self._folder).resolve()
+        return repr(reference.data) if is_inline else self._path(reference).resolve()
+
+    def _path(self, reference: YamlNode) -> Path:
+        return find_core_file(reference, self._folder, self._notes)
 
 
 def read_system(root: YamlNode, folder: Path | None, default_name: str, notes: Notes) -> Accelerator:
-    is_explicit = "offchip_core_id" in root.data or {"offchip_core", "bandwidth"}.isdisjoint(root.data)
+    is_explicit = "offchip_core_id" in root or not ("offchip_core" in root or "bandwidth" in root)
     file = root.validate(ExplicitSystem) if is_explicit else root.validate(ImplicitSystem)
     notes.ignore(file.unmodelled_keys)
     files = _CoreFiles(folder, notes)

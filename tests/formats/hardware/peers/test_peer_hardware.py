@@ -186,9 +186,23 @@ def test_the_dialect_of_2025(trio):
     assert accelerator.offchip == (OffchipMemory((320 + 8) / 32, (640 + 8) / 32, size_bits=10**10),)
 
 
-def test_the_working_directory_is_not_searched(trio, tmp_path, monkeypatch):
-    (trio.parent / "other").rename(tmp_path / "other")
-    monkeypatch.chdir(tmp_path)
+@pytest.mark.parametrize(
+    ("written", "folder"),
+    [("chip/other", "chip/other"), ("lib/other", "work/lib/other"), ("stream/inputs/other", "chip/other")],
+    ids=["a folder above", "the working directory", "copied out of its project"],
+)
+def test_core_paths_from_the_projects_root(trio, tmp_path, monkeypatch, written, folder):
+    (tmp_path / "work/lib").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "work")
+    (trio.parent / "other").rename(tmp_path / folder)
+    trio.write_text(SYSTEM_2025.replace("other/small", f"{written}/small"), encoding="utf-8")
+    accelerator = read_hardware(trio)
+    assert accelerator.cores[2].pe_count == 2 * 2
+    assert "do not start at the system file's folder" in said(accelerator)
+
+
+def test_a_core_file_is_not_taken_for_its_name_alone(trio):
+    (trio.parent / "other/small.yaml").rename(trio.parent / "cores/small.yaml")
     with pytest.raises(InputError, match=r'trio.yaml:5: cores.2: the core file "other/small.yaml" is missing'):
         read_hardware(trio)
 
@@ -217,9 +231,6 @@ def with_core(other, **keys):
 
 
 REFUSED = {
-    '"multipliers" belongs to an older core syntax': {"memories": {}, "multipliers": {}},
-    '"r_bw" belongs to an older core syntax': sram(r_bw=8),
-    "a map from directions to ports belongs": sram(ports=[{"fh": "w_port_1"}]),
     '"aie2.compute" cores are not supported': with_core({"type": "aie2.compute", "memory": {}}),
     '"input_precision" is missing': core(array={"is_imc": True}),
     "needs CACTI": sram(auto_cost_extraction=True, r_cost=None),
@@ -247,7 +258,7 @@ REFUSED = {
     'dataflows.D3: the array has no dimension "D3"': core(dataflows={"D3": ["K, 2"]}),
     'there is no loop "IX"': core(dataflows={"D1": ["IX, 2"]}),
     'expected an item such as "K, 32"': core(dataflows={"D1": ["K", 2]}),
-    "names no ONNX op type": core(operator_types=["conv"]),
+    "names no ONNX op type": core(operator_types=["convolution"]),
     "must run from 0 to 1": system() | {"cores": {0: core(), 3: offchip()}},
     "an array of size 0": system(offchip_core_id=0) | {"cores": {0: core(), 1: core()}},
     "a port that can write": system(dram=DRAM | {"ports": [port("read", 8)]}),

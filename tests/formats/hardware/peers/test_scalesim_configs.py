@@ -84,3 +84,16 @@ def test_scalesims_own_configs_convert_and_run(shared, file, name):
 def test_refuses_a_config(file, old, new, message):
     with pytest.raises(InputError, match=re.escape(message)):
         read_hardware(file("f.cfg", SMALL.replace(old, new)))
+
+
+def test_version_1_and_lists_of_numbers(file):
+    older = (
+        SMALL.replace("SramSzkB", "SramSz")
+        .replace("ArrayHeight: 4", "ArrayHeight: 4, 64")
+        .replace(": 10\n", ": 10,5\n")
+    )
+    accelerator, today = read_hardware(file("v1.cfg", older)), read_hardware(file("v2.cfg", SMALL))
+    assert (accelerator.cores, accelerator.links) == (today.cores, today.links)
+    assert "counts: Bandwidth is 10, ArrayHeight is 4." in " ".join(accelerator.assumptions)
+    with pytest.raises(InputError, match='not "1,024"'):
+        read_hardware(file("v1.cfg", older.replace("1024", "1,024")))
