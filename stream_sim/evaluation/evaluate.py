@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 from stream_sim.engine.bounds import Bound, Limit
 from stream_sim.engine.bounds.sustained import interval_limit, load_limit, network_limits
@@ -30,7 +30,7 @@ _MOST_CHECKED = 50_000  # reads and writes of blocks. The checker takes some 2 s
 
 
 class _Settler:
-    """Results hold this, so it keeps no simulator: the mappers of one take tens of MB."""
+    """Results hold this, so it has a simulator of its own, which maps no tile: mappers take tens of MB."""
 
     def __init__(self, workload: Workload, accelerator: Accelerator, constraints: Constraints) -> None:
         self._workload, self._accelerator, self._constraints = workload, accelerator, constraints
@@ -39,9 +39,12 @@ class _Settler:
     def limit(self) -> Limit:
         return (load_limit if self._workload.timings else interval_limit)(self._constraints)
 
+    @cached_property
+    def _simulator(self) -> Simulator:
+        return Simulator(self._workload, self._accelerator)
+
     def __call__(self, job: CostedPlan) -> SteadyState:
-        simulator = Simulator(self._workload, self._accelerator)
-        return steady_state_of(steady_state(simulator, simulator.simulate(job)), self.limit)
+        return steady_state_of(steady_state(self._simulator, self._simulator.simulate(job)), self.limit)
 
 
 class Evaluator:
@@ -101,7 +104,7 @@ class Evaluator:
             lower_bound_unmapped=self._bounds[1],
             search=self._search,
             version=__version__,
-            settle=settle,
+            settle=cache(settle),  # a cached property would hold one lock for all results
             responses=responses_of(played, self._network_limits) if played else (),
             played=whole if played else None,
             function_values={name: self._objectives.figure(name, measures) for name, _ in self._objectives.functions},

@@ -3,7 +3,9 @@
 import os
 import pickle
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.evaluation.storage import rebuild_scme
 from stream_sim.support.errors import InputError
 from stream_sim.support.files import atomic_path
+from stream_sim.support.process import processors
 from stream_sim.support.result_files import PICKLE
 
 _PROTOCOL = 5
@@ -30,6 +33,8 @@ def pickled(scme: StreamCostModelEvaluation | Sequence[StreamCostModelEvaluation
     result = list(scme) if isinstance(scme, Sequence) else scme
     if not _is_result(result):
         raise InputError(f"save_scme takes an SCME or a hall of fame, and then the path. It got {scme!r:.60}.")
+    with ThreadPoolExecutor(min(processors(), 4)) as pool:  # a pickle has the steady states, whose kernels hold no lock
+        list(pool.map(attrgetter("steady_state"), result if isinstance(result, list) else ()))
     return pickle.dumps(result, _PROTOCOL)
 
 

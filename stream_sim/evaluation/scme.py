@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -86,12 +85,12 @@ class StreamCostModelEvaluation:
     lower_bound_unmapped: Bound
     search: SearchRecord
     version: str  # of the stream-sim that made it
-    settle: Callable[[], SteadyState]  # it plays several frames, so it is called only if they are asked about
+    settle: Callable[[], SteadyState]  # it plays several frames, so only if they are asked about, and then once
     responses: tuple[Response, ...] = ()  # of a scenario's networks
     played: Schedule | None = None  # all the hyperperiods of a scenario
     function_values: dict[str, float] = field(default_factory=dict)  # of the user's objectives and limits, by name
 
-    @cached_property
+    @property
     def steady_state(self) -> SteadyState:
         return self.settle()
 

@@ -85,7 +85,7 @@ def _name_after_modules(graph: "onnx.GraphProto", leaves: set[str]) -> None:
     calls: dict[tuple[str, str], list[onnx.NodeProto]] = defaultdict(list)
     for node in graph.node:
         scopes = next((x.value for x in node.metadata_props if x.key == "pkg.torch.onnx.name_scopes"), "[]")
-        *_, path, function = "", "", *ast.literal_eval(scopes)
+        path, function = ["", "", *ast.literal_eval(scopes)][-2:]
         calls[path, function].append(node)
     taken = Counter[str]()
     with_products = {path for (path, _), nodes in calls.items() if any(map(_is_product, nodes))}

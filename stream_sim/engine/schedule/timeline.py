@@ -166,10 +166,8 @@ class Schedule:
         targets["tile"] = np.maximum(numbers[targets["tile"]], 0)  # a spill may make room for another frame's
         stays = self.residencies[(self.residencies["end"] > since) & (self.residencies["start"] < since + span)]
         stays["start"], stays["end"] = ((stays[time] - since).clip(0, span) for time in ("start", "end"))
-        start, end = (self.gated[time].clip(since, until) - since for time in ("start", "end"))
-        saved_pj = self.gated["saved_pj"] * (end - start) / (self.gated["end"] - self.gated["start"])
         tables |= {"tiles": tiles, "transfers": transfers, "accesses": accesses, "demands": demands, "targets": targets}
-        tables |= {"residencies": stays, "gated": table(start=start, end=end, saved_pj=saved_pj)[end > start]}
+        tables |= {"residencies": stays, "gated": _NEVER_GATED}
         tables["event_frames"] = table(frame=self.event_frames[own] - frames.start)
         entries = [
             {key: value if key == "network" else value - since for key, value in self.frames[n].items()} for n in frames

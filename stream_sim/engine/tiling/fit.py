@@ -7,7 +7,6 @@ from functools import lru_cache
 import numpy as np
 
 from stream_sim.engine.cost.modelled import largest_tile
-from stream_sim.engine.cost.operation import TileShape
 from stream_sim.engine.cost.table import CostTable, Refused, TooSmall
 from stream_sim.engine.tiling.nests import UNBOUNDED, Nests, new_slots
 from stream_sim.engine.tiling.partitions import partitions_of, sites_of
@@ -34,7 +33,9 @@ class Fitter:
         self._memories, self.sites = memories, sites_of(accelerator, memories)
         self._capacity_bits = np.array([UNBOUNDED if p.kind == "offchip" else p.capacity_bits for p in memories])
         self._slots = new_slots(nests)
-        self.partitions_of = lru_cache(256)(self._partitions_of)  # a plan is costed soon after it is fitted
+        layers, sites = workload.layers, self.sites  # not `self`, whose mappers a cycle would keep alive
+        # A plan is costed soon after it is fitted.
+        self.partitions_of = lru_cache(256)(lambda index, plan: partitions_of(index, layers[index], plan, sites))
 
     def fit(self, index: int, plan: LayerPlan) -> LayerPlan:
         """The plan with a tile that fits. A loop that the tile does not cut gets the layer's size."""
@@ -147,9 +148,6 @@ class Fitter:
 
     def _partitions(self, index: int, plan: LayerPlan) -> Array:
         return self.partitions_of(index, plan)[0]
-
-    def _partitions_of(self, index: int, plan: LayerPlan) -> tuple[Array, list[list[TileShape]]]:
-        return partitions_of(index, self._workload.layers[index], plan, self.sites)
 
     def _room_bits(self, partitions: Array) -> Array:
         room_bits = np.zeros(partitions["memories"].shape, NUMBER)
