@@ -8,6 +8,7 @@ from typing import Literal, cast
 import onnx
 from onnx import TensorProto
 
+from stream_sim.formats.onnx.element_types import bits_in_name, is_codes
 from stream_sim.formats.onnx.graph import EXPORT_AGAIN, Graph, Node, Unsupported, Value
 from stream_sim.formats.onnx.operators import layout, rule_for
 from stream_sim.formats.onnx.operators.nest import viewed
@@ -158,12 +159,10 @@ class Storage:
 
 def own_bits(value: Value) -> int | None:
     """The width that a value's type fixes. Floats of 16 bits and more stand for any width."""
-    if value.element_type not in TensorProto.DataType.values() or not value.element_type:
+    is_known = value.element_type in TensorProto.DataType.values() or is_codes(value.element_type)
+    if not is_known or not value.element_type:
         raise InputError(f'"{value.name}" has no element type that ONNX {onnx.__version__} knows. {EXPORT_AGAIN}')
-    if value.element_type in _FLOAT_BITS:
-        return None
-    digits = re.search(r"\d+", TensorProto.DataType.Name(value.element_type))
-    return int(digits[0]) if digits else 8
+    return None if value.element_type in _FLOAT_BITS else bits_in_name(value.element_type) or 8
 
 
 def views_after(node: Node, views: dict[Value, View]) -> dict[int, View]:

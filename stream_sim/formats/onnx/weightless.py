@@ -11,7 +11,8 @@ from onnx import TensorProto
 from stream_sim.model.workload.limits import MAX_NODES
 
 LARGE = 1 << 16
-"""Bytes from which a field is looked into. The constants whose values we read are all smaller, but for masks."""
+"""Bytes from which a field is looked into. The constants whose values we read are all smaller, but for masks
+and positions."""
 
 # Field numbers of onnx.proto: the messages that lead to tensors, and the fields that hold a tensor's elements.
 _INNER = {
@@ -25,6 +26,7 @@ _INNER = {
 _MOST_FIELDS = 10 * MAX_NODES  # in one message; a graph lists its nodes, weights and shapes
 _ELEMENTS, _RAW_DATA = (4, 5, 7, 9, 10, 11), 9
 _LARGEST_MASK = 1 << 28  # bytes
+_MOST_COORDINATES = 8
 _VARINT, _DELIMITED, _FIXED_SIZES = 0, 2, {1: 8, 5: 4}
 
 
@@ -40,12 +42,21 @@ def without_weights(content: mmap.mmap, start: int, stop: int, message: str = "m
         if is_large and field in _INNER[message]:
             inner = without_weights(content, body, end, _INNER[message][field])
             kept += [content[start:head], _varint(len(inner)), inner]
-        elif not (is_large and message == "tensor" and field in _ELEMENTS) or (
-            field == _RAW_DATA and _may_be_mask(b"".join(kept), content, body, end)
+        elif (
+            not (is_large and message == "tensor" and field in _ELEMENTS)
+            or _may_be_positions(b"".join(kept), end - body)
+            or (field == _RAW_DATA and _may_be_mask(b"".join(kept), content, body, end))
         ):
             kept.append(content[start:end])
         start = end
     return b"".join(kept)
+
+
+def _may_be_positions(earlier_fields: bytes, size_bytes: int) -> bool:
+    """Whether it is a list of coordinates, as a ScatterND has."""
+    tensor = TensorProto.FromString(earlier_fields)
+    is_index = tensor.data_type in (TensorProto.INT32, TensorProto.INT64)
+    return is_index and len(tensor.dims) > 1 and tensor.dims[-1] <= _MOST_COORDINATES and size_bytes <= _LARGEST_MASK
 
 
 def _may_be_mask(earlier_fields: bytes, content: mmap.mmap, start: int, stop: int) -> bool:

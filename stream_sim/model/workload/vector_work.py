@@ -13,7 +13,8 @@ class VectorWork(NamedTuple):
 
 
 _TRANSCENDENTAL = (
-    "Acos Acosh Asin Asinh Atan Atanh Celu Cos Cosh Elu Erf Exp Gelu Log Selu Sigmoid Sin Sinh Swish Tan Tanh"
+    "Acos Acosh Asin Asinh Atan Atanh Celu Cos Cosh Elu Erf Exp Expm1 Gelu Log Log1p Selu Sigmoid Sin Sinh "
+    "Swish Tan Tanh"
 )
 _STANDARDIZE = VectorWork((), ("sqrt", "div"), reads=3)  # for the mean, the variance, and the result
 _RESCALE = VectorWork((), ("sqrt", "div"), reads=2)

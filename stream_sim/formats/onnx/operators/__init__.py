@@ -3,20 +3,26 @@
 from stream_sim.formats.onnx.graph import Node, Unsupported
 from stream_sim.formats.onnx.operators import (
     elementwise,
+    fourier,
     indexing,
     layout,
     matmul,
     normalization,
+    qonnx,
     reduction,
     resize,
     transposed,
+    warping,
     window,
 )
 from stream_sim.formats.onnx.operators.custom import Describe, custom_rule
 from stream_sim.formats.onnx.operators.rule import OperatorRule
 from stream_sim.support.errors import InputError
 
-_FAMILIES = (window, transposed, matmul, elementwise, reduction, normalization, resize, indexing, layout)
+_FAMILIES = (
+    *(window, transposed, matmul, elementwise, reduction, normalization),
+    *(resize, warping, fourier, indexing, layout, qonnx),
+)
 OPERATORS: dict[str, OperatorRule] = {op: rule for family in _FAMILIES for op, rule in family.RULES.items()}
 
 

@@ -7,26 +7,27 @@ import math
 from collections.abc import Callable, Iterable
 
 from stream_sim.formats.onnx.graph import Node, Value
-from stream_sim.formats.onnx.operators import elementwise, indexing, layout, normalization, reduction
+from stream_sim.formats.onnx.operators import elementwise, fourier, indexing, layout, normalization, qonnx, reduction
+from stream_sim.formats.onnx.operators.warping import TAPS
 
 _OVERLAP = 12  # operations for the intersection over union of two boxes, and its comparison
 _PER_ELEMENT = {  # of the largest operand
-    1: "Bernoulli BitCast CastLike CenterCropPad Col2Im Compress CumProd Expm1 EyeLike Hardmax Log1p MaxUnpool "
-    "NegativeLogLikelihoodLoss NonZero OneHot Pack RandomUniform RandomUniformLike Range ReverseSequence Scatter "
+    1: "Bernoulli BitCast CenterCropPad Col2Im Compress CumProd EyeLike Hardmax MaxUnpool "
+    "NegativeLogLikelihoodLoss NonZero Pack RandomUniform RandomUniformLike Range ReverseSequence Scatter "
     "ScatterElements Unpack ai.onnx.ml.ArrayFeatureExtractor ai.onnx.ml.Binarizer ai.onnx.ml.Imputer "
     "ai.onnx.ml.LabelEncoder ai.onnx.ml.OneHotEncoder",
     2: "DequantizeLinear DequantizePacked ai.onnx.ml.Scaler",
-    3: "LogCumSumExp QuantizeLinear SwiGLU ai.onnx.ml.Normalizer",
+    3: "LogCumSumExp QuantizeLinear ai.onnx.ml.Normalizer",
     5: "AffineGrid RandomNormal RandomNormalLike SoftmaxCrossEntropyLoss",
-    6: "GeGLU Multinomial",
+    6: "Multinomial",
 }
 _OPS = (
     dict.fromkeys([*layout.RULES, *indexing.RULES], 1)
     | {op: count for count, ops in _PER_ELEMENT.items() for op in ops.split()}
+    | dict.fromkeys(qonnx.RULES, 5)  # to quantise and dequantise
     | normalization.OPS_PER_POINT
     | reduction.OPS_PER_POINT
 )
-_TAPS = {"nearest": 1, "linear": 2, "bilinear": 2, "cubic": 4, "bicubic": 4}  # along each axis
 
 
 def operations(node: Node) -> int | None:
@@ -65,29 +66,16 @@ def _sorting(count: int, kept: int) -> int:
 
 
 def _taps(node: Node, axes: int, default: str) -> int:
-    return _TAPS[node.attribute("mode", default)] ** axes
+    return TAPS[node.attribute("mode", default)] ** axes
 
 
 def _conv(node: Node) -> int:
     return 2 * _written(node) * math.prod(node.inputs[1].shape[1:])
 
 
-def _deformed(node: Node) -> int:
-    """Each tap of each input channel is interpolated first."""
-    data, kernel = node.inputs[0].shape, node.inputs[1].shape[2:]
-    samples = _written(node) // node.inputs[1].shape[0] * data[1] * math.prod(kernel)
-    return _conv(node) + 2 * samples * 2 ** len(kernel)
-
-
 def _resize(node: Node) -> int:
     changed = sum(a != b for a, b in zip(node.inputs[0].shape, node.outputs[0].shape, strict=False))
     return _written(node) * _taps(node, changed, "nearest")
-
-
-def _roi_align(node: Node) -> int:
-    """With no sampling ratio, a region takes about one sample for each pixel, and may span the map."""
-    samples = node.attribute("sampling_ratio", 0) ** 2 * _written(node)
-    return 2 * 4 * (samples or max(_written(node), _pooled_pixels(node)))
 
 
 def _pooled_pixels(node: Node) -> int:
@@ -105,23 +93,6 @@ def _suppression(node: Node) -> int:
     return _sorting(math.prod(scores), scores[-1]) + _OVERLAP * scores[-1] * kept
 
 
-def _fourier(count: int, length: int) -> int:
-    """A fast transform of n complex points takes 5 n log2 n."""
-    return 5 * _sorting(count * length, length)
-
-
-def _dft(node: Node) -> int:
-    data = node.inputs[2].data if 2 in node.inputs else None
-    axis = node.attribute("axis", -2 if node.opset >= 20 else 1) if data is None else data.item()
-    given, made = node.inputs[0].shape, node.outputs[0].shape
-    return _fourier(math.prod(made[:-1]) // made[axis], max(given[axis], made[axis]))
-
-
-def _stft(node: Node) -> int:
-    batch, frames, bins, _ = node.outputs[0].shape
-    return _fourier(batch * frames, 2 * (bins - 1) if node.attribute("onesided", 1) else bins)
-
-
 def _einsum(node: Node) -> int:
     """One pass over all its indices."""
     sizes: dict[object, int] = {}
@@ -132,28 +103,23 @@ def _einsum(node: Node) -> int:
     return math.prod(sizes.values()) * len(node.inputs)
 
 
-_FORMULAS: dict[str, Callable[[Node], int]] = {
+_FORMULAS: dict[str, Callable[[Node], int | None]] = {
     **dict.fromkeys(
         ("AveragePool", "LpPool", "MaxPool"), lambda n: _written(n) * math.prod(n.attribute("kernel_shape"))
     ),
     **dict.fromkeys(("GlobalAveragePool", "GlobalLpPool", "GlobalMaxPool"), lambda n: _size(n.inputs[0])),
     **dict.fromkeys(("Resize", "Upsample"), _resize),
-    "CausalConvWithState": lambda n: 2 * _size(n.inputs[0]) * n.inputs[1].shape[-1],
+    **dict.fromkeys(fourier.RULES, fourier.operations),
     "Conv": _conv,
     "ConvTranspose": lambda n: 2 * _size(n.inputs[0]) * math.prod(n.inputs[1].shape[1:]),
-    "DeformConv": _deformed,
     "Det": lambda n: 2 * _size(n.inputs[0]) * n.inputs[0].shape[-1] // 3 + 1,
-    "DFT": _dft,
     "Einsum": _einsum,
     "Gemm": lambda n: 2 * _written(n) * n.inputs[1].shape[-1 if n.attribute("transB") else -2],
     "GridSample": lambda n: 2 * _written(n) * _taps(n, len(n.inputs[0].shape) - 2, "linear"),
-    "GroupedMatMul": lambda n: 2 * _written(n) * n.inputs[0].shape[-1],
     "LRN": lambda n: 2 * _written(n) * n.attribute("size"),
     "MatMul": lambda n: 2 * _written(n) * n.inputs[0].shape[-1],
     "MaxRoiPool": lambda n: max(_written(n), _pooled_pixels(n)),
     "NonMaxSuppression": _suppression,
-    "RoiAlign": _roi_align,
-    "STFT": _stft,
     "TopK": _top_k,
     "Unique": lambda n: _sorting(_size(n.inputs[0]), _size(n.inputs[0])),
 }

@@ -4,14 +4,16 @@ import math
 
 import numpy as np
 
+from stream_sim.formats.onnx.constants import elements_of
 from stream_sim.formats.onnx.graph import Node, Unsupported
-from stream_sim.formats.onnx.operators.nest import Nest, Read, along, inherit_loops, loop_sizes, viewed
+from stream_sim.formats.onnx.operators.nest import Nest, Read, along, inherit_loops, loop_sizes, spanning, viewed
 from stream_sim.formats.onnx.operators.reduction import checked_axes
 from stream_sim.formats.onnx.operators.rule import OperatorRule
 from stream_sim.model.loops import OX, OY, OZ, B, G
 from stream_sim.model.workload.network import Axis
 from stream_sim.model.workload.views import View, identity
 
+_TOKENS = {2: (OX, G), 3: (B, OX, G), 4: (B, OY, OX, G), 5: (B, OZ, OY, OX, G)}  # their loops, by rank
 _LOOKUP = "A lookup is taken to read one row of its table per index: the first rows, in turn"
 
 
@@ -50,8 +52,7 @@ def _gather(node: Node) -> Nest | dict[int, View]:
     in_turn = tuple((axis + i, math.prod(indices.shape[i + 1 :])) for i in range(rank))
     rows = Axis(size, in_turn, wraps=math.prod(indices.shape) > size) if is_lookup else Axis(size, span=size)
     table = viewed(data, _gathered(node, axis, rows))
-    tokens = {2: (OX, G), 3: (B, OX, G), 4: (B, OY, OX, G), 5: (B, OZ, OY, OX, G)}.get(len(shape))
-    loops = inherit_loops(shape, [table], tokens)
+    loops = inherit_loops(shape, [table], _TOKENS.get(len(shape)))
     reads = [Read(indices, along(*loops[axis : axis + rank])), Read(table, along(*loops))]
     return Nest("elementwise", loop_sizes(loops, shape), reads, along(*loops), assumption=_LOOKUP * is_lookup)
 
@@ -92,18 +93,38 @@ def _overwritten(old: View, new: View, corner: list[int]) -> View:
     return View.concatenated([before, middle, after], axis)
 
 
-def _scatter_nd(node: Node) -> dict[int, View]:
-    data, indices = node.inputs[0], _constant_indices(node)
-    if indices is None or not indices.size or node.attribute("reduction", "none") != "none":
-        raise Unsupported("it does not just replace known elements")
+def _scatter_nd(node: Node) -> Nest | dict[int, View]:
+    data, given = node.inputs[0], node.inputs[1]
+    indices = elements_of(given.stored) if given.stored else _constant_indices(node)
+    if indices is None or not indices.size:
+        raise Unsupported("the file does not hold its indices")
     *outer, depth = indices.shape or (0,)
     _require(node, 1 <= depth <= len(data.shape) and node.inputs[2].shape == (*outer, *data.shape[depth:]))
     points = indices.reshape(-1, depth) % data.shape[:depth]
     corner, box = points.min(axis=0), (np.ptp(points, axis=0) + 1).tolist()
-    if math.prod(box) != len(points) or (points - corner != np.indices(box).reshape(depth, -1).T).any():
-        raise Unsupported("the elements that it replaces form no box")
-    new = node.inputs[2].view.reshaped((*box, *data.shape[depth:]))
-    return {0: _overwritten(data.view, new, corner.tolist())}
+    is_box = math.prod(box) == len(points) and (points - corner == np.indices(box).reshape(depth, -1).T).all()
+    inner = (*box, *data.shape[depth:])
+    if is_box and node.attribute("reduction", "none") == "none":
+        return {0: _overwritten(data.view, node.inputs[2].view.reshaped(inner), corner.tolist())}
+    # A layer writes all of the result. Within the box around the positions, any update may belong to a tile.
+    followed = [*[None] * len(outer), *range(depth, len(inner))]
+    new = node.inputs[2].view.reshaped(inner) if is_box else spanning(node.inputs[2], inner, followed).view
+    updates = viewed(node.inputs[2], new.shifted(data.shape, [*(-corner).tolist(), *[0] * len(data.shape[depth:])]))
+    loops = inherit_loops(data.shape, [data])
+    reads = [Read(value, along(*loops)) for value in sorted((data, updates), key=lambda value: value.is_constant)]
+    return Nest("elementwise", loop_sizes(loops, data.shape), reads, along(*loops))
+
+
+def _one_hot(node: Node) -> Nest:
+    """Compares each index with each class."""
+    indices, values, shape = node.inputs[0], node.inputs[2], node.outputs[0].shape
+    axis = node.attribute("axis", -1) % len(shape)
+    _require(node, shape[:axis] + shape[axis + 1 :] == indices.shape)
+    loops = inherit_loops(shape, [], _TOKENS.get(len(shape)) if axis == len(indices.shape) else None)
+    reads = [Read(indices, along(*loops[:axis], *loops[axis + 1 :]))]
+    if not values.is_constant:
+        reads.append(Read(spanning(values, (), [None] * len(values.shape)), []))
+    return Nest("elementwise", loop_sizes(loops, shape), reads, along(*loops))
 
 
 def _tensor_scatter(node: Node) -> dict[int, View]:
@@ -128,6 +149,7 @@ RULES = {
     "Gather": OperatorRule(_gather, ("axis",)),
     "GatherElements": OperatorRule(_gather_elements, ("axis",)),
     "GatherND": OperatorRule(_gather_nd, ("batch_dims",)),
+    "OneHot": OperatorRule(_one_hot, ("axis",)),
     "ScatterND": OperatorRule(_scatter_nd, ("reduction",)),
     "TensorScatter": OperatorRule(_tensor_scatter, ("axis", "mode")),
 }

@@ -1,5 +1,7 @@
 """Matrix products, as 1×1 convolutions: rows on OX, columns on K, and the reduction on C."""
 
+from dataclasses import replace
+
 from stream_sim.formats.onnx.graph import Node, Value
 from stream_sim.formats.onnx.operators.nest import (
     Nest,
@@ -34,8 +36,8 @@ def _batch_loops(batch: Shape, data: Value, weights: Value) -> list[int | None]:
     return assign_loops(batch, wishes, (B, G))
 
 
-def _matmul(node: Node) -> Nest:
-    left, right, shape = node.inputs[0], node.inputs[1], node.outputs[0].shape
+def _product(left: Value, right: Value, shape: Shape, swaps: tuple[bool, bool] = (False, False)) -> Nest:
+    """`swaps` tells which operands have their last two axes in the other order."""
     order = -1 if _is_mirrored(left, right) else 1
     row, column = (OX, K)[::order]
     rows, columns = [row] * (len(left.shape) > 1), [column] * (len(right.shape) > 1)
@@ -44,34 +46,37 @@ def _matmul(node: Node) -> Nest:
         # nn.MultiheadAttention puts its tokens before the batch. They stay on OX, as in the layers around it.
         tokens = left.view.loops.index(OX)
         rows, batch[tokens] = [batch[tokens] or B], OX
+    left_loops, right_loops = (
+        [*batch, *(own[::-1] if is_swapped else own)][-len(value.shape) :]
+        for value, own, is_swapped in zip((left, right), ([*rows, C], [C, *columns]), swaps, strict=True)
+    )
     reads = [
-        Read(left, along_unless_broadcast(left, [*batch, *rows, C][-len(left.shape) :])),
-        Read(right, along_unless_broadcast(right, [*batch, C, *columns][-len(right.shape) :])),
+        Read(left, along_unless_broadcast(left, left_loops)),
+        Read(right, along_unless_broadcast(right, right_loops)),
     ]
     loops = [*batch, *rows, *columns]
-    return Nest("matmul", loop_sizes(loops, shape) | {C: left.shape[-1]}, reads[::order], along(*loops))
+    sizes = loop_sizes(loops, shape) | {C: left.shape[left_loops.index(C)]}
+    return Nest("matmul", sizes, reads[::order], along(*loops))
+
+
+def _matmul(node: Node) -> Nest:
+    return _product(node.inputs[0], node.inputs[1], node.outputs[0].shape)
 
 
 def _gemm(node: Node) -> Nest:
     left, right, shape = node.inputs[0], node.inputs[1], node.outputs[0].shape
-    order = -1 if _is_mirrored(left, right) else 1
-    row, column = (OX, K)[::order]
-    if (len(left.shape), len(right.shape)) != (2, 2):
+    if len(right.shape) != 2 or len(left.shape) != len(shape):
         raise node.unsuited()
-    left_loops = (C, row) if node.attribute("transA") else (row, C)
-    right_loops = (column, C) if node.attribute("transB") else (C, column)
-    sizes = loop_sizes(left_loops, left.shape) | loop_sizes(right_loops, right.shape)
-    if sizes[C] != left.shape[left_loops.index(C)]:
+    swaps = bool(node.attribute("transA")), bool(node.attribute("transB"))
+    nest = _product(left, right, shape, swaps)
+    if nest.sizes[C] != right.shape[swaps[1]]:
         raise node.mismatch(f"it cannot multiply {left.name} {left.shape} by {right.name} {right.shape}")
-    reads = [Read(left, along(*left_loops)), Read(right, along(*right_loops))][::order]
-    bias = []
-    if 2 in node.inputs:
-        addend = broadcast(node, node.inputs[2], (row, column), shape)
-        if addend.value.is_constant and (1, 1, *addend.value.shape)[-2 if row == OX else -1] == 1:
-            bias.append(with_axis(addend.value, shape))
-        else:
-            reads.append(addend)
-    return Nest("matmul", sizes, reads, along(row, column), parameters=bias)
+    if 2 not in node.inputs:
+        return nest
+    addend = broadcast(node, node.inputs[2], [next(iter(index.terms), None) for index in nest.writes], shape)
+    if addend.value.is_constant and all(index.terms.keys() <= {K} for index in addend.indices):
+        return replace(nest, parameters=[with_axis(addend.value, shape)])
+    return replace(nest, reads=[*nest.reads, addend])
 
 
 RULES = {"MatMul": OperatorRule(_matmul), "Gemm": OperatorRule(_gemm, ("alpha", "beta", "transA", "transB"))}

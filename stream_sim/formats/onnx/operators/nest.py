@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from stream_sim.formats.onnx.graph import Node, Unsupported, Value
 from stream_sim.model.loops import OX, OY, OZ, B, G, K, Kind
-from stream_sim.model.workload.network import Function
+from stream_sim.model.workload.network import Axis, Function
 from stream_sim.model.workload.views import Shape, View
 
 _BY_RANK = {1: (G,), 2: (B, G), 3: (B, G, OX), 4: (B, G, OY, OX), 5: (B, G, OZ, OY, OX)}
@@ -60,6 +60,14 @@ def viewed(value: Value, view: View) -> Value:
     seen = Value(value.name, view.shape, value.element_type, value.is_constant)
     seen.view = view
     return seen
+
+
+def spanning(value: Value, shape: Shape, followed: Sequence[int | None]) -> Value:
+    """A value as seen from `shape`. Each of its axes follows one of those, or with None is needed whole."""
+    axes = zip(value.shape, followed, strict=True)
+    return viewed(
+        value, value.view.through(shape, tuple(Axis(n, span=n) if i is None else Axis(n, ((i, 1),)) for n, i in axes))
+    )
 
 
 def along(*loops: int | None) -> list[Index]:

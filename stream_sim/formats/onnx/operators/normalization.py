@@ -94,7 +94,7 @@ def _group_norm(node: Node) -> Nest:
 
 
 def _like_input(node: Node) -> list[TensorType]:
-    """Before 1.24, onnx infers no shape for a group norm."""
+    """At some opsets, ONNX infers no shape for these norms."""
     return [TensorType(node.inputs[0].shape, node.inputs[0].element_type)]
 
 
@@ -106,6 +106,6 @@ RULES = {
     "InstanceNormalization": OperatorRule(_instance_norm, ("epsilon",)),
     "GroupNormalization": OperatorRule(_group_norm, ("epsilon", "num_groups", "stash_type"), _like_input),
     "LpNormalization": OperatorRule(lambda node: _over(node, [node.attribute("axis", -1)]), ("axes", "axis", "p")),
-    "MeanVarianceNormalization": OperatorRule(lambda node: _over(node, (0, 2, 3)), ("axes",)),
+    "MeanVarianceNormalization": OperatorRule(lambda node: _over(node, (0, 2, 3)), ("axes", "epsilon"), _like_input),
     "CumSum": OperatorRule(lambda node: _over(node, node.integers("axis", 1) or ()), ("exclusive", "reverse")),
 }

@@ -22,7 +22,7 @@ class Slide:
     pad_before: int = 0
 
 
-def _slides(node: Node, kernel: Shape) -> list[Slide]:
+def slides_of(node: Node, kernel: Shape) -> list[Slide]:
     space, rank = node.inputs[0].shape[2:], len(kernel)
     if not space or len(space) != rank:
         raise node.mismatch(f"a kernel {kernel} does not suit an input of shape {node.inputs[0].shape}")
@@ -70,7 +70,7 @@ def spatial(slides: list[Slide]) -> tuple[dict[int, int], list[Index], list[Inde
 
 def _conv_types(node: Node) -> list[TensorType]:
     data, weights, groups = node.inputs[0], node.inputs[1].shape, node.attribute("group", 1)
-    positions = [slide.positions for slide in _slides(node, weights[2:])]
+    positions = [slide.positions for slide in slides_of(node, weights[2:])]
     if tuple(node.attribute("kernel_shape", weights[2:])) != weights[2:]:
         raise node.error(f"its kernel_shape is not that of its weights {weights}")
     if groups < 1 or weights[0] % groups:
@@ -84,7 +84,7 @@ def _conv_types(node: Node) -> list[TensorType]:
 
 def _conv(node: Node) -> Nest:
     data, weights, groups = node.inputs[0], node.inputs[1], node.attribute("group", 1)
-    sizes, window, taps, positions = spatial(_slides(node, weights.shape[2:]))
+    sizes, window, taps, positions = spatial(slides_of(node, weights.shape[2:]))
     sizes |= {B: data.shape[0], G: groups, K: weights.shape[0] // groups, C: weights.shape[1]}
     channel = Index({G: sizes[K], K: 1})
     summed = Index({G: sizes[C], C: 1})
@@ -96,7 +96,7 @@ def _conv(node: Node) -> Nest:
 
 def _pool_slides(node: Node) -> list[Slide]:
     is_global = node.op.startswith("Global")
-    return _slides(node, node.inputs[0].shape[2:] if is_global else tuple(node.attribute("kernel_shape")))
+    return slides_of(node, node.inputs[0].shape[2:] if is_global else tuple(node.attribute("kernel_shape")))
 
 
 def _pool_types(node: Node) -> list[TensorType]:

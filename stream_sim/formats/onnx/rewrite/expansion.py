@@ -6,12 +6,22 @@ from functools import cache
 from stream_sim.formats.onnx.graph import Node, Unsupported, Value, split_dead
 from stream_sim.formats.onnx.operators.host_work import total_operations
 from stream_sim.formats.onnx.operators.rule import TensorType
-from stream_sim.formats.onnx.rewrite import attention, einsum, experts, fused, quantised, recurrent, rotary
+from stream_sim.formats.onnx.rewrite import (
+    attention,
+    deformable,
+    einsum,
+    experts,
+    fused,
+    linear_attention,
+    quantised,
+    recurrent,
+    rotary,
+)
 from stream_sim.formats.onnx.rewrite.builder import Builder, Rewrite, Scope
 from stream_sim.model.workload.views import Shape
 from stream_sim.support.errors import InputError
 
-_FAMILIES = (quantised, fused, attention, rotary, experts, einsum, recurrent)
+_FAMILIES = (quantised, fused, attention, rotary, experts, einsum, deformable, linear_attention, recurrent)
 REWRITES: dict[str, Rewrite] = {op: rule for family in _FAMILIES for op, rule in family.RULES.items()}
 
 # What a rewrite trips over when an input is missing or has the wrong rank.

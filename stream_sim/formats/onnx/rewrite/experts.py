@@ -1,4 +1,4 @@
-"""ONNX Runtime's mixtures of experts, in the form that a model would write out: TopK, Gather and MatMul."""
+"""Mixtures of experts, in the form that a model would write out: TopK, Gather and MatMul."""
 
 import math
 
@@ -99,6 +99,19 @@ def _quantised(b: Builder, x: Value, logits: Value, *_: Value | None) -> Value:
     return _mixture(b, x, logits, projection(1), projection(2), projection(3) if 8 in inputs else None)
 
 
+def _grouped(b: Builder, x: Value, w: Value, chosen: Value, bias: Value | None) -> Value:
+    (tokens, depth), (_, choices), is_swapped = x.shape, chosen.shape, b.node.attribute("transB")
+    experts, inputs, outputs = (w.shape[n] for n in ((0, 2, 1) if is_swapped else (0, 1, 2)))
+    if (len(w.shape), chosen.shape[0], inputs) != (3, tokens, depth) or (bias and bias.shape != (experts, outputs)):
+        raise b.node.unsuited()
+    weights = b.op("Gather", w, chosen, part="experts")
+    b.nodes[-1].is_routed = w.is_constant  # even if no TopK chose them
+    product = b.op(
+        "MatMul", b.reshape(x, tokens, 1, 1, depth), b.swap_last(weights) if is_swapped else weights, part=""
+    )
+    return b.add(b.reshape(product, tokens, choices, outputs), bias and b.op("Gather", bias, chosen, part="biases"))
+
+
 _COMMON = (
     *("activation_alpha", "activation_beta", "activation_type", "k", "normalize_routing_weights", "swiglu_fusion"),
     *("swiglu_limit", "swiglu_limit_after_activation", "use_sparse_mixer"),
@@ -106,6 +119,7 @@ _COMMON = (
 _PACKING = ("accuracy_level", "block_size", "expert_weight_bits", "weights_prepacked")
 
 RULES = {
+    "GroupedMatMul": Rewrite(_grouped, ("transB",)),
     "com.microsoft.MoE": Rewrite(_float, _COMMON),
     "com.microsoft.QMoE": Rewrite(
         _quantised, (*_COMMON, *_PACKING, *(f"fc{n}_expert_weight_bits" for n in (1, 2, 3))), (("quant_type", "int"),)

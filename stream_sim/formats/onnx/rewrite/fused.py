@@ -1,4 +1,4 @@
-"""ONNX Runtime's fused operators, taken apart again."""
+"""Fused operators, most of them ONNX Runtime's, taken apart again."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -64,6 +64,17 @@ def _quick_gelu(b: Builder, x: Value) -> Value:
     return b.op("Mul", x, b.op("Sigmoid", b.scale(x, b.node.attribute("alpha", 1.702))), part="")
 
 
+def _gated(activation: str, b: Builder, gate: Value, linear: Value) -> Value:
+    if gate.shape != linear.shape:
+        raise b.node.unsuited()
+    return b.op("Mul", b.op(activation, gate, **b.attributes("alpha", "approximate")), linear, part="")
+
+
+def _cast_like(b: Builder, x: Value, like: Value) -> Value:
+    rounding = b.attributes("round_mode", "saturate")
+    return b.op("Cast", x, part="", opset=b.node.opset, to=like.element_type, **rounding)
+
+
 def _norm(op: str, b: Builder, x: Value, gain: Value, shift: Value | None) -> Value:
     return b.op(op, x, gain, shift, part="", **b.attributes("axis", "epsilon"))
 
@@ -112,7 +123,10 @@ def _quantised_embed(b: Builder, tokens: Value, segments: Value | None, *inputs:
 
 
 RULES = {
+    "CastLike": Rewrite(_cast_like, ("round_mode", "saturate")),
+    "GeGLU": Rewrite(partial(_gated, "Gelu"), ("approximate",)),
     "SimplifiedLayerNormalization": Rewrite(partial(_norm, "RMSNormalization"), ("axis", "epsilon", "stash_type")),
+    "SwiGLU": Rewrite(partial(_gated, "Swish"), ("alpha",)),
     "com.microsoft.BiasGelu": Rewrite(partial(_gelu, "none")),
     "com.microsoft.EmbedLayerNormalization": Rewrite(_embed, ("epsilon", "mask_index_type")),
     "com.microsoft.FastGelu": Rewrite(partial(_gelu, "tanh")),

@@ -25,7 +25,7 @@ class _Routed(NamedTuple):
 
 
 def route_experts(graph: Graph, scope: Scope, skew: float) -> None:
-    if not any(node.op == "TopK" for node in graph.nodes):
+    if not any(node.op == "TopK" or node.is_routed for node in graph.nodes):
         return
     router = _Router(graph, scope, skew)
     nodes = [part for node in graph.nodes for part in router.visit(node)]
@@ -62,11 +62,13 @@ class _Router:
             return None
         table, chosen = gather.inputs[0], self._origin(gather.inputs[1])
         top = self._producer.get(chosen)
-        if not (table.is_constant and len(table.shape) == 3 and top and top.op == "TopK"):
+        top = top if top and top.op == "TopK" else None
+        if not (table.is_constant and len(table.shape) == 3 and (top or gather.is_routed)):
             return None
-        slots, choices = math.prod(chosen.shape), chosen.shape[top.attribute("axis", -1)]
+        slots = math.prod(chosen.shape)
+        choices = chosen.shape[top.attribute("axis", -1)] if top else gather.inputs[1].shape[-1]
         depth = node.inputs[0].shape[-1]
-        if math.prod(node.outputs[0].shape) * depth != slots * math.prod(table.shape[1:]) or choices > table.shape[0]:
+        if math.prod(node.outputs[0].shape) * depth != slots * math.prod(table.shape[1:]):
             return None
         count = math.prod(rows.shape)
         if depth in table.shape[1:] and count in (slots * depth, slots // choices * depth):
@@ -89,7 +91,7 @@ class _Router:
                 b.nodes.append(_node(DISPATCH, name, inputs, self._sorted[key], (name,)))
             rows = self._sorted[key]
         rows, parts, first_expert, first_row = b.reshape(rows, -1, depth), [], 0, 0
-        loads = Counter(filter(None, expert_loads(table.shape[0], tokens, choices, self._skew)))
+        loads = Counter(filter(None, self._loads(node, routed)))
         for load, count in loads.items():
             written = len(b.nodes)
             weights = b.slice(table, 0, first_expert, first_expert + count)
@@ -98,7 +100,7 @@ class _Router:
                 view.is_view = True
             own = b.reshape(b.slice(rows, 0, first_row, first_row + count * load), count, load, depth)
             product = b.op("MatMul", own, weights, part="" if len(loads) == 1 else f"load{load}")
-            b.nodes[-1].is_routed = loads.total() < table.shape[0]
+            b.nodes[-1].is_routed = loads.total() < table.shape[0] and not chosen.is_constant
             parts.append(b.reshape(product, count * load, -1))
             first_expert, first_row = first_expert + count, first_row + count * load
         result = b.concat(parts, 0)
@@ -106,9 +108,17 @@ class _Router:
             result = b.op("ReduceSum", b.reshape(result, tokens, choices, -1), [1], part="combined")
         b.op("Reshape", result, list(node.outputs[0].shape))
         b.nodes[-1].outputs[0] = node.outputs[0]
+        return b.nodes
+
+    def _loads(self, node: Node, routed: _Routed) -> list[int]:
+        """The rows of each expert, the busiest first."""
+        experts, chosen = routed.table.shape[0], routed.chosen
+        if chosen.data is not None:
+            return sorted(Counter((chosen.data % experts).flat).values(), reverse=True)
         spread = f"by Zipf's law, with an exponent of {self._skew:g}" if self._skew else "evenly (see --expert-skew)"
         self._scope.assume(f"Tokens are taken to fall on the experts {spread}", node)
-        return b.nodes
+        choices = routed.choices if routed.choices <= experts else 1  # or a token chooses some twice
+        return expert_loads(experts, math.prod(chosen.shape) // choices, choices, self._skew)
 
 
 def _with_one_output(node: Node, scope: Scope, results: list[Value]) -> list[Node]:

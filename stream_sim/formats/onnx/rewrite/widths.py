@@ -1,15 +1,15 @@
 """Settles the width at which each value is stored, and drops the conversions that this makes free."""
 
 import math
-import re
 from collections import defaultdict
 from typing import NamedTuple
 
 import onnx
 from onnx import TensorProto
 
+from stream_sim.formats.onnx.element_types import bits_in_name, codes_of, is_codes
 from stream_sim.formats.onnx.graph import Graph, Node, Value
-from stream_sim.formats.onnx.operators import OPERATORS, layout
+from stream_sim.formats.onnx.operators import OPERATORS, layout, qonnx
 from stream_sim.formats.onnx.rewrite.builder import Scope
 from stream_sim.model.workload.views import blocked
 
@@ -22,6 +22,7 @@ _FREE_CONVERSIONS = (
     "Quantising and rescaling cost nothing, and a tensor that is only read quantised is stored so, "
     "even an input or output"
 )
+_SELECTING = ("Gather", "GlobalMaxPool", "MaxPool", "ReduceMax", "ReduceMin", "Relu")  # they make no new values
 _STATED = ("act_size", "weight_size", "output_size")
 
 
@@ -50,7 +51,7 @@ def take_stated(graph: Graph, scope: Scope) -> dict[str, Stated]:
 
 def _integer_type(node: Node, attribute: str) -> int | None:
     bits = node.attribute(attribute)
-    if bits is None:
+    if bits is None or (attribute == "weight_size" and bits == 0):  # how Stream marks a node without weights
         return None
     if not isinstance(bits, int) or bits not in _INTEGERS:
         raise node.error(
@@ -71,9 +72,13 @@ def settle(graph: Graph, stated: dict[str, Stated], scope: Scope) -> None:
     unpacking = [n for n in graph.nodes if n.op == "DequantizeLinear" and n.is_constant and n.outputs[0].data is None]
     free = {*conversions, *unpacking, *(node for node in graph.nodes if node.is_free)}
     scaling = [n for n in graph.nodes if n.op == "DequantizeLinear" and (n.is_constant or n in conversions)]
+    quantisers = [node for node in graph.nodes if qonnx.is_quantiser(node)]
     _bypass(graph, free)
     for node in scaling:
         _add_scales(node, node.inputs[0] if node in free else node.outputs[0])
+    for node in quantisers:
+        _add_codes(node)
+    _follow_codes(graph.nodes)
     _follow_writers([node for node in graph.nodes if not node.is_constant], own)
 
 
@@ -95,6 +100,27 @@ def _add_scales(node: Node, stored: Value) -> None:
         stored.add_scale(scale, blocked(shape, counts, node.attribute("block_size", 0)))
 
 
+def _add_codes(node: Node) -> None:
+    """A quantiser of QONNX makes narrow weights of a constant. Its scales go wherever its data does."""
+    stored = node.outputs[0] if node.is_constant else node.inputs[0]
+    if node.is_constant:
+        stored.element_type = codes_of(qonnx.result_bits(node))
+    for scale in qonnx.scales(node):
+        if 1 < math.prod(scale.shape) < math.prod(stored.shape):  # a bias is in the scale of its sums
+            stored.add_scale(scale, blocked(stored.shape, (1,) * (len(stored.shape) - len(scale.shape)) + scale.shape))
+
+
+def _follow_codes(nodes: list[Node]) -> None:
+    """QONNX does not quantise again what is only selected from quantised values, as by a max pool."""
+    for node in nodes:
+        if node.is_constant or not (node.op in layout.RULES or node.op in _SELECTING):
+            continue
+        types = [value.element_type for n, value in node.inputs.items() if n == 0 or node.op == "Concat"]
+        for value in node.outputs.values():
+            if value.element_type in _FLOATS and all(map(is_codes, types)):
+                value.element_type = max(types, key=_bits)
+
+
 def _conversions(nodes: list[Node], sources: set[Value]) -> dict[Node, None]:
     """The nodes that change only the format of their first input: they happen at a layer's edge."""
     found: dict[Node, None] = {}
@@ -103,6 +129,8 @@ def _conversions(nodes: list[Node], sources: set[Value]) -> dict[Node, None]:
         if node.op in ("QuantizeLinear", "DequantizeLinear"):
             if all(value.is_constant or value in sources for i, value in node.inputs.items() if i):
                 found[node] = None
+        elif qonnx.is_quantiser(node):
+            found[node] = None
         elif node.op == "Cast":
             if node.inputs[0] in accumulators and node.outputs[0].element_type in _FLOATS:
                 found[node] = None
@@ -124,7 +152,10 @@ def _follow_readers(graph: Graph, nodes: list[Node], conversions: dict[Node, Non
         for value in node.outputs.values():
             grant(value)
         passed = {own[node].activations}
-        if node in conversions and node.op != "DequantizeLinear":
+        if qonnx.is_quantiser(node):  # its readers may ask for fewer bits still
+            result, codes = node.outputs[0], codes_of(qonnx.result_bits(node))
+            passed = {codes if _is_wide(result) else min(codes, result.element_type, key=_bits)}
+        elif node in conversions and node.op != "DequantizeLinear":
             passed = {node.outputs[0].element_type}
         elif node.op in layout.RULES and not own[node].activations:
             passed = set().union(*(wishes[value] for value in node.outputs.values()))
@@ -139,8 +170,7 @@ def _is_wide(value: Value) -> bool:
 
 
 def _bits(element_type: int) -> int:
-    digits = re.search(r"\d+", TensorProto.DataType.Name(element_type))
-    return int(digits[0]) if digits else 32
+    return bits_in_name(element_type) or 32
 
 
 def _follow_writers(nodes: list[Node], own: dict[Node, Stated]) -> None:
