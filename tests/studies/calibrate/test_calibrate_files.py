@@ -34,6 +34,13 @@ def command(capsys):
     return call
 
 
+def test_a_file_in_capitals_is_fitted_and_keeps_them():
+    write("loud.yaml", CHIP.replace("offchip", "OFFCHIP").replace("bandwidth", "Bandwidth"))
+    (port,) = calibrate(loads(40), "loud.yaml", ["Offchip.BANDWIDTH"], "a.yaml").values
+    assert port.value == pytest.approx(5, rel=0.01)
+    assert f"Bandwidth: {port.value:g} B/cycle  # from the datasheet  # fitted" in Path("a.yaml").read_text("utf-8")
+
+
 def test_the_file_keeps_its_comments_and_marks_what_was_fitted():
     hops = [transfer(bits, 7 + bits / 16, 0, 1) for bits in SIZES]
     fit = ["offchip.bandwidth", "links.0.bandwidth", "links.0.latency"]

@@ -39,6 +39,8 @@ def take_stated(graph: Graph, scope: Scope) -> dict[str, Stated]:
     for node in graph.nodes:
         if any(attribute.name in _STATED for attribute in node.proto.attribute):
             stated[node.name] = Stated(_integer_type(node, "act_size"), _integer_type(node, "weight_size"))
+            if node.attribute("weight_size") == 0:
+                scope.assume('A "weight_size" of 0 sets no width, so any constants keep their own', node)
             if node.attribute("output_size") is not None:
                 scope.assume('"output_size" is not used, since the core sets the width of partial sums', node)
             bare = onnx.NodeProto()

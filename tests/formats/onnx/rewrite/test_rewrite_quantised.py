@@ -190,6 +190,12 @@ def test_streams_attributes_set_widths():
     assert original == stream_style(weight_size=4, act_size=16, output_size=24)
 
 
+def test_a_weight_size_of_0_sets_nothing():
+    workload = read_workload(stream_style(weight_size=0, act_size=16))
+    assert widths(workload.layers[0]) == [16, 8, 16]
+    assert assumes(workload, '"weight_size" of 0 sets no width')
+
+
 def test_a_width_with_no_type_is_refused():
     with pytest.raises(InputError, match=r'node "a" \(Conv\): its "weight_size" is 6'):
         read_workload(stream_style(weight_size=6))
