@@ -1,15 +1,11 @@
 """Default runs of the command line on large inputs: the time, the memory, and how good the front is."""
 
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 from cases import SEEDS, medians, models, simba
-from memory import peak_memory_mb
+from memory import peak_memory_mb, run_command
 
 BERT = models()["bert_base_dynamo"]
 RUNS = {
@@ -25,11 +21,7 @@ RUNS = {
 
 def measure(arguments: list[object], seed: int) -> tuple[float, ...]:
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "stream_sim.cli", "run", *arguments, "--seed", seed, "--out", folder]
-        start = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        usage = os.wait4(process.pid, 0)[2]
-        seconds = time.perf_counter() - start
+        seconds, usage = run_command("run", *arguments, "--seed", seed, "--out", folder)
         solutions = json.loads(Path(folder, "summary.json").read_text("utf-8"))["solutions"]
     return seconds, peak_memory_mb(usage), solutions[0]["latency_gap"], min(each["energy_gap"] for each in solutions)
 

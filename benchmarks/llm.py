@@ -4,12 +4,10 @@ Each case is the whole command, pictures and pages included, in a process of its
 """
 
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
+
+from memory import peak_memory_mb, run_command
 
 from stream_sim.formats.decoders.families import BUNDLED
 from stream_sim.formats.examples import locate
@@ -50,17 +48,12 @@ with tempfile.TemporaryDirectory() as scratch:
     print("model, chip, prompt | first token (s), roofline, gap | tokens a second, roofline, gap | s, MB")
     for number, (model, chip, prompt, bits) in enumerate(CASES):
         options = [f"--hardware={chips[chip]}", f"--prompt={prompt}", f"--generate={GENERATE}", f"--weight-bits={bits}"]
-        folder, began = Path(scratch, str(number)), time.perf_counter()
-        command = [sys.executable, "-m", "stream_sim.cli", "llm", model, *options, f"--out={folder}"]
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, (prefill_s, step_s) = time.perf_counter() - began, roofline_s(model, chip, prompt, bits)
-        if status:
-            sys.exit(f"{' '.join(command)} failed.")
+        folder, (prefill_s, step_s) = Path(scratch, str(number)), roofline_s(model, chip, prompt, bits)
+        seconds, usage = run_command("llm", model, *options, f"--out={folder}")
         result = json.loads((folder / "llm.json").read_text("utf-8"))
         print(
             f"{model}, {chip}, {prompt:,} | {result['time_to_first_token_s']:.3g}, {prefill_s:.3g}, "
             f"{result['prefill']['gap']:.2f} | {result['tokens_per_second']:.3g}, {1 / step_s:.3g}, "
-            f"{result['decode']['gap']:.2f} | {seconds:.0f}, {usage.ru_maxrss >> 10:,}",
+            f"{result['decode']['gap']:.2f} | {seconds:.0f}, {peak_memory_mb(usage):,.0f}",
             flush=True,
         )

@@ -1,13 +1,11 @@
 """The CPU time in which we reach the latency of Stream 2.1.1, on its own quad-core. It needs `python3.12`."""
 
 import json
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 from cases import SEEDS, medians, streams_resnet18
+from memory import run_command
 from peers import run_peer
 
 MODEL = str(streams_resnet18())
@@ -18,8 +16,7 @@ def run(seed: int, evaluations: int) -> tuple[float, int]:
     """A whole process, from its start to its files."""
     with tempfile.TemporaryDirectory() as folder:
         options = ["--seed", str(seed), "--evaluations", str(evaluations), "--no-plots", "--out", folder]
-        command = [sys.executable, "-m", "stream_sim.cli", "run", MODEL, "--hardware", peer["hardware"], *options]
-        usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid, 0)[2]
+        _, usage = run_command("run", MODEL, "--hardware", peer["hardware"], *options)
         best = json.loads(Path(folder, "summary.json").read_text("utf-8"))["solutions"][0]
     return usage.ru_utime + usage.ru_stime, best["latency_cycles"]
 
