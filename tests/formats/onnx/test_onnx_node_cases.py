@@ -79,7 +79,8 @@ def at_opset(case, opset):
     op, old = case.node.op_type, defs.get_schema(case.node.op_type, opset)
     formal = [each.name.lower().removeprefix("constant_") for each in defs.get_schema(op, case.opset).inputs]
     attributes = {each.name: helper.get_attribute_value(each) for each in case.node.attribute}
-    attributes = {name: value for name, value in attributes.items() if name in old.attributes or "mode" not in name}
+    for name in {"mode", "coordinate_transformation_mode"} - old.attributes.keys():  # they change no shape
+        attributes.pop(name, None)
     names, given = list(case.node.input), case.inputs
     for position, name in enumerate(names[1 : len(formal)], start=1):
         if name and formal[position] in old.attributes:
