@@ -20,7 +20,7 @@ PAGES = [
 PAGES.append([PACKAGE / "visualization/graph_page" / name for name in ("drawing.js", "panel.js", "controls.js")])
 # Deno knows only those of a browser's names that it has itself.
 BROWSER = ["document", "innerHeight", "scrollY", "scrollTo", "devicePixelRatio", "getComputedStyle"]
-BROWSER += ["requestAnimationFrame", "Path2D", "ResizeObserver"]
+BROWSER += ["history", "requestAnimationFrame", "Path2D", "ResizeObserver"]
 RULES = {"tags": ["recommended"], "include": ["no-undef", "eqeqeq"]}
 
 

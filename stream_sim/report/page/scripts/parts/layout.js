@@ -34,25 +34,38 @@ function legend(items) {
   );
 }
 
-/** Buttons of which one is pressed. `onChoose` is called with the first choice too. */
-function switcher(label, choices, chosen, onChoose) {
+/** Buttons of which one is pressed. A control is remembered under its label, and calls back with what it recalls. */
+function switcher(label, choices, usual, onChoose) {
   const choose = (choice) => {
     buttons.forEach((button, index) => button.setAttribute("aria-pressed", choices[index] === choice));
     onChoose(choice);
   };
-  const buttons = choices.map((choice) => html("button", { onclick: () => choose(choice) }, choice));
-  choose(choices.includes(chosen) ? chosen : choices[0]);
+  const press = (choice) => {
+    remember(slug(label), choice);
+    choose(choice);
+  };
+  const buttons = choices.map((choice) => html("button", { onclick: () => press(choice) }, choice));
+  choose([recalled(slug(label)), usual].find((choice) => choices.includes(choice)) ?? choices[0]);
   return html("div.switcher", { role: "group", "aria-label": label }, buttons);
 }
 
-/** A labelled input. `onText` is called with the first text too. */
 function field(label, attributes, unit, onText) {
-  const input = html("input", { ...attributes, oninput: () => onText(input.value) });
+  const oninput = () => {
+    remember(slug(label), input.value);
+    onText(input.value);
+  };
+  const input = html("input", { ...attributes, value: recalled(slug(label)) ?? attributes.value, oninput });
   onText(input.value);
   return html("label.field", label, input, unit);
 }
 
-function checkbox(label, isChecked, onChange) {
-  const box = html("input", { type: "checkbox", checked: isChecked, onchange: () => onChange(box.checked) });
+function checkbox(label, usual, onChange) {
+  const onchange = () => {
+    remember(slug(label), box.checked === usual ? null : box.checked);
+    onChange(box.checked);
+  };
+  const checked = (recalled(slug(label)) ?? String(usual)) === "true";
+  const box = html("input", { type: "checkbox", checked, onchange });
+  if (checked !== usual) onChange(checked);
   return html("label.field", box, label);
 }

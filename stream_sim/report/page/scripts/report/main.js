@@ -2,18 +2,8 @@
 
 const report = JSON.parse(document.getElementById("report").textContent);
 
-/** It outlives a change of tab or of solution. */
-const state = {
-  tab: null,
-  solution: report.solutions[0],
-  gapThreshold: String(report.idle_threshold_us),
-  frameRate: "30",
-  keywords: "",
-  showsBounds: true,
-  frontView: null,
-  graph: null,
-  operatorView: null,
-};
+/** What the address asks for. */
+const state = { tab: null, solution: null };
 
 const TABS = {
   Overview: overviewTab,
@@ -27,19 +17,14 @@ const TABS = {
 function main() {
   document.title = `${report.workload} on ${report.hardware} · stream-sim`;
   fill(document.querySelector("h1"), report.workload, html("span", " on "), report.hardware);
-  const button = (tab) => html("button", { role: "tab", onclick: () => (location.hash = anchorOf(tab)) }, tab);
+  const button = (tab) => html("button", { role: "tab", onclick: () => goTo(slug(tab)) }, tab);
   fill(document.querySelector("[role=tablist]"), Object.keys(TABS).map(button));
   fill(document.getElementById("picker"), report.solutions.length > 1 && solutionPicker());
-  addEventListener("hashchange", openTab);
-  openTab();
-}
-
-function anchorOf(tab) {
-  return `#${tab.toLowerCase().replaceAll(" ", "-")}`;
+  followAddress(openTab);
 }
 
 function openTab() {
-  state.tab = Object.keys(TABS).find((tab) => anchorOf(tab) === location.hash) ?? "Overview";
+  state.tab = Object.keys(TABS).find((tab) => slug(tab) === address.anchor) ?? "Overview";
   for (const button of document.querySelectorAll("[role=tab]")) {
     button.setAttribute("aria-selected", button.textContent === state.tab);
   }
@@ -48,6 +33,9 @@ function openTab() {
 }
 
 function drawTab() {
+  state.solution = detailOf(Number(recalled("solution"))) ?? report.solutions[0];
+  const picker = document.querySelector("#picker select");
+  if (picker) picker.value = state.solution.index;
   hideTooltip();
   fill(document.querySelector("main"), TABS[state.tab](state.solution));
 }
@@ -63,9 +51,7 @@ function solutionPicker() {
 }
 
 function pickSolution(index) {
-  state.solution = detailOf(index);
-  const picker = document.querySelector("#picker select");
-  if (picker) picker.value = index;
+  remember("solution", index);
   const top = scrollY;
   drawTab();
   scrollTo(0, top);

@@ -14,9 +14,8 @@ function analysisTab(solution) {
 
 function frameRateCard(solution) {
   const answer = html("div.stack");
-  const input = { type: "number", min: 0, step: "any", value: state.frameRate };
+  const input = { type: "number", min: 0, step: "any", value: 30 };
   const target = field("Target", input, "frames/s", (text) => {
-    state.frameRate = text;
     fill(answer, Number(text) > 0 ? frameRateAnswer(Number(text), solution) : html("p.note", "Type a rate above 0."));
   });
   const note = "Means over time, if every frame is as in this solution's steady state.";
@@ -69,11 +68,8 @@ function keywordsCard() {
   const names = state.solution.tables.groups.columns[0].values;
   const valueOf = (values, group) => (values === names ? group.name : sum(group.layers, (layer) => values[layer]));
   const listing = described("groups", { rows: [] }, valueOf);
-  const input = { type: "text", placeholder: "such as: attention, layer1", value: state.keywords };
-  const keywords = field("Keywords", input, null, (text) => {
-    state.keywords = text;
-    listing.update({ rows: groupByKeyword(text) });
-  });
+  const input = { type: "text", placeholder: "such as: attention, layer1" };
+  const keywords = field("Keywords", input, null, (text) => listing.update({ rows: groupByKeyword(text) }));
   listing.toolbar.prepend(keywords);
   const note =
     "Separate the keywords with commas. A layer counts once, under the first keyword in its name, whatever the case.";

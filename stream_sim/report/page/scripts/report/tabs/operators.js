@@ -5,10 +5,7 @@ const OPERATORS_PER_PAGE = 50;
 function operatorsTab(solution) {
   const content = html("div.stack");
   const graphs = { "As scheduled": scheduledGraph, "As imported": importedGraph };
-  const choice = switcher("Graph", Object.keys(graphs), state.graph, (graph) => {
-    state.graph = graph;
-    fill(content, graphs[graph](solution));
-  });
+  const choice = switcher("Graph", Object.keys(graphs), null, (graph) => fill(content, graphs[graph](solution)));
   return [html("div.toolbar", choice), content];
 }
 
@@ -25,8 +22,7 @@ function scheduledGraph(solution) {
   };
   const listing = described("layers", { pageSize: OPERATORS_PER_PAGE, detail: (row) => layerDetail(layers[row]) });
   const note = html("span");
-  const viewChoice = switcher("Columns", Object.keys(views), state.operatorView, (view) => {
-    state.operatorView = view;
+  const viewChoice = switcher("Columns", Object.keys(views), null, (view) => {
     fill(note, views[view]);
     listing.update({ view, page: listing.page });
   });

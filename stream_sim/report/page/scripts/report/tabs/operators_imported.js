@@ -11,7 +11,7 @@ function importedGraph(solution) {
     );
   const listing = described("nodes", { pageSize: OPERATORS_PER_PAGE, detail });
   const onView = (view) => listing.update({ view, page: listing.page });
-  listing.toolbar.prepend(switcher("Columns", ["Placement", "Tensors", "Formats"], null, onView));
+  listing.toolbar.prepend(switcher("Node columns", ["Placement", "Tensors", "Formats"], null, onView));
   return [
     totalsCard(
       figure("Nodes", fixed(totals.nodes), "in the model's file"),

@@ -35,10 +35,9 @@ function gapsCard({ longest_gaps: gaps, cores }) {
   const note = html("span");
   const threshold = field(
     "Longer than",
-    { type: "number", min: 0, step: "any", value: state.gapThreshold },
+    { type: "number", min: 0, step: "any", value: report.idle_threshold_us },
     "µs",
     (text) => {
-      state.gapThreshold = text;
       const rows = [...gaps.keys()].filter((row) => gaps[row].cycles * 1e6 > Number(text) * report.clock_hz);
       const mayLack = rows.length === gaps.length && gaps.length < sum(cores, (core) => core.gap_count);
       fill(

@@ -2,13 +2,14 @@
 
 function frontCard() {
   const chart = html("div.stack");
+  const shown = { showsBounds: true };
   const draw = (changes) => {
-    Object.assign(state, changes);
-    const up = Object.values(OBJECTIVES).find(({ title }) => title === state.frontView);
+    Object.assign(shown, changes);
+    const up = Object.values(OBJECTIVES).find(({ title }) => title === shown.frontView);
     if (up)
       fill(
         chart,
-        frontChart(up, state.showsBounds, (point) => pickSolution(point.index)),
+        frontChart(up, shown.showsBounds, (point) => pickSolution(point.index)),
         frontLegend(),
       );
     else fill(chart, described("front", { pageSize: 8 }).element);
@@ -22,10 +23,10 @@ function frontCard() {
     `${counted(report.front.length, "solution")}. Pick a large point to switch the whole page to it.`,
     html(
       "div.toolbar",
-      switcher("View of the front", [...axes, "Table"], state.frontView, (frontView) => draw({ frontView })),
+      switcher("View of the front", [...axes, "Table"], null, (frontView) => draw({ frontView })),
       html(
         "span.pushed",
-        checkbox("Show the bounds", state.showsBounds, (showsBounds) => draw({ showsBounds })),
+        checkbox("Show the bounds", true, (showsBounds) => draw({ showsBounds })),
       ),
     ),
     chart,
