@@ -20,6 +20,14 @@ _OKLAB_TO_CONES = np.array([[1, 0.39634, 0.21580], [1, -0.10556, -0.06385], [1, 
 _CONES_TO_RGB = np.array([[4.07674, -3.30771, 0.23097], [-1.26844, 2.60976, -0.34132], [-0.00420, -0.70342, 1.70761]])
 
 
+def hue_color(index: int) -> str:
+    """Hues step by the golden angle in Oklab, so that neighbours look unlike."""
+    hue = cmath.rect(0.125, 4.4 + index * _GOLDEN_ANGLE)
+    lightness = _LIGHTNESS[index % len(_LIGHTNESS)]
+    linear = (_CONES_TO_RGB @ (_OKLAB_TO_CONES @ [lightness, hue.real, hue.imag]) ** 3).clip(0, 1)
+    return "#" + "".join(f"{round(255 * channel ** (1 / 2.2)):02x}" for channel in linear)
+
+
 def layer_color(layer: int, darker_by: float = 0.0) -> str:
     """Hues step by the golden angle in Oklab, so that neighbouring layers look unlike."""
     hue = cmath.rect(0.125, 4.4 + layer * _GOLDEN_ANGLE)
