@@ -41,6 +41,7 @@ def flag_of(keyword: str) -> str:
 
 _STAGNATION = f"[default: until it stagnates, up to {DEFAULT_EVALUATIONS:,}]"
 _REPEAT = "May be repeated."
+_DIM = "An open dimension, a length or condition that the data decide, or a bundled transformer's size."
 SEARCH = (
     option("objectives", str, "latency,energy", "Any of latency, energy, memory, edp, throughput, power and offchip."),
     option("evaluations", int | None, None, f"Plans to simulate.  {_STAGNATION}"),
@@ -70,7 +71,7 @@ DECODERS = (
     option("expert_skew", float | None, None, "Zipf's exponent for the load on experts.  [default: 0, even]"),
 )
 SHAPES = (
-    option("dims", list[str] | None, None, f"An open dimension, or a bundled transformer's size. {_REPEAT}", "NAME=N"),
+    option("dims", list[str] | None, None, f"{_DIM} {_REPEAT}", "NAME=N"),
     option("input_shapes", list[str] | None, None, f"The shape of an input. {_REPEAT}", "NAME=1,3,224,224"),
     option("ifmap", tuple[int, int, int] | None, None, "The input of an ASV list's 2-D layers.", "W H C"),
     option("ifmap3d", tuple[int, int, int, int] | None, None, "That of its 3-D layers.", "W H D C"),

@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
     import onnx
 
 DEFAULT_BITS = 8
-_PAST = re.compile("past|cache", re.IGNORECASE)
 
 
 def read_workload(
@@ -41,9 +39,9 @@ def read_workload(
     """Reads a network: ONNX, whose weights need not be there, a list of layers, or a peer's file.
 
     Float tensors take `activation_bits` or `weight_bits`, and a KV cache `kv_bits`. `expert_skew` is the exponent of
-    Zipf's law for the load on experts. `dims` sets open dimensions by their names, and `input_shapes` sets the shapes
-    of inputs, open or not. Without `split_transposed`, a transposed convolution is one layer over its zero-filled
-    input.
+    Zipf's law for the load on experts. `dims` sets open dimensions and numbers that the data decide, by their names.
+    `input_shapes` sets the shapes of inputs, open or not. Without `split_transposed`, a transposed convolution is one
+    layer over its zero-filled input.
     """
     skew, source = _skew(expert_skew), exported(source)
     widths = (
@@ -151,9 +149,9 @@ def positive(option: str, number: object, most: int = MAX_EXTENT) -> int:
 
 
 def checked_dims(dims: Mapping[str, int] | None) -> dict[str, int]:
-    """Only the length of a cache may be 0."""
+    """The model tells which may be 0, as the length of a cache or a condition may. A condition may be a bool."""
     return {
-        name: 0 if size == 0 and _PAST.search(name) else positive(f"--dim {name}", size)
+        name: int(size) if isinstance(size, Integral) and size in (0, 1) else positive(f"--dim {name}", size)
         for name, size in (dims or {}).items()
     }
 

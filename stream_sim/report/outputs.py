@@ -114,7 +114,7 @@ def run_command(workloads: list[str], hardware: str, options: Mapping[str, Any])
     words += [f"--batch={n}" for n in [options.get("batch", 1)] if n > 1]
     words += [f"--{kind}-bits={n}" for kind in ("activation", "weight", "kv") if (n := options.get(f"{kind}_bits"))]
     words += [f"--expert-skew={skew}" for skew in [options.get("expert_skew")] if skew]
-    words += [f"--dim={name}={size}" for name, size in (options.get("dims") or {}).items()]
+    words += [f"--dim={name}={int(size)}" for name, size in (options.get("dims") or {}).items()]
     shapes = options.get("input_shapes") or {}
     words += [f"--input-shape={name}={','.join(map(str, shape))}" for name, shape in shapes.items()]
     words += [f"--free-op={name}" for name in op_names(options.get("free_ops") or ())]

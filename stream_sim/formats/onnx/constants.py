@@ -16,7 +16,7 @@ MOST_ELEMENTS = 1024
 """The size up to which a constant's value is read or computed."""
 
 MOST_INDICES = 1 << 16
-"""The same for computed indices. To assign to a slice, TorchScript lists every position in it."""
+"""The same for indices. To assign to a slice, TorchScript lists every position in it."""
 
 # The values of their inputs, or their attributes, say how large the result is.
 _EXPANDING = {
@@ -44,7 +44,7 @@ def set_constant(value: Value, tensor: onnx.TensorProto | onnx.SparseTensorProto
         value.element_type = tensor.values.data_type
         return
     value.element_type = tensor.data_type
-    is_small = not shape_fault(value.shape) and math.prod(value.shape) <= MOST_ELEMENTS
+    is_small = not shape_fault(value.shape) and is_worth_computing(value.shape, value.element_type)
     value.data, value.stored = (elements_of(tensor), None) if is_small else (None, tensor)
 
 
@@ -87,15 +87,15 @@ def gives_constants(node: Node) -> bool:
 
 def evaluate(node: Node, given: Mapping[str, np.ndarray] | None = None) -> dict[int, np.ndarray]:
     """The outputs of a node by position, if the values of all its inputs are at hand, or given."""
-    feeds = {value.name: (given or {}).get(value.name, value.data) for value in node.inputs.values()}
-    if node.domain or node.op in ("Loop", "Scan") or any(data is None for data in feeds.values()):
+    feeds = {name: (given or {}).get(value.name, value.data) for name, value in node.named_inputs.items()}
+    if node.domain or any(data is None for data in feeds.values()):
         return {}
     if any(external_tensors(node.proto)):  # the evaluator would open whatever file they name
         return {}
     from onnx.reference import ReferenceEvaluator
 
     inputs = [helper.make_empty_tensor_value_info(name) for name in feeds]
-    outputs = [helper.make_empty_tensor_value_info(value.name) for value in node.outputs.values()]
+    outputs = [helper.make_empty_tensor_value_info(node.proto.output[position]) for position in node.outputs]
     graph = helper.make_graph([node.proto], "constant", inputs, outputs)
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -19,10 +19,15 @@ from stream_sim.support.errors import InputError
 from stream_sim.support.ordering import running_order
 
 EXPORT_AGAIN = "Export the model again."
+_CHECK_SIZES = "Check the sizes of the model's inputs (--dim, --input-shape)."
 
 
 class Unsupported(Exception):
     """Raised, with the reason, by the rule of an operator for a variant that it cannot model."""
+
+
+class Mismatch(InputError):
+    """A node cannot run on inputs of these sizes."""
 
 
 @dataclass(eq=False)
@@ -36,6 +41,8 @@ class Value:
     data: np.ndarray | None = None  # only of small constants
     stored: onnx.TensorProto | None = field(default=None, repr=False)  # of a larger one, which may lack its elements
     is_implied: bool = False  # a constant that only a rewrite needs, and no file stores
+    in_file: str = ""  # its name there; none if a rewrite made it
+    items: "tuple[Value, ...] | None" = field(default=None, repr=False)  # only of a sequence
     view: View = field(init=False, repr=False)
     # If it is quantised: its scales and zero points, each as a view of this value's shape.
     scales: "dict[Value, View]" = field(default_factory=dict, repr=False)
@@ -50,6 +57,12 @@ class Value:
         """Becomes what `other` is, under its own name."""
         self.shape, self.element_type = other.shape, other.element_type
         self.is_constant, self.data = other.is_constant, other.data
+
+
+def is_whole_number(value: Value) -> bool:
+    """Whether it holds integers or booleans."""
+    is_known = value.element_type in onnx.TensorProto.DataType.values()
+    return is_known and onnx.TensorProto.DataType.Name(value.element_type).startswith(("INT", "UINT", "BOOL"))
 
 
 @dataclass(eq=False)
@@ -67,10 +80,17 @@ class Node:
     is_routed: bool = False  # as its layer
     band: Band | None = None  # the mask of a softmax
     parameters: tuple[Value, ...] = ()  # the vectors that a written-out operator applies, broadcast to its output
-    host_operations: int | None = None  # of control flow, or of a refused variant, counted from the nodes within
+    host_operations: int | None = None  # of a refused variant, counted from the nodes within
 
     def __post_init__(self) -> None:
         self.origin = self.origin or (self.name,)
+        self.name_in_file = self.name  # in a subgraph, `name` gets a prefix
+
+    @property
+    def named_inputs(self) -> dict[str, Value]:
+        """By the names in `proto`, which a value from another graph or trip does not have."""
+        names = self.proto.input
+        return {names[n] if n < len(names) else value.name: value for n, value in self.inputs.items()}
 
     @property
     def domain(self) -> str:
@@ -112,8 +132,11 @@ class Node:
     def error(self, problem: str, cure: str = EXPORT_AGAIN) -> InputError:
         return InputError(f'node "{self.name}" ({self.op}): {problem}. {cure}')
 
+    def too_large(self, problem: str) -> InputError:
+        return self.error(problem, _CHECK_SIZES)
+
     def mismatch(self, problem: str) -> InputError:
-        return self.error(problem, "Check the sizes of the model's inputs (--dim, --input-shape).")
+        return Mismatch(str(self.error(problem, _CHECK_SIZES)))
 
     def unsuited(self) -> InputError:
         shapes = ", ".join(f"{value.name} {value.shape}" for value in self.inputs.values())
@@ -153,7 +176,7 @@ def build_graph(graph: onnx.GraphProto, opsets: Mapping[str, int], outer: Mappin
     values = dict(outer)
 
     def link(names: Iterable[str]) -> dict[int, Value]:
-        return {i: values.setdefault(name, Value(name)) for i, name in enumerate(names) if name}
+        return {i: values.setdefault(name, Value(name, in_file=name)) for i, name in enumerate(names) if name}
 
     nodes = [
         Node(name, proto, opsets.get(domain_name(proto.domain), 1), link(node_reads(proto)), link(proto.output))
@@ -180,12 +203,26 @@ def unique_names(nodes: Sequence[onnx.NodeProto]) -> Iterator[str]:
 
 def node_reads(node: onnx.NodeProto) -> list[str]:
     """A node's inputs, and then the outer values that its subgraphs use."""
-    captured: dict[str, None] = {}
-    for body in subgraphs(node):
-        local = _declared(body) | {name for inner in body.node for name in inner.output}
-        used = [name for inner in body.node for name in node_reads(inner)] + [o.name for o in body.output]
-        captured |= dict.fromkeys(name for name in used if name not in local)
-    return [*node.input, *captured]
+    return [*node.input, *dict.fromkeys(name for body in subgraphs(node) for name in captured_names(body))]
+
+
+def captured_names(body: onnx.GraphProto) -> list[str]:
+    local = _declared(body) | {name for inner in body.node for name in inner.output}
+    used = [name for inner in body.node for name in node_reads(inner)] + [output.name for output in body.output]
+    return [name for name in dict.fromkeys(used) if name not in local]
+
+
+def graphs_within(graph: onnx.GraphProto) -> Iterator[tuple[onnx.GraphProto, int]]:
+    """A graph and all its subgraphs, each with its depth."""
+    pending = [(graph, 0)]
+    while pending:
+        yield (found := pending.pop())
+        pending += [(body, found[1] + 1) for node in found[0].node for body in subgraphs(node)]
+
+
+def trips_name(loop: onnx.NodeProto) -> str:
+    """That under which `--dim` gives the trips of a Loop."""
+    return f"{loop.name or next(filter(None, loop.output), '')}/trips"
 
 
 def subgraphs(node: onnx.NodeProto) -> list[onnx.GraphProto]:
@@ -193,7 +230,8 @@ def subgraphs(node: onnx.NodeProto) -> list[onnx.GraphProto]:
 
 
 def _declared(graph: onnx.GraphProto) -> set[str]:
-    return {value.name for value in graph.input} | {tensor.name for tensor in graph.initializer}
+    tensors = (*graph.initializer, *(tensor.values for tensor in graph.sparse_initializer))
+    return {value.name for value in graph.input} | {tensor.name for tensor in tensors}
 
 
 def _check_written_once(nodes: list[Node], graph: onnx.GraphProto) -> None:

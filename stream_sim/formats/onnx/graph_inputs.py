@@ -20,6 +20,7 @@ _PARAMETERS = {  # the positions of the inputs that are no data
     **dict.fromkeys(("GRU", "LSTM", "RNN"), range(1, 4)),
 }
 _REARRANGE = {"Identity", "Cast", "Transpose", "Reshape", "Squeeze", "Unsqueeze", "DequantizeLinear"}
+_PAST = re.compile("past|cache", re.IGNORECASE)
 _NOT_A_BATCH = re.compile(r"seq|len|time|step|token|frame|height|width|channel|^[hwtl]$", re.IGNORECASE)
 
 
@@ -44,14 +45,25 @@ def settle_inputs(
     initialized = {t.name for t in proto.initializer} | {t.values.name for t in proto.sparse_initializer}
     types = {info.name: info.type for info in proto.input if info.name not in initialized}
     declared = {name: declared_shape(type_proto) for name, type_proto in types.items()}
-    _check_names(declared, dims, input_shapes)
+    _check_names(declared, input_shapes)
+    for name, kind in ((name, type_proto.WhichOneof("value")) for name, type_proto in types.items()):
+        if name in graph.sources and kind in ("sequence_type", "optional_type", "map_type"):
+            raise InputError(
+                f'input "{name}" is no tensor, but of {kind}. Export the model with tensors as its inputs.'
+            )
+    borrowing = _borrowed_keys(graph)
+    check_sizes(
+        {name: size for name, size in dims.items() if not any(name in (declared.get(k) or ()) for k in borrowing)}
+    )
     sizes = dict(dims)
     overrides = [_bind(name, declared[name], shape, sizes) for name, shape in input_shapes.items()]
     used = {name: input_shapes.get(name, shape) for name, shape in declared.items() if name in graph.sources}
     for name, shape in _close(used, sizes, assumptions).items():
         value = graph.sources[name]
         value.shape, value.element_type = shape, types[name].tensor_type.elem_type
-        if any(sizes.get(dim) == 0 for dim in declared[name] or () if isinstance(dim, str)):
+        if any(sizes.get(dim) == 0 for dim in declared[name] or () if isinstance(dim, str)) or (
+            0 in shape and name in borrowing
+        ):
             value.is_constant = True  # an empty past, of which nothing is left to read
         elif 0 in shape:
             raise InputError(f'input "{name}" of shape {shape} is empty. Add {_shape_flag(name, shape)}.')
@@ -67,14 +79,34 @@ def settle_inputs(
     return None if any(overrides) else sizes
 
 
-def _check_names(
-    declared: dict[str, Declared | None], dims: Mapping[str, int], input_shapes: Mapping[str, Shape]
-) -> None:
-    named = dict.fromkeys(d for shape in declared.values() for d in shape or () if d and isinstance(d, str))
-    for name in dims:
-        if name not in named:
-            cure = did_you_mean(name, named) if named else "To change a fixed size, use --input-shape."
-            raise InputError(f'--dim {name}: no input has an open dimension "{name}". {cure}')
+def check_sizes(dims: Mapping[str, int]) -> None:
+    """Of all sizes, only the length of a cache may be 0."""
+    for name, size in dims.items():
+        if not size and not _PAST.search(name):
+            raise InputError(f"--dim {name}: 0 is not a size. Give a whole number of 1 or more.")
+
+
+def _borrowed_keys(graph: Graph) -> set[str]:
+    """The inputs that may be empty, since an attention without new keys reads the cache of another layer."""
+    attentions = (node for node in graph.nodes if node.op == "com.microsoft.GroupQueryAttention" and 3 in node.inputs)
+    return {node.inputs[n].name for node in attentions for n in (1, 2) if n in node.inputs}
+
+
+def open_dims(proto: onnx.GraphProto) -> list[str]:
+    """The names of the inputs' open dimensions."""
+    weights = {t.name for t in proto.initializer} | {t.values.name for t in proto.sparse_initializer}
+    shapes = (declared_shape(info.type) or () for info in proto.input if info.name not in weights)
+    return list(dict.fromkeys(dim for shape in shapes for dim in shape if dim and isinstance(dim, str)))
+
+
+def no_such_dim(name: str, proto: onnx.GraphProto) -> InputError:
+    cure = did_you_mean(name, named) if (named := open_dims(proto)) else "To change a fixed size, use --input-shape."
+    return InputError(
+        f'--dim {name}: no input has an open dimension "{name}", and the data decide no such number. {cure}'
+    )
+
+
+def _check_names(declared: dict[str, Declared | None], input_shapes: Mapping[str, Shape]) -> None:
     for name in input_shapes:
         if name not in declared:
             raise InputError(f'--input-shape {name}: no input is "{name}". {did_you_mean(name, declared)}')
@@ -114,7 +146,7 @@ def _close(declared: dict[str, Declared | None], sizes: dict[str, int], assumpti
             known[0] = 1
         if "" in known:
             missing[f'unnamed axes of "{name}"'] = _shape_flag(name, tuple(known))
-        missing |= {f'"{dim}"': _dim_flag(dim) for dim in known if dim and isinstance(dim, str)}
+        missing |= {f'"{dim}"': dim_flag(dim) for dim in known if dim and isinstance(dim, str)}
         shapes[name] = tuple(dim for dim in known if isinstance(dim, int))
     if missing:
         what = sorted(missing)
@@ -140,8 +172,8 @@ def _batch_names(shapes: list[Declared]) -> list[str]:
     return [d for d in dict.fromkeys(names) if d and isinstance(d, str) and not _NOT_A_BATCH.search(d)]
 
 
-def _dim_flag(name: str) -> str:
-    return f"--dim {name}=N" if name.isidentifier() else f'--dim "{name}=N"'
+def dim_flag(name: str, number: int | str = "N") -> str:
+    return f"--dim {name}={number}" if name.isidentifier() else f'--dim "{name}={number}"'
 
 
 def _shape_flag(name: str, shape: Declared) -> str:

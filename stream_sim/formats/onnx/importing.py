@@ -20,13 +20,12 @@ _OUTPUT_SCALE = {  # its position among the inputs; 3 for the other QLinear oper
 }
 
 
-def record(original: Sequence[Node], graph: Graph, proto: onnx.GraphProto) -> ImportedGraph:
-    """`original` were the nodes of `graph` before its walk, which has since given their values shapes and types."""
-    nodes = _with_branches(original, graph.nodes)
+def record(nodes: Sequence[Node], graph: Graph, proto: onnx.GraphProto) -> ImportedGraph:
+    """`nodes` are those of the file, with its control flow written out."""
     values = dict.fromkeys(value for node in nodes for value in (*node.inputs.values(), *node.outputs.values()))
-    tensors = {value: _tensor(value) for value in (*values, *graph.outputs)}
     given = (graph.sources[info.name] for info in proto.input if info.name in graph.sources)
     inputs = [value for value in given if not value.is_constant]
+    tensors = {value: _tensor(value) for value in (*values, *inputs, *graph.outputs)}
     scales = _scales(nodes)
     return ImportedGraph(
         tuple(ImportedNode(n.name, n.op, _names(n.inputs.values()), _names(n.outputs.values())) for n in nodes),
@@ -42,18 +41,6 @@ def with_profile_names(imported: ImportedGraph, proto: onnx.GraphProto) -> Impor
     names = {output: node.name or f"{node.op_type}_{n}" for n, node in enumerate(kept) for output in node.output}
     nodes = (replace(node, profile_name=names.get(node.outputs[0], "")) for node in imported.nodes)
     return replace(imported, nodes=tuple(nodes))
-
-
-def _with_branches(original: Sequence[Node], walked: Sequence[Node]) -> list[Node]:
-    """An If whose condition is known gives way to the nodes of its branch, since layers name those."""
-    known = {node.name for node in original}
-    from_branches = [node for node in walked if node.origin[0] not in known]
-    if not from_branches:
-        return list(original)
-    made = {value for node in from_branches for value in node.outputs.values()}
-    nodes = [node for node in original if made.isdisjoint(node.outputs.values())] + from_branches
-    position = {value: n for n, node in enumerate(walked) for value in node.outputs.values()}
-    return sorted(nodes, key=lambda node: min(position[value] for value in node.outputs.values()))
 
 
 def _scales(nodes: Sequence[Node]) -> dict[Value, Quantization]:

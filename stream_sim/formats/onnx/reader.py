@@ -9,15 +9,15 @@ import onnx.inliner
 from google.protobuf.message import DecodeError
 
 from stream_sim.formats.onnx.functions import count_nodes
-from stream_sim.formats.onnx.graph import build_graph, domain_name, subgraphs
-from stream_sim.formats.onnx.graph_inputs import named_batch, settle_inputs
+from stream_sim.formats.onnx.graph import domain_name, graphs_within, subgraphs
+from stream_sim.formats.onnx.graph_inputs import named_batch
 from stream_sim.formats.onnx.importing import with_profile_names
 from stream_sim.formats.onnx.lowering import Lowering
 from stream_sim.formats.onnx.operators import OPERATORS
 from stream_sim.formats.onnx.rewrite.expansion import REWRITES
-from stream_sim.formats.onnx.rewrite.walk import simplify
+from stream_sim.formats.onnx.rewrite.simplifying import simplify
 from stream_sim.formats.onnx.weightless import LARGE, without_weights
-from stream_sim.model.workload.limits import MAX_NODES, MAX_ONNX_BYTES
+from stream_sim.model.workload.limits import MAX_NESTING, MAX_NODES, MAX_ONNX_BYTES
 from stream_sim.model.workload.network import Workload
 from stream_sim.model.workload.samples import with_own_batch
 from stream_sim.model.workload.views import Shape
@@ -27,6 +27,7 @@ OLDEST_OPSET = 7
 """Before it, broadcasting followed other rules."""
 
 _GET_IT_AGAIN = "Export or download the .onnx file again."
+_TOO_DEEP = f"its subgraphs are nested past the limit of {MAX_NESTING} levels. Export it with less control flow."
 
 
 def load_model(path: Path) -> onnx.ModelProto:
@@ -35,7 +36,9 @@ def load_model(path: Path) -> onnx.ModelProto:
         model = onnx.ModelProto.FromString(_read(path))
     except OSError as error:
         raise InputError(f"cannot read the file: {error.strerror}. Check its permissions.") from None
-    except (DecodeError, UnicodeDecodeError, RecursionError):
+    except (DecodeError, UnicodeDecodeError, RecursionError) as error:
+        if "depth" in str(error).lower():  # protobuf stops at 100 messages, which are about 32 graphs
+            raise InputError(_TOO_DEEP) from None
         lists = " A list of layers must end in .txt, .csv or .yaml." * (path.suffix.lower() != ".onnx")
         raise InputError(f"this is not an ONNX model, or it is cut short. {_GET_IT_AGAIN}{lists}") from None
     _check_complete(model)
@@ -72,14 +75,12 @@ def convert(
 ) -> Workload:
     """The workload of a model, which is left as it was. One that is not exported was made from a list of layers."""
     _check_complete(model)
-    assumptions: list[str] = []
     as_written, model = model.graph, without_functions(model)
-    graph = build_graph(model.graph, {domain_name(entry.domain): entry.version for entry in model.opset_import}, {})
-    sizes = settle_inputs(graph, model.graph, dims, input_shapes, assumptions)
-    imported, notes = simplify(graph, model.graph, sizes, expert_skew)
+    _check_nesting(model.graph)
+    graph, imported, sizes, assumptions = simplify(model, dims, input_shapes, expert_skew)
     imported = with_profile_names(imported, as_written)
-    workload = Lowering(graph, activation_bits, weight_bits, split_transposed).run(name, assumptions + notes, imported)
-    return with_own_batch(workload, named_batch(sizes or {}), is_exported)
+    workload = Lowering(graph, activation_bits, weight_bits, split_transposed).run(name, assumptions, imported)
+    return with_own_batch(workload, named_batch(sizes), is_exported)
 
 
 def without_functions(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -99,7 +100,13 @@ def without_functions(model: onnx.ModelProto) -> onnx.ModelProto:
         raise InputError(f"its local functions cannot be inlined: {reason}. {_GET_IT_AGAIN}") from None
 
 
+def _check_nesting(graph: onnx.GraphProto) -> None:
+    if any(depth > MAX_NESTING for _, depth in graphs_within(graph)):
+        raise InputError(_TOO_DEEP)
+
+
 def _check_complete(model: onnx.ModelProto) -> None:
+    _check_nesting(model.graph)
     # A file that is cut between two fields still parses.
     if not model.graph.output or not model.opset_import:
         raise InputError(f"this is not a whole ONNX model: it has no outputs or no opset. {_GET_IT_AGAIN}")

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping
 
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper
 
 from stream_sim.formats.onnx import constants
 from stream_sim.formats.onnx.graph import EXPORT_AGAIN, Graph, Node, Value
-from stream_sim.formats.onnx.graph_inputs import declared_shape
+from stream_sim.formats.onnx.graph_inputs import Declared, declared_shape
 from stream_sim.formats.onnx.operators import OPERATORS
 from stream_sim.formats.onnx.operators.rule import TensorType
+from stream_sim.formats.onnx.schemas import known_inputs, with_inference
 from stream_sim.model.workload.limits import MAX_RANK, shape_fault
 from stream_sim.support.errors import InputError
 
@@ -23,6 +24,8 @@ class Shapes:
 
     def __init__(self, graph: Graph, proto: onnx.GraphProto, sizes: Mapping[str, int] | None) -> None:
         infos = (*proto.value_info, *proto.output)
+        self._types = {info.name: info.type for info in infos if info.type.tensor_type.HasField("shape")}
+        self._sizes = sizes or {}
         stored = {info.name: found for info in infos if (found := _tensor_type(info.type, sizes or {}))}
         _read_initializers(graph, proto, stored)
         self._graph, self._stored = graph, {} if sizes is None else stored
@@ -32,7 +35,7 @@ class Shapes:
         """`estimate` is the last resort. `refusal` says why an operator that we know is not modelled here."""
 
         def fallback(positions: list[int]) -> dict[int, TensorType]:
-            types = {i: self._stored[name] for i in positions if (name := node.outputs[i].name) in self._stored}
+            types = {i: self._stored[name] for i in positions if (name := node.outputs[i].in_file) in self._stored}
             if types:
                 self._trusting = self._trusting or node
             return types if len(types) == len(positions) else estimate() | types
@@ -41,17 +44,26 @@ class Shapes:
 
     def stored_shapes(self, node: Node) -> dict[int, tuple[int, ...]]:
         """Of a node's outputs, by position, as far as the file tells them."""
-        return {i: self._stored[value.name].shape for i, value in node.outputs.items() if value.name in self._stored}
+        return {i: self._stored[v.in_file].shape for i, v in node.outputs.items() if v.in_file in self._stored}
+
+    def declared(self, value: Value) -> Declared:
+        """Its shape in the file, with the names of its open axes."""
+        return (value.in_file in self._types and declared_shape(self._types[value.in_file])) or ()
+
+    def with_sizes(self, node: Node, sizes: Mapping[str, int]) -> dict[int, TensorType]:
+        """The stored outputs of a node that these further sizes complete."""
+        types = {i: self._types[v.in_file] for i, v in node.outputs.items() if sizes and v.in_file in self._types}
+        return {i: found for i, each in types.items() if (found := _tensor_type(each, {**self._sizes, **sizes}))}
 
     def check_stored(self) -> None:
         """One stored shape that is wrong casts doubt on those that we had to take on trust."""
         if not self._trusting:
             return
         for value in (value for node in self._graph.nodes for value in node.outputs.values()):
-            if value.name in self._stored and self._stored[value.name].shape != value.shape:
+            if value.in_file in self._stored and self._stored[value.in_file].shape != value.shape:
                 raise self._trusting.error(
                     f'only the file tells its output shape, but the shapes there are stale: "{value.name}" '
-                    f"is stored as {self._stored[value.name].shape} and is {value.shape}",
+                    f"is stored as {self._stored[value.in_file].shape} and is {value.shape}",
                     "Export the model at the sizes that you want.",
                 )
 
@@ -92,7 +104,7 @@ def infer_node(
         _compute(node, fallback, refusal)
     for value in node.outputs.values():
         if fault := shape_fault(value.shape):
-            raise node.mismatch(f'its output "{value.name}" {fault}')
+            raise (node.mismatch if min(value.shape) < 0 else node.too_large)(f'its output "{value.name}" {fault}')
         if 0 in value.shape and not value.is_constant:
             raise node.mismatch(f'its output "{value.name}" of shape {value.shape} is empty')
 
@@ -135,10 +147,10 @@ def _output_types(node: Node) -> dict[int, TensorType]:
         _check_integers(node)
     try:
         if rule and rule.infer:
-            if schema:
+            if schema and not schema.deprecated:  # the checker refuses those, though runtimes take them
                 _verify(node)
             return dict(enumerate(rule.infer(node)))
-        return _ask_onnx(node, schema) if schema else {}
+        return _ask_onnx(node, with_inference(schema)) if schema else {}
     except InputError:
         raise
     except _ONNX_ERRORS as error:
@@ -150,7 +162,7 @@ def _output_types(node: Node) -> dict[int, TensorType]:
 def _check_integers(node: Node) -> None:
     """ONNX's inference cuts some numbers to 32 bits, and keeps dimensions for a 1 alone, so it would mislead us."""
     if node.op == "Split" and 0 in node.inputs and (size := max(node.inputs[0].shape, default=0)) >= 2**31:
-        raise node.mismatch(f"an axis of {size:,} is too large for ONNX to split")
+        raise node.too_large(f"an axis of {size:,} is too large for ONNX to split")
     for attribute in node.proto.attribute:
         numbers = [attribute.i, *attribute.ints]
         is_no_axis = attribute.name in _AXES and max(map(abs, numbers)) > MAX_RANK
@@ -165,18 +177,18 @@ def _verify(node: Node) -> None:
 
 
 def _ask_onnx(node: Node, schema: onnx.defs.OpSchema) -> dict[int, TensorType]:
-    inputs = node.inputs.values()
+    inputs = node.named_inputs.items()
     inferred = onnx.shape_inference.infer_node_outputs(
         schema,
         node.proto,
-        {value.name: helper.make_tensor_type_proto(value.element_type, value.shape) for value in inputs},
-        {value.name: numpy_helper.from_array(value.data) for value in inputs if value.data is not None},
+        {name: helper.make_tensor_type_proto(value.element_type, value.shape) for name, value in inputs},
+        known_inputs(node),
         opset_imports=[helper.make_opsetid(node.domain, node.opset)],
     )
     for name, found in inferred.items():
         if min(sizes := [dim.dim_value for dim in found.tensor_type.shape.dim], default=0) < 0:
             raise node.mismatch(f'its output "{name}" {shape_fault(tuple(sizes))}')
-    types = {i: _tensor_type(inferred[v.name], {}) for i, v in node.outputs.items() if v.name in inferred}
+    types = {i: _tensor_type(inferred[name], {}) for i in node.outputs if (name := node.proto.output[i]) in inferred}
     return {i: found for i, found in types.items() if found}
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import onnx
 from onnx import TensorProto, helper
 
+from stream_sim.formats.onnx.graph_inputs import check_sizes
 from stream_sim.formats.onnx.graph_writer import GraphWriter
 from stream_sim.support.errors import InputError, did_you_mean
 
@@ -20,6 +21,7 @@ def build_transformer(name: str, dims: Mapping[str, int]) -> tuple[onnx.ModelPro
     for key in dims:
         if key not in SIZES[name]:
             raise InputError(f'{name}: it has no size "{key}". {did_you_mean(key, SIZES[name])}')
+    check_sizes(dims)
     sizes = SIZES[name] | dict(dims)
     for whole, part in (("hidden", "heads"), ("heads", "kv_heads")):
         if sizes[whole] % sizes.get(part, 1):

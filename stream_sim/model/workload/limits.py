@@ -8,7 +8,8 @@ from stream_sim.support.errors import InputError
 MAX_ONNX_BYTES = 2**31  # as much as a protobuf holds
 MAX_ROWS = 20_000  # of a topology of SCALE-Sim, or a list of ASV
 MAX_NODES = 200_000  # with subgraphs, and once functions and fused or recurrent operators are written out
-MAX_STEPS = 10_000  # of one recurrent operator, in both directions together
+MAX_STEPS = 10_000  # of a recurrent operator in both directions, or of loops within each other; parts of a split
+MAX_NESTING = 24  # subgraphs within each other
 MAX_PHASES = 2**12  # of one transposed convolution, each of which is a layer
 MAX_RESIZED = 2**22  # along one axis, since each position is looked at
 MAX_PIECES, MAX_PIECES_IN_ALL = 50_000, 2_000_000  # the tensors, and the maps to them, behind a node's inputs

@@ -15,6 +15,7 @@ from stream_sim.formats.examples import TRANSFORMERS, locate
 from stream_sim.formats.layers.reader import TEXT_SUFFIXES
 from stream_sim.formats.onnx.external import external_tensors
 from stream_sim.formats.onnx.graph import domain_name, unique_names
+from stream_sim.formats.onnx.operators import layout
 from stream_sim.formats.onnx.reader import without_functions
 from stream_sim.model.workload.imported import ImportedGraph, ImportedNode, ImportedTensor
 from stream_sim.model.workload.limits import MAX_ONNX_BYTES
@@ -57,6 +58,7 @@ def load_float_model(source: Any, graph: ImportedGraph, label: str) -> onnx.Mode
         raise InputError(f'{label}: "{half.name}" is {half.dtype}. Export the model in float32, or give --mode 0.')
     check_computable(graph.tensors, label, "Use a smaller input, or give --mode 0.")
     model = without_functions(model)
+    _check_no_inner_layers(model, graph, label)
     for node, name in zip(model.graph.node, list(unique_names(model.graph.node)), strict=True):
         node.name = name  # names made from positions would change as quantisers come in
         if node.op_type == "AveragePool" and set(attributes_of(node).get("dilations", ())) == {1}:
@@ -72,6 +74,17 @@ def load_float_model(source: Any, graph: ImportedGraph, label: str) -> onnx.Mode
     # The oldest that will do, since ONNX Runtime lags behind the onnx package.
     model.ir_version = helper.find_min_ir_version_for(list(model.opset_import), ignore_unknown=True)
     return model
+
+
+def _check_no_inner_layers(model: onnx.ModelProto, graph: ImportedGraph, label: str) -> None:
+    """ONNX Runtime shows no value from within a branch or a loop, so no range can be measured there."""
+    outer = {name for node in model.graph.node for name in node.output}
+    working = (node for node in graph.nodes if node.op not in layout.RULES and not graph.is_constant(node))
+    if inner := next((node for node in working if outer.isdisjoint(node.outputs)), None):
+        raise InputError(
+            f'{label}: node "{inner.name}" lies within control flow, which modes 1 to 3 cannot calibrate. '
+            "Export the model without it, or give --mode 0."
+        )
 
 
 def check_computable(tensors: Iterable[ImportedTensor], label: str, cure: str) -> None:

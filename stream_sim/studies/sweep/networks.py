@@ -13,7 +13,7 @@ from stream_sim.formats.decoders.reader import read_decoder
 from stream_sim.formats.deployment import READING, read_deployment
 from stream_sim.formats.examples import is_built_to_size, locate
 from stream_sim.formats.mapping.reader import read_mapping
-from stream_sim.formats.several import settable_names
+from stream_sim.formats.several import Settable, settable_names
 from stream_sim.model.rules import Mapping
 from stream_sim.model.workload.unknown import check_known
 from stream_sim.pipeline.limits import objectives_of
@@ -76,7 +76,7 @@ class Networks:
             raise InputError("objectives: this ranks language models. Give this one a prompt.")
         for kind, key in enumerate(_BY_NAME):
             if key in shared:
-                shared[key] = {name: size for name, size in shared[key].items() if name in self._settable(index)[kind]}
+                shared[key] = {name: size for name, size in shared[key].items() if self._takes(index, kind, name)}
         options = merged(shared, self._entries[index].given)
         reading = {key: options.pop(key) for key in OF_THE_READER if key in options}
         _check_search(options := _without_area(options))
@@ -108,7 +108,7 @@ class Networks:
         for kind, key in enumerate(_BY_NAME):
             for name in options.get(key, ()):
                 known = [each for index in range(len(self._entries)) for each in self._settable(index)[kind]]
-                if name not in known:
+                if not any(self._takes(index, kind, name) for index in range(len(self._entries))):
                     cure = did_you_mean(name, known) if known else "Leave it out."
                     raise InputError(f'no workload has "{name}" among its {key}. {cure}')
         if isinstance(options.get("mapping"), str):
@@ -127,7 +127,13 @@ class Networks:
         paths = {key: self._folder / x for key, x in given if key in ("workload", "mapping") and isinstance(x, str)}
         return network | {key: str(path) for key, path in paths.items() if path.is_file()} if paths else network
 
-    def _names(self, index: int) -> tuple[list[str], list[str]]:
+    def _takes(self, index: int, kind: int, name: str) -> bool:
+        own = self._settable(index)
+        if kind or name in own.dims:
+            return name in own[kind]
+        return own.takes_dim(name, [self._settable(other) for other in range(len(self._entries))])
+
+    def _names(self, index: int) -> Settable:
         return settable_names(self._source(index), {})
 
     def _packed(self, index: int, reading_text: str) -> tuple[bytes, Mapping]:

@@ -192,5 +192,5 @@ def test_control_flow_reads_what_its_branches_capture():
     branch = helper.make_graph([node("Neg", "r", "n")], "branch", [], [result])
     choice = node("If", "c", "y", then_branch=branch, else_branch=branch)
     nodes = [node("Relu", "x", "r"), node("Cast", "flag", "c", to=TensorProto.BOOL), choice]
-    _, layer = read(nodes, {"x": (4,), "flag": ()}).layers
-    assert (layer.kind, tensor_names(layer)) == ("host", ["flag", "r"])
+    layer = next(layer for layer in read(nodes, {"x": (4,), "flag": ()}).layers if "y/n" in layer.origin)
+    assert (layer.kind, layer.origin[0], tensor_names(layer)) == ("elementwise", "r", ["x"])

@@ -42,7 +42,7 @@ def _coordinates(node: Node, axis: int, scale: float) -> tuple[np.ndarray, Fract
     old, new = node.inputs[0].shape[axis], node.outputs[0].shape[axis]
     mode = "asymmetric" if _is_early(node) else node.attribute("coordinate_transformation_mode", "half_pixel")
     if new > MAX_RESIZED:
-        raise node.mismatch(f"it resizes an axis to {new:,}, past the limit of {MAX_RESIZED:,}")
+        raise node.too_large(f"it resizes an axis to {new:,}, past the limit of {MAX_RESIZED:,}")
     at = np.arange(new)
     if mode == "align_corners":
         return at * (old - 1) / max(new - 1, 1), Fraction(old - 1, max(new - 1, 1))

@@ -171,7 +171,7 @@ def _multi_head(
     return [merge_heads(b, _attend(b, q, k, v, [_padding(b, mask, q, k), extra], _causal(b, q, k))), k, v]
 
 
-def _cached(b: Builder, new: int) -> int:
+def _cached(b: Builder, new: int, is_borrowed: bool) -> int:
     """How many positions of GroupQueryAttention's cache come before the new ones.
 
     Its present has max(total, room) positions: the cache either grows, or is a buffer that has room for them.
@@ -189,7 +189,8 @@ def _cached(b: Builder, new: int) -> int:
     if not used:
         if cache:
             b.assume("The KV cache is taken to be full")
-        if new > room or b.stored_shapes.get(1, ())[2:3] == (room + new,):  # it is no buffer, so it grows
+        grows = new > room or b.stored_shapes.get(1, ())[2:3] == (room + new,)
+        if grows and not is_borrowed:  # it is no buffer
             return room
         used = min(room, table.shape[0]) if table and b.node.attribute("do_rotary") else room
     if not 0 <= used - new <= room:
@@ -218,16 +219,24 @@ def _grouped_query(b: Builder, query: Value, key: Value | None, value: Value | N
     if attribute("smooth_softmax", 0) > 0:
         b.refuse("it smooths its softmax")
     heads, groups = attribute("num_heads"), attribute("kv_num_heads")
-    if key and value:
+    if key and value and not key.shape[1]:
+        q = split_heads(b, query, heads)
+        k = v = b.source("none", (q.shape[0], groups, 0, q.shape[3]), q.element_type)
+    elif key and value:
         q, k, v = split_heads(b, query, heads), split_heads(b, key, groups), split_heads(b, value, groups)
     else:
         q, k, v = b.split(split_heads(b, query, heads + 2 * groups), 1, [heads, groups, groups])
     q, k = _head_norm(b, q, q_gain, "q"), _head_norm(b, k, k_gain, "k")
-    past = _cached(b, new)
+    is_borrowed = bool(past_key) and not k.shape[2]  # the cache of another layer, which has the new positions already
+    past = _cached(b, new, is_borrowed)
     if attribute("do_rotary"):
         tables = angles(b, (inputs[7], inputs[8]), positions or past, new)
-        q, k = (rotate(b, x, *tables, bool(attribute("rotary_interleaved"))) for x in (q, k))
-    (k, present_key), (v, present_value) = _update(b, past_key, past, k), _update(b, past_value, past, v)
+        q, k = (rotate(b, x, *tables, bool(attribute("rotary_interleaved"))) if x.shape[2] else x for x in (q, k))
+    if is_borrowed and past_key and past_value:
+        present_key, present_value = past_key, past_value
+        k, v = b.slice(past_key, 2, 0, past + new), b.slice(past_value, 2, 0, past + new)
+    else:
+        (k, present_key), (v, present_value) = _update(b, past_key, past, k), _update(b, past_value, past, v)
     window = attribute("local_window_size", -1)
     band = _band(past, window - 1 if window > 0 else -1, 0 if attribute("causal", 1) else -1)
     y = _attend(b, q, k, v, [extra and b.slice(extra, 3, 0, past + new)], band)

@@ -1,54 +1,38 @@
-"""The largest shapes that control flow and data-dependent operators can give, and the most work that the first do."""
+"""The operators whose data decide their shapes: the most that they can give, or the inputs that say how much."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from onnx import TensorProto
 
-from stream_sim.formats.onnx.graph import Graph, Node, Value
-from stream_sim.formats.onnx.operators.host_work import total_operations
+from stream_sim.formats.onnx.graph import Node, Value
 from stream_sim.formats.onnx.operators.reduction import checked_axes
 from stream_sim.formats.onnx.operators.rule import TensorType
 
-Body = Callable[[str, Sequence[TensorType]], Graph]
-"""The subgraph in an attribute, for inputs of the given types."""
+_SIZING = {  # the positions of the inputs whose values decide the output's shape
+    **dict.fromkeys(("BlackmanWindow", "ConstantOfShape", "HammingWindow", "HannWindow"), (0,)),
+    **dict.fromkeys(("AffineGrid", "CenterCropPad", "Expand", "OneHot", "Reshape", "Split", "Squeeze"), (1,)),
+    **dict.fromkeys(("Tile", "Unsqueeze", "Upsample"), (1,)),
+    **{"Col2Im": (1, 2), "DFT": (1, 2), "MaxUnpool": (2,), "MelWeightMatrix": (0, 1), "Pad": (1, 3)},
+    **{"Range": (0, 1, 2), "Resize": (2, 3), "Slice": (1, 2, 3, 4), "STFT": (1, 3)},
+}
 
 
-def largest(node: Node, body: Body) -> dict[int, TensorType]:
-    """The outputs that have a bound, by position."""
-    if node.op == "If":
-        return _either(body("then_branch", ()).outputs, body("else_branch", ()).outputs)
-    if node.op == "Loop":
-        return _loop(node, body)
-    return dict(enumerate(_BOUNDS[node.op](node, node.inputs[0]))) if node.op in _BOUNDS else {}
+def sizing_inputs(node: Node) -> list[Value]:
+    is_old_resize = node.op == "Resize" and node.opset < 11
+    positions = (1,) if is_old_resize or node.op.startswith("Reduce") else _SIZING.get(node.op, ())
+    return [node.inputs[position] for position in positions if position in node.inputs]
 
 
-def most_operations(node: Node, body: Body) -> int | None:
-    """None, if the data alone decide."""
-    if node.op == "If":
-        counts = [total_operations(body(branch, ()).nodes) for branch in ("then_branch", "else_branch")]
-        return None if None in counts else max(filter(None, counts), default=0)
-    if node.op == "Loop":
-        carried, graph = _iteration(node, body)
-        trips = _trips(node) if [*map(_type, graph.outputs[1 : len(carried) + 1])] == carried else None
-    elif node.op == "Scan" and node.opset > 8:
-        trips, graph = _scan(node, body)
-    else:
-        return None
-    each = total_operations(graph.nodes)
-    return None if trips is None or each is None else trips * each
+def selected(node: Node, count: int | None) -> dict[int, TensorType]:
+    """The outputs by position, if `count` items are selected, or else as many as can be."""
 
+    def at_most(most: int) -> int:
+        if count is not None and not 1 <= count <= most:
+            raise node.error(f"it cannot select {count:,}", f"Give --dim a count from 1 to {most:,}.")
+        return most if count is None else count
 
-def _scan(node: Node, body: Body) -> tuple[int, Graph]:
-    inputs, count = [node.inputs[i] for i in range(len(node.proto.input))], node.attribute("num_scan_inputs")
-    axes = node.attribute("scan_input_axes") or [0] * count
-    scanned = [(value, axis % len(value.shape)) for value, axis in zip(inputs[-count:], axes, strict=True)]
-    slices = [TensorType(v.shape[:axis] + v.shape[axis + 1 :], v.element_type) for v, axis in scanned]
-    return inputs[-count].shape[axes[0]], body("body", [*map(_type, inputs[:-count]), *slices])
-
-
-def _type(value: Value) -> TensorType:
-    return TensorType(value.shape, value.element_type)
+    return dict(enumerate(SELECTIONS[node.op](node, node.inputs[0], at_most)))
 
 
 def _indices(*shape: int) -> TensorType:
@@ -63,57 +47,35 @@ def _count(node: Node, position: int) -> int | None:
     return None if data is None else data.item()
 
 
-def _either(first: list[Value], second: list[Value]) -> dict[int, TensorType]:
-    return {
-        i: TensorType(tuple(map(max, one.shape, other.shape)), one.element_type)
-        for i, (one, other) in enumerate(zip(first, second, strict=False))
-        if len(one.shape) == len(other.shape)
-    }
+def _along(node: Node, shape: tuple[int, ...], axis: int, at_most: Callable[[int], int]) -> tuple[int, ...]:
+    (axis,) = checked_axes(node, [axis])
+    return (*shape[:axis], at_most(shape[axis]), *shape[axis + 1 :])
 
 
-def _iteration(node: Node, body: Body) -> tuple[list[TensorType], Graph]:
-    """The state that a Loop carries, and its body."""
-    if not node.inputs.keys() >= set(range(2, len(node.proto.input))):
-        raise node.unsuited()
-    carried = [_type(node.inputs[i]) for i in range(2, len(node.proto.input))]
-    return carried, body("body", [_indices(), TensorType((), TensorProto.BOOL), *carried])
+def _kept(node: Node, data: Value, at_most: Callable[[int], int]) -> list[TensorType]:
+    """Compress and Unique. The inverse indices of the latter are as many as it is given."""
+    axis, size = node.attribute("axis"), math.prod(data.shape)
+    shape = (at_most(size),) if axis is None else _along(node, data.shape, axis, at_most)
+    each, inverse = _indices(shape[axis or 0]), _indices(size if axis is None else data.shape[axis])
+    return [TensorType(shape, data.element_type), each, inverse, each]
 
 
-def _trips(node: Node) -> int | None:
-    trips = _count(node, 0)
-    return trips if trips is not None and 0 < trips < 2**31 - 1 else None  # exporters write a `while` as a huge count
+def _top(node: Node, data: Value, at_most: Callable[[int], int]) -> list[TensorType]:
+    shape = _along(node, data.shape, node.attribute("axis", -1), at_most)
+    return [TensorType(shape, data.element_type), _indices(*shape)]
 
 
-def _loop(node: Node, body: Body) -> dict[int, TensorType]:
-    carried, graph = _iteration(node, body)
-    results = [*map(_type, graph.outputs[1:])]
-    if results[: len(carried)] != carried:  # it grows, and every other output may grow with it
-        return {}
-    if (trips := _trips(node)) is None:
-        return dict(enumerate(carried))
-    stacked = [TensorType((trips, *shape), element_type) for shape, element_type in results[len(carried) :]]
-    return dict(enumerate(carried + stacked))
-
-
-def _selected(node: Node, data: Value) -> list[TensorType]:
-    """Compress and Unique keep at most everything."""
-    axis = node.attribute("axis")
-    checked_axes(node, [] if axis is None else [axis])
-    shape = (math.prod(data.shape),) if axis is None else data.shape
-    return [TensorType(shape, data.element_type), *[_indices(shape[axis or 0])] * 3]
-
-
-def _suppressed(node: Node, boxes: Value) -> list[TensorType]:
+def _suppressed(node: Node, _boxes: Value, at_most: Callable[[int], int]) -> list[TensorType]:
     if len(node.inputs[1].shape) != 3:
         raise node.unsuited()
     (batch, classes, count), limit = node.inputs[1].shape, _count(node, 2)
-    return [_indices(batch * classes * (count if limit is None else min(count, limit)), 3)]
+    return [_indices(at_most(batch * classes * (count if limit is None else min(count, limit))), 3)]
 
 
-_BOUNDS: dict[str, Callable[[Node, Value], list[TensorType]]] = {
-    "Compress": _selected,
+SELECTIONS: dict[str, Callable[[Node, Value, Callable[[int], int]], list[TensorType]]] = {
+    "Compress": _kept,
     "NonMaxSuppression": _suppressed,
-    "NonZero": lambda _, data: [_indices(len(data.shape), math.prod(data.shape))],
-    "TopK": lambda _, data: [_type(data), _indices(*data.shape)],
-    "Unique": _selected,
+    "NonZero": lambda _, data, at_most: [_indices(len(data.shape), at_most(math.prod(data.shape)))],
+    "TopK": _top,
+    "Unique": _kept,
 }

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,11 +31,12 @@ class Scope:
     names: set[str]  # of all nodes and values
     notes: dict[str, list[str]] = field(default_factory=dict)  # node names by assumption
     repeats: Counter[str] = field(default_factory=Counter)
-    written: Iterator[int] = field(default_factory=itertools.count)  # counts nodes, with those of inner scopes
+    written: int = 0  # nodes
 
     def count(self, node: Node) -> None:
         """Counts one node that is written for `node`."""
-        if next(self.written) >= MAX_NODES:
+        self.written += 1
+        if self.written > MAX_NODES:
             raise node.error(
                 f"with it written out, the model is past the limit of {MAX_NODES:,} nodes",
                 "Use a shorter sequence, or a part of the model.",
@@ -49,8 +50,8 @@ class Scope:
         self.names.add(found)
         return found
 
-    def assume(self, assumption: str, node: Node) -> None:
-        self.notes.setdefault(assumption, []).append(node.origin[0])
+    def assume(self, assumption: str, about: Node | str) -> None:
+        self.notes.setdefault(assumption, []).append(about if isinstance(about, str) else about.origin[0])
 
 
 class Builder:

@@ -15,6 +15,9 @@ from stream_sim.formats.onnx.rewrite.fused import activate
 from stream_sim.formats.onnx.rewrite.quantised import dequantise
 from stream_sim.model.workload.limits import MAX_STEPS
 
+INITIAL_STATE = "A recurrent layer reads its initial state like an input, even if that is constant"
+FULL_LENGTH = "Every sequence is taken to be of the full length"
+
 Activation = Callable[[Value], Value]
 Step = Callable[[Value, list[Value]], list[Value]]
 """From a step's projected input and the states before it, to the states after it. The output comes first."""
@@ -81,7 +84,7 @@ def _initial(b: Builder, given: Value | None, name: str, shape: tuple[int, ...],
     if given and not given.is_constant:
         return b.transpose(given, 1, 0, 2) if b.node.attribute("layout") else given
     # Were it a constant, the first step would be computed ahead of time. No runtime does that.
-    b.assume("A recurrent layer reads its initial state like an input, even if that is constant")
+    b.assume(INITIAL_STATE)
     state = b.source(f"initial_{name}", shape, like.element_type, is_constant=False)
     if not given and math.prod(shape) <= MOST_INDICES:
         state.data = np.zeros(shape, helper.tensor_dtype_to_np_dtype(like.element_type))
@@ -116,7 +119,7 @@ def _unroll(
     if any(rest[len(cell.states) :]) or b.node.attribute("input_forget"):
         b.refuse("it has peepholes or coupled gates")
     if lengths and (lengths.data is None or (lengths.data != steps).any()):
-        b.assume("Every sequence is taken to be of the full length")
+        b.assume(FULL_LENGTH)
     projected, late_bias = _project(b, x, w, bias)
     given = zip(cell.states, (*rest, None, None), strict=False)
     initial = [_initial(b, state, name, (directions, batch, size), x) for name, state in given]

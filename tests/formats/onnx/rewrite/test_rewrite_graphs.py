@@ -75,26 +75,6 @@ def test_a_known_condition_takes_its_branch():
     assert [layer.name for layer in workload.layers] == ["a/out", "y/out"]
 
 
-def test_an_unknown_condition_takes_the_larger_shape():
-    workload = read_workload(model([choice("x", "y")], {"x": normal(2, 3), "c": np.array(True)}, {"w": normal(3, 5)}))
-    assert (on_host(workload), workload.layers[0].output.shape) == (["y"], (4, 5))
-    assert assumes(workload, "at their largest: y")
-
-
-def loop(step, trips):
-    nodes = [node("Identity", "go", "again"), step, node("Neg", "next", "each")]
-    steps = body(nodes, ("i", "go", "state"), ("again", "next", "each"))
-    return model([node("Loop", "n,,x", "y,all", body=steps)], {"x": normal(2, 3)}, {"n": np.int64(trips)})
-
-
-def test_a_loop_has_shapes_unless_it_grows_or_has_no_end():
-    (layer,) = read_workload(loop(node("Relu", "state", "next"), 7)).layers
-    assert [operand.sources[0].tensor.shape for operand in layer.outputs] == [(2, 3), (7, 2, 3)]
-    for endless in (loop(node("Concat", "state,x", "next", axis=0), 7), loop(node("Relu", "state", "next"), 2**63 - 1)):
-        with pytest.raises(InputError, match=r'node "y" \(Loop\).* until the model runs'):
-            read_workload(endless)
-
-
 @pytest.mark.parametrize(
     ("selection", "shape"),
     [
