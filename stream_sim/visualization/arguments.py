@@ -13,6 +13,8 @@ from stream_sim.support.errors import InputError
 FigPath = str | os.PathLike[str] | None
 
 IMAGE_SUFFIXES = (".png", ".pdf", ".svg")
+WIDTH_INCHES = 13  # fills a screen
+_LEAST_INCHES, _MOST_INCHES = 3, 40
 _MOST_SECTIONS = 8
 
 
@@ -62,6 +64,16 @@ def check_path(fig_path: object, suffixes: Sequence[str], is_needed: bool = Fals
         raise InputError(f"{rule}, but it is {fig_path!r:.60}.")
     if Path(fig_path).suffix.lower() not in suffixes:
         raise InputError(f"{fig_path}: this file's name must end in {' or '.join(suffixes)}.")
+
+
+def check_width(width_inches: Any, sections: int = 1) -> None:
+    if not isinstance(width_inches, Real) or not _LEAST_INCHES <= float(width_inches) <= _MOST_INCHES:
+        raise InputError(
+            f"The width is {width_inches!r:.60}. Give a number of inches from {_LEAST_INCHES} to {_MOST_INCHES}, "
+            "such as 3.5 for a column or 7 for a page."
+        )
+    if sections > float(width_inches):
+        raise InputError(f"{sections} sections cannot be read in {width_inches} inches. Allow an inch for each.")
 
 
 def sections_of(latency_cycles: int, section_start_percent: object, percent_shown: object) -> list[TimeWindow]:

@@ -59,17 +59,26 @@ def gathered(events: Table, window: TimeWindow) -> Table:
     return bars[np.lexsort((bars["start"], bars["lane"]))]
 
 
-def stacked_bars_of(events: Table, window: TimeWindow, most: int) -> tuple[Table, int]:
+def stacked_bars_of(events: Table, window: TimeWindow, most: int, least_slice_cycles: float = 0) -> tuple[Table, int]:
     """The same for `gathered` events that share lanes. Those of one moment are stacked, each as high as its share."""
     if not len(events):
         return bars_of(events, window, most)
-    if len(events) <= most and len(bars := _stacked(events, 0)) <= most:
+    if not least_slice_cycles and len(events) <= most and len(bars := _stacked(events, 0)) <= most:
         return bars, 0
-    finest = window.cycles * len(np.unique(events["lane"])) / most
+    finest = max(window.cycles * len(np.unique(events["lane"])) / most, least_slice_cycles)
     for slice_cycles in _SLICES[min(int(np.searchsorted(_SLICES, finest)), len(_SLICES) - 1) :]:
         if len(bars := _stacked(events, slice_cycles)) <= most or slice_cycles >= window.end:
             break
     return bars, slice_cycles
+
+
+def pitches_of(lanes: Table, starts: Table) -> Table:
+    """The cycles from each start to the nearest other one in its lane."""
+    order = np.lexsort((starts, lanes))
+    gaps = np.where(np.diff(lanes[order]) == 0, np.diff(starts[order]), np.inf)
+    pitches = np.empty(len(order))
+    pitches[order] = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))[: len(order)]
+    return pitches
 
 
 def _stacked(events: Table, slice_cycles: int) -> Table:

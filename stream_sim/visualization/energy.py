@@ -10,16 +10,16 @@ from stream_sim.evaluation.wording import ENERGY_COMPONENTS
 from stream_sim.support.units import format_energy
 from stream_sim.visualization import arguments
 from stream_sim.visualization.arguments import FigPath
+from stream_sim.visualization.layers import layer_keys, short_names
 from stream_sim.visualization.sheet import MARGIN_PX, PAPER_PX, TOP_PX, Sheet, saved
 from stream_sim.visualization.style import (
-    BLUE,
     GREY,
     INK,
+    MUTED,
     counted,
     energy_unit,
     figures_of,
     percent,
-    printable,
     title_of,
 )
 
@@ -41,7 +41,7 @@ def plot_energy(scme: StreamCostModelEvaluation, fig_path: FigPath = None) -> Fi
 def _draw(scme: StreamCostModelEvaluation) -> Figure:
     """Each panel adds up to the total."""
     spent = sorted(scme.energy_breakdown.items(), key=lambda pair: -pair[1])
-    components = [(ENERGY_COMPONENTS[key], pj, BLUE) for key, pj in spent if pj or not scme.energy]
+    components = [(ENERGY_COMPONENTS[key], pj, MUTED) for key, pj in spent if pj or not scme.energy]
     panels: dict[str, list[Bar]] = {"By component": components, "By layer, with its transfers": _layer_bars(scme)}
     bars = [bar for own in panels.values() for bar in own]
     unit_pj, unit = energy_unit(longest_pj := max(pj for _, pj, _ in bars))
@@ -66,11 +66,13 @@ def _draw(scme: StreamCostModelEvaluation) -> Figure:
 
 
 def _layer_bars(scme: StreamCostModelEvaluation) -> list[Bar]:
-    energies_pj = layer_accounts(Events(scme.schedule), scme.accelerator)["energy_pj"]
+    events = Events(scme.schedule)
+    energies_pj, keys = layer_accounts(events, scme.accelerator)["energy_pj"], layer_keys(events)
+    labels = short_names([layer.name for layer in scme.workload.layers], 36)
     costliest, rest = np.split(np.argsort(-energies_pj, kind="stable"), [MOST_LAYERS])
-    bars = [(printable(scme.workload.layers[layer].name, 36), energies_pj[layer], BLUE) for layer in costliest]
+    bars = [(labels[layer], energies_pj[layer], keys[layer].color) for layer in costliest]
     if len(rest):
         bars.append((counted(len(rest), "other layer"), energies_pj[rest].sum(), GREY))
     if static_pj := scme.energy_breakdown["static"]:
-        bars.append((ENERGY_COMPONENTS["static"], static_pj, GREY))
+        bars.append((ENERGY_COMPONENTS["static"], static_pj, MUTED))
     return bars

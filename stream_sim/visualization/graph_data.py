@@ -13,9 +13,11 @@ from stream_sim.model.workload.imported import ImportedGraph
 from stream_sim.model.workload.network import Layer, Workload, tensor_names
 from stream_sim.support.units import format_energy
 from stream_sim.visualization.layered import NODE_HEIGHT, NODE_WIDTH, lay_out
-from stream_sim.visualization.style import BLUE, GREY, ORANGE, counted, layer_color
+from stream_sim.visualization.layers import OTHER_COLOR, OTHER_NAME, layer_keys, legend_of, short_names
+from stream_sim.visualization.style import BLUE, GREY, ORANGE, counted, hue_color
 
 _HOST = "#3d4852"
+_LABEL_LETTERS = (32, 24, 18, 13)  # a node shows the longest that fits
 _KINDS = {
     "conv": ("Convolution", BLUE),
     "matmul": ("Matmul", "#9a7fd1"),
@@ -41,14 +43,17 @@ def graph_data(workload: Workload, host_ops: set[str], scme: StreamCostModelEval
     kinds = [list(_KINDS).index("host" if layer.name in host_ops else layer.kind) for layer in workload.layers]
     colorings = {"operator": _coloring(list(_KINDS.values()), [[kind] for kind in kinds])}
     facts = [_layer_facts(layer) for layer in workload.layers]
+    stacks: Sequence[int] = ()
     if scme is not None:
-        colorings = {"core": _by_core(scme), "stack": _by_stack(scme)} | colorings
-        for own, more in zip(facts, _result_facts(scme), strict=True):
+        events, stacks = Events(scme.schedule), stack_numbers(scme.workload, scme.mapping)
+        colorings = {"core": _by_core(scme), "stack": _by_stack(stacks), "layer": _by_layer(events)} | colorings
+        for own, more in zip(facts, _result_facts(scme, events), strict=True):
             own += more
     return {
         "node_size": (NODE_WIDTH, NODE_HEIGHT),
         "views": {"imported": _imported(workload), "layers": _layers(workload, facts)},
         "colorings": colorings,
+        "stacks": stacks,
     }
 
 
@@ -111,6 +116,9 @@ def _view(nodes: list[_Node], tensors: dict[str, tuple[Any, ...]], notes: list[s
     if layout.hidden_edges:
         notes.append(f"Not drawn: the {layout.hidden_edges:,} longest edges. A node's details list them all.")
     number = {name: n for n, name in enumerate(dict.fromkeys(t for node in nodes for t in (*node.reads, *node.writes)))}
+    names = list(dict.fromkeys(node.name for node in nodes))
+    shortened = zip(names, *(short_names(names, most) for most in _LABEL_LETTERS), strict=True)
+    labels = {own[0]: list(dict.fromkeys(own))[1:] for own in shortened}
     return {
         "notes": notes,
         "box": {"left": layout.span[0], "right": layout.span[1], "bottom": max(layout.y) + NODE_HEIGHT},
@@ -118,7 +126,7 @@ def _view(nodes: list[_Node], tensors: dict[str, tuple[Any, ...]], notes: list[s
         "nodes": [
             vars(node)
             | {"reads": [number[name] for name in node.reads], "writes": [number[name] for name in node.writes]}
-            | {"readers": own, "x": x, "y": y, "path": path}
+            | {"labels": labels[node.name], "readers": own, "x": x, "y": y, "path": path}
             for node, own, x, y, path in zip(nodes, readers, layout.x, layout.y, layout.paths, strict=True)
         ],
     }
@@ -129,8 +137,8 @@ def _layer_facts(layer: Layer) -> list[tuple[str, str]]:
     return [("Loops", loops)] * bool(loops) + [("MACs", f"{layer.macs:,}")] * bool(layer.macs)
 
 
-def _result_facts(scme: StreamCostModelEvaluation) -> list[list[tuple[str, str]]]:
-    accounts = layer_accounts(Events(scme.schedule), scme.accelerator)
+def _result_facts(scme: StreamCostModelEvaluation, events: Events) -> list[list[tuple[str, str]]]:
+    accounts = layer_accounts(events, scme.accelerator)
     return [
         [
             ("Runs on", _place_of(scme, layer)),
@@ -153,19 +161,26 @@ def _place_of(scme: StreamCostModelEvaluation, layer: Layer) -> str:
 
 
 def _by_core(scme: StreamCostModelEvaluation) -> dict[str, Any]:
-    keys = [(f"Core {index} ({core.name})", layer_color(index)) for index, core in enumerate(scme.accelerator.cores)]
+    keys = [(f"Core {index} ({core.name})", hue_color(index)) for index, core in enumerate(scme.accelerator.cores)]
     layers = scme.workload.layers
     chosen = [_cores_of(scme, layer) or [len(keys)] for layer in layers]
     return _coloring([*keys, ("Host", _HOST)], chosen, [_place_of(scme, layer) for layer in layers])
 
 
-def _by_stack(scme: StreamCostModelEvaluation) -> dict[str, Any]:
-    stacks = stack_numbers(scme.workload, scme.mapping)
+def _by_stack(stacks: Sequence[int]) -> dict[str, Any]:
     sizes = Counter(stacks)
     fused = {stack: index for index, stack in enumerate(stack for stack, size in sizes.items() if size > 1)}
-    keys = [(f"Stack {stack} ({sizes[stack]:,} layers)", layer_color(index)) for stack, index in fused.items()]
+    keys = [(f"Stack {stack} ({sizes[stack]:,} layers)", hue_color(index)) for stack, index in fused.items()]
     chosen = [[fused.get(stack, len(keys))] for stack in stacks]
     return _coloring([*keys, ("A stack of its own", GREY)], chosen, [f"stack {stack}" for stack in stacks])
+
+
+def _by_layer(events: Events) -> dict[str, Any]:
+    """As in the timelines."""
+    keys, labels = layer_keys(events), short_names([layer["name"] for layer in events.header["layers"]], 32)
+    entry = {layer: index for index, layer in enumerate(legend_of(keys, range(len(keys)))[1])}
+    entries = [(labels[layer], keys[layer].color) for layer in entry]
+    return _coloring([*entries, (OTHER_NAME, OTHER_COLOR)], [[entry.get(n, len(entry))] for n in range(len(keys))])
 
 
 def _coloring(keys: list[tuple[str, str]], chosen: list[list[int]], tags: Sequence[str] = ()) -> dict[str, Any]:

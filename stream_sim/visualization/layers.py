@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -31,6 +32,15 @@ def layer_keys(events: Events) -> list[LayerKey]:
     return [keys.get(layer, LayerKey(OTHER_COLOR, None)) for layer in range(count)]
 
 
+def legend_of(keys: Sequence[LayerKey], drawn: Iterable[int]) -> tuple[str, list[int], bool]:
+    """Its title, the drawn layers that have a colour, in the network's order, and whether others are drawn."""
+    layers = sorted(set(drawn))
+    listed = [layer for layer in layers if keys[layer].rank is not None]
+    if listed == layers:
+        return "Layers", listed, False
+    return f"The {len(listed)} busiest of {len(layers):,} layers" if listed else "Layers", listed, True
+
+
 def short_names(names: Iterable[str], most: int) -> list[str]:
     """Printable, of at most `most` letters, and no two alike. Pass all of a network's, so that each label means one.
 
@@ -39,7 +49,7 @@ def short_names(names: Iterable[str], most: int) -> list[str]:
     labels = [printable(name, 1_000) for name in names]
     # PyTorch repeats a scope in the next one: /layer1/layer1.0/conv1.
     labels = [x if len(x) <= most else re.sub(r"(?<![^/])([^/]+)/(?=\1\.)", "", x).lstrip("/") for x in labels]
-    for separators in ("/;", "/;._:"):
+    for separators in ("/;", "/;._: "):
         labels = _without_needless_parts(labels, most, separators)
     return _numbered(
         [label if len(label) <= most else re.sub("…+", "…", printable(label, most)) for label in labels], most
@@ -48,21 +58,24 @@ def short_names(names: Iterable[str], most: int) -> list[str]:
 
 def _without_needless_parts(labels: list[str], most: int, separators: str) -> list[str]:
     """A part is needless if the rest is found in no more names than the whole. The commonest go first."""
+    if all(len(label) <= most for label in labels):
+        return labels
     gap = f"[{separators}…]"
-    parts = [list(dict.fromkeys(filter(None, re.split(gap, label)))) for label in labels]
+    parts = [tuple(dict.fromkeys(filter(None, re.split(gap, label)))) for label in labels]
     holders = defaultdict[str, set[int]](set)
     for index, own in enumerate(parts):
         for part in own:
             holders[part].add(index)
 
-    def matches(kept: list[str]) -> int:
+    @cache
+    def matches(kept: tuple[str, ...]) -> int:
         return len(set.intersection(*sorted((holders[part] for part in kept), key=len)))
 
-    def shortened(label: str, kept: list[str]) -> str:
+    def shortened(label: str, kept: tuple[str, ...]) -> str:
         for part in sorted(kept, key=lambda part: -len(holders[part])):
             if len(label) <= most:
                 break
-            rest = [other for other in kept if other != part]
+            rest = tuple(other for other in kept if other != part)
             if rest and not part.isdigit() and matches(rest) == matches(kept):
                 pieces = re.split(f"({gap}+)", label)
                 label = re.sub(f"{gap}*…{gap}*", "…", "".join("…" if piece == part else piece for piece in pieces))

@@ -13,19 +13,23 @@ from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.support.units import format_bits
 from stream_sim.visualization.arguments import TimeWindow
 from stream_sim.visualization.occupancy import occupancy_of, steps_in
-from stream_sim.visualization.sheet import AXIS_PX, MARGIN_PX, TOP_PX, WIDTH_PX, Sheet
+from stream_sim.visualization.paper import PX_PER_INCH, Paper
+from stream_sim.visualization.sheet import WIDTH_PX, Sheet
 from stream_sim.visualization.style import BLUE, INK, ORANGE, RED, figures_of, percent, printable, title_of
 
 MOST_STEPS = 4_000  # in a panel, which is fewer pixels wide
 MANY_MEMORIES = 32  # beyond them, panels are small and unused memories have none
 _WEIGHTS, _ACTIVATIONS, _CAPACITY = ORANGE, BLUE, RED
-_SCALE_PX, _HEADING_PX = 62, 38
+_LEAST_PANEL_PX = 310
 _LEAST_FILL = 0.03  # of its capacity; a memory that stays emptier is drawn to the scale of its peak
 
 
-def draw_memories(scme: StreamCostModelEvaluation, windows: Sequence[TimeWindow]) -> Figure:
+def draw_memories(scme: StreamCostModelEvaluation, windows: Sequence[TimeWindow], width_inches: float) -> Figure:
     """The heights in a panel's axes are in bits."""
-    memories, most = scme.schedule.header["memories"], MOST_STEPS // len(windows)
+    paper, heading = Paper(width_inches * PX_PER_INCH), (title_of(scme), figures_of(scme))
+    # In print, the line along finer steps would blot out the colours under it.
+    most = (int(paper.width_px / 2) if paper.is_narrow else MOST_STEPS) // len(windows)
+    memories = scme.schedule.header["memories"]
     occupancy, notes = occupancy_of(scme.schedule), []
     used = [index for index, memory in enumerate(memories) if memory["peak_bits"]]
     if len(memories) > MANY_MEMORIES and 0 < len(used) < len(memories):
@@ -41,26 +45,45 @@ def draw_memories(scme: StreamCostModelEvaluation, windows: Sequence[TimeWindow]
     stores = "Endpoints and off-chip memory are" if has_endpoints else "Off-chip memory is"
     notes.append(printable(f"{stores} not drawn. Peak use: {peaks}.", 190))
 
-    is_compact = len(memories) > MANY_MEMORIES and len(windows) == 1
-    columns = 4 if is_compact else 2 if len(memories) > 6 and len(windows) <= 2 else 1
-    rows, heading_px = -(-len(memories) // columns), 30 if is_compact else _HEADING_PX
-    width, height = (WIDTH_PX - MARGIN_PX) / columns, min(220, max(40 if is_compact else 70, 480 // rows))
-    bottom = TOP_PX - 16 + rows * (height + heading_px)
-    sheet = Sheet(title_of(scme), figures_of(scme), bottom + AXIS_PX, notes)
-    for index, (memory, panel) in enumerate(zip(memories, panels, strict=True)):
+    columns, height = _grid(paper, len(memories), len(windows))
+    rows, heading_px = -(-len(memories) // columns), (2.2 if height > 40 else 1.6) * paper.row_px
+    levels = [np.linspace(0, _full_scale_bits(memory), 3 if height >= 60 else 2).tolist() for memory in memories]
+    scale_px = 10 + max(map(paper.text_px, {format_bits(bits) for own in levels for bits in own}))
+    pitch = (paper.room_px + paper.row_px) / columns
+    width = pitch - paper.row_px - scale_px
+    names = paper.fitted([memory["name"] for memory in memories], 0.55 * width, is_bold=True)
+    legend_y = paper.heading(*heading)[-1].y_px + 1.3 * paper.row_px
+    bottom = legend_y + rows * (height + heading_px) + 4
+    sheet = Sheet(*heading, bottom + 3.5 * paper.row_px, notes, paper.width_px)
+    for index, (memory, panel, name) in enumerate(zip(memories, panels, names, strict=True)):
         row, column = divmod(index, columns)
-        left, top = MARGIN_PX + _SCALE_PX + column * width, bottom - (rows - row) * (height + heading_px)
-        box = (left, top + heading_px, width - _SCALE_PX - MARGIN_PX, height)
-        sections = sheet.broken_axes(box, windows)
+        left, top = (
+            paper.margin_px + scale_px + column * pitch,
+            bottom - (rows - row) * (height + heading_px) + heading_px,
+        )
+        sections = sheet.broken_axes((left, top, width, height), windows)
         for axes, (steps, _) in zip(sections, panel, strict=True):
             _draw_steps(axes, steps, memory)
             axes.tick_params(labelbottom=index + columns >= len(memories))
-        _label(sheet, box, sections[0], memory, is_compact)
+        sections[0].set_yticks(levels[index], list(map(format_bits, levels[index])))
+        room_px = width - paper.text_px(name, is_bold=True) - 8
+        use = next((text for text in _uses(memory) if paper.text_px(text) <= room_px), "")
+        sheet.text(left, top - 0.55 * paper.row_px, name, color=INK, weight="bold")
+        sheet.text(left + width, top - 0.55 * paper.row_px, use, ha="right")
         if row == 0:
-            sheet.text(left + box[2] / 2, bottom + 36, "Time (cycles)", ha="center", color=INK, size=9)
+            sheet.text(left + width / 2, bottom + 2.3 * paper.row_px, "Time (cycles)", ha="center", color=INK)
     entries = [("Weights", _WEIGHTS), ("Activations", _ACTIVATIONS)]
-    sheet.legend(WIDTH_PX - MARGIN_PX, 54, entries, loc="center right", ncols=2, fontsize=9)
+    sheet.legend(paper.margin_px, legend_y, entries, loc="center left", ncols=2)
     return sheet.figure
+
+
+def _grid(paper: Paper, panels: int, sections: int) -> tuple[int, float]:
+    """The columns, and the height of a panel in pixels."""
+    is_compact = panels > MANY_MEMORIES and sections == 1
+    columns = 4 if is_compact else 2 if panels > 6 and sections <= 2 else 1
+    columns = max(1, min(columns, int(paper.room_px / _LEAST_PANEL_PX)))
+    height_px = min(220, max(40 if is_compact else 70, 480 // -(-panels // columns)))
+    return columns, max(height_px * min(paper.width_px / WIDTH_PX, 1) ** 0.7, 24)
 
 
 def _full_scale_bits(memory: dict[str, Any]) -> int:
@@ -84,19 +107,16 @@ def _draw_steps(axes: Axes, steps: Table, memory: dict[str, Any]) -> None:
     axes.set_label(memory["name"])
 
 
-def _label(
-    sheet: Sheet, box_px: tuple[float, float, float, float], axes: Axes, memory: dict[str, Any], is_compact: bool
-) -> None:
-    left, top, width, _ = box_px
-    peak_bits, capacity_bits, full_bits = memory["peak_bits"], memory["capacity_bits"], _full_scale_bits(memory)
-    levels = (0, full_bits) if is_compact else (0, full_bits / 2, full_bits)
-    axes.set_yticks(levels, [format_bits(bits) for bits in levels])
-    share, is_magnified = percent(peak_bits / capacity_bits), full_bits != capacity_bits
-    if is_compact:  # the scale gives the capacity, or else the peak
-        use = f"{share} of {format_bits(capacity_bits)}" if is_magnified else f"peak {share}"
-    else:
-        use = f"peak {format_bits(peak_bits)} ({share})" if peak_bits else "unused"
-        use += f"  ·  capacity {format_bits(capacity_bits)}{'  ·  magnified' * is_magnified}"
-    name = printable(memory["name"], 20 if is_compact else 28)
-    sheet.text(left, top - 10, name, color=INK, weight="bold", size=7.5 if is_compact else 8.5)
-    sheet.text(left + width, top - 10, use, ha="right")
+def _uses(memory: dict[str, Any]) -> list[str]:
+    """What a panel says of its peak, from the longest wording to the shortest."""
+    peak_bits, capacity_bits = memory["peak_bits"], memory["capacity_bits"]
+    share, capacity = percent(peak_bits / capacity_bits), format_bits(capacity_bits)
+    peak = f"peak {format_bits(peak_bits)} ({share})" if peak_bits else "unused"
+    if _full_scale_bits(memory) != capacity_bits:  # the scale gives the peak, and not the capacity
+        return [
+            f"{peak}  ·  capacity {capacity}  ·  magnified",
+            f"{share} of {capacity}, magnified",
+            f"{share} of {capacity}",
+            share,
+        ]
+    return [f"{peak}  ·  capacity {capacity}", peak, f"peak {share}", share]

@@ -23,15 +23,16 @@ from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.support.errors import InputError
 from stream_sim.visualization import arguments
 from stream_sim.visualization.arguments import FigPath
-from stream_sim.visualization.sheet import MARGIN_PX, PAPER_PX, TOP_PX, Sheet, saved
-from stream_sim.visualization.style import GREY, INK, figures_of, layer_color, printable, title_of
+from stream_sim.visualization.layers import OTHER_COLOR, OTHER_NAME, layer_keys, legend_of
+from stream_sim.visualization.paper import Paper
+from stream_sim.visualization.sheet import MARGIN_PX, PAPER_PX, TOP_PX, Sheet, legend_size, saved
+from stream_sim.visualization.style import GREY, INK, figures_of, printable, title_of
 
 __all__ = ["plot_roofline"]
 
-MOST_NAMED = 8
 # The marker of the layers under a slope, and the line of that slope.
 _LOOKS: tuple[tuple[str, Any], ...] = (("o", "-"), ("s", "--"), ("D", ":"), ("p", "-."))
-_LEFT_PX, _PLOT_PX, _LEGEND_ROW_PX = 92, 340, 17
+_LEFT_PX, _PLOT_PX, _LABEL_PX = 92, 340, 200
 
 
 def plot_roofline(scme: StreamCostModelEvaluation, fig_path: FigPath = None) -> Figure:
@@ -45,7 +46,8 @@ def _draw(scme: StreamCostModelEvaluation) -> Figure:
     events, layers, channels = Events(scme.schedule), scme.workload.layers, channels_of(scme.accelerator)
     accounts, traffic = layer_accounts(events, scme.accelerator), traffic_bits(events, channels)
     points = roofline_points(executed := scme.schedule.executed_macs, accounts, channels, traffic)
-    points.sort(key=lambda point: -accounts["overlapped_cycles"][point.layer])
+    keys, paper = layer_keys(events), Paper(PAPER_PX)
+    points.sort(key=lambda point: (keys[point.layer].rank is None, keys[point.layer].rank))
     if not points:
         raise InputError(f"{scme.workload.name}: no core runs a convolution or a matmul, so there is no roofline.")
     peak, macs = peak_macs_per_cycle(scme.accelerator, scme.workload), sum(executed[p.layer] for p in points)
@@ -58,17 +60,15 @@ def _draw(scme: StreamCostModelEvaluation) -> Figure:
     left, right = min(intensities) / 3, max(intensities) * 4
     on_chip = [point for point in points if not point.macs_per_byte]
 
-    named = sorted(points[:MOST_NAMED])
-    colors = {point.layer: layer_color(point.layer) for point in named}
-    entries = [(printable(layers[point.layer].name, 30), colors[point.layer]) for point in named]
-    entries += [("Other layers", GREY)] * (len(points) > len(named))
+    title, listed, has_others = legend_of(keys, [point.layer for point in points])
+    colors = {layer: keys[layer].color for layer in listed}
+    entries = list(zip(paper.fitted([layer.name for layer in layers], _LABEL_PX, listed), colors.values(), strict=True))
+    entries += [(OTHER_NAME, OTHER_COLOR)] * has_others
     notes = ["A layer's cycles are those in which any of its tiles or transfers runs. Rings are layers at one point."]
     notes += ["A triangle at the right edge is a layer that moves nothing off-chip."] * bool(on_chip)
     notes += ["Bytes are those of the off-chip channel that a layer keeps busy longest."] * (len(channels) > 1)
     legend_top = TOP_PX + _PLOT_PX + 56
-    sheet = Sheet(
-        title_of(scme), figures_of(scme), legend_top + _LEGEND_ROW_PX * (-(-len(entries) // 3) + 2), notes, PAPER_PX
-    )
+    sheet = Sheet(title_of(scme), figures_of(scme), legend_top + legend_size(paper, entries)[1], notes, PAPER_PX)
     box = (_LEFT_PX, TOP_PX - 8, PAPER_PX - _LEFT_PX - MARGIN_PX, _PLOT_PX)
     axes = sheet.axes(box, "MACs per off-chip byte", "MACs per cycle")
     _draw_axes(axes, peak, right)
@@ -91,9 +91,7 @@ def _draw(scme: StreamCostModelEvaluation) -> Figure:
         text.set_parse_math(False)
     lowest = min(peak / 5, *(p.macs_per_cycle for p in (whole, *points)))
     axes.set(xlim=(left, right), ylim=(lowest / 2, peak * 2))
-    title = "Layers" if len(named) == len(points) else f"The {len(named)} longest of {len(points):,} layers with MACs"
-    sheet.text(MARGIN_PX, legend_top, title, color=INK, weight="bold")
-    sheet.legend(MARGIN_PX - 4, legend_top + 8, entries, loc="upper left", ncols=3, columnspacing=1.2)
+    sheet.titled_legend(legend_top, f"{title} with MACs", entries)
     return sheet.figure
 
 
@@ -104,14 +102,15 @@ def _draw_points(
     x, y = [p.macs_per_byte or right for p in own], [p.macs_per_cycle for p in own]
     sizes = _areas(x, y, named=sum(p.layer in colors for p in own))
     style: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.5, "zorder": 3, "clip_on": False}
-    axes.scatter(x, y, sizes, c=[colors.get(p.layer, GREY) for p in own], marker=marker, label=label, **style)
+    axes.scatter(x, y, sizes, c=[colors.get(p.layer, OTHER_COLOR) for p in own], marker=marker, label=label, **style)
 
 
 def _areas(x: list[float], y: list[float], named: int) -> list[float]:
     """The named points are the last. One that later ones would hide grows, and shows as a ring around them."""
     places = np.log([x, y]).T[len(x) - named :]
     hiding = [(abs(places[index + 1 :] - place).max(axis=1) < 0.06).sum() for index, place in enumerate(places)]
-    return [36.0] * (len(x) - named) + [(6 + 3.5 * count) ** 2 for count in hiding]
+    ring_pt = min(3.5, 24 / max([1, *hiding]))
+    return [36.0] * (len(x) - named) + [(6 + ring_pt * count) ** 2 for count in hiding]
 
 
 def _draw_axes(axes: Axes, peak: float, right: float) -> None:

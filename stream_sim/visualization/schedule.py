@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.visualization import arguments
-from stream_sim.visualization.arguments import FigPath
+from stream_sim.visualization.arguments import WIDTH_INCHES, FigPath
 from stream_sim.visualization.style import title_of
-from stream_sim.visualization.timeline import MOST_LINKS_IN_AN_IMAGE, Timeline
+from stream_sim.visualization.timeline import Timeline
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -49,17 +49,21 @@ def plot_timeline_brokenaxes(
     percent_shown: Sequence[float] = (100,),
     plot_data_transfer: bool = True,
     fig_path: FigPath = None,
+    *,
+    width_inches: float = WIDTH_INCHES,
 ) -> "matplotlib.figure.Figure":
     """Sections of the timeline side by side, written as PNG, PDF or SVG if `fig_path` is given.
 
     Sections are in percent of the latency: (0, 90) and (10, 10) show its first and last tenth.
+    Text is 7 pt or more at any width, so give the width at which it will be printed.
     """
     arguments.check_scme(scme)
     arguments.check_flags(draw_dependencies=draw_dependencies, plot_data_transfer=plot_data_transfer)
     arguments.check_path(fig_path, arguments.IMAGE_SUFFIXES)
     windows = arguments.sections_of(scme.schedule.span_cycles, section_start_percent, percent_shown)
+    arguments.check_width(width_inches, len(windows))
     from stream_sim.visualization.sheet import saved
     from stream_sim.visualization.timeline_image import draw_timeline
 
-    timeline = Timeline(scme, windows, draw_dependencies, plot_data_transfer, MOST_LINKS_IN_AN_IMAGE)
-    return saved(draw_timeline(timeline), fig_path)
+    timeline = Timeline(scme, windows, draw_dependencies, plot_data_transfer, float(width_inches))
+    return saved(draw_timeline(timeline, float(width_inches)), fig_path)

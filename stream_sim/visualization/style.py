@@ -28,12 +28,8 @@ def hue_color(index: int) -> str:
     return "#" + "".join(f"{round(255 * channel ** (1 / 2.2)):02x}" for channel in linear)
 
 
-def layer_color(layer: int, darker_by: float = 0.0) -> str:
-    """Hues step by the golden angle in Oklab, so that neighbouring layers look unlike."""
-    hue = cmath.rect(0.125, 4.4 + layer * _GOLDEN_ANGLE)
-    lightness = _LIGHTNESS[layer % len(_LIGHTNESS)] - darker_by
-    linear = (_CONES_TO_RGB @ (_OKLAB_TO_CONES @ [lightness, hue.real, hue.imag]) ** 3).clip(0, 1)
-    return "#" + "".join(f"{round(255 * channel ** (1 / 2.2)):02x}" for channel in linear)
+def outline_color(color: str) -> str:
+    return "#" + "".join(f"{round(0.76 * channel):02x}" for channel in bytes.fromhex(color[1:]))
 
 
 def printable(name: str, most: int = 100) -> str:

@@ -11,9 +11,10 @@ from stream_sim.evaluation.accounting.events import Events
 from stream_sim.evaluation.accounting.power import power_steps, power_trace
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.support.units import format_power
-from stream_sim.visualization.arguments import TimeWindow
-from stream_sim.visualization.bars import bars_of, gathered, stacked_bars_of
+from stream_sim.visualization.arguments import WIDTH_INCHES, TimeWindow
+from stream_sim.visualization.bars import bars_of, gathered, pitches_of, stacked_bars_of
 from stream_sim.visualization.events import dependencies_of, flow_events, tile_events, used_resources
+from stream_sim.visualization.layers import layer_keys, legend_of
 from stream_sim.visualization.style import counted, percent
 
 # A browser redraws this many in about a second. They are shared out over the sections.
@@ -22,8 +23,9 @@ MOST_TRANSFER_BARS = 6_000
 MOST_DEPENDENCIES = 3_000
 MOST_HOST_CALLS = 1_000
 MOST_POWER_STEPS = 1_000
-MOST_LEGEND_ENTRIES = 32
-MOST_LINKS_IN_AN_IMAGE = 56  # a page can scroll, and so has them all
+MOST_LINKS_IN_AN_IMAGE = 56  # at the usual width, and fewer below it; a page can scroll, and so has them all
+_FINEST_INCHES = 0.012  # thinner bars side by side blur, and viewers of PDFs widen them to a solid lane
+_OUTLINE_PX, _OUTLINE_SHARE = 0.6, 0.05
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,10 @@ class Section:
 
 
 class Timeline:
-    """Lanes for the cores, the host if it runs anything, the used resources, a scenario's networks, and power."""
+    """Lanes for the cores, the host if it runs anything, the used resources, a scenario's networks, and power.
+
+    `image_inches` is the width of an image. A page has none, and keeps its thin bars, since it can be zoomed.
+    """
 
     def __init__(
         self,
@@ -59,11 +64,15 @@ class Timeline:
         windows: Sequence[TimeWindow],
         dependencies: bool,
         transfers: bool,
-        most_links: int | None = None,
+        image_inches: float | None = None,
     ) -> None:
         self.scme = scme
         self.notes: list[str] = []  # what was merged or left out
         self.layer_names = [layer["name"] for layer in scme.schedule.header["layers"]]
+        events = Events(scme.schedule)
+        self.keys = layer_keys(events)
+        scale = min((image_inches or WIDTH_INCHES) / WIDTH_INCHES, 1)
+        most_links = round(scale * MOST_LINKS_IN_AN_IMAGE) if image_inches else None
         self.host_lane = len(scme.accelerator.cores)
         shares = scme.schedule.busy_cycles / max(scme.schedule.span_cycles, 1)
         used = self._resources(shares, most_links) if transfers else []
@@ -71,21 +80,28 @@ class Timeline:
         powers = [power_steps(trace, *window, steps, scme.accelerator.clock_hz) for window in windows]
         self.most_mw = float(max(powers_mw.max(initial=0) for _, powers_mw in powers))
         carriers = [(scme.schedule.resources[index]["name"], percent(shares[index])) for index in used]
-        self.lanes = _lanes(scme, carriers, self.most_mw)
+        self.lanes = _lanes(scme, carriers, self.most_mw, scale)
         self.height = self.lanes[-1].top + self.lanes[-1].height
         self.middles = np.array([lane.middle for lane in self.lanes])
         self.thicknesses = np.array([0.72 * lane.height for lane in self.lanes])
 
         tiles = tile_events(scme.schedule)
         first_lane = self.host_lane + bool(scme.host_ops)
-        moves = flow_events(Events(scme.schedule), used, first_lane) if used else [tiles[:0]]
+        moves = flow_events(events, used, first_lane) if used else [tiles[:0]]
         divisor = len(windows) * (4 if scme.schedule.is_large else 1)  # its bars are merged in any case
         by_window = zip(*([gathered(batch, window) for window in windows] for batch in moves), strict=True)
-        flows = zip(map(np.concatenate, by_window), windows, strict=True)
+        # Labels take about an inch and a half.
+        finest = [
+            _FINEST_INCHES * w.cycles * len(windows) / (image_inches - 1.5) if image_inches else 0 for w in windows
+        ]
+        flows = [
+            stacked_bars_of(own, window, MOST_TRANSFER_BARS // divisor, least * _are_crowded(own, least).any())
+            for own, window, least in zip(map(np.concatenate, by_window), windows, finest, strict=True)
+        ]
         lines = self._lines(dependencies_of(scme.schedule)[: None if dependencies else 0])
         parts = (
-            self._bars([bars_of(tiles, w, MOST_TILE_BARS // divisor) for w in windows], "Tiles", "long"),
-            self._bars([stacked_bars_of(x, w, MOST_TRANSFER_BARS // divisor) for x, w in flows], "Transfers", "large"),
+            self._tile_bars(tiles, windows, finest, MOST_TILE_BARS // divisor),
+            self._bars(flows, "Transfers", "large"),
             self._host_calls(windows),
             self._dependencies(lines, windows),
             powers,
@@ -115,11 +131,10 @@ class Timeline:
         full = self.thicknesses[bars["lane"]]
         return self.middles[bars["lane"]] + full * (0.5 - bars["bottom"] - bars["height"] / 2), full * bars["height"]
 
-    @property
-    def outline_px(self) -> float:
-        """Outlines part neighbours and keep short bars in sight. In a crowd they would hide the gaps."""
-        crowd = max(np.bincount(s.tiles["lane"]).max(initial=0) for s in self.sections) * len(self.sections)
-        return 0.6 if crowd < 400 and not self._is_merged else 0.1
+    def outlines_px(self, bars: Table, cycles_per_px: float) -> Table:
+        """Outlines part neighbours and keep a lone short bar in sight. In a crowd they thin out, not to fill it."""
+        room_px = np.maximum(bars["width"], pitches_of(bars["lane"], bars["left"])) / cycles_per_px
+        return np.minimum(_OUTLINE_SHARE * np.minimum(room_px, self.extents(bars)[1]), _OUTLINE_PX)
 
     @property
     def line_opacity(self) -> float:
@@ -127,19 +142,9 @@ class Timeline:
         count = sum(len(section.dependencies) for section in self.sections)
         return min(0.6, 6 / max(count, 1) ** 0.5)
 
-    @property
-    def _is_merged(self) -> bool:
-        return any((bars["count"] > 1).any() for s in self.sections for bars in (s.tiles, s.transfers))
-
-    def legend(self) -> tuple[str, list[int]]:
-        """Its title and its layers: those in view, or the ones among them that keep the cores busiest."""
-        tiles = np.concatenate([section.tiles for section in self.sections])
-        layers = np.unique(np.concatenate([tiles["layer"], *(s.transfers["layer"] for s in self.sections)]))
-        if len(layers) <= MOST_LEGEND_ENTRIES:
-            return "Layers", layers.tolist()
-        cycles = np.bincount(tiles["layer"], tiles["cycles"], len(self.layer_names))[layers]
-        busiest = np.sort(layers[np.argsort(-cycles, kind="stable")[:MOST_LEGEND_ENTRIES]])
-        return f"The {len(busiest)} busiest of {len(layers):,} layers", busiest.tolist()
+    def legend(self) -> tuple[str, list[int], bool]:
+        layers = np.concatenate([bars["layer"] for s in self.sections for bars in (s.tiles, s.transfers)])
+        return legend_of(self.keys, layers.tolist())
 
     def _resources(self, shares: Table, most: int | None) -> list[int]:
         used = used_resources(self.scme)
@@ -150,6 +155,19 @@ class Timeline:
                 f"None of the others is busy for more than {np.ceil(100 * shares[left_out[0]]):.0f}% of the time."
             )
         return [index for index in used if index not in left_out]
+
+    def _tile_bars(self, tiles: Table, windows: Sequence[TimeWindow], finest: list[float], most: int) -> list[Table]:
+        """Crowded tiles are stacked as transfers are, so that a lane is as full as it is busy."""
+        apart, crowds = [], []
+        for window, least in zip(windows, finest, strict=True):
+            is_crowded = _are_crowded(tiles, least)
+            crowd = gathered(tiles[is_crowded], window)
+            crowds.append(stacked_bars_of(crowd, window, most // 2, least)[0] if len(crowd) else None)
+            apart.append(bars_of(tiles[~is_crowded], window, most // 2 if len(crowd) else most))
+        if any(crowd is not None for crowd in crowds):
+            self.notes.append("Tiles too thin to draw are merged by layer, in bars as high as the core is busy.")
+        pairs = zip(self._bars(apart, "Tiles", "long"), crowds, strict=True)
+        return [bars if crowd is None else np.concatenate([bars, crowd]) for bars, crowd in pairs]
 
     def _bars(self, by_section: list[tuple[Table, int]], noun: str, size: str) -> list[Table]:
         bars, slices = zip(*by_section, strict=True)
@@ -188,7 +206,15 @@ class Timeline:
         return kept
 
 
-def _lanes(scme: StreamCostModelEvaluation, carriers: list[tuple[str, str]], most_mw: float) -> list[Lane]:
+def _are_crowded(events: Table, finest_cycles: float) -> Table:
+    """Whether each is too thin to draw, and close to another."""
+    is_thin = events["end"] - events["start"] < finest_cycles
+    return is_thin & (pitches_of(events["lane"], events["start"]) < 3 * finest_cycles) if is_thin.any() else is_thin
+
+
+def _lanes(
+    scme: StreamCostModelEvaluation, carriers: list[tuple[str, str]], most_mw: float, scale: float
+) -> list[Lane]:
     cores = [(f"Core {core}", percent(share)) for core, share in scme.core_utilization.items()]
     if scme.host_ops:
         calls = scme.schedule.tiles[scme.schedule.tiles["core"] == HOST]
@@ -202,7 +228,7 @@ def _lanes(scme: StreamCostModelEvaluation, carriers: list[tuple[str, str]], mos
     )
     groups = (cores, 48, 20, 320), (carriers, 26, 14, 260), (networks, 26, 14, 260), ([(power, "")], 60, 60, 60)
     for group, tallest, shortest, room in groups:
-        height = min(tallest, max(shortest, room // max(len(group), 1)))
+        height = max(round(min(tallest, max(shortest, room // max(len(group), 1))) * scale**0.5), 12)
         lanes += [Lane(name, top + row * height, height, busy) for row, (name, busy) in enumerate(group)]
-        top += len(group) * height + 14 * bool(group)
+        top += len(group) * height + round(14 * scale**0.5) * bool(group)
     return lanes

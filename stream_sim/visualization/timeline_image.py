@@ -11,48 +11,54 @@ from matplotlib.markers import CARETRIGHTBASE
 from matplotlib.patches import StepPatch
 
 from stream_sim.engine.schedule.timeline import Table
-from stream_sim.visualization.sheet import AXIS_PX, MARGIN_PX, TOP_PX, WIDTH_PX, Sheet
-from stream_sim.visualization.style import BAND, INK, PALE_BLUE, RED, ROSE, figures_of, layer_color, printable, title_of
+from stream_sim.visualization.layers import OTHER_COLOR, OTHER_NAME
+from stream_sim.visualization.paper import PX_PER_INCH, PX_PER_PT, Paper
+from stream_sim.visualization.sheet import Sheet, legend_size
+from stream_sim.visualization.style import BAND, INK, PALE_BLUE, RED, ROSE, figures_of, outline_color, title_of
 from stream_sim.visualization.timeline import Section, Timeline
 
-_LETTER_PX, _BUSY_PX, _LEGEND_ROW_PX = 6.6, 40, 17
+_NAMES_SHARE, _ENTRY_SHARE = 0.36, 0.42  # of the width: the most for a lane's name, and for a layer's in the legend
 
 
-def draw_timeline(timeline: Timeline) -> Figure:
-    legend_title, listed = timeline.legend()
-    entries = [(printable(timeline.layer_names[layer], 40), layer_color(layer)) for layer in listed]
-    entry_px = 44 + _LETTER_PX * max((len(name) for name, _ in entries), default=0)
-    columns = min(8, int((WIDTH_PX - 2 * MARGIN_PX) / entry_px))
-    legend_px = _LEGEND_ROW_PX * (-(-len(entries) // columns) + 2) if entries else 0
-    axis_top = TOP_PX + timeline.height
-    sheet = Sheet(title_of(timeline.scme), figures_of(timeline.scme), axis_top + AXIS_PX + legend_px, timeline.notes)
+def draw_timeline(timeline: Timeline, width_inches: float) -> Figure:
+    paper, heading = Paper(width_inches * PX_PER_INCH), (title_of(timeline.scme), figures_of(timeline.scme))
+    legend_title, listed, has_others = timeline.legend()
+    labels = paper.fitted(timeline.layer_names, min(_ENTRY_SHARE * paper.room_px, 280 - 140 * paper.is_narrow), listed)
+    entries = [(label, timeline.keys[layer].color) for label, layer in zip(labels, listed, strict=True)]
+    entries += [(OTHER_NAME, OTHER_COLOR)] * has_others
+    top = paper.heading(*heading)[-1].y_px + 2 * paper.row_px
+    legend_top = top + timeline.height + 3.4 * paper.row_px
+    height = legend_top + (legend_size(paper, entries)[1] if entries else 0)
+    sheet = Sheet(*heading, height, timeline.notes, paper.width_px)
 
-    names = [printable(lane.name, 40) for lane in timeline.lanes]
-    left = MARGIN_PX + 8 + _LETTER_PX * max(map(len, names))
-    width = WIDTH_PX - left - _BUSY_PX - MARGIN_PX
-    row = sheet.broken_axes((left, TOP_PX, width, timeline.height), [s.window for s in timeline.sections])
+    names = [lane.name for lane in timeline.lanes]
+    if paper.is_narrow:
+        names = [name.replace(" <-> ", "↔").replace(" -> ", "→") for name in names]
+    names = paper.fitted(names, _NAMES_SHARE * paper.room_px)
+    left, right = paper.margin_px + 6 + max(map(paper.text_px, names)), paper.width_px - paper.margin_px
+    width = right - left - paper.text_px("100%") - paper.margin_px / 3
+    row = sheet.broken_axes((left, top, width, timeline.height), [s.window for s in timeline.sections])
     for axes, section in zip(row, timeline.sections, strict=True):
-        _draw_section(axes, timeline, section)
+        _draw_section(axes, timeline, section, section.window.cycles / axes.bbox.width)
     row[0].set_yticks(timeline.middles, names, parse_math=False)
-    row[0].tick_params(axis="y", length=0, pad=6)
+    row[0].tick_params(axis="y", length=0, pad=4)
 
-    sheet.text(WIDTH_PX - MARGIN_PX, TOP_PX - 8, "Busy", ha="right")
+    sheet.text(right, top - 7, "Busy", ha="right")
     for lane in timeline.lanes:
-        sheet.text(WIDTH_PX - MARGIN_PX, TOP_PX + lane.middle, lane.busy, ha="right")
-    sheet.text(left + width / 2, axis_top + 36, "Time (cycles)", ha="center", color=INK, size=9)
+        sheet.text(right, top + lane.middle, lane.busy, ha="right")
+    sheet.text(left + width / 2, top + timeline.height + 2.3 * paper.row_px, "Time (cycles)", ha="center", color=INK)
     if entries:
-        sheet.text(MARGIN_PX, axis_top + AXIS_PX + 2, legend_title, color=INK, weight="bold")
-        sheet.legend(MARGIN_PX - 4, axis_top + AXIS_PX + 10, entries, loc="upper left", ncols=columns)
+        sheet.titled_legend(legend_top, legend_title, entries)
     return sheet.figure
 
 
-def _draw_section(axes: Axes, timeline: Timeline, section: Section) -> None:
+def _draw_section(axes: Axes, timeline: Timeline, section: Section, cycles_per_px: float) -> None:
     start, end = section.window
     heights = np.array([lane.height - 2 for lane in timeline.lanes])
     bands = _rectangles(np.full(len(heights), start), np.full(len(heights), end), timeline.middles, heights)
     axes.add_collection(PolyCollection(bands, facecolors=BAND, linewidths=0, zorder=0), autolim=False)
     for label, bars in (("tiles", section.tiles), ("transfers", section.transfers)):
-        axes.add_collection(_collection(timeline, bars, label), autolim=False)
+        axes.add_collection(_collection(timeline, bars, label, cycles_per_px), autolim=False)
     lines = list(np.stack([section.dependencies["cycles"], section.dependencies["y"]], axis=-1))
     opacity = timeline.line_opacity * 0.6  # unlike a page's lines, these darken where they cross
     dependencies = LineCollection(lines, colors=INK, linewidths=0.5, alpha=opacity, zorder=0.9, label="dependencies")
@@ -67,7 +73,7 @@ def _draw_section(axes: Axes, timeline: Timeline, section: Section) -> None:
         axes.add_collection(PolyCollection(spans, facecolors=colors, linewidths=0, label="frames"), autolim=False)
         axes.hlines(frames["y"], frames["end"], frames["deadline"], color=RED, linewidth=0.5)
         axes.plot(frames["release"], frames["y"], ls="", marker=CARETRIGHTBASE, color=INK, ms=5, label="releases")
-        axes.plot(frames["deadline"], frames["y"], "|", color=RED, markersize=12, mew=1.6, label="deadlines")
+        axes.plot(frames["deadline"], frames["y"], "|", color=RED, markersize=9, mew=1.6, label="deadlines")
     edges, powers_mw = section.power
     style: dict[str, Any] = {"facecolor": ROSE, "linewidth": 0, "snap": False, "label": "power"}
     if len(powers_mw):
@@ -76,13 +82,14 @@ def _draw_section(axes: Axes, timeline: Timeline, section: Section) -> None:
     axes.set_ylim(timeline.height, 0)
 
 
-def _collection(timeline: Timeline, bars: Table, label: str) -> PolyCollection:
+def _collection(timeline: Timeline, bars: Table, label: str, cycles_per_px: float) -> PolyCollection:
     layers, shade = np.unique(bars["layer"], return_inverse=True)
+    colors = [timeline.keys[layer].color for layer in layers]
     return PolyCollection(
         _rectangles(bars["left"], bars["left"] + bars["width"], *timeline.extents(bars)),
-        facecolors=to_rgba_array([layer_color(layer) for layer in layers])[shade],
-        edgecolors=to_rgba_array([layer_color(layer, 0.14) for layer in layers])[shade],
-        linewidths=timeline.outline_px * 0.6,
+        facecolors=to_rgba_array(colors)[shade],
+        edgecolors=to_rgba_array(list(map(outline_color, colors)))[shade],
+        linewidths=(timeline.outlines_px(bars, cycles_per_px) / PX_PER_PT).tolist(),
         snap=False,  # snapped to pixels, short bars would vanish or swell
         label=label,
     )

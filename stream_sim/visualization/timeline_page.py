@@ -12,6 +12,7 @@ from stream_sim.engine.schedule.timeline import Table
 from stream_sim.support.files import atomic_path
 from stream_sim.support.units import format_power
 from stream_sim.visualization.hover import escaped, flow_text, host_text, tile_text
+from stream_sim.visualization.layers import OTHER_COLOR, OTHER_NAME, short_names
 from stream_sim.visualization.style import (
     BAND,
     GRID,
@@ -21,14 +22,15 @@ from stream_sim.visualization.style import (
     RED,
     ROSE,
     figures_of,
-    layer_color,
+    outline_color,
     title_of,
 )
 from stream_sim.visualization.timeline import Timeline
 
 _FONT = "Inter, system-ui, -apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif"
 _TOP_PX, _AXIS_PX, _NOTE_PX, _LEGEND_ROW_PX = 122, 60, 16, 19
-_THIN_SHARE = 1 / 400  # of the window: a bar of two or three pixels
+_LANE_PX, _THIN_PX = 1_000, 2.5  # a lane is about that long
+_LEAST_OUTLINE_PX = 0.011  # with less, Plotly widens every bar to a whole pixel, and an idle lane looks busy
 _CONFIG = {
     "displaylogo": False,
     "responsive": True,
@@ -49,7 +51,7 @@ _PAGE = """<!DOCTYPE html>
 
 
 def draw_timeline(timeline: Timeline, show_dependencies: bool) -> go.Figure:
-    legend_title, listed = timeline.legend()
+    legend_title, listed, _ = timeline.legend()
     traces = [*_bar_traces(timeline, listed), *_host_traces(timeline), *_frame_traces(timeline), _power_trace(timeline)]
     traces.append(_dependency_trace(timeline, show_dependencies))
     # A short chip gets taller lanes rather than a legend that scrolls.
@@ -91,10 +93,12 @@ def _bar_traces(timeline: Timeline, listed: list[int]) -> list[dict[str, Any]]:
     bars = np.concatenate([section.tiles, section.transfers])
     texts = [tile_text(schedule, bar) for bar in section.tiles]
     texts += [flow_text(schedule, bar) for bar in section.transfers]
-    is_thin = bars["width"] < _THIN_SHARE * section.window.cycles
+    is_thin = bars["width"] < _THIN_PX * section.window.cycles / _LANE_PX
+    outlines_px = timeline.outlines_px(bars, section.window.cycles / _LANE_PX).round(3).clip(_LEAST_OUTLINE_PX)
 
-    def group(key: str, chosen: Table, **entry: Any) -> list[dict[str, Any]]:
-        parts = [(_bar_trace(timeline, bars[chosen]) | entry, chosen)]
+    def group(key: str, chosen: Table, name: str, color: str) -> list[dict[str, Any]]:
+        marker = {"color": color, "line": {"color": outline_color(color), "width": outlines_px[chosen]}}
+        parts = [(_bar_trace(timeline, bars[chosen]) | {"name": name, "marker": marker}, chosen)]
         if (thin := chosen & is_thin).any():
             parts.append((_handle_trace(timeline, bars[thin]), thin))
         return [
@@ -102,13 +106,11 @@ def _bar_traces(timeline: Timeline, listed: list[int]) -> list[dict[str, Any]]:
             for trace, shown in parts
         ]
 
-    traces = []
+    traces, labels = [], short_names(timeline.layer_names, 28)
     for layer in listed:
-        traces += group(str(layer), bars["layer"] == layer, name=escaped(timeline.layer_names[layer], 28))
+        traces += group(str(layer), bars["layer"] == layer, escaped(labels[layer]), timeline.keys[layer].color)
     if (rest := ~np.isin(bars["layer"], listed)).any():
-        swatch = {"type": "bar", "orientation": "h", "x": [None], "marker": {"color": GRID}}
-        traces += group("rest", rest, showlegend=False)
-        traces.append(swatch | {"name": "All other layers", "legendgroup": "rest"})
+        traces += group("rest", rest, OTHER_NAME, OTHER_COLOR)
     return traces
 
 
@@ -125,12 +127,7 @@ def _handle_trace(timeline: Timeline, bars: Table) -> dict[str, Any]:
 
 
 def _bar_trace(timeline: Timeline, bars: Table) -> dict[str, Any]:
-    layers, (middles, thicknesses) = bars["layer"].tolist(), timeline.extents(bars)
-
-    def colors(darker_by: float) -> str | list[str]:
-        color_of = {layer: layer_color(layer, darker_by) for layer in set(layers)}
-        return color_of[layers[0]] if len(color_of) == 1 else [color_of[layer] for layer in layers]
-
+    middles, thicknesses = timeline.extents(bars)
     return {
         "type": "bar",
         "orientation": "h",
@@ -138,8 +135,6 @@ def _bar_trace(timeline: Timeline, bars: Table) -> dict[str, Any]:
         "x": bars["width"].astype(float),
         "y": middles,
         "width": thicknesses,
-        # Without an outline, Plotly widens every bar to a whole pixel, and an idle lane looks busy.
-        "marker": {"color": colors(0), "line": {"color": colors(0.14), "width": timeline.outline_px}},
     }
 
 
@@ -225,7 +220,7 @@ def _title(timeline: Timeline) -> dict[str, Any]:
 
 
 def _axes(timeline: Timeline) -> dict[str, Any]:
-    lanes = timeline.lanes
+    names = short_names([lane.name for lane in timeline.lanes], 40)
     down = {"range": [timeline.height, 0], "fixedrange": True, "showgrid": False, "zeroline": False}
     down |= {"tickvals": timeline.middles.tolist(), "tickfont": {"size": 11}, "ticklabelstandoff": 6}
     return {
@@ -239,7 +234,7 @@ def _axes(timeline: Timeline) -> dict[str, Any]:
             "gridcolor": GRID,
             "zeroline": False,
         },
-        "yaxis": down | {"ticktext": [escaped(lane.name, 40) for lane in lanes], "automargin": True},
+        "yaxis": down | {"ticktext": list(map(escaped, names)), "automargin": True},
     }
 
 

@@ -10,6 +10,7 @@ from picture_cases import ODD_NAMES, chain, chip, front, odd, pair
 
 import stream_sim
 from stream_sim.cli import main
+from stream_sim.formats.deployment import read_deployment
 from stream_sim.support.errors import InputError
 from stream_sim.utils import save_scme
 from stream_sim.visualization import layered
@@ -111,6 +112,28 @@ def test_a_result_is_coloured_by_core_and_by_stack(open_page):
     tags, a, b, c = looks()
     assert tags == ["stack 0", "stack 1", "stack 1"]
     assert a != b == c
+
+
+def test_the_search_finds_folded_and_free_nodes(open_page):
+    workload = read_deployment("resnet18")
+    layers = {layer.name: layer.origin for layer in workload.layers}
+    page = open_page(lambda path: visualize_graph(workload, path))
+    page.fill("#search", layers["layer4.1.conv1"][-1])  # its Relu
+    assert page.inner_text("#details h2") == "layer4.1.conv1"
+    assert page.inner_text("#views [aria-pressed=true]") == "After folding"
+    page.fill("#search", "flatten")
+    assert "Flatten" in page.inner_text("#details p")
+
+
+def test_the_panel_has_the_stack_in_both_views(open_page):
+    scme = stream_sim.evaluate(chain("abc"), chip(), {"stacks": [["b", "c"]]})
+    page = open_page(lambda path: visualize_graph(scme, path))
+    for view in ("Before folding", "After folding"):
+        page.click(f"text={view}")
+        for name, title, members in (("a", "Stack 0: one layer", ["a"]), ("c", "Stack 1: 2 layers, fused", ["b", "c"])):
+            node(page, name).click()
+            assert page.locator("#details h3").last.text_content() == title
+            assert page.locator("#details ul").last.locator("button").all_text_contents() == members
 
 
 def test_odd_names_stay_text(open_page):

@@ -14,7 +14,7 @@ from matplotlib.colors import to_hex
 from picture_cases import DRAM, ODD_NAMES, PORT, crowd, odd, on_a_free_host, pair, priced, side_by_side
 
 from stream_sim.support.errors import InputError
-from stream_sim.visualization import memory_image, schedule, timeline
+from stream_sim.visualization import memory_image, timeline
 from stream_sim.visualization.memory_usage import plot_memory_usage
 from stream_sim.visualization.schedule import plot_timeline_brokenaxes, visualize_timeline_plotly
 
@@ -36,13 +36,13 @@ def bars(figure, label, section=0):
     ]
 
 
-def shares(figure):
-    """(lane, left, right, bottom, top) of each bar on a resource. The last two are shares of a lane of 26 pixels."""
+def shares(figure, label="transfers", lane_px=26):
+    """(lane, left, right, bottom, top) of each bar. The last two are shares of its lane."""
     ticks = {tick.get_position()[1]: tick.get_text() for tick in figure.axes[0].get_yticklabels()}
     found = []
-    for corners in (path.vertices for path in artist(figure.axes[0], "transfers").get_paths()):
+    for corners in (path.vertices for path in artist(figure.axes[0], label).get_paths()):
         middle = min(ticks, key=lambda y: abs(y - corners[0, 1]))
-        edges = [round(0.5 + (middle - y) / (0.72 * 26), 9) for y in (corners[2, 1], corners[0, 1])]
+        edges = [round(0.5 + (middle - y) / (0.72 * lane_px), 9) for y in (corners[2, 1], corners[0, 1])]
         found.append((ticks[middle], corners[0, 0], corners[2, 0], *edges))
     return found
 
@@ -97,16 +97,22 @@ def test_merged_bars_keep_every_lane_s_busy_time_and_say_so():
     for event in records["tiles"] + records["transfers"]:
         for lane in event.get("links") or [f"Core {event['core']}"]:
             expected[lane] += event["end"] - event["start"]
-    tiles, transfers = sorted(bars(figure, "tiles")), shares(figure)
+    tiles, transfers = shares(figure, "tiles", 48), shares(figure)
     assert len(tiles) <= 8_000
     assert len(transfers) <= 6_000
-    assert all(one[0] != other[0] or one[2] <= other[1] for one, other in pairwise(tiles))
-    assert all(0 <= bottom < top <= 1 for *_, bottom, top in transfers)
-    for lane, left, right, bottom, top in [(*tile[:3], 0, 1) for tile in tiles] + transfers:
+    for one, other in pairwise(sorted(tiles)):  # side by side, or one on top of the other
+        assert one[0] != other[0] or one[2] <= other[1] or one[4] <= other[3]
+    assert all(0 <= bottom < top <= 1 for *_, bottom, top in tiles + transfers)
+    for lane, left, right, bottom, top in tiles + transfers:
         drawn[lane] += (right - left) * (top - bottom)
     assert drawn == pytest.approx(expected)
-    assert len(set(legend(figure).values())) == 32
-    for note in ("Tiles are merged", "Transfers are merged", f"Of {39 * 256:,} dependencies", "busiest of 40"):
+    assert len(set(legend(figure).values())) == 32 + 1
+    for note in (
+        "Tiles too thin to draw are merged",
+        "Transfers are merged",
+        f"Of {39 * 256:,} dependencies",
+        "busiest of 40",
+    ):
         assert note in words(figure)
 
 
@@ -126,7 +132,7 @@ def test_a_priced_host_s_calls_take_their_time():
 
 
 def test_of_many_links_and_memories_the_idlest_are_left_out(monkeypatch):
-    monkeypatch.setattr(schedule, "MOST_LINKS_IN_AN_IMAGE", 3)
+    monkeypatch.setattr("stream_sim.visualization.timeline.MOST_LINKS_IN_AN_IMAGE", 3)
     monkeypatch.setattr(memory_image, "MANY_MEMORIES", 1)
     timeline, memory = plot_timeline_brokenaxes(pair()), plot_memory_usage(pair())
     assert {bar[0] for bar in bars(timeline, "transfers")} == {PORT, "Core(0) -> Core(1)", "Core(1) -> Core(2)"}

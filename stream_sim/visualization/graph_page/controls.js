@@ -32,14 +32,24 @@ function press(group, isPressed) {
   for (const button of $(group).children) button.setAttribute("aria-pressed", isPressed(button.value));
 }
 
+// A node is found by its name, operator, results and constants, and a layer also by those of the nodes folded into it.
+function matchesIn(view, words, isExact = false) {
+  const own = (node) => [...node.writes, ...node.reads.filter((index) => view.tensors[index][3])];
+  const texts = (node) => [node.name, node.op, ...own(node).map((index) => view.tensors[index][0])];
+  const isMatch = (node) =>
+    isExact ? node.name.toLowerCase() === words : texts(node).some((text) => text.toLowerCase().includes(words));
+  const { imported, layers } = data.views;
+  const hosts = new Set(view === layers ? matchesIn(imported, words, isExact).flatMap((node) => node.layers) : []);
+  return view.nodes.filter((node) => isMatch(node) || hosts.has(node.layers[0]));
+}
+
+const searchWords = () => $("#search").value.trim().toLowerCase();
+
 function find() {
-  const words = $("#search").value.trim().toLowerCase(), { nodes, tensors } = state.view;
-  const own = (node) => [...node.writes, ...node.reads.filter((index) => tensors[index][3])]; // results and constants
-  const texts = (node) => [node.name, node.op, ...own(node).map((index) => tensors[index][0])];
-  const matches = words ? nodes.filter((node) => texts(node).some((text) => text.toLowerCase().includes(words))) : [];
+  const words = searchWords();
   // A node with that very name comes first.
-  state.found = new Set([...matches.filter((node) => node.name.toLowerCase() === words), ...matches]);
-  $("#found").value = words ? `${matches.length} found` : "";
+  state.found = new Set(words ? [...matchesIn(state.view, words, true), ...matchesIn(state.view, words)] : []);
+  $("#found").value = words ? `${state.found.size} found` : "";
 }
 
 function setView(view) {
@@ -141,6 +151,9 @@ $("#zoom-in").onclick = () => zoom(1.4);
 $("#zoom-out").onclick = () => zoom(1 / 1.4);
 $("#fit").onclick = fit;
 $("#search").oninput = () => {
+  // A node that costs nothing is in one view only.
+  const words = searchWords(), views = words ? [state.view, ...Object.values(data.views)] : [];
+  setView(views.find((view) => matchesIn(view, words).length) ?? state.view);
   find();
   drawMap();
   goToMatch(0);

@@ -32,13 +32,17 @@ function textWidth(text, font) {
   return ruler.measureText(text).width;
 }
 
-// Exporters' names differ most at their end, so a name loses its start; other texts lose their end.
-function fitted(text, font, room, keepsEnd = false) {
+function fitted(text, font, room) {
   let shown = text;
   for (let count = Math.min(text.length, 60); count > 0 && textWidth(shown, font) > room; count--) {
-    shown = keepsEnd ? "…" + text.slice(-count) : text.slice(0, count) + "…";
+    shown = text.slice(0, count) + "…";
   }
   return shown;
+}
+
+// The longest of a node's labels that fits. Each is unlike any other node's.
+function nameIn(room, { name, labels }) {
+  return [name, ...labels].find((label) => textWidth(label, SMALL) <= room) ?? fitted(labels.at(-1) ?? name, SMALL, room);
 }
 
 function colorsOf(node) {
@@ -53,7 +57,7 @@ function labelsOf(node) {
   return [
     shape("text", { x: 10, y: 18, class: "op" }, fitted(node.op, BOLD, room - textWidth(size, SMALL))),
     shape("text", { x: WIDTH - 10, y: 18, class: "right" }, size),
-    shape("text", { x: 10, y: 34, class: "name" }, fitted(node.name, SMALL, room - textWidth(tag, SMALL), true)),
+    shape("text", { x: 10, y: 34, class: "name" }, nameIn(room - textWidth(tag, SMALL), node)),
     shape("text", { x: WIDTH - 10, y: 34, class: "right tag" }, tag),
   ];
 }

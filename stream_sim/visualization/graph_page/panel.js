@@ -35,6 +35,16 @@ function twinsOf(node, view) {
   return view.nodes.filter((other) => other.layers.some((layer) => node.layers.includes(layer)));
 }
 
+// In a result: the stacks of the layers that a node is or went into, each with its layers.
+function stacksOf(node) {
+  const { layers } = data.views, stacks = new Set(data.stacks.length ? node.layers.map((layer) => data.stacks[layer]) : []);
+  return [...stacks].slice(0, MOST_LISTED).flatMap((stack) => {
+    const members = layers.nodes.filter((other) => data.stacks[other.layers[0]] === stack);
+    const title = `Stack ${stack}: ${members.length > 1 ? `${members.length} layers, fused` : "one layer"}`;
+    return listOf(title, members, linkTo(layers));
+  });
+}
+
 function nodeDetails(node) {
   const { imported, layers } = data.views, other = state.view === layers ? imported : layers;
   const facts = node.facts.flatMap(([label, text]) => [element("dt", label), element("dd", text)]);
@@ -48,6 +58,7 @@ function nodeDetails(node) {
     ...listOf("Writes", node.writes, describeTensor),
     ...listOf("Fed by", node.feeders, linkTo(state.view)),
     ...listOf("Feeds", node.readers, linkTo(state.view)),
+    ...stacksOf(node),
   ];
 }
 

@@ -88,29 +88,51 @@ function snrCard({ layers, weakest_layer }) {
   return card("SNR by layer", note, chart, legend(items));
 }
 
+/** Each label takes the nearest free place beside its point. One that had to move is tied to it by a line. */
+function pointLabels(points, box) {
+  const [dot, row, letter] = [6, 15, 9];
+  const taken = points.map(({ cx, cy }) => ({ left: cx - dot, right: cx + dot, top: cy - dot, bottom: cy + dot }));
+  const isApart = (a, b) => a.right <= b.left || b.right <= a.left || a.bottom <= b.top || b.bottom <= a.top;
+  const isInside = (a) => a.left >= box.left && a.right <= box.right && a.top >= box.top && a.bottom <= box.bottom;
+  const placed = ({ cx, cy, label }) => {
+    for (let step = 0; ; step++) {
+      const [rows, side, way] = [Math.floor(step / 4), step % 2 ? -1 : 1, step % 4 < 2 ? -1 : 1];
+      const [x, y] = [cx + side * (rows ? 3 * dot : dot + 2), cy + way * rows * row];
+      const far = x + side * letter * label.length;
+      const place = { left: Math.min(x, far), right: Math.max(x, far), top: y - row / 2, bottom: y + row / 2 };
+      if (!(isInside(place) || rows * row > box.bottom) || !taken.every((other) => isApart(place, other))) continue;
+      taken.push(place);
+      return [
+        rows > 0 && svg("line", { x1: cx, y1: cy, x2: x - 2 * side, y2: y, stroke: COLORS.faint }),
+        svg(side > 0 ? "text" : "text.end", { x, y: y + 4 }, label),
+      ];
+    }
+  };
+  return points.filter(({ label }) => label).map(placed);
+}
+
 function candidatesCard({ candidates, min_snr_db }) {
   const points = candidates.filter((each) => isShown(each.snr_db)).toSorted((a, b) => a.is_chosen - b.is_chosen);
   const colors = { Uniform: COLORS.faint, Mixed: COLORS.blue, Chosen: COLORS.orange };
-  const chart = ({ title, key, kind, inUnits, show }) => {
-    const costs = candidates.map((each) => inUnits(each[key]));
+  const chart = ({ title, of, kind, inUnits, show }) => {
+    const costs = candidates.map((each) => inUnits(of(each)));
     const up = snrAxis([min_snr_db, ...points.map((each) => each.snr_db)]);
-    return plot(linearAxis(title, costs, kind), up, (x, y, box) => [
-      svg("path.bound", { d: `M${box.left},${y(min_snr_db)}H${box.right}` }),
-      points.map((each) => {
+    return plot(linearAxis(title, costs, kind), up, (x, y, box) => {
+      const dots = points.map((each) => {
         const [cx, cy, isMixed] = [x(inUnits(each[key])), y(each.snr_db), each.name.startsWith("mixed")];
         const color = colors[each.is_chosen ? "Chosen" : isMixed ? "Mixed" : "Uniform"];
         const tooltip = tooltipOf([each.name, decibels(each.snr_db), show(each[key])]);
-        return [
-          svg("circle", { cx, cy, r: 5, fill: color, stroke: "white", ...tooltip }),
-          !isMixed && svg("text.middle", { x: cx, y: cy - 9 }, each.name),
-        ];
-      }),
-    ]);
+        const mark = svg("circle", { cx, cy, r: 5, fill: color, stroke: "white", ...tooltip });
+        return { cx, cy, mark, label: isMixed ? null : each.name };
+      });
+      const target = svg("path.bound", { d: `M${box.left},${y(min_snr_db)}H${box.right}` });
+      return [target, pointLabels(dots, box), dots.map(({ mark }) => mark)];
+    });
   };
   return card(
     "SNR against cost",
     `The target is ${decibels(min_snr_db)} at every output. A16W8 is 16-bit activations with 8-bit weights.`,
-    sideBySide(chart(OBJECTIVES.latency), chart(OBJECTIVES.energy)),
+    sideBySide(chart(aimNamed("latency")), chart(aimNamed("energy"))),
     legend(Object.entries(colors).map(([label, color]) => ({ label, color, shape: "dot" }))),
     described("assignments").element,
   );
