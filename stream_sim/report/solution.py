@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from stream_sim.engine.schedule.timeline import HOST, Table
-from stream_sim.evaluation.accounting.arrays import NONE, max_by, sum_by
+from stream_sim.evaluation.accounting.arrays import max_by, sum_by
 from stream_sim.evaluation.accounting.critical_path import PARTS, critical_path, cycles_by_part
 from stream_sim.evaluation.accounting.events import Events
 from stream_sim.evaluation.accounting.idleness import CAUSES, gaps_of
@@ -15,6 +15,7 @@ from stream_sim.evaluation.accounting.offchip import channels_of, traffic_bits
 from stream_sim.evaluation.accounting.roofline import peak_macs_per_cycle, roofline_points
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.report.columns import finite, rows_of
+from stream_sim.report.gaps import idle_of, longest_of, rows_of_gaps
 from stream_sim.report.loop_nests import LoopNests
 from stream_sim.report.records import (
     Chip,
@@ -23,7 +24,6 @@ from stream_sim.report.records import (
     Detail,
     Figures,
     FrameTimes,
-    Gap,
     LayerUse,
     LinkUse,
     OperatorTimes,
@@ -34,10 +34,10 @@ from stream_sim.report.records import (
 )
 from stream_sim.report.resources import resources_of
 from stream_sim.report.streams import networks_of, sustained_of
+from stream_sim.report.tensors import Traffic
 from stream_sim.report.timelines import memory_of, power_of, segments_of, timeline_of
 
-MOST_GAPS = 200
-_TOP = 10
+_TOP, _TOP_GAPS = 10, 200
 
 
 def detail_of(
@@ -50,22 +50,27 @@ def detail_of(
 ) -> Detail:
     events = Events(scme.schedule)
     path, gaps, accounts = critical_path(events), gaps_of(events), layer_accounts(events, scme.accelerator)
-    layers, cores, longest = _layers(scme, accounts, path, nests), _cores(scme, events, gaps), _longest(events, gaps)
+    layers, cores, longest = _layers(scme, accounts, path, nests), _cores(scme, events, gaps), longest_of(gaps)
     over = int((gaps["end"] - gaps["start"] > threshold_cycles).sum())
     channels, resources = channels_of(scme.accelerator), _resources(events)
-    traffic = traffic_bits(events, channels)
-    roofline = roofline_points(scme.schedule.executed_macs, accounts, channels, traffic)
+    offchip_bits, traffic = traffic_bits(events, channels), Traffic(scme.schedule)
+    roofline = roofline_points(scme.schedule.executed_macs, accounts, channels, offchip_bits)
+    idle, timeline = idle_of(events, longest, traffic), timeline_of(events, chip["links"], traffic)
     return {
         "index": index,
         "labels": labels,
         "figures": _figures(scme, events, stacks=len({layer["stack"] for layer in layers})),
         "cores": cores,
-        "gaps": longest[:over],
+        "gaps": rows_of_gaps(events, longest[:over]),
         "gaps_over_threshold": over,
-        "longest_gaps": longest,
+        "longest_gaps": rows_of_gaps(events, longest[:_TOP_GAPS]),
+        "idle": idle,
+        "tensors": traffic.tensors(),
+        "transfers": traffic.transfers(),
+        "memory_names": scme.schedule.memory_names,
         "resources": resources,
         "links": _links(events, resources),
-        "offchip_channel_bits": traffic.sum(axis=0).tolist(),
+        "offchip_channel_bits": offchip_bits.sum(axis=0).tolist(),
         "critical_path": _critical_path(events, path, chip, cores),
         "energy": {"by_component": dict(scme.energy_breakdown)},
         "layers": layers,
@@ -74,8 +79,8 @@ def detail_of(
         "top_io": np.argsort(-accounts["io_cycles"], kind="stable")[:_TOP].tolist(),
         "by_op": _by_op(scme, layers),
         "roofline": [cast(RooflineRow, point._asdict()) for point in roofline],
-        "timeline": timeline_of(events, chip["links"]),
-        "memory": memory_of(events),
+        "timeline": timeline,
+        "memory": memory_of(events, traffic),
         "steady_state": sustained_of(scme),
         "networks": networks_of(scme),
         "frames": cast(list[FrameTimes], scme.schedule.frames),
@@ -167,19 +172,6 @@ def _cores(scme: StreamCostModelEvaluation, events: Events, gaps: Table) -> list
     ]
 
 
-def _longest(events: Events, gaps: Table) -> list[Gap]:
-    return [
-        {
-            "core": int(gap["core"]),
-            "start": int(gap["start"]),
-            "cycles": int(gap["end"] - gap["start"]),
-            "cause": CAUSES[gap["cycles"].argmax()],
-            "layer": None if gap["tile"] == NONE else int(events.tiles["layer"][gap["tile"]]),
-        }
-        for gap in gaps[np.argsort(gaps["start"] - gaps["end"], kind="stable")[:MOST_GAPS]]
-    ]
-
-
 def _resources(events: Events) -> list[ResourceUse]:
     busy = zip(events.schedule.resources, events.schedule.busy_cycles.round(3).tolist(), strict=True)
     return [{"name": resource["name"], "kind": resource["kind"], "busy_cycles": cycles} for resource, cycles in busy]
@@ -202,7 +194,10 @@ def _layers(scme: StreamCostModelEvaluation, accounts: Table, path: Table, nests
         row["stack"] = stacks[index]
         row["cores"] = list(scme.allocation.get(layer.name, ()))
         row["critical_cycles"] = critical[index]
-        row["loop_nest"] = nests.of(index, rules[layer.name], scme.schedule.tiles) if row["cores"] else None
+        row["split"], row["partitions"] = (
+            nests.of(index, rules[layer.name], scme.schedule.tiles) if row["cores"] else ({}, [])
+        )
+        row["loop_nest"] = nests.first_of(row["partitions"])
     return rows
 
 

@@ -10,22 +10,38 @@ CAUSES = ("dependency", "host", "offchip", "link", "room", "launch", "no_work")
 _DEPENDENCY, _HOST, _OFFCHIP, _LINK, _ROOM, _LAUNCH, _NO_WORK = range(len(CAUSES))
 
 
-def gaps_of(events: Events) -> Table:
-    """core, start, end, tile (the next, or NONE), and cycles by each of `CAUSES` (see docs/guides/report.md)."""
+def spans_of_gaps(events: Events) -> Table:
+    """core, start, end, and tile (the next, or NONE). Those that no tile follows come last."""
     tiles, count = events.tiles, len(events.header["cores"])
     on_core = tiles["core"] != HOST
     waiting = np.flatnonzero(on_core & (tiles["start"] > events.core_free_at))
     done_at = max_by(tiles["core"][on_core], tiles["end"][on_core], count)
     finished = np.flatnonzero(done_at < events.span_cycles)
-    rest = np.zeros((len(finished), len(CAUSES)), np.int64)
-    rest[:, _NO_WORK] = events.span_cycles - done_at[finished]
     return table(
         core=np.append(tiles["core"][waiting], finished),
         start=np.append(events.core_free_at[waiting], done_at[finished]),
         end=np.append(tiles["start"][waiting], np.full(len(finished), events.span_cycles)),
         tile=np.append(waiting, np.full(len(finished), NONE)),
-        cycles=np.concatenate([_waits(events, waiting), rest]),
     )
+
+
+def gaps_of(events: Events) -> Table:
+    """The same, with their cycles by each of `CAUSES` (see docs/guides/report.md)."""
+    gaps = spans_of_gaps(events)
+    cycles, is_last = np.zeros((len(gaps), len(CAUSES)), np.int64), gaps["tile"] == NONE
+    cycles[~is_last] = _waits(events, gaps["tile"][~is_last])
+    cycles[is_last, _NO_WORK] = (gaps["end"] - gaps["start"])[is_last]
+    return table(**{key: gaps[key] for key in ("core", "start", "end", "tile")}, cycles=cycles)
+
+
+def awaited_in(events: Events, gaps: Table) -> tuple[Table, Table]:
+    """Of each gap, the last tile or host call and the last transfer that it waits for. Either may be NONE."""
+    producer, transfer = (at(rows, gaps["tile"], NONE) for rows in (events.last_producer, events.last_delivery))
+    computed_at = at(events.tiles["end"], producer)
+    awaits_tile = (computed_at > gaps["start"]) & gaps["cycles"][:, [_DEPENDENCY, _HOST]].any(axis=1)
+    ready_at = np.maximum(computed_at, at(events.launched_at, gaps["tile"]))
+    awaits_transfer = at(events.transfers["end"], transfer) > ready_at
+    return np.where(awaits_tile, producer, NONE), np.where(awaits_transfer, transfer, NONE)
 
 
 def _waits(events: Events, tile: Table) -> Table:

@@ -13,7 +13,7 @@ from stream_sim.report.page import render_page
 
 # Pixels from the canvas's corner, for three cores, five links and three memories.
 LEFT, RIGHT = 196, 2
-ROWS = {"critical": 36, "core 0": 84, "core 2": 132, "core 2, foot": 143, "memory 2": 372}
+ROWS = {"critical": 36, "core 0": 84, "core 2": 132, "core 2, foot": 144, "memory 2": 372}
 ROWS |= {"last resource, head": 226, "last resource, foot": 231}  # for two cores and five resources
 COLOR = """([x, y]) => new Promise(done => requestAnimationFrame(() =>
     done([...document.querySelector("canvas").getContext("2d").getImageData(x, y, 1, 1).data])))"""
@@ -39,14 +39,26 @@ def test_hover_and_paint_agree_with_the_schedule(show):
     expect(figure(page, "Compute")).to_have_text("39.5%")  # 128 of 324
     tile = ["b", "A tile on Core 2 · matrix", "64.0 ns: cycles 196 to 260", "On the critical path"]
     assert hover(page, "core 2", 250 / 324) == tile
-    assert hover(page, "core 2", 150 / 324) == []
+    assert hover(page, "core 2", 150 / 324) == [
+        "Idle: another tile",
+        "196 ns: cycles 0 to 196",
+        "Another tile 132 ns · Link 64.0 ns",
+        "Waits for a tile of a on core 0, which ends at cycle 132",
+        "Waits for 256 B of a.out (activations), core0.sram → core2.sram",
+        "Then runs b",
+    ]
+    assert hover(page, "core 2", 300 / 324) == [
+        "Idle: no work",
+        "64.0 ns: cycles 260 to 324",
+        "No tile follows on this core",
+    ]
     assert hover(page, "critical", 100 / 324)[:2] == ["Critical path: compute", "a"]
     assert hover(page, "memory 2", 240 / 324)[2] == "Weights 16 B, activations 512 B"
     is_painted = [color(page, "core 2", cycle / 324)[3] == 255 for cycle in (194, 198, 258, 262)]
     assert is_painted == [False, True, True, False]
     assert color(page, "core 2, foot", 240 / 324) == [31, 41, 51, 255]
     page.get_by_label("Mark the critical path").uncheck()
-    assert color(page, "core 2, foot", 240 / 324) == color(page, "core 2", 240 / 324)
+    assert color(page, "core 2, foot", 240 / 324) == [0, 0, 0, 0]
     assert color(page, "memory 2", 240 / 324)[3] < 255  # 528 B of 4 KiB do not reach the middle of the row
     page.get_by_label("Scale memories").check()
     assert color(page, "memory 2", 240 / 324)[3] == 255
@@ -55,10 +67,9 @@ def test_hover_and_paint_agree_with_the_schedule(show):
 
 def test_a_shared_port_is_as_full_as_its_load_and_names_all_that_share_it(show):
     page = show(analyze([side_by_side()]), "schedule")
-    assert hover(page, "last resource, foot", 0.1)[:3] == [
-        "dram port",
-        *["a: 25.0% of it for 128 ns: cycles 0 to 128"] * 2,
-    ]
+    lines = hover(page, "last resource, foot", 0.1)
+    assert [lines[0], *lines[1:5:2]] == ["dram port", *["a: 25.0% of it for 128 ns: cycles 0 to 128"] * 2]
+    assert set(lines[2:5:2]) == {f"128 B of x (activations), dram → core{core}.sram" for core in (0, 1)}
     assert [color(page, f"last resource, {part}", 0.1)[3] == 255 for part in ("foot", "head")] == [True, False]
 
 
@@ -68,7 +79,7 @@ def test_zoom_and_pan_move_timeline_and_memory_together(show):
     press(page, "Zoom in")
     expect(window).to_have_text("Cycles 81 to 243")
     assert hover(page, "core 2", 0.9)[0] == "b"
-    assert hover(page, "memory 2", 0.9)[1].endswith("at cycle 226")
+    assert hover(page, "memory 2", 0.9)[1].endswith("at cycle 226, its peak")
     page.mouse.down()
     hover(page, "core 2", 0.1)
     page.mouse.up()
@@ -154,5 +165,5 @@ def test_the_chip_shows_every_link_and_no_box_covers_another(show, hardware, col
 def test_a_large_chip_opens_with_its_busiest_rows(show):
     page = show(report_on(mesh(4)), "schedule")
     before = page.locator("canvas").bounding_box()["height"]
-    page.get_by_label("All 16 memories").check()
+    page.get_by_label("All memories").check()
     assert page.locator("canvas").bounding_box()["height"] == before + 6 * 34

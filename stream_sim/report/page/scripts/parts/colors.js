@@ -43,24 +43,8 @@ const IDLE_COLORS = {
   no_work: COLORS.line,
 };
 
-/** Muted hues, in an order that sets neighbouring layers apart. */
-const LAYER_COLORS = [
-  "#6c9bd2",
-  "#e3a765",
-  "#6fb8a8",
-  "#c58bb0",
-  "#a9b866",
-  "#8d8fd0",
-  "#dd8f7e",
-  "#64b0cf",
-  "#cdb45f",
-  "#7db582",
-  "#b08fcb",
-];
-
-function layerColor(layer) {
-  return LAYER_COLORS[layer % LAYER_COLORS.length] ?? COLORS.faint;
-}
+/** Unlike those of the critical path, with which they share the timeline. */
+const MEMORY_COLORS = { weights: "#778496", activations: "#c2c9a4" };
 
 function channelsOf(color) {
   return [1, 3, 5].map((at) => parseInt(color.slice(at, at + 2), 16));

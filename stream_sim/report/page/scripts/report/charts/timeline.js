@@ -2,10 +2,26 @@
 
 const TIMELINE = { left: 196, right: 2, axisHeight: 26, fewestCycles: 8 };
 
+/** Two numbers that are remembered as `12-34.5`, or none. */
+function recalledPair(key) {
+  return /^(\d{1,19}(?:\.\d+)?)-(\d{1,19}(?:\.\d+)?)$/.exec(recalled(key))?.slice(1).map(Number) ?? [];
+}
+
+/** A window as the address has it. */
+function cyclesSetting(start, end) {
+  return [start, end].map((cycle) => Number(Math.max(cycle, 0).toFixed(2))).join("-");
+}
+
+/** Some cycles, with as much of their surroundings as shows what leads to them. */
+function withMargins(start, end) {
+  const margin = Math.max((end - start) / 4, TIMELINE.fewestCycles / 2);
+  return [start - margin, end + margin];
+}
+
 class Timeline {
-  /** `onWindow(start, end)` is told of each change to the cycles in view. */
+  /** `onWindow(start, end)` is told of each change to the cycles in view, which are remembered. */
   constructor(latency, onWindow) {
-    Object.assign(this, { latency: Math.max(latency, 1), onWindow, rows: [], dragX: null, isDue: false });
+    Object.assign(this, { latency: Math.max(latency, 1), onWindow, rows: [], dragX: null, grabX: null, isDue: false });
     this.canvas = html("canvas.timeline", {
       tabindex: 0,
       "aria-label": "Timeline and memory use. The arrow keys pan and zoom.",
@@ -13,12 +29,15 @@ class Timeline {
       onpointermove: (event) => (this.dragX === null ? this.hover(event) : this.drag(event)),
       onlostpointercapture: () => (this.dragX = null),
       onpointerleave: hideTooltip,
+      onclick: (event) => Math.abs(event.clientX - this.grabX) < 4 && this.pick(event),
       ondblclick: (event) => this.zoom(event.shiftKey ? 1 / 3 : 3, this.cycleAt(event.offsetX)),
       onwheel: (event) => this.wheel(event),
       onkeydown: (event) => this.key(event),
     });
     new ResizeObserver(() => this.draw()).observe(this.canvas);
-    this.reset();
+    const [start, end] = recalledPair("cycles");
+    if (start < end) this.place(start, end - start);
+    else this.place(0, this.latency);
   }
 
   get width() {
@@ -27,6 +46,16 @@ class Timeline {
 
   get span() {
     return this.end - this.start;
+  }
+
+  /** The cycles by which the pointer may miss. */
+  get slack() {
+    return (2 * this.span) / this.width;
+  }
+
+  rowAt(y) {
+    let bottom = TIMELINE.axisHeight;
+    return y >= bottom ? this.rows.find(({ height }) => (bottom += height) > y) : undefined;
   }
 
   cycleAt(x) {
@@ -39,12 +68,18 @@ class Timeline {
     this.drawSoon();
   }
 
-  setWindow(start, span) {
+  place(start, wanted) {
+    const span = clamp(wanted, TIMELINE.fewestCycles, this.latency);
     this.start = clamp(start, 0, this.latency - span);
     this.end = this.start + span;
     this.onWindow(this.start, this.end);
     hideTooltip();
     this.drawSoon();
+  }
+
+  setWindow(start, span) {
+    this.place(start, span);
+    remember("cycles", this.span < this.latency ? cyclesSetting(this.start, this.end) : null);
   }
 
   reset() {
@@ -63,7 +98,7 @@ class Timeline {
 
   grab(event) {
     this.canvas.setPointerCapture(event.pointerId);
-    this.dragX = event.clientX;
+    this.dragX = this.grabX = event.clientX;
   }
 
   drag(event) {
@@ -92,14 +127,15 @@ class Timeline {
     event.preventDefault();
   }
 
+  pick({ offsetX, offsetY }) {
+    this.rowAt(offsetY)?.pick?.(offsetX < TIMELINE.left ? null : this.cycleAt(offsetX), this.slack);
+  }
+
   hover(event) {
-    let bottom = TIMELINE.axisHeight;
-    const row = event.offsetY >= bottom && this.rows.find(({ height }) => (bottom += height) > event.offsetY);
+    const row = this.rowAt(event.offsetY);
     const lines =
       row?.describe &&
-      (event.offsetX < TIMELINE.left
-        ? [row.name, row.detail]
-        : row.describe(this.cycleAt(event.offsetX), (2 * this.span) / this.width));
+      (event.offsetX < TIMELINE.left ? [row.name, row.detail] : row.describe(this.cycleAt(event.offsetX), this.slack));
     if (lines) showTooltip(event, lines);
     else hideTooltip();
   }

@@ -1,9 +1,6 @@
-// Paints bars and steps. Whatever their number, the canvas gets at most one mark per pixel.
+// Paints bars and steps. Whatever their number, a pixel gets at most one mark of each colour.
 
 const CANVAS_FONT = `11.5px ${getComputedStyle(document.body).fontFamily}`;
-const FAINTEST_BAR = 0.3; // so that a lone short event still shows
-const pixelRow = document.createElement("canvas").getContext("2d", { willReadFrequently: true });
-const knownChannels = new Map();
 
 /** The first bar in the frame, and the one after the last. */
 function barsIn(frame, { start, end }) {
@@ -13,67 +10,48 @@ function barsIn(frame, { start, end }) {
   ];
 }
 
-/** A pixel takes the colour of its longest bar, and is as opaque as it is busy. */
-function paintBars(context, frame, bars, colorOf, height, fullness = () => 1) {
-  const [first, last] = barsIn(frame, bars);
-  if (first >= last) return;
-  const width = Math.round(frame.width * devicePixelRatio);
-  const scale = width / (frame.end - frame.start);
-  const [busy, longest, owner] = [new Float32Array(width), new Float32Array(width), new Int32Array(width)];
-  for (let index = first; index < last; index++) {
-    const left = Math.max((bars.start[index] - frame.start) * scale, 0);
-    const right = Math.min((bars.end[index] - frame.start) * scale, width);
-    const weight = fullness(index);
-    for (let pixel = Math.floor(left); pixel < right; pixel++) {
-      const covered = weight * (Math.min(right, pixel + 1) - Math.max(left, pixel));
-      busy[pixel] += covered;
-      if (covered > longest[pixel]) {
-        longest[pixel] = covered;
-        owner[pixel] = index;
-      }
-    }
-  }
-  const image = new ImageData(width, 1);
-  for (let pixel = 0; pixel < width; pixel++) {
-    if (!busy[pixel]) continue;
-    const color = colorOf(owner[pixel]);
-    if (!knownChannels.has(color)) knownChannels.set(color, channelsOf(color));
-    const channels = knownChannels.get(color);
-    for (let channel = 0; channel < 3; channel++) image.data[4 * pixel + channel] = channels[channel];
-    image.data[4 * pixel + 3] = 255 * (FAINTEST_BAR + (1 - FAINTEST_BAR) * busy[pixel]);
-  }
-  if (pixelRow.canvas.width !== width) Object.assign(pixelRow.canvas, { width, height: 1 });
-  pixelRow.putImageData(image, 0, 0);
-  context.drawImage(pixelRow.canvas, 0, 0, frame.width, height);
-}
-
-/** Bars that overlap are stacked by layer, each as high as its mean share. What a pixel cannot hold passes on. */
-function paintStacks(context, frame, { start, end, layer, busy_cycles }, height) {
-  const width = Math.round(frame.width * devicePixelRatio);
+/** For each pixel, a map from a colour to the share of the pixel's time in which its bars are busy. */
+function sharesByPixel(frame, { start, end, busy_cycles }, colorOf, width) {
   const scale = width / (frame.end - frame.start);
   const stacks = new Array(width);
   for (let index = 0; start[index] < frame.end; index++) {
+    if (end[index] <= frame.start || end[index] === start[index]) continue;
     const left = Math.max((start[index] - frame.start) * scale, 0);
     const right = Math.min((end[index] - frame.start) * scale, width);
     const share = busy_cycles ? busy_cycles[index] / (end[index] - start[index]) : 1;
+    const color = colorOf(index);
     for (let pixel = Math.floor(left); pixel < right; pixel++) {
       const stack = (stacks[pixel] ??= new Map());
-      const covered = share * (Math.min(right, pixel + 1) - Math.max(left, pixel));
-      stack.set(layer[index], (stack.get(layer[index]) ?? 0) + covered);
+      stack.set(color, (stack.get(color) ?? 0) + share * (Math.min(right, pixel + 1) - Math.max(left, pixel)));
     }
   }
+  return stacks;
+}
+
+/** A pixel is as high as it is busy, with its colours stacked. What it cannot hold passes on to the next. */
+function paintBars(context, frame, bars, colorOf, height) {
+  const marks = new Map();
   let excess = 0;
-  stacks.forEach((stack, pixel) => {
-    const total = sum([...stack.values()], (share) => share);
+  sharesByPixel(frame, bars, colorOf, Math.round(frame.width * devicePixelRatio)).forEach((stack, pixel) => {
+    const total = sum([...stack.values()]);
     const served = Math.min(total + excess, 1);
     excess += total - served;
     let top = height;
-    for (const [own, share] of [...stack].sort(([a], [b]) => a - b)) {
-      const part = (share / total) * Math.max(served * height, 1); // so that a lone short event still shows
-      context.fillStyle = layerColor(own);
-      context.fillRect(pixel / devicePixelRatio, (top -= part), 1 / devicePixelRatio, part);
+    for (const color of [...stack.keys()].sort()) {
+      const part = (stack.get(color) / total) * Math.max(served * height, 1); // so that a lone short event still shows
+      const last = marks.get(color)?.at(-1);
+      top -= part;
+      if (last?.right === pixel && last.top === top && last.part === part) last.right++;
+      else if (last) marks.get(color).push({ left: pixel, right: pixel + 1, top, part });
+      else marks.set(color, [{ left: pixel, right: pixel + 1, top, part }]);
     }
   });
+  for (const [color, own] of marks) {
+    context.fillStyle = color;
+    for (const { left, right, top, part } of own) {
+      context.fillRect(left / devicePixelRatio, top, (right - left) / devicePixelRatio, part);
+    }
+  }
 }
 
 /** Parts the bars that are wide enough to tell apart, and names the first with room in each layer's run. */
@@ -87,11 +65,12 @@ function labelBars(context, frame, bars, height) {
     if (right - left < 7) continue;
     context.fillStyle = "#ffffff99";
     if (right < frame.width) context.fillRect(Math.round(right) - 1, 0, 1, height);
-    if (right - left < 80 || height < 14 || bars.layer[index] === named) continue;
+    if (right - left < 24 || height < 14 || bars.layer[index] === named) continue;
+    const label = report.layer_labels[bars.layer[index]];
+    if (context.measureText(label).width > right - left - 8) continue; // cut shorter, it might be another's
     named = bars.layer[index];
     context.fillStyle = COLORS.ink;
-    const name = shortened(layerName(bars.layer[index]) ?? "", Math.floor((right - left - 8) / 6.4));
-    context.fillText(name, left + 4, height / 2, right - left - 8);
+    context.fillText(label, left + 4, height / 2);
   }
 }
 
@@ -114,8 +93,8 @@ function paintSteps(context, frame, steps, fullBits, height) {
     }
     [runStart, runStep] = [pixel, fullest];
   }
-  context.fillStyle = COLORS.paleBlue;
+  context.fillStyle = MEMORY_COLORS.activations;
   context.fill(totals);
-  context.fillStyle = COLORS.orange;
+  context.fillStyle = MEMORY_COLORS.weights;
   context.fill(weights);
 }

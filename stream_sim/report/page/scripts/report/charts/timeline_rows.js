@@ -1,7 +1,9 @@
 // The rows of the timeline. Each has a `name`, a `height`, `draw(context, frame)` and `describe(cycle, slack)`.
 // A frame is the window of time, `start` and `end`, and the `width` in pixels that shows it. Rows draw from 0, 0.
+// One that takes a click has `pick(cycle, slack)`. A click on its name has no cycle.
 
-const MOST_DESCRIBED = 8; // of the flows that share a resource
+const MOST_FLOWS = 5; // that a tooltip lists
+const MOST_TENSORS = 8;
 
 /** The index of the bar at a cycle, or of one within `slack` of it; else -1. */
 function barAt({ start, end }, cycle, slack) {
@@ -36,54 +38,64 @@ function criticalRow({ segments, is_aggregated }) {
   };
 }
 
-/** `critical` has the spans of the critical path on this lane, or is null to leave it unmarked. */
-function laneRow(lane, name, height, critical) {
+/**
+ * `look` has the row's `name` and `height`, `colorOf(layer)`, and as `critical` the spans of the critical path on this
+ * lane, or null to leave it unmarked.
+ */
+function laneRow(solution, lane, { name, height, colorOf, critical }) {
   const { bars } = lane;
   const thickness = height - (height > 14 ? 4 : 2);
   const noun = lane.kind === "host" ? "call" : "tile";
-  const fullness = lane.is_aggregated
-    ? (index) => bars.busy_cycles[index] / (bars.end[index] - bars.start[index] || 1)
-    : undefined;
+  const isMerged = (index) => lane.is_aggregated && bars.count[index] > 1;
+  const barLines = (index, cycle) => [
+    layerName(bars.layer[index]),
+    isMerged(index)
+      ? `It leads ${fixed(bars.count[index])} aggregated ${noun}s, which take ${duration(bars.busy_cycles[index])}`
+      : `A ${noun} on ${name}`,
+    spanText(bars.start[index], bars.end[index]),
+    critical && barAt(critical, cycle, 0) >= 0 && "On the critical path",
+  ];
   return {
     name,
     height,
     isAggregated: lane.is_aggregated,
     draw(context, frame) {
-      paintBars(context, frame, bars, (index) => layerColor(bars.layer[index]), thickness, fullness);
+      paintBars(context, frame, bars, (index) => colorOf(bars.layer[index]), thickness);
       labelBars(context, frame, bars, thickness);
       underline(context, frame, critical, thickness);
     },
     describe(cycle, slack) {
-      const index = barAt(bars, cycle, slack);
-      if (index < 0) return null;
-      const isMerged = lane.is_aggregated && bars.count[index] > 1;
-      return [
-        layerName(bars.layer[index]) ?? capitalised(noun),
-        isMerged
-          ? `Most of ${counted(bars.count[index], noun)}, aggregated, busy for ${duration(bars.busy_cycles[index])}`
-          : `A ${noun} on ${name}`,
-        spanText(bars.start[index], bars.end[index]),
-        critical && barAt(critical, cycle, 0) >= 0 && "On the critical path",
-      ];
+      const [index, gap] = [barAt(bars, cycle, slack), gapAt(solution, lane.index, cycle)];
+      const idle = gap >= 0 ? gapLines(solution, gap) : [];
+      if (index < 0) return gap >= 0 ? idle : lane.kind === "core" && ["Idle", "The report keeps only longer gaps."];
+      if (gap < 0) return barLines(index, cycle);
+      // The pointer cannot hit a merged tile, nor one that is thinner than a pixel or two.
+      const isHidden = barAt(bars, cycle, 0) >= 0 || bars.end[index] - bars.start[index] < slack;
+      return isHidden ? [...barLines(index, cycle), ...idle] : idle;
     },
   };
 }
 
 /** As a lane's row, but its bars overlap. In a report of the first release, each has its link whole. */
-function resourceRow({ bars, is_aggregated }, name, height, critical) {
+function resourceRow(solution, { bars, kind, is_aggregated }, { name, height, colorOf, critical }) {
   const thickness = height - (height > 14 ? 4 : 2);
-  const line = (index) => {
-    const [start, end] = [bars.start[index], bars.end[index]];
+  const ownUse = kind === "port" ? "A tile's own reads and writes" : "The host's reads and writes";
+  const lines = (index) => {
+    const [start, end, transfer] = [bars.start[index], bars.end[index], bars.transfer?.[index]];
     const share = percent((bars.busy_cycles?.[index] ?? end - start) / (end - start));
-    const merged = bars.count?.[index] > 1 ? `, most of ${fixed(bars.count[index])} aggregated` : "";
-    return `${layerName(bars.layer[index])}${merged}: ${share} of it for ${spanText(start, end)}`;
+    const merged = bars.count?.[index] > 1 ? `, leading ${fixed(bars.count[index])} aggregated` : "";
+    const cargo = transfer >= 0 ? transferText(solution, transfer) : transfer === -1 && ownUse;
+    return [
+      `${layerName(bars.layer[index])}${merged}: ${share} of it for ${spanText(start, end)}`,
+      cargo && html("div.indented", merged && "One of them: ", cargo),
+    ];
   };
   return {
     name,
     height,
     isAggregated: is_aggregated,
     draw(context, frame) {
-      paintStacks(context, frame, bars, thickness);
+      paintBars(context, frame, bars, (index) => colorOf(bars.layer[index]), thickness);
       underline(context, frame, critical, thickness);
     },
     describe(cycle, slack) {
@@ -93,8 +105,8 @@ function resourceRow({ bars, is_aggregated }, name, height, critical) {
       return (
         found.length > 0 && [
           name,
-          ...found.slice(0, MOST_DESCRIBED).map(line),
-          found.length > MOST_DESCRIBED && `And ${fixed(found.length - MOST_DESCRIBED)} more`,
+          ...found.slice(0, MOST_FLOWS).flatMap(lines),
+          found.length > MOST_FLOWS && `And ${fixed(found.length - MOST_FLOWS)} more`,
           critical && barAt(critical, cycle, 0) >= 0 && "On the critical path",
         ]
       );
@@ -104,28 +116,44 @@ function resourceRow({ bars, is_aggregated }, name, height, critical) {
 
 function underline(context, frame, critical, thickness) {
   if (!critical) return;
-  context.translate(0, thickness - 2);
-  paintBars(context, frame, critical, () => COLORS.ink, 3);
+  context.translate(0, thickness);
+  paintBars(context, frame, critical, () => COLORS.ink, 2);
 }
 
-/** The top of the row is the memory's capacity, or its peak. */
-function memoryRow({ name, capacity_bits, peak_bits, steps, is_aggregated }, height, isToPeak) {
+/** The top of the row is the memory's capacity, or its peak. `picked()` is the cycle that is listed, if any. */
+function memoryRow(solution, memory, { height, isToPeak, picked, onPick }) {
+  const { name, capacity_bits, peak_bits, peak_cycle, steps, is_aggregated } = memory;
+  const momentAt = (cycle, slack) =>
+    cycle === null || Math.abs(cycle - peak_cycle) <= 2 * slack ? peak_cycle : Math.floor(cycle);
   return {
     name,
     height,
     detail: `peak ${size(peak_bits)} of ${size(capacity_bits)}`,
-    isAggregated: is_aggregated,
-    draw: (context, frame) => paintSteps(context, frame, steps, isToPeak ? peak_bits : capacity_bits, height - 4),
-    describe(cycle) {
-      const index = firstIndex(steps.cycle.length, (step) => steps.cycle[step] > cycle) - 1;
-      const [total, weights] = [steps.total_bits[index] ?? 0, steps.weight_bits[index] ?? 0];
+    isAggregated: is_aggregated || Boolean(memory.moments),
+    draw(context, frame) {
+      paintSteps(context, frame, steps, isToPeak ? peak_bits : capacity_bits, height - 4);
+      const mark = (cycle, color, path) => {
+        if (cycle === null || cycle < frame.start || cycle > frame.end) return;
+        context.fillStyle = color;
+        context.fill(new Path2D(`M${((cycle - frame.start) / (frame.end - frame.start)) * frame.width},0${path}`));
+      };
+      mark(picked(), COLORS.accent, `m-1,0h2v${height - 4}h-2z`);
+      mark(peak_bits ? peak_cycle : null, COLORS.ink, `m-5,0h10l-4.5,7V${height - 4}h-1V7z`);
+    },
+    describe(cycle, slack) {
+      const held = heldAt(solution, memory, momentAt(cycle, slack));
+      const rest = held.tensors.slice(MOST_TENSORS);
+      const line = ({ name, kind, bits }) => html("div.indented", `${size(bits)} of ${name} (${kind})`);
       return [
         name,
-        `${size(total)} of ${size(capacity_bits)} at cycle ${fixed(Math.floor(cycle))}`,
-        `Weights ${size(weights)}, activations ${size(total - weights)}`,
-        is_aggregated && "Aggregated: the fullest moment nearby",
+        heldText(memory, held),
+        `Weights ${size(held.weightBits)}, activations ${size(held.bits - held.weightBits)}`,
+        ...held.tensors.slice(0, MOST_TENSORS).map(line),
+        rest.length > 0 && `And ${size(sum(rest, ({ bits }) => bits))} of ${fixed(rest.length)} more. Click for all.`,
+        held.caveat,
       ];
     },
+    pick: (cycle, slack) => onPick(momentAt(cycle, slack)),
   };
 }
 

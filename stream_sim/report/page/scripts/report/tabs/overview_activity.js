@@ -28,27 +28,45 @@ function idleCard({ cores }) {
   return card(listing.title, note, listing.element, legend([busy, ...causes]));
 }
 
-function gapsCard({ longest_gaps: gaps, cores }) {
+function gapsCard(solution) {
+  const { cores, idle } = solution;
+  const { core, start, end, cause, layer } = idle.gaps;
+  const length = (gap) => end[gap] - start[gap];
+  const column = (title, kind, value, letters) => columnOfKind({ title, kind, letters }, value);
+  const from = column("From", "time", (gap) => start[gap]);
+  const open = (gap) => {
+    remember("cycles", cyclesSetting(...withMargins(start[gap], end[gap])));
+    goTo("schedule");
+  };
+  const link = (value, gap) =>
+    html("button.plain.link", { onclick: () => open(gap), ...tooltipOf(gapLines(solution, gap)) }, from.show(value));
+  const columns = [
+    column("Core", "text", (gap) => `Core ${core[gap]}`),
+    { ...from, show: link },
+    column("Length", "time", length),
+    column("Cause", "text", (gap) => report.idle_causes[cause[gap]]),
+    column("Next layer", "text", (gap) => layerName(layer[gap]), 24),
+    { ...column("Waits for", "text", (gap) => awaitedTexts(solution, gap).join("; ")), views: ["export"] },
+  ];
   const longest = largest(cores, (core) => core.longest_gap_cycles);
   const empty = longest ? `No gap is so long. The longest is ${duration(longest)}.` : "No core is ever idle.";
-  const listing = described("gaps", { pageSize: rowsPerPage(), empty });
+  const subject = { Solution: solution.index };
+  const listing = new Table("gaps", columns, [], { pageSize: rowsPerPage(), empty, subject });
+  const gaps = [...start.keys()].sort((a, b) => length(b) - length(a));
+  const count = sum(cores, (core) => core.gap_count);
   const note = html("span");
-  const threshold = field(
-    "Longer than",
-    { type: "number", min: 0, step: "any", value: report.idle_threshold_us },
-    "µs",
-    (text) => {
-      const rows = [...gaps.keys()].filter((row) => gaps[row].cycles * 1e6 > Number(text) * report.clock_hz);
-      const mayLack = rows.length === gaps.length && gaps.length < sum(cores, (core) => core.gap_count);
-      fill(
-        note,
-        mayLack
-          ? `The longest ${fixed(rows.length)} gaps: the report keeps no more.`
-          : `${counted(rows.length, "gap")}.`,
-      );
-      listing.update({ rows });
-    },
-  );
+  const input = { type: "number", min: 0, step: "any", value: report.idle_threshold_us };
+  const threshold = field("Longer than", input, "µs", (text) => {
+    const rows = gaps.filter((gap) => length(gap) * 1e6 > Number(text) * report.clock_hz);
+    fill(
+      note,
+      rows.length === gaps.length && gaps.length < count
+        ? `The longest ${fixed(rows.length)} of ${counted(count, "gap")}: the report keeps no more.`
+        : `${fixed(rows.length)} of ${counted(count, "gap")}.`,
+    );
+    listing.update({ rows });
+  });
   listing.toolbar.prepend(threshold);
-  return card(listing.title, [note, " The cause is that of most of a gap."], listing.element);
+  const advice = " The cause is that of most of a gap. Its start leads to the timeline.";
+  return card("Long gaps", [note, advice], listing.element);
 }

@@ -34,46 +34,79 @@ function timelineCard(solution) {
   const timeline = new Timeline(solution.figures.span_cycles, (start, end) =>
     fill(place, `Cycles ${fixed(start)} to ${fixed(end)}`),
   );
-  const shown = { critical: true, allResources: false, allMemories: false, toPeaks: false };
+  const shown = { critical: true, allResources: false, allMemories: false, toPeaks: false, found: [] };
+  const contents = new MemoryContents(solution, () => timeline.drawSoon());
   const aggregation = html("p.note.aggregation");
   const show = (changes) => {
-    timeline.setRows(timelineRows(solution, Object.assign(shown, changes)));
+    timeline.setRows(timelineRows(solution, Object.assign(shown, changes), contents));
     fill(
       aggregation,
-      `A memory's row is as high as its ${shown.toPeaks ? "peak" : "capacity"}. `,
-      "A resource's row is as high as its bandwidth, and what shares it is stacked. ",
-      "Where tiles share a pixel, it has the colour of the longest, and is paler the less busy it is. ",
+      "A core's row is as high as it is busy, a resource's as its bandwidth, ",
+      `and a memory's as its ${shown.toPeaks ? "peak" : "capacity"}. What shares a pixel is stacked. `,
       timeline.rows.some((row) => row.isAggregated) &&
         "Rows marked ≈ are aggregated at every zoom: " +
-          "a bar merges neighbouring events, and a memory shows its fullest moments.",
+          "a bar merges neighbouring events under the layer with most of it, and a memory shows its fullest moments.",
     );
   };
   const resources = solution.timeline.lanes.filter(isResource).length;
   const memories = solution.memory.length;
-  show({});
+  const search = new LayerSearch(solution, timeline, (found) => show({ found }));
   return card(
     "Timeline and memory use",
-    "Drag to pan. To zoom, pinch, double-click, or scroll with Ctrl or ⌘. Colours tell layers apart.",
+    "Hover over a bar, gap or memory. Drag to pan. To zoom, pinch, double-click, or scroll with Ctrl or ⌘.",
     html(
       "div.toolbar",
-      checkbox("Mark the critical path", true, (critical) => show({ critical })),
-      resources > AT_FIRST &&
-        checkbox(`All ${resources} resources`, false, (allResources) => show({ allResources })),
-      memories > AT_FIRST && checkbox(`All ${memories} memories`, false, (allMemories) => show({ allMemories })),
-      checkbox("Scale memories to their peaks", false, (toPeaks) => show({ toPeaks })),
+      search.elements,
       html("span.pushed", place),
       html("button", { onclick: () => timeline.zoom(2) }, "Zoom in"),
       html("button", { onclick: () => timeline.zoom(1 / 2) }, "Zoom out"),
       html("button", { onclick: () => timeline.reset() }, "Whole run"),
     ),
+    html(
+      "div.toolbar",
+      checkbox("Mark the critical path", true, (critical) => show({ critical })),
+      resources > AT_FIRST && checkbox("All resources", false, (allResources) => show({ allResources })),
+      memories > AT_FIRST && checkbox("All memories", false, (allMemories) => show({ allMemories })),
+      checkbox("Scale memories to their peaks", false, (toPeaks) => show({ toPeaks })),
+    ),
     timeline.canvas,
-    legend([
-      { label: "On the critical path", color: COLORS.ink, shape: "line" },
-      { label: "Weights", color: COLORS.orange },
-      { label: "Activations", color: COLORS.paleBlue },
-    ]),
+    timelineLegend(solution, (layer) => search.choose(layer)),
     aggregation,
+    contents.element,
   );
+}
+
+function timelineLegend({ critical_path, timeline }, onLayer) {
+  const layers = timeline.legend.map(({ layer, color }) => ({
+    label: html("button.plain", { title: layerName(layer), onclick: () => onLayer(layer) }, report.layer_labels[layer]),
+    color,
+  }));
+  const groups = {
+    "Critical path": [
+      ...Object.keys(PATH_PARTS)
+        .filter((part) => critical_path.cycles[part])
+        .map((part) => PATH_PARTS[part]),
+      { label: "Where it runs", color: COLORS.ink, shape: "line" },
+    ],
+    "Layers, busiest first": layers.length < report.layers.length ? [...layers, report.other_layers] : layers,
+    Memories: [
+      { label: "Weights", color: MEMORY_COLORS.weights },
+      { label: "Activations", color: MEMORY_COLORS.activations },
+      { label: "Peak", color: COLORS.ink, shape: "marker" },
+    ],
+  };
+  return html(
+    "dl.legends",
+    Object.entries(groups).map(([title, items]) => [html("dt", title), html("dd", legend(items))]),
+  );
+}
+
+/** That of the legend. While some layers are `found`, the rest fade. */
+function layerColors({ timeline }, found) {
+  const own = new Map(timeline.legend.map(({ layer, color }) => [layer, color]));
+  if (!found.length) return (layer) => own.get(layer) ?? report.other_layers.color;
+  const lit = new Set(found);
+  return (layer) => (lit.has(layer) ? (own.get(layer) ?? COLORS.faint) : COLORS.line);
 }
 
 function isResource(lane) {
@@ -86,7 +119,8 @@ function foremost(items, count, score) {
   return items.filter((item) => chosen.has(item));
 }
 
-function timelineRows(solution, shown) {
+function timelineRows(solution, shown, contents) {
+  const colorOf = layerColors(solution, shown.found);
   const spans = criticalSpans(solution);
   const lanes = solution.timeline.lanes.map((lane, index) => ({ ...lane, index }));
   const named = new Map(
@@ -94,7 +128,7 @@ function timelineRows(solution, shown) {
   );
   const cores = lanes.filter((lane) => !isResource(lane));
   const allResources = lanes.filter(isResource);
-  const allMemories = report.chip.memories.map((memory, index) => ({ ...memory, ...solution.memory[index] }));
+  const allMemories = memoriesOf(solution);
   const resources = shown.allResources
     ? allResources
     : foremost(allResources, AT_FIRST, (lane) => named.get(lane.name).busy_cycles);
@@ -104,18 +138,33 @@ function timelineRows(solution, shown) {
   const rowOf = (usual, count) => (lane) => {
     const name = lane.kind === "core" ? coreName(lane.index) : (named.get(lane.name)?.label ?? lane.name);
     const row = isResource(lane) ? resourceRow : laneRow;
-    return row(lane, name, height(count, usual), shown.critical ? spans[lane.index] : null);
+    const critical = shown.critical ? spans[lane.index] : null;
+    return row(solution, lane, { name, height: height(count, usual), colorOf, critical });
   };
+  const memoryLook = (memory) => ({
+    height: height(memories.length, 34),
+    isToPeak: shown.toPeaks,
+    picked: () => (contents.memory.index === memory.index ? contents.cycle : null),
+    onPick: (cycle) => contents.pick(memory, cycle),
+  });
   return [
     criticalRow(solution.critical_path),
     ...(solution.frames.length ? [headingRow("Frames: release ▸, deadline ┃")] : []),
     ...solution.networks.map(({ network }) => framesRow(network, solution.frames)),
     headingRow("Cores"),
     ...cores.map(rowOf(cores.length > 16 ? 14 : cores.length > 8 ? 18 : 24, cores.length)),
-    headingRow(resources.length < allResources.length ? `The ${resources.length} busiest resources` : "Resources"),
+    headingRow(
+      resources.length < allResources.length
+        ? `The busiest ${resources.length} of ${allResources.length} resources`
+        : "Resources",
+    ),
     ...resources.map(rowOf(resources.length > 16 ? 14 : 18, resources.length)),
-    headingRow(memories.length < allMemories.length ? `The ${memories.length} memories that hold most` : "Memories"),
-    ...memories.map((memory) => memoryRow(memory, height(memories.length, 34), shown.toPeaks)),
+    headingRow(
+      memories.length < allMemories.length
+        ? `The fullest ${memories.length} of ${allMemories.length} memories`
+        : "Memories",
+    ),
+    ...memories.map((memory) => memoryRow(solution, memory, memoryLook(memory))),
     ...(solution.power.power_mw.length ? [powerRow(solution.power)] : []),
   ];
 }
