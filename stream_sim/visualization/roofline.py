@@ -33,6 +33,7 @@ __all__ = ["plot_roofline"]
 # The marker of the layers under a slope, and the line of that slope.
 _LOOKS: tuple[tuple[str, Any], ...] = (("o", "-"), ("s", "--"), ("D", ":"), ("p", "-."))
 _LEFT_PX, _PLOT_PX, _LABEL_PX = 92, 340, 200
+_DOT_AREA = 36.0  # in square points
 
 
 def plot_roofline(scme: StreamCostModelEvaluation, fig_path: FigPath = None) -> Figure:
@@ -101,7 +102,8 @@ def _draw_points(
     own = points[::-1]  # the named ones on top
     x, y = [p.macs_per_byte or right for p in own], [p.macs_per_cycle for p in own]
     sizes = _areas(x, y, named=sum(p.layer in colors for p in own))
-    style: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.5, "zorder": 3, "clip_on": False}
+    edges = [0.5 * (size == _DOT_AREA) for size in sizes]  # an edge would cover a thin ring
+    style: dict[str, Any] = {"edgecolors": "white", "linewidths": edges, "zorder": 3, "clip_on": False}
     axes.scatter(x, y, sizes, c=[colors.get(p.layer, OTHER_COLOR) for p in own], marker=marker, label=label, **style)
 
 
@@ -110,7 +112,7 @@ def _areas(x: list[float], y: list[float], named: int) -> list[float]:
     places = np.log([x, y]).T[len(x) - named :]
     hiding = [(abs(places[index + 1 :] - place).max(axis=1) < 0.06).sum() for index, place in enumerate(places)]
     ring_pt = min(3.5, 24 / max([1, *hiding]))
-    return [36.0] * (len(x) - named) + [(6 + ring_pt * count) ** 2 for count in hiding]
+    return [_DOT_AREA] * (len(x) - named) + [(6 + ring_pt * count) ** 2 for count in hiding]
 
 
 def _draw_axes(axes: Axes, peak: float, right: float) -> None:

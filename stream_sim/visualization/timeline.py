@@ -95,7 +95,7 @@ class Timeline:
             _FINEST_INCHES * w.cycles * len(windows) / (image_inches - 1.5) if image_inches else 0 for w in windows
         ]
         flows = [
-            stacked_bars_of(own, window, MOST_TRANSFER_BARS // divisor, least * _are_crowded(own, least).any())
+            stacked_bars_of(own, window, MOST_TRANSFER_BARS // divisor, least if _are_crowded(own, least).any() else 0)
             for own, window, least in zip(map(np.concatenate, by_window), windows, finest, strict=True)
         ]
         lines = self._lines(dependencies_of(scme.schedule)[: None if dependencies else 0])
@@ -162,12 +162,15 @@ class Timeline:
         for window, least in zip(windows, finest, strict=True):
             is_crowded = _are_crowded(tiles, least)
             crowd = gathered(tiles[is_crowded], window)
-            crowds.append(stacked_bars_of(crowd, window, most // 2, least)[0] if len(crowd) else None)
+            crowds.append(stacked_bars_of(crowd, window, most // 2, least))
             apart.append(bars_of(tiles[~is_crowded], window, most // 2 if len(crowd) else most))
-        if any(crowd is not None for crowd in crowds):
-            self.notes.append("Tiles too thin to draw are merged by layer, in bars as high as the core is busy.")
+        if slice_cycles := max(cycles for _, cycles in crowds):
+            self.notes.append(
+                f"Tiles too thin to draw are merged within slices of up to {counted(slice_cycles, 'cycle')}; "
+                "a bar is as high as its core is busy."
+            )
         pairs = zip(self._bars(apart, "Tiles", "long"), crowds, strict=True)
-        return [bars if crowd is None else np.concatenate([bars, crowd]) for bars, crowd in pairs]
+        return [np.concatenate([bars, crowd]) if len(crowd) else bars for bars, (crowd, _) in pairs]
 
     def _bars(self, by_section: list[tuple[Table, int]], noun: str, size: str) -> list[Table]:
         bars, slices = zip(*by_section, strict=True)

@@ -119,9 +119,9 @@ function candidatesCard({ candidates, min_snr_db }) {
     const up = snrAxis([min_snr_db, ...points.map((each) => each.snr_db)]);
     return plot(linearAxis(title, costs, kind), up, (x, y, box) => {
       const dots = points.map((each) => {
-        const [cx, cy, isMixed] = [x(inUnits(each[key])), y(each.snr_db), each.name.startsWith("mixed")];
+        const [cx, cy, isMixed] = [x(inUnits(of(each))), y(each.snr_db), each.name.startsWith("mixed")];
         const color = colors[each.is_chosen ? "Chosen" : isMixed ? "Mixed" : "Uniform"];
-        const tooltip = tooltipOf([each.name, decibels(each.snr_db), show(each[key])]);
+        const tooltip = tooltipOf([each.name, decibels(each.snr_db), show(of(each))]);
         const mark = svg("circle", { cx, cy, r: 5, fill: color, stroke: "white", ...tooltip });
         return { cx, cy, mark, label: isMixed ? null : each.name };
       });
