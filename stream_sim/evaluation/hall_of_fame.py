@@ -15,7 +15,8 @@ class HallOfFame(list[StreamCostModelEvaluation]):
     def _repr_html_(self) -> str | None:
         if not self or not all(isinstance(each, StreamCostModelEvaluation) for each in self):
             return None
-        table = front_table(points_of(self), [f"[{index}]" for index in range(len(self))])
+        names = [f"[{index}]" for index in range(len(self))]
+        table = front_table(points_of(self), names, self[0].search.objectives, self[0].accelerator.clock_hz)
         index, cycles, *others = table.columns
         times = Column("Time", "number", [format_time(scme.latency / scme.accelerator.clock_hz) for scme in self])
         return notebook_html(

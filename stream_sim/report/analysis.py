@@ -9,35 +9,36 @@ import numpy as np
 from stream_sim.engine.bounds.model import Bound
 from stream_sim.evaluation.front_table import points_of
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.formats.mapping.writer import mapping_text
+from stream_sim.report.advice import label_of
 from stream_sim.report.chip import chip_of
 from stream_sim.report.columns import finite
 from stream_sim.report.constraints import constraints_of
+from stream_sim.report.gaps import usual_threshold_us
 from stream_sim.report.graphs import bit_widths_of, imported_of, layers_of, model_of
 from stream_sim.report.loop_nests import LoopNests
-from stream_sim.report.records import BaselinePoint, LatencyTerm, LowerBound, Report
+from stream_sim.report.records import BaselinePoint, LatencyTerm, LowerBound, Mappings, Report
 from stream_sim.report.solution import detail_of
 from stream_sim.report.verdict import verdict_of
 from stream_sim.search.objectives import as_cost, figure_of
 from stream_sim.support.version import __version__, versions
 
 FORMAT = 1
-IDLE_THRESHOLD_US = 500.0
-_EXTREMES = {
-    "latency": "fastest",
-    "energy": "least energy",
-    "throughput": "most throughput",
-    "offchip": "least traffic",
-}
 
 
 def analyze(
     hall_of_fame: Sequence[StreamCostModelEvaluation],
-    idle_threshold_us: float = IDLE_THRESHOLD_US,
+    idle_threshold_us: float | None = None,
+    solution: int = 0,
 ) -> Report:
     best = hall_of_fame[0]
     workload, clock_hz, search = best.workload, best.accelerator.clock_hz, best.search
     chip, layers, nests = chip_of(best), layers_of(best), LoopNests(workload, best.accelerator)
     front = points_of(hall_of_fame)
+    if idle_threshold_us is None:
+        idle_threshold_us = usual_threshold_us(
+            (hall_of_fame[n].schedule for n in chosen_points(hall_of_fame)), clock_hz
+        )
     threshold_cycles = idle_threshold_us * clock_hz / 1e6
     report: Report = {
         "format": FORMAT,
@@ -69,6 +70,7 @@ def analyze(
         "lower_bound": _bound(best.lower_bound),
         "lower_bound_unmapped": _bound(best.lower_bound_unmapped),
         "front": front,
+        "mappings": _mappings(hall_of_fame),
         "baseline": cast(BaselinePoint, search.baseline._asdict()) if search.baseline else None,
         "chip": chip,
         "model": model_of(workload),
@@ -76,15 +78,24 @@ def analyze(
         "imported": imported_of(workload, layers),
         "layers": layers,
         "solutions": [],
+        "loop_nests": nests.distinct,  # the solutions add to it
         "what_if": None,
         "measured": None,
         "fixed_point": None,
         "idle_threshold_us": idle_threshold_us,
     }
-    for index, labels in chosen_points(hall_of_fame).items():
+    chosen: dict[int, list[str]] = {solution: [], **chosen_points(hall_of_fame)}  # the report is of its first
+    for index, labels in chosen.items():
         detail = detail_of(hall_of_fame[index], index, labels, chip, nests, threshold_cycles)
         report["solutions"].append({**detail, "verdict": verdict_of(report, detail)})
     return report
+
+
+def _mappings(front: Sequence[StreamCostModelEvaluation]) -> Mappings:
+    numbers: dict[str, int] = {}
+    files = (mapping_text(scme.mapping).splitlines() for scme in front)
+    solutions = [[numbers.setdefault(line, len(numbers)) for line in lines] for lines in files]
+    return {"lines": list(numbers), "solutions": solutions}
 
 
 def _version_note(scme: StreamCostModelEvaluation) -> list[str]:
@@ -103,7 +114,7 @@ def chosen_points(front: Sequence[StreamCostModelEvaluation]) -> dict[int, list[
         name: [as_cost(name, figure_of(name, scme)) for scme in front] for name in ("latency", "energy", *searched)
     }
     for name, own in costs.items():
-        chosen.setdefault(int(np.argmin(own)), []).append(_EXTREMES.get(name, f"least {name}"))
+        chosen.setdefault(int(np.argmin(own)), []).append(label_of(name))
     if others := [index for index in range(len(front)) if index not in chosen]:
         # The knee is nearest the best corner, with each figure scaled to its range on the front.
         values = np.array([costs[name] for name in dict.fromkeys(searched)], float).T

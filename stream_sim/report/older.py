@@ -4,10 +4,15 @@ from typing import Any
 
 from stream_sim.evaluation.accounting.critical_path import PARTS
 from stream_sim.evaluation.accounting.offchip import grouped
+from stream_sim.visualization.layers import MOST_COLORED
+from stream_sim.visualization.style import hue_color
 
 
 def add_missing_keys(report: dict[str, Any]) -> None:
     report.setdefault("own_batch", 1)
+    report.setdefault("mappings", None)
+    if "loop_nests" not in report:
+        _add_partitions(report)
     if "offchip_channels" not in report["chip"]:
         _add_channels(report)
     for link in report["chip"]["links"]:
@@ -22,9 +27,39 @@ def add_missing_keys(report: dict[str, Any]) -> None:
                 core["idle_cycles"].setdefault("launch", 0)
         if "steady_state" not in solution:
             _add_streams(solution)
+        if "idle" not in solution:
+            _add_reasons(solution)
     for point in report["front"]:
         point.setdefault("throughput", report["batch"] * report["clock_hz"] / (point["latency_cycles"] or 1))
         point.setdefault("power_mw", 1e-9 * point["energy_pj"] * report["clock_hz"] / (point["latency_cycles"] or 1))
+
+
+def _add_partitions(report: dict[str, Any]) -> None:
+    """It has no splits, and the loop nest of only the first core."""
+    nests = report["loop_nests"] = []
+    for layer in (layer for solution in report["solutions"] for layer in solution["layers"]):
+        layer |= {"split": None, "partitions": []}
+        if nest := dict(layer["loop_nest"] or {}):
+            layer["partitions"].append({"core": nest.pop("core"), "ranges": {}, "nest": len(nests)})
+            nests.append(nest)
+
+
+def _add_reasons(solution: dict[str, Any]) -> None:
+    """It has only the longest gaps, with their main cause, and names no tensor."""
+    gaps = sorted(solution["longest_gaps"], key=lambda gap: (gap["core"], gap["start"]))
+    columns = {key: [gap[key] for gap in gaps] for key in ("core", "start", "cause")}
+    columns["end"] = [gap["start"] + gap["cycles"] for gap in gaps]
+    columns["layer"] = [-1 if gap["layer"] is None else gap["layer"] for gap in gaps]
+    columns["tile"] = columns["transfer"] = [-1] * len(gaps)
+    solution["idle"] = {"gaps": columns, "cycles": {}, "tiles": {"layer": [], "core": [], "ranges": [], "end": []}}
+    solution["transfers"] = {"tensor": [], "bits": [], "source": [], "targets": []}
+    solution |= {"tensors": {"name": [], "kind": []}, "memory_names": []}
+    for memory in solution["memory"]:
+        cycles, totals = memory["steps"]["cycle"], memory["steps"]["total_bits"]
+        memory |= {"peak_cycle": cycles[totals.index(max(totals))], "contents": None, "moments": None}
+    layers = solution["layers"]
+    busiest = sorted(range(len(layers)), key=lambda layer: -layers[layer]["sum_cycles"])[:MOST_COLORED]
+    solution["timeline"]["legend"] = [{"layer": n, "color": hue_color(sorted(busiest).index(n))} for n in busiest]
 
 
 def _add_streams(solution: dict[str, Any]) -> None:

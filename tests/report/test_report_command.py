@@ -1,6 +1,7 @@
 """`analyze`, its files, and measured times."""
 
 import json
+import re
 from pathlib import Path
 
 import onnx
@@ -39,7 +40,9 @@ def cli(tmp_path, monkeypatch, capsys, scme):
 
 
 def contents(folder):
-    return [Path(folder, file).read_text(encoding="utf-8") for file in FILES]
+    """But for where the page's commands find the front, which depends on the folder."""
+    page, *others = (Path(folder, file).read_text(encoding="utf-8") for file in FILES)
+    return [re.sub(r'"result":(null|"[^"]*"),"target_fps"', "", page, count=1), *others]
 
 
 def test_a_run_s_report_is_rebuilt_from_its_folder_its_pickle_or_its_json(cli):

@@ -16,9 +16,14 @@ _FOLDER = Path(__file__).parent
 
 
 def render_page(
-    document: Mapping[str, Any], kind: Literal["report", "sweep", "compare", "calibration", "llm"] = "report"
+    document: Mapping[str, Any],
+    kind: Literal["report", "sweep", "compare", "calibration", "llm"] = "report",
+    **options: Any,
 ) -> str:
-    """The page of what `report.json`, `sweep.json`, `compare.json` or `llm.json` holds, or of a calibration."""
+    """The page of what `report.json`, `sweep.json`, `compare.json` or `llm.json` holds, or of a calibration.
+
+    `options` are those of a report's `content_of`.
+    """
     style = _joined("styles/*.css")
     # The scripts only declare things until `main` runs, so their order does not matter.
     script = f'"use strict";\n{_joined("scripts/parts/*.js")}\n{_joined(f"scripts/{kind}/**/*.js")}\nmain();\n'
@@ -31,7 +36,7 @@ def render_page(
         style_hash=_hash(style),
         script=script,
         script_hash=_hash(script),
-        data=_script_data(content_of(cast(Report, document)) if kind == "report" else document),
+        data=_script_data(content_of(cast(Report, document), **options) if kind == "report" else document),
     )
 
 

@@ -19,7 +19,8 @@ _SNRS = {
 
 def labelled_front_table(report: Report) -> Listing:
     names = {x["index"]: f"{x['index']}: {', '.join(x['labels'])}" for x in report["solutions"] if x["labels"]}
-    return front_table(report["front"], [names.get(x["index"], str(x["index"])) for x in report["front"]])
+    labels = [names.get(x["index"], str(x["index"])) for x in report["front"]]
+    return front_table(report["front"], labels, report["search"]["objectives"], report["clock_hz"])
 
 
 def bounds_table(report: Report, solution: SolutionDetail) -> Listing:

@@ -8,9 +8,11 @@ from stream_sim.support.tables import Value, named_values
 
 
 def lines(report: Report) -> Lines:
+    first = report["solutions"][0]
+    which = [f"This is solution {first['index']}."] * bool(first["index"])
     return [
         *heading(f"{report['workload']} on {report['hardware']}", "="),
-        *paragraph("Verdict", report["solutions"][0]["verdict"]["sentences"]),
+        *paragraph("Verdict", [*which, *first["verdict"]["sentences"]]),
         *paragraph("Assumptions", (f"- {assumption}" for assumption in report["assumptions"])),
         *paragraph("Host operators", report["host_ops"]),
         *_setting(report),
@@ -42,7 +44,8 @@ def _front(report: Report) -> Lines:
     front = labelled_front_table(report)
     rows = front.rows()
     if own := report["baseline"]:
-        rows.append(("baseline", own["latency_cycles"], own["energy_pj"], own["peak_memory_bits"], *[None] * 5))
+        known = "baseline", own["latency_cycles"], own["energy_pj"], own["peak_memory_bits"]
+        rows.append((*known, *[None] * (len(front.columns) - len(known))))
     return table(front.with_rows(rows))
 
 

@@ -16,7 +16,11 @@ networks:
 DECODER = {"layers": 1, "past": 32, "hidden": 256, "heads": 4, "kv_heads": 2, "ffn": 512, "vocabulary": 1000}
 RUNS = {
     "resnet18": ("resnet18", "quad_core", {}),
-    "bert": ("bert", "phone_npu", {"dims": {"layers": 1, "sequence": 16}, "objectives": ["energy", "memory"]}),
+    "bert": (
+        "bert",
+        "phone_npu",
+        {"dims": {"layers": 1, "sequence": 16}, "objectives": ["energy", "memory", "latency"]},
+    ),
     "mesh": ("mobilenetv2", "mesh_4x4", {"evaluations": 4}),
     "decoder": ("llama_decode", "quad_core", {"dims": DECODER, "objectives": ["throughput", "power", "offchip"]}),
     "scenario": (None, "quad_core", {}),
@@ -67,8 +71,8 @@ def show(page, tmp_path):
     for event, listener in listeners.items():
         page.on(event, listener)
 
-    def show(report, tab="overview", kind="report"):
-        path.write_text(render_page(report, kind), encoding="utf-8")
+    def show(report, tab="overview", kind="report", **options):
+        path.write_text(render_page(report, kind, **options), encoding="utf-8")
         page.goto(f"{path.as_uri()}#{tab}")
         return page
 
@@ -77,4 +81,4 @@ def show(page, tmp_path):
     for event, listener in listeners.items():
         page.remove_listener(event, listener)
     assert errors == []
-    assert requests == [path.as_uri()]
+    assert set(requests) == {path.as_uri()}

@@ -12,6 +12,7 @@ function main() {
   const { name, errors, notes } = calibration;
   document.title = `${name}, calibrated · stream-sim`;
   fill(document.querySelector("h1"), name, html("span", " against its measurements"));
+  csvSubject.Hardware = name;
   const cautions = notes.map((note) => html("p.caution", note));
   const charts = Object.keys(errors).map(quantityCard);
   fill(document.querySelector("main"), cautions, charts.length > 1 ? sideBySide(charts) : charts, valuesCard(), rowsCard());

@@ -7,6 +7,7 @@ function main() {
   const { a, b, notes } = comparison;
   document.title = `${title(a)} against ${title(b)} · stream-sim`;
   fill(document.querySelector("h1"), title(a), html("span", " against "), title(b));
+  Object.assign(csvSubject, { "Result A": title(a), "Result B": title(b) });
   const cautions = notes.map((note) => html("p.caution", note));
   const sides = sideBySide(sideCard("A", a, null), sideCard("B", b, a));
   fill(document.querySelector("main"), cautions, sides, comparison.changes.length > 0 && changesCard(), layersCard());
@@ -35,7 +36,8 @@ function sideCard(name, side, reference) {
     It sustains ${rounded(side.frames_per_second)} frames/s, at ${quantity("watts", side.power_mw / 1e3)}.
     The least energy on its front is ${quantity("pj", side.least_energy_pj)}.`;
   const texts = [html("p", side.verdict), html("p.note", front)];
-  return card(`${name}: ${side.hardware}`, side.source, html("div.figures.four", figures), texts);
+  const origin = [side.source, `solution ${side.solution}`].filter(Boolean).join(", ");
+  return card(`${name}: ${side.hardware}`, origin, html("div.figures.four", figures), texts);
 }
 
 function layersCard() {
@@ -46,7 +48,7 @@ function layersCard() {
     return [
       [`${title} A`, of("a")],
       [`${title} B`, of("b")],
-      ["B − A", change],
+      [`${title} B − A`, change],
     ].map(([text, value]) => quantityColumn(text, value, kind, typical));
   };
   const time = (title, key) => pair(title, key, 1e-6, "seconds", a.latency_ms / 1e4);
@@ -65,7 +67,7 @@ function layersCard() {
     ...Object.entries(views).flatMap(([view, own]) => own.flat().map((column) => ({ ...column, views: [view] }))),
   ];
   const listing = new Table("layers", columns, layers, { pageSize: 50 });
-  const onView = (view) => listing.update({ view, page: listing.page });
+  const onView = (view) => listing.update({ view });
   listing.toolbar.prepend(switcher("Columns", Object.keys(views), null, onView));
   const note =
     "A layer's critical time is its share of the latency, so those add up. Sort by B − A to find what changed.";

@@ -6,6 +6,7 @@ const PHASES = { prefill: "Prefill", decode: "Decoding" };
 function main() {
   document.title = `${generation.model} on ${generation.hardware} · stream-sim llm`;
   fill(document.querySelector("h1"), generation.model, html("span", " on "), generation.hardware);
+  Object.assign(csvSubject, { Model: generation.model, Hardware: generation.hardware });
   const phases = Object.keys(PHASES);
   fill(
     document.querySelector("main"),

@@ -1,5 +1,5 @@
 // What the reader has set lives in the address, as in `#schedule?solution=2&layers.sort=-Energy`, so that it survives a
-// change of tab, Back and a reload, and can be sent as a link. Tables, switchers, fields and checkboxes keep themselves
+// change of tab, Back and a reload, and can be sent as a link. Tables and the controls of layout.js keep themselves
 // there. Anything else, such as a zoom, calls `remember` when it changes and `recalled` when it is drawn.
 
 const WRITES_PER_SECOND = 9; // Safari refuses more, and a drag would ask for 60

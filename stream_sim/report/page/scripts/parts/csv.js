@@ -1,5 +1,8 @@
 // Exports a table.
 
+/** What the page is about, by title. Each row of a CSV ends with it, so that files can be joined and told apart. */
+const csvSubject = {};
+
 /** A spreadsheet runs text that begins like a formula. A leading apostrophe keeps it text. */
 function csvField(value) {
   if (!isShown(value)) return "";
@@ -11,7 +14,5 @@ function csvField(value) {
 function downloadCsv(name, records) {
   const text = records.map((record) => `${record.map(csvField).join(",")}\r\n`).join("");
   const byteOrderMark = "\ufeff"; // without it, Excel misreads µ
-  const href = URL.createObjectURL(new Blob([byteOrderMark, text], { type: "text/csv" }));
-  html("a", { href, download: `${name}.csv` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  download(`${name}.csv`, "text/csv", byteOrderMark + text);
 }

@@ -27,6 +27,12 @@ function fill(element, ...content) {
   return element;
 }
 
+function download(name, type, text) {
+  const href = URL.createObjectURL(new Blob([text], { type }));
+  html("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
 function isShown(value) {
   return value !== null && value !== undefined && value !== false;
 }

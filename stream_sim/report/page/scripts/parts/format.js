@@ -41,6 +41,11 @@ const UNITS = {
     ["kB/s", 1e3],
     ["B/s", 1],
   ],
+  perSecond: [
+    ["M/s", 1e6],
+    ["k/s", 1e3],
+    ["1/s", 1],
+  ],
   count: [
     ["T", 1e12],
     ["G", 1e9],

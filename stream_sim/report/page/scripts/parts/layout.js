@@ -49,6 +49,18 @@ function switcher(label, choices, usual, onChoose) {
   return html("div.switcher", { role: "group", "aria-label": label }, buttons);
 }
 
+function menu(label, choices, usual, onChoose) {
+  const onchange = () => {
+    remember(slug(label), select.value);
+    onChoose(select.value);
+  };
+  const options = choices.map((value) => html("option", { value }, value));
+  const select = html("select", { "aria-label": label, onchange }, options);
+  select.value = choices.includes(recalled(slug(label))) ? recalled(slug(label)) : usual;
+  onChoose(select.value);
+  return html("label.field", label, select);
+}
+
 function field(label, attributes, unit, onText) {
   const oninput = () => {
     remember(slug(label), input.value);

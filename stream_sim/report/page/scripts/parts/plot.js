@@ -14,9 +14,9 @@ function roundTicks(low, high, count) {
 
 /** An axis around `values`. `share` says how far along it a value lies, from 0 to 1. */
 function linearAxis(title, values, kind = null) {
-  const [least, most] = [values.reduce((a, b) => Math.min(a, b)), largest(values)];
-  const margin = 0.07 * (most - least || most || 1);
-  const [low, high] = [Math.max(0, least - margin), most + margin];
+  const [least, most] = [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
+  const margin = 0.07 * (most - least || Math.abs(most) || 1);
+  const [low, high] = [least < 0 ? least - margin : Math.max(0, least - margin), most + margin];
   const { label, scale } = kind ? unitFor(kind, most) : { label: "", scale: 1 };
   const { values: ticks, decimals } = roundTicks(low / scale, high / scale, 6);
   return {

@@ -17,6 +17,7 @@ const TABS = {
 function main() {
   document.title = `${report.workload} on ${report.hardware} · stream-sim`;
   fill(document.querySelector("h1"), report.workload, html("span", " on "), report.hardware);
+  Object.assign(csvSubject, { Model: report.workload, Hardware: report.hardware });
   const button = (tab) => html("button", { role: "tab", onclick: () => goTo(slug(tab)) }, tab);
   fill(document.querySelector("[role=tablist]"), Object.keys(TABS).map(button));
   fill(document.getElementById("picker"), report.solutions.length > 1 && solutionPicker());
@@ -33,7 +34,7 @@ function openTab() {
 }
 
 function drawTab() {
-  state.solution = detailOf(Number(recalled("solution"))) ?? report.solutions[0];
+  state.solution = detailOf(Number(recalled("solution") ?? report.solutions[0].index)) ?? report.solutions[0];
   const picker = document.querySelector("#picker select");
   if (picker) picker.value = state.solution.index;
   hideTooltip();
@@ -42,16 +43,23 @@ function drawTab() {
 
 function solutionPicker() {
   const option = (solution) => {
-    const { latency_cycles, energy_pj } = solution.figures;
-    const text = `${solutionName(solution)} · ${duration(latency_cycles)} · ${energy(energy_pj)}`;
-    return html("option", { value: solution.index }, text);
+    const point = report.front.find(({ index }) => index === solution.index);
+    const figures = ownAims().map((aim) => aim.show(aim.of(point)));
+    return html("option", { value: solution.index }, [solutionName(solution), ...figures.slice(0, 3)].join(" · "));
   };
   const onchange = (event) => pickSolution(Number(event.target.value));
   return html("label.field", "Solution", html("select", { onchange }, report.solutions.map(option)));
 }
 
+function pickedPoint() {
+  const pointAt = (index) => report.front.find((point) => point.index === index);
+  return pointAt(parseInt(recalled("point"))) ?? pointAt(state.solution.index);
+}
+
+/** Any of the front. The tabs change only to one of which the report has the detail. */
 function pickSolution(index) {
-  remember("solution", index);
+  if (detailOf(index)) remember("solution", index);
+  remember("point", detailOf(index) ? null : index);
   const top = scrollY;
   drawTab();
   scrollTo(0, top);

@@ -19,13 +19,20 @@ function columnOfKind({ title, kind, unit, decimals, letters, full }, value) {
 
 /** Of the solution that is shown. `valueOf(values, row)` lets a row stand for something other than an index. */
 function described(name, options, valueOf = (values, row) => values[row]) {
-  const { title, columns } = state.solution.tables[name];
+  const { title, columns } = state.solution.tables[name] ?? report.tables[name];
+  const subject = { Solution: solutionOfTable(name) };
   const set = (column) => ({
     ...columnOfKind(column, (row) => valueOf(column.values, row)),
     views: column.view && [column.view],
   });
-  const listing = new Table(name, columns.map(set), options?.rows ?? [...columns[0].values.keys()], options);
-  return Object.assign(listing, { title });
+  const rows = options?.rows ?? [...columns[0].values.keys()];
+  return Object.assign(new Table(name, columns.map(set), rows, { subject, ...options }), { title });
+}
+
+/** `quantize` measures solution 0, and measured times stand beside the report's first. */
+function solutionOfTable(name) {
+  if (["assignments", "float-nodes", "fixed-layers"].includes(name)) return 0;
+  return (name === "measured" ? report.solutions[0] : state.solution).index;
 }
 
 function tableCard(name, note, options) {

@@ -1,75 +1,85 @@
 // The Pareto front, and how the search came to it.
 
-const OBJECTIVES = {
-  latency: { title: "Latency", key: "latency_cycles", kind: "seconds", inUnits: seconds, show: duration },
-  energy: { title: "Energy", key: "energy_pj", kind: "pj", inUnits: (pj) => pj, show: energy },
-  memory: { title: "Peak memory", key: "peak_memory_bits", kind: "bytes", inUnits: (bits) => bits / 8, show: size },
-  throughput: { title: "Throughput", key: "throughput", inUnits: (rate) => rate, show: (rate) => `${rounded(rate)}/s` },
-  power: { title: "Mean power", key: "power_mw", kind: "watts", inUnits: (mw) => mw / 1000, show: power },
-  offchip: { title: "Off-chip traffic", key: "offchip_bits", kind: "bytes", inUnits: (bits) => bits / 8, show: size },
+/** `of` gives a point's figure, if it has one, and `inUnits` turns that into the base unit of its `kind`. */
+const AIMS = {
+  latency: { title: "Latency", of: (x) => x.latency_cycles, kind: "seconds", inUnits: seconds, show: duration },
+  energy: { title: "Energy", of: (x) => x.energy_pj, kind: "pj", show: energy },
+  memory: { title: "Peak memory", of: (x) => x.peak_memory_bits, kind: "bytes", inUnits: (n) => n / 8, show: size },
+  offchip: { title: "Off-chip traffic", of: (x) => x.offchip_bits, kind: "bytes", inUnits: (n) => n / 8, show: size },
+  throughput: { title: "Throughput", of: (x) => x.throughput, kind: "perSecond", show: (n) => `${rounded(n)}/s` },
+  power: { title: "Mean power", of: (x) => x.power_mw, kind: "watts", inUnits: (mw) => mw / 1000, show: power },
+  edp: {
+    title: "Energy × latency",
+    of: (x) => (isShown(x.latency_cycles) ? x.energy_pj * x.latency_cycles : null),
+    kind: "pjSeconds",
+    inUnits: seconds,
+    show: (pjCycles) => quantity("pjSeconds", seconds(pjCycles)),
+  },
 };
 
-/** The search may also aim at the product of energy and latency, which is no axis of the front. */
+/** One of ours, or a user's function. */
 function aimNamed(name) {
-  const show = (pjCycles) => quantity("pjSeconds", seconds(pjCycles));
-  if (name === "edp") return { title: "Energy × latency", kind: "pjSeconds", inUnits: seconds, show };
-  return Object.hasOwn(OBJECTIVES, name) ? OBJECTIVES[name] : { title: name, inUnits: (x) => x, show: rounded };
+  const own = { title: name, of: (point) => point.function_values?.[name], kind: "count", show: rounded };
+  return { name, inUnits: (figure) => figure, ...(Object.hasOwn(AIMS, name) ? AIMS[name] : own) };
 }
 
-/** Latency against the objective `up`. `onPick` is given a point of the front. */
-function frontChart(up, showsBounds, onPick) {
-  const across = OBJECTIVES.latency;
-  const bound = showsBounds ? report.lower_bound : {};
-  const points = [...report.front, bound, report.baseline ?? {}];
-  const axis = ({ title, key, kind, inUnits }) =>
-    linearAxis(
-      title,
-      points
-        .map((point) => point[key])
-        .filter(isShown)
-        .map(inUnits),
-      kind,
-    );
+/** Those that the front has figures of, the run's objectives first. */
+function allAims() {
+  const functions = Object.keys(report.front[0].function_values ?? {});
+  const aims = [...new Set([...report.search.objectives, ...Object.keys(AIMS), ...functions])].map(aimNamed);
+  return aims.filter((aim) => report.front.every((point) => isShown(aim.of(point))));
+}
+
+/** The run's objectives, and at least two. */
+function ownAims() {
+  return allAims().slice(0, Math.max(report.search.objectives.length, 2));
+}
+
+function frontChart(across, up, showsBounds, picked) {
+  const has = (point) => point && isShown(across.of(point)) && isShown(up.of(point));
+  const [bound, baseline] = [showsBounds ? report.lower_bound : {}, has(report.baseline) ? report.baseline : {}];
+  const axis = ({ title, of, kind, inUnits }) => {
+    const figures = [...report.front, bound, baseline].map(of).filter(isShown);
+    return linearAxis(title, figures.map(inUnits), kind);
+  };
   return plot(axis(across), axis(up), (x, y, box) => {
-    const place = (point) => [x(across.inUnits(point[across.key])), y(up.inUnits(point[up.key]))];
-    const byLatency = report.front.toSorted((a, b) => a.latency_cycles - b.latency_cycles);
-    const isCurve = report.search.objectives.length === 2 && report.search.objectives.includes("latency");
-    const detailLast = byLatency.toSorted((a, b) => Boolean(detailOf(a.index)) - Boolean(detailOf(b.index)));
-    const [boundX, boundY] = place(bound);
+    const place = (point) => [x(across.inUnits(across.of(point))), y(up.inUnits(up.of(point)))];
+    const sign = across.name === "throughput" ? -1 : 1;
+    const bestFirst = report.front.toSorted((a, b) => sign * (across.of(a) - across.of(b)));
+    const isCurve = String(report.search.objectives.toSorted()) === String([across.name, up.name].sort());
+    const detailLast = bestFirst.toSorted((a, b) => Boolean(detailOf(a.index)) - Boolean(detailOf(b.index)));
+    const [[boundX, boundY], [cx, cy]] = [place(bound), place(picked)];
     return [
-      isShown(bound[across.key]) && svg("path.bound", { d: `M${boundX},${box.top}V${box.bottom}` }),
-      isShown(bound[up.key]) && svg("path.bound", { d: `M${box.left},${boundY}H${box.right}` }),
-      isCurve && svg("path.trace.pale", { d: stepPath(byLatency.map(place)) }),
-      report.baseline && baselineMark(place(report.baseline)),
-      detailLast.map((point) => frontMark(point, place(point), onPick)),
+      isShown(across.of(bound)) && svg("path.bound", { d: `M${boundX},${box.top}V${box.bottom}` }),
+      isShown(up.of(bound)) && svg("path.bound", { d: `M${box.left},${boundY}H${box.right}` }),
+      isCurve && svg("path.trace.pale", { d: stepPath(bestFirst.map(place)) }),
+      has(baseline) && baselineMark(place(baseline)),
+      svg("circle.halo", { cx, cy, r: 10 }),
+      detailLast.map((point) => frontMark(point, place(point))),
     ];
   });
 }
 
-function objectiveLines(point) {
-  const known = Object.values(OBJECTIVES).filter(({ key }) => isShown(point[key]));
-  return known.map(({ title, key, show }) => `${title} ${show(point[key])}`);
+function aimLines(point, aims = allAims()) {
+  return aims.filter(({ of }) => isShown(of(point))).map(({ title, of, show }) => `${title} ${show(of(point))}`);
 }
 
 function baselineMark([x, y]) {
-  const lines = ["Baseline", ...objectiveLines(report.baseline)];
+  const lines = ["Baseline", ...aimLines(report.baseline)];
   return svg("path.baseline", { d: `M${x},${y - 7}l7,7l-7,7l-7,-7z`, ...tooltipOf(lines) });
 }
 
-function frontMark(point, [cx, cy], onPick) {
+function frontMark(point, [cx, cy]) {
   const detail = detailOf(point.index);
   const name = `Solution ${detail ? solutionName(detail) : point.index}`;
-  const lines = [name, ...objectiveLines(point), detail ? "Click to show it" : "The report has no detail of it"];
-  if (!detail) return svg("circle.point", { cx, cy, r: 3.5, ...tooltipOf(lines) });
-  const pick = () => onPick(point);
-  return [
-    detail === state.solution && svg("circle.halo", { cx, cy, r: 10 }),
-    svg("circle.point.detailed", {
-      ...{ cx, cy, r: 6, role: "button", tabindex: 0, "aria-label": name, ...tooltipOf(lines) },
-      onclick: pick,
-      onkeydown: (event) => event.key === "Enter" && pick(),
-    }),
-  ];
+  const hint = detail ? "Click to show it" : "The page has no detail of it. Click to take it away";
+  const pick = () => pickSolution(point.index);
+  return svg(detail ? "circle.point.detailed" : "circle.point", {
+    ...{ cx, cy, r: detail ? 6 : 4, role: "button", tabindex: 0, "aria-label": name },
+    ...tooltipOf([name, ...aimLines(point), hint]),
+    onclick: pick,
+    onkeydown: (event) => event.key === "Enter" && pick(),
+  });
 }
 
 function convergenceChart(objective) {

@@ -5,7 +5,10 @@ function analysisTab(solution) {
   return [
     !solution.networks.length && frameRateCard(solution),
     solution.steady_state.peak_power.length > 0 &&
-      tableCard("peak-power", `The mean in the fullest window, ${solution.networks.length ? "at the scenario's rates" : "flat out"}.`),
+      tableCard(
+        "peak-power",
+        `The mean in the fullest window, ${solution.networks.length ? "at the scenario's rates" : "flat out"}.`,
+      ),
     tableCard("operator-types", note, { pageSize: 20 }),
     keywordsCard(),
     measuredCard(),
@@ -14,7 +17,7 @@ function analysisTab(solution) {
 
 function frameRateCard(solution) {
   const answer = html("div.stack");
-  const input = { type: "number", min: 0, step: "any", value: 30 };
+  const input = { type: "number", min: 0, step: "any", value: report.target_fps ?? 30 };
   const target = field("Target", input, "frames/s", (text) => {
     fill(answer, Number(text) > 0 ? frameRateAnswer(Number(text), solution) : html("p.note", "Type a rate above 0."));
   });
@@ -68,7 +71,7 @@ function keywordsCard() {
   const names = state.solution.tables.groups.columns[0].values;
   const valueOf = (values, group) => (values === names ? group.name : sum(group.layers, (layer) => values[layer]));
   const listing = described("groups", { rows: [] }, valueOf);
-  const input = { type: "text", placeholder: "such as: attention, layer1" };
+  const input = { type: "text", placeholder: "such as: attention, layer1", value: report.groups.join(", ") };
   const keywords = field("Keywords", input, null, (text) => listing.update({ rows: groupByKeyword(text) }));
   listing.toolbar.prepend(keywords);
   const note =
@@ -90,15 +93,15 @@ function measuredCard() {
   const title = "Measured beside estimated";
   if (!measured) {
     const note = "To compare with a CSV of layer times from a board, or with an ONNX Runtime profile, run:";
-    return card(title, note, html("pre.command", "stream-sim analyze RESULT --measured FILE"));
+    return card(title, note, analyzeCommand("--measured", "FILE"));
   }
   const time = (us) => quantity("seconds", us / 1e6);
   const signed = (error) => (isShown(error) ? `${error < 0 ? "−" : "+"}${percent(Math.abs(error))}` : NONE);
   const leftOut = (summary, texts) => foldedList(`${summary}: ${texts.length}`, texts);
   return card(
     title,
-    [`From ${measured.file}, against solution 0. `, measured.notes.join(" ")],
-    state.solution.index !== 0 && html("p.caution", "This card compares solution 0, not the one that you picked."),
+    [`From ${measured.file}, against solution ${report.solutions[0].index}. `, measured.notes.join(" ")],
+    state.solution !== report.solutions[0] && html("p.caution", "This card is not of the solution that you picked."),
     html(
       "div.figures.four",
       figure("Measured", time(measured.measured_us), counted(measured.layers.length, "matched layer")),

@@ -24,7 +24,7 @@ function scheduledGraph(solution) {
   const note = html("span");
   const viewChoice = switcher("Columns", Object.keys(views), null, (view) => {
     fill(note, views[view]);
-    listing.update({ view, page: listing.page });
+    listing.update({ view });
   });
   listing.toolbar.prepend(viewChoice);
   return [
@@ -34,9 +34,13 @@ function scheduledGraph(solution) {
       figure("Compute", duration(totals.compute_cycles), `${duration(totals.matrix_cycles)} on matrix cores`),
       figure("IO", duration(totals.io_cycles), size(totals.read_bits + totals.weight_read_bits + totals.write_bits)),
       figure("Plain sum", duration(totals.sum_cycles), "compute and IO"),
-      figure("With overlap", duration(totals.overlapped_cycles), "the latency"),
+      figure(
+        "With overlap",
+        duration(totals.overlapped_cycles),
+        solution.networks.length ? "the hyperperiod" : "the latency",
+      ),
     ),
-    card(listing.title, [note, " A row opens to its loop nest. The CSV has every column."], listing.element),
+    card(listing.title, [note, " A row opens to its split and loop nests. The CSV has every column."], listing.element),
   ];
 }
 

@@ -7,10 +7,10 @@ function importedGraph(solution) {
     html(
       "div.stack",
       tensorList(nodes[row]),
-      nodes[row].layers.map((index) => [html("h3", `Went into ${layerName(index)}`), loopNest(layers[index])]),
+      nodes[row].layers.map((index) => [html("h3", `Went into ${layerName(index)}`), loopNests(layers[index])]),
     );
   const listing = described("nodes", { pageSize: OPERATORS_PER_PAGE, detail });
-  const onView = (view) => listing.update({ view, page: listing.page });
+  const onView = (view) => listing.update({ view });
   listing.toolbar.prepend(switcher("Node columns", ["Placement", "Tensors", "Formats"], null, onView));
   return [
     totalsCard(

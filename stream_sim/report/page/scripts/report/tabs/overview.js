@@ -7,6 +7,7 @@ function overviewTab(solution) {
       tableCard("deadlines", "A latency runs from the release of a frame to its end, once the start-up has passed."),
     figuresCard(solution),
     sideBySide(frontCard(), convergenceCard()),
+    takeAwayCard(pickedPoint()),
     sideBySide(
       activityCard("cores", "PEs in use is a core's operations, over its PEs times the run's time."),
       activityCard("links", "Links, ports and DMA engines, by the time that their work needs. The busiest come first."),
@@ -39,7 +40,9 @@ function figuresCard({ figures, steady_state, networks }) {
   const gap = (ratio) => (isShown(ratio) ? ` · ${fixed(ratio, 2)}× the bound` : "");
   const tokens = figures.tokens_per_second ? ` · ${rounded(figures.tokens_per_second)} tokens/s` : "";
   const interval = duration(steady_state.interval_cycles);
-  const pace = networks.length ? `of all networks · hyperperiod ${interval}` : `a batch of ${report.batch} every ${interval}`;
+  const pace = networks.length
+    ? `of all networks · hyperperiod ${interval}`
+    : `a batch of ${report.batch} every ${interval}`;
   const [weights, activations] = [figures.offchip_weight_read_bits, figures.offchip_activation_read_bits].map(size);
   const widths = (bits) => (bits.length ? `${bits.join(", ")} bit` : "none");
   const onChip = [...new Set(chip.links.filter((link) => !link.is_offchip).map((link) => link.bits_per_cycle))];
@@ -60,7 +63,11 @@ function figuresCard({ figures, steady_state, networks }) {
         counted(figures.latency_cycles, "cycle") + gap(figures.latency_gap),
       ),
       figure("Frame rate", `${rounded(figures.frames_per_second)} frames/s`, pace + tokens),
-      figure(networks.length ? "Energy of a hyperperiod" : "Energy", energy(figures.energy_pj), `${power(figures.power_mw)} mean power${gap(figures.energy_gap)}`),
+      figure(
+        networks.length ? "Energy of a hyperperiod" : "Energy",
+        energy(figures.energy_pj),
+        `${power(figures.power_mw)} mean power${gap(figures.energy_gap)}`,
+      ),
       figure(
         "Utilisation",
         percent(figures.mac_utilization),

@@ -1,45 +1,44 @@
 // The Overview's cards on the front, and on the search for it.
 
 function frontCard() {
-  const chart = html("div.stack");
-  const shown = { showsBounds: true };
+  const picked = pickedPoint();
+  const aims = allAims();
+  const titles = aims.map(({ title }) => title);
+  const [chart, view, shown] = [html("div.stack"), html("div.stack"), { showsBounds: true }];
   const draw = (changes) => {
-    Object.assign(shown, changes);
-    const up = Object.values(OBJECTIVES).find(({ title }) => title === shown.frontView);
-    if (up)
-      fill(
-        chart,
-        frontChart(up, shown.showsBounds, (point) => pickSolution(point.index)),
-        frontLegend(),
-      );
-    else fill(chart, described("front", { pageSize: 8 }).element);
+    const { across, up, showsBounds } = Object.assign(shown, changes);
+    if (across && up) fill(chart, frontChart(across, up, showsBounds, picked), frontLegend(across, up));
   };
-  const axes =
-    report.search.objectives.includes("memory") && !report.search.objectives.includes("energy")
-      ? ["Peak memory", "Energy"]
-      : ["Energy", "Peak memory"];
+  const axis = (label, usual) =>
+    menu(label, titles, titles[usual], (title) => draw({ [slug(label)]: aims[titles.indexOf(title)] }));
+  const axes = html(
+    "div.toolbar",
+    axis("Across", 0),
+    axis("Up", 1),
+    checkbox("Show the bounds", true, (showsBounds) => draw({ showsBounds })),
+  );
+  const onPick = (row) => pickSolution(report.front[row].index);
+  const views = {
+    Chart: [axes, chart],
+    Table: described("front", { pageSize: 8, onPick, picked: report.front.indexOf(picked) }).element,
+  };
+  const choice = switcher("Front", Object.keys(views), null, (name) => fill(view, views[name]));
   return card(
     "Pareto front",
-    `${counted(report.front.length, "solution")}. Pick a large point to switch the whole page to it.`,
-    html(
-      "div.toolbar",
-      switcher("View of the front", [...axes, "Table"], null, (frontView) => draw({ frontView })),
-      html(
-        "span.pushed",
-        checkbox("Show the bounds", true, (showsBounds) => draw({ showsBounds })),
-      ),
-    ),
-    chart,
+    `${counted(report.front.length, "solution")}. Pick any to take it away. A large point switches the whole page.`,
+    html("div.toolbar.by-title", choice),
+    view,
   );
 }
 
-function frontLegend() {
+function frontLegend(...aims) {
+  const onAxes = (point) => aims.filter(({ of }) => point && isShown(of(point))).length;
   return legend([
-    { label: "Shown", color: COLORS.accent, shape: "ringed" },
+    { label: "Picked", color: COLORS.accent, shape: "ringed" },
     { label: "With detail", color: COLORS.accent, shape: "dot" },
-    { label: "Figures only", color: COLORS.faint, shape: "small-dot" },
-    { label: "Lower bound", color: COLORS.muted, shape: "dashes" },
-    ...(report.baseline ? [{ label: "Baseline", color: COLORS.orange, shape: "diamond" }] : []),
+    { label: "Figures and mapping", color: COLORS.faint, shape: "small-dot" },
+    ...(onAxes(report.lower_bound) ? [{ label: "Lower bound", color: COLORS.muted, shape: "dashes" }] : []),
+    ...(onAxes(report.baseline) === 2 ? [{ label: "Baseline", color: COLORS.orange, shape: "diamond" }] : []),
   ]);
 }
 

@@ -9,8 +9,7 @@ function whatIfCommandCard() {
   return card(
     "What would help",
     "This command doubles each resource in turn, searches briefly from the front, and ranks the gains here.",
-    html("pre.command", "stream-sim analyze RESULT --what-if"),
-    html("p.note", "RESULT is the folder of the run, or its hall_of_fame.pickle."),
+    analyzeCommand("--what-if"),
   );
 }
 
