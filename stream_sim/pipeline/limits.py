@@ -13,7 +13,16 @@ from stream_sim.model.mapping.constraints import Constraints
 from stream_sim.model.workload.timing import hyperperiod_of
 from stream_sim.pipeline.options import Options
 from stream_sim.search.measures import Measures
-from stream_sim.search.objectives import FIGURES, Function, Objectives, as_cost, listed, names_of, read_objectives
+from stream_sim.search.objectives import (
+    FIGURES,
+    Function,
+    Objectives,
+    as_cost,
+    by_name,
+    listed,
+    name_of,
+    read_objectives,
+)
 from stream_sim.support import units
 from stream_sim.support.errors import InputError, errors_of
 
@@ -41,11 +50,9 @@ def objectives_of(options: Options, clock_hz: float) -> Objectives:
     given = {name: getattr(options, option_of(name)) for name in readers}
     limits = tuple((name, _read(name, value, readers[name])) for name, value in given.items() if value is not None)
     own = _function_limits(options.limits)
-    names = names_of(each for each in (*listed(options.objectives), *own) if callable(each))
-    limits += tuple((names[function], most) for function, most in own.items())
-    return Objectives(
-        read_objectives(options.objectives, names), limits, tuple(zip(names.values(), names, strict=True))
-    )
+    functions = by_name(filter(callable, (*listed(options.objectives), *own)))
+    limits += tuple((name_of(function, functions), most) for function, most in own.items())
+    return Objectives(read_objectives(options.objectives, functions), limits, tuple(functions.items()))
 
 
 def _function_limits(given: Any) -> dict[Function, float]:

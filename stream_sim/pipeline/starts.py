@@ -28,6 +28,8 @@ def baseline_of(source: Any, space: Space) -> tuple[Plan, Figures, list[str]]:
         job, outcome, obstacle = first_job(other := Space(own, space.goals))
     notes = [f"In the baseline, {note}" for note in own.assumptions if note not in constraints.assumptions]
     notes += [f"The baseline leaves choices open, which could not take their defaults: {obstacle}"] * bool(obstacle)
+    if own.workload.tensors != constraints.workload.tensors:
+        notes.append("The baseline has other bit widths or zeros than this run. For the same, give them in --mapping.")
     return job.plan, Measures(other.simulator, outcome).figures, notes
 
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_sim.engine.cost.operation import operation_of
 from stream_sim.engine.cost.table import CostTable
 from stream_sim.engine.cost.tile_cost import TileCost
 from stream_sim.engine.schedule.simulator import Simulator
+from stream_sim.model.hardware.macros import programming_cycles
 from stream_sim.model.loops import Extents, Role
 from stream_sim.model.rules import Goal
 from stream_sim.model.workload.network import Layer, Operand
@@ -20,6 +20,11 @@ class CoreEstimate(NamedTuple):
     cycles: int
     lanes: Extents  # the PEs along each loop
     groups: tuple[tuple[tuple[int, ...], int], ...]  # loops that are flattened onto the same lanes, and how many
+    programming_cycles: float  # of a macro's cells, which may take far longer than the work
+
+    @property
+    def total_cycles(self) -> float:
+        return self.cycles + self.programming_cycles
 
 
 class OperandSize(NamedTuple):
@@ -31,34 +36,39 @@ class OperandSize(NamedTuple):
 class Estimate:
     """Of one layer, on each of the cores that may run it. `cores` gives for each the first core that is alike."""
 
-    def __init__(self, costs: CostTable, index: int, layer: Layer, cores: dict[int, int], dataflow: int | None) -> None:
+    def __init__(
+        self, costs: CostTable, index: int, layer: Layer, cores: dict[int, int], dataflow: int | None, is_cold: bool
+    ) -> None:
+        """`is_cold` if its weights are not expected to lie in place."""
         self.dims, self.alike, firsts = layer.dims, cores, {}
         self._costs, self._index, self._dataflow = costs, index, dataflow
+        operands = zip(costs.operations[index].operands, (layer.outputs[0], *layer.inputs), strict=True)
+        self._footprints = [
+            OperandSize(seen.role, _bits(operand, layer.dims), [loop for loop in seen.loops if layer.dims[loop] > 1])
+            for seen, operand in operands
+        ]
         for core in set(cores.values()):
             cost = costs.estimate(index, core, layer.dims, dataflow)
             assert cost.solution is not None
             lanes = cost.solution.factors.prod(axis=0).tolist()
             groups = tuple((group, lanes[group[0]]) for group in cost.solution.groups)
-            firsts[core] = CoreEstimate(cost.cycles, cost.solution.lanes(layer.dims), groups)
+            programming = is_cold * programming_cycles(costs.core_type(index, core), self.bits(layer.dims, "weights"))
+            firsts[core] = CoreEstimate(cost.cycles, cost.solution.lanes(layer.dims), groups, programming)
         self.by_core = {core: firsts[first] for core, first in cores.items()}
-        operands = zip(operation_of(layer).operands, (layer.outputs[0], *layer.inputs), strict=True)
-        self._footprints = [
-            OperandSize(seen.role, _bits(operand, layer.dims), [loop for loop in seen.loops if layer.dims[loop] > 1])
-            for seen, operand in operands
-        ]
 
     def cost(self, core: int, goal: Goal) -> TileCost:
         """Of the whole layer."""
         return self._costs.estimate(self._index, self.alike[core], self.dims, self._dataflow, goal)
 
     def cycles(self, core: int, extents: Extents) -> float:
-        """In proportion to the steps of the array, unrolled as for the whole layer."""
-        cycles, lanes, _ = self.by_core[core]
+        """In proportion to the steps of the array, unrolled as for the whole layer, and to the weights programmed."""
+        cycles, lanes, _, programming = self.by_core[core]
         share = 1.0
         for size, whole, step in zip(extents, self.dims, lanes, strict=True):
             if size < whole:
                 share *= -(-size // step) / -(-whole // step)
-        return cycles * share
+        weight_share = programming and self.bits(extents, "weights") / self.bits(self.dims, "weights")
+        return cycles * share + programming * weight_share
 
     def cycles_on(self, cores: tuple[int, ...], extents: Extents) -> dict[int, float]:
         distinct = {self.alike[core]: core for core in cores}

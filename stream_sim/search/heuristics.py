@@ -252,7 +252,7 @@ def _live_share(space: Space, index: int, cores: dict[int, tuple[int, ...]]) -> 
 def _cores(space: Space, index: int, heuristic: SeedingHeuristic) -> tuple[int, ...]:
     """The cores that suit a layer, and enough of them."""
     by_core = space.estimates[index].by_core
-    costs = {core: on_core.cycles for core, on_core in by_core.items()}
+    costs = {core: on_core.total_cycles for core, on_core in by_core.items()}
     ranked = sorted(costs.values())
     most = max(ranked[space.partition_counts(index)[0] - 1], ranked[0] * heuristic.slowest if ranked[0] else 0)
     return tuple(core for core, cost in costs.items() if cost <= most)
@@ -262,14 +262,16 @@ def _pipeline(space: Space, indices: list[int], heuristic: SeedingHeuristic) -> 
     """Each layer takes as few cores as keep pace with the stack: the least loaded, and near the layer before."""
     loads, choices = [0.0] * len(space.memories), {}
     suited = {index: _cores(space, index, heuristic) for index in indices}
-    work = {index: min(on_core.cycles for on_core in space.estimates[index].by_core.values()) for index in indices}
+    work = {index: min(x.total_cycles for x in space.estimates[index].by_core.values()) for index in indices}
     near = suited[indices[0]][0]
     for index in sorted(indices, key=lambda index: len(suited[index])):
         estimate, cores = space.estimates[index], suited[index]
         rivals = sum(work[other] for other in indices if space.cores[other] == space.cores[index])
         due = math.ceil(heuristic.spread * len(space.cores[index]) * work[index] / max(rivals, 1))
         count = min(max(due, space.partition_counts(index)[0]), len(cores))
-        ranked = sorted(cores, key=lambda c: (loads[c] + estimate.by_core[c].cycles / count, space.distances[near, c]))
+        ranked = sorted(
+            cores, key=lambda c: (loads[c] + estimate.by_core[c].total_cycles / count, space.distances[near, c])
+        )
         choice = soonest(options(space, index, tuple(ranked[:count]), heuristic.loops, loads), heuristic.moving_weight)
         partition = list(choice.partition(estimate.dims))
         for number, core in enumerate(choice.cores):

@@ -84,8 +84,11 @@ class Measures:
 
     @property
     def pe_utilization(self) -> dict[int, float]:
-        _, operations = _work_per_core(*self.window[:2])
-        return {n: operations[n] / (core.pe_count * self._span_cycles) for n, core in enumerate(self.accelerator.cores)}
+        busy, operations = _work_per_core(*self.window[:2])
+        return {  # a user's cost model may be faster than the array
+            n: min(operations[n], core.pe_count * busy[n]) / (core.pe_count * self._span_cycles)
+            for n, core in enumerate(self.accelerator.cores)
+        }
 
     @property
     def link_utilization(self) -> dict[str, float]:

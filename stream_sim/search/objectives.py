@@ -6,6 +6,8 @@ from numbers import Real
 from operator import attrgetter, le
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from stream_sim.engine.schedule.simulator import CostedPlan, Figures
 from stream_sim.engine.tiling.plan import Plan
 from stream_sim.model.rules import Goal
@@ -90,7 +92,7 @@ def _called(name: str, function: Function, measures: Measures) -> float:
         raise UserCodeError(
             f'The function "{name}" raised {error!r}, on a plan of {measures.latency:,} cycles.'
         ) from error
-    if not isinstance(value, Real) or not math.isfinite(value):
+    if not isinstance(value, Real | np.bool_) or not math.isfinite(value):
         raise UserCodeError(f'The function "{name}" returned {value!r:.80}. Return a finite number.')
     return float(value)
 
@@ -105,25 +107,29 @@ def _rounded(figure: float) -> float:
     return float(f"{figure:.12g}") if isinstance(figure, float) else figure
 
 
-def names_of(functions: Iterable[Function]) -> dict[Function, str]:
-    """Their own names, unless those are taken."""
-    names: dict[Function, str] = {}
-    for number, function in enumerate(dict.fromkeys(functions), 1):
+def by_name(functions: Iterable[Function]) -> dict[str, Function]:
+    """Each once, by its own name unless that is taken. An object that can be called need not have a hash."""
+    named: dict[str, Function] = {}
+    for function in (each for each in functions if each not in named.values()):
         name = getattr(function, "__name__", "")
-        is_free = name.isidentifier() and name not in (*FIGURES, *names.values(), "evaluations")
-        names[function] = name if is_free else f"function {number}"
-    return names
+        is_free = name.isidentifier() and name not in (*FIGURES, *named, "evaluations")
+        named[name if is_free else f"function {len(named) + 1}"] = function
+    return named
+
+
+def name_of(given: Any, functions: Mapping[str, Function]) -> str:
+    return next((name for name, function in functions.items() if function == given), str(given).strip().lower())
 
 
 def listed(given: Any) -> list[Any]:
     return given.split(",") if isinstance(given, str) else list(given) if isinstance(given, Sequence) else [given]
 
 
-def read_objectives(given: Any, functions: Mapping[Function, str] | None = None) -> tuple[str, ...]:
+def read_objectives(given: Any, functions: Mapping[str, Function] | None = None) -> tuple[str, ...]:
     own = functions or {}
-    names = [own[each] if callable(each) and each in own else str(each).strip().lower() for each in listed(given)]
+    names = [name_of(each, own) for each in listed(given)]
     for name in names or [""]:
-        if name not in FIGURES and name not in own.values():
+        if name not in FIGURES and name not in own:
             raise InputError(f'objectives: there is no objective "{name}". {did_you_mean(name, FIGURES)}')
     return tuple(dict.fromkeys(names))
 

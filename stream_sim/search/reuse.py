@@ -283,7 +283,7 @@ class _Model:
     def _cycles(self, sizes: Sizes, counts: Sizes) -> Any:
         """In proportion to the steps of the array, unrolled as for the whole layer."""
         core = self._choice.cores[0]
-        cycles, lanes, groups = self._estimate.by_core[core]
+        cycles, lanes, groups, _ = self._estimate.by_core[core]
         flattened = {loop for loops, _ in groups for loop in loops}
         steps: Any = 1.0
         for loops, width in (*groups, *(((n,), lanes[n]) for n in range(len(lanes)) if n not in flattened)):

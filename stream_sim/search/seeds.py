@@ -87,7 +87,7 @@ def _too_large(space: Space, excess: TooFine) -> InputError:
 
 
 def _with_preloads(space: Space, plan: Plan) -> tuple[CostedPlan, Outcome]:
-    """In smaller tiles if preloaded weights need the room."""
+    """In smaller tiles if preloaded weights need the room, or the rounding of compressed blocks does."""
     draft = Draft(space, Random(0), plan)
     for share in (0.9, 0.5, 0.25) if space.may_preload else ():
         with suppress(PreloadsTooLarge):
@@ -99,7 +99,8 @@ def _with_preloads(space: Space, plan: Plan) -> tuple[CostedPlan, Outcome]:
             return simulated(space, draft.plan())
         for index in space.on_chip:
             draft.set(index, in_pieces(space, index, draft.layers[index], SPACE_LOOPS, count))
-    return simulated(space, draft.plan())
+    plan, fitter = draft.plan(), space.simulator.fitter.at_whole_bits()
+    return simulated(space, plan._replace(layers=tuple(fitter.fit(*each) for each in enumerate(plan.layers))))
 
 
 def simulated(space: Space, plan: Plan) -> tuple[CostedPlan, Outcome]:

@@ -187,7 +187,8 @@ class Space:
         usable = {core: self._alike[core] for core in rule.cores or () if self._alike[core] in fitting}
         if error and len(usable) < math.prod(partitions for _, partitions in rule.split or ()):
             raise error
-        return Estimate(self.simulator.costs, index, layer, usable, self._dataflow(index))
+        is_cold = not (rule.preload or self.constraints.workload.timings)
+        return Estimate(self.simulator.costs, index, layer, usable, self._dataflow(index), is_cold)
 
 
 def cuts_of(plan: Plan) -> list[int]:

@@ -100,7 +100,7 @@ def _fill(
     """Deals a loop out in steps that fill an array, each to the core that would finish it first."""
     left, queue, sizes, end = estimate.dims[loop], [], dict.fromkeys(cores, 0), 0.0
     for rank, core in enumerate(cores):
-        cycles, lanes, _ = estimate.by_core[core]
+        cycles, lanes = estimate.by_core[core].total_cycles, estimate.by_core[core].lanes
         steps = -(-left // lanes[loop])
         grain = -(-steps // (_GRAINS * len(cores)))
         grain_cycles = cycles * grain / steps

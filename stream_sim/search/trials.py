@@ -27,7 +27,7 @@ Choices = tuple[tuple[int, LayerPlan], ...]
 
 def team_of(space: Space, index: int) -> tuple[int, ...]:
     by_core = space.estimates[index].by_core
-    best = min(estimate.cycles for estimate in by_core.values())
+    best = min(estimate.total_cycles for estimate in by_core.values())
     return tuple(core for core, estimate in by_core.items() if estimate.cycles <= _SLOWEST * best)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from stream_sim.pipeline.options import Options
 from stream_sim.stages.stream_names import INPUTS, KEYWORDS, translate
-from stream_sim.support.errors import InputError, did_you_mean
+from stream_sim.support.errors import InputError, did_you_mean, user_code_errors
 
 if TYPE_CHECKING:
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
@@ -69,6 +69,7 @@ class MainStage:
         self._options = Options(**self._stream.applied_to(ours))
         self._keywords = {key: value for key, value in keywords.items() if key in own}
 
+    @user_code_errors()
     def run(self) -> "tuple[list[StreamCostModelEvaluation], Context]":
         """The hall of fame, best in the first objective first, and the context of the run."""
         context = Context(self._options, dict(self._keywords))

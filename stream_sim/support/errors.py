@@ -14,6 +14,15 @@ class UserCodeError(Exception):
 
 
 @contextmanager
+def user_code_errors() -> Iterator[None]:
+    """Around a public function: past all searches, a fault in a user's function is an `InputError` like any other."""
+    try:
+        yield
+    except UserCodeError as error:
+        raise InputError(str(error)) from error.__cause__
+
+
+@contextmanager
 def errors_of(place: str) -> Iterator[None]:
     """Begins the message of any `InputError` with the place that it is about."""
     try:

@@ -6,8 +6,9 @@ import pickle
 import subprocess
 import sys
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from toys import chain, chip, on
@@ -29,6 +30,42 @@ def with_model(model, cores=1, **keys):
 
 def figures(front):
     return [(scme.latency, scme.energy, scme.mapping) for scme in front]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda hardware: stream_sim.cost_layer(ONE, hardware, "a"),
+        lambda hardware: stream_sim.optimize(ONE, hardware, evaluations=1),
+        lambda hardware: stream_sim.validate([{"workload": ONE, "cycles": 1}], hardware, jobs=1),
+    ],
+)
+def test_every_function_gives_an_input_error_for_a_faulty_model(call):
+    with pytest.raises(InputError, match=r'"mine".*ZeroDivisionError'):
+        call(with_model(lambda tile: 1 / 0))
+
+
+def test_a_model_faster_than_its_array_fills_it_at_the_most():
+    scme = stream_sim.evaluate(ONE, with_model(lambda tile: Cost(tile.points / 640, 1)), on(("*", [0])))
+    assert scme.pe_utilization[0] == pytest.approx(MACS / 640 / scme.latency)
+
+
+def test_widths_are_searched_on_a_core_with_a_model():
+    hardware, data = with_model(lambda tile: Cost(tile.points, 1)), {"x": np.ones((2, 16, 4, 4), np.float32)}
+    result = stream_sim.quantize(chain(("a", 4, 1), side=4), hardware, data=data, min_snr=20, evaluations=1)
+    assert result.hall_of_fame[0].schedule.tiles["cycles"].sum() == 4 * 16 * 16
+
+
+def test_an_objective_may_be_an_object_without_a_hash():
+    @dataclass
+    class Scaled:
+        factor: float
+
+        def __call__(self, plan):
+            return self.factor * plan.latency
+
+    best = stream_sim.explore(ONE, chip(), objectives=[Scaled(2), Scaled(-1), Scaled(2)], evaluations=1)[0]
+    assert best.function_values == {"function 1": 2 * best.latency, "function 2": -best.latency}
 
 
 def test_our_own_model_through_the_interface_gives_the_same_front():

@@ -136,7 +136,6 @@ def _port_cycles(operation: Operation, dims: Extents, core: CoreType) -> dict[Co
         if port := memory.port(operand.role, "from_array" if operand.role == "outputs" else "to_array"):
             bits = operand.elements(dims) * operand.least_bits * operand.passes
             role = next(role for role in ROLES if core.outermost(role) is memory)
-            loads[role, memory.ports.index(port)] += (
-                bits / port.bits_per_cycle / core.instances(memory) / core.clock_ratio
-            )
+            cycles = bits / port.bits_per_cycle / core.instances(memory) / core.clock_ratio
+            loads[role, memory.ports.index(port)] += cycles
     return dict(loads)

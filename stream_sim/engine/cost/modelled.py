@@ -111,10 +111,8 @@ class Modelled:
         for operand in self._operation.operands:
             memory = self._core.outermost(operand.role)
             if port := memory.port(operand.role, "from_array" if operand.role == "outputs" else "to_array"):
-                key, bits = (
-                    (memory.name, memory.ports.index(port)),
-                    operand.elements(self._shape.extents) * operand.least_bits,
-                )
+                key = memory.name, memory.ports.index(port)
+                bits = operand.elements(self._shape.extents) * operand.least_bits
                 loads[key] = min(loads.get(key, 0) + bits / port.bits_per_cycle / self._core.instances(memory), cycles)
         return loads
 

@@ -44,7 +44,9 @@ def _flattens_reductions(core: CoreType) -> bool:
 
 
 def _pattern(operation: Operation, core: CoreType) -> Pattern | None:
-    return next(filter(None, (skipped_pattern(core, x.pattern) for x in operation.operands[1:3])), None)
+    """That the core skips. Along C alone, a depthwise layer has no group."""
+    grouped = (x for x in operation.operands[1:3] if x.pattern and (C in x.loops or _flattens_reductions(core)))
+    return next(filter(None, (skipped_pattern(core, x.pattern) for x in grouped)), None)
 
 
 def _sparse(operation: Operation, roles: tuple[str, ...]) -> list[ArrayOperand]:

@@ -18,7 +18,7 @@ from stream_sim.engine.cost.operation import Operation, TileShape, Work, operati
 from stream_sim.engine.cost.sparsity import as_seen_by
 from stream_sim.engine.cost.tile_cost import Mapped, TileCost, cost_of
 from stream_sim.engine.cost.usage import usages_of
-from stream_sim.model.cost_models import cost_model_named
+from stream_sim.model.cost_models import CostModel, cost_model_named
 from stream_sim.model.hardware.accelerator import Accelerator, CoreType, PostProcessing
 from stream_sim.model.hardware.widths import at_width
 from stream_sim.model.loops import LOOPS, ROLES, Extents
@@ -101,7 +101,7 @@ class CostTable:
         self.limits_tiles = [limits[number] for number in self._core_class]
         self.may_refuse = [core.cost_model is not None for core in accelerator.cores]
         self._is_plain = [not (core.cost_model or core.macro) and core.clock_ratio == 1 for core in accelerator.cores]
-        self._modelled: dict[tuple[object, ...], Modelled] = {}
+        self._modelled: dict[tuple[object, ...], list[Modelled]] = {}
         self._costs: dict[tuple[object, ...], TileCost] = {}
         self._shared = _SHARED.get()
         self._keeps_weights = "weights" not in accelerator.software.reloads
@@ -174,16 +174,12 @@ class CostTable:
                 return None
 
         ours: Ours = by_mapper
-        for name in filter(
-            None, ("in-memory" if core_type.macro else None, core_type.cost_model)
-        ):  # a user's wraps a macro's
-            key = (name, self._layers[layer].op, self._operation_class[layer], self._core_class[core], shape)
-            if key not in self._modelled:
-                model = cost_model_named(name) if name == core_type.cost_model else in_memory_cost
-                self._modelled[key] = Modelled(
-                    name, model, self._layers[layer], self.operations[layer], core_type, shape
-                )
-            ours = partial(self._modelled[key].cost, ours)
+        key = (self._layers[layer].op, self._operation_class[layer], self._core_class[core], shape)
+        if key not in self._modelled:
+            tile = self._layers[layer], self.operations[layer], core_type, shape
+            self._modelled[key] = [Modelled(name, model, *tile) for name, model in _models_of(core_type)]
+        for modelled in self._modelled[key]:
+            ours = partial(modelled.cost, ours)
         if cost := ours():
             return cost
         raise shortages[0] if shortages else Refused(self._accelerator.name, core_type, self._layers[layer], shape)
@@ -227,6 +223,14 @@ class CostTable:
         mapper = self._mappers.get(owner) or self._mappers.setdefault(owner, Mapper(core))
         best = mapper.best(operation, shape, goal, dataflow, spare_bits)
         return Mapped(best, *usages_of(operation, core, shape, best))
+
+
+def _models_of(core: CoreType) -> Iterator[tuple[str, CostModel]]:
+    """With their names. Each wraps the one before."""
+    if core.macro:
+        yield "in-memory", in_memory_cost
+    if core.cost_model:
+        yield core.cost_model, cost_model_named(core.cost_model)
 
 
 @lru_cache(maxsize=1024)

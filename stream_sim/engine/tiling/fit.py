@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from copy import copy
 from functools import lru_cache
 
 import numpy as np
@@ -49,6 +50,13 @@ class Fitter:
         if any(self._costs.limits_tiles[core] for core in plan.cores):
             plan = self._fit_instances(index, plan)
         return self._fit_models(index, plan) if any(self._costs.may_refuse[core] for core in plan.cores) else plan
+
+    def at_whole_bits(self) -> "Fitter":
+        """Its tiles fit however their operands are cut, though each compressed block rounds up to whole bits."""
+        other, tensors = copy(self), copy_of(self._nests.tensors)
+        tensors["bits"] = np.ceil(tensors["bits"])
+        other._nests = self._nests._replace(tensors=tensors)
+        return other
 
     def alike_cores(self) -> list[int]:
         """For each core, the first that fits the same tiles: of its type, with memories of the same sizes."""

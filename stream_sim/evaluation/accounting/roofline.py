@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
+from stream_sim.engine.cost.operation import operation_of
+from stream_sim.engine.cost.sparsity import speed_of
 from stream_sim.engine.schedule.timeline import Table
 from stream_sim.evaluation.accounting.layers import is_matrix
 from stream_sim.evaluation.accounting.offchip import Channel, busiest
-from stream_sim.model.hardware.accelerator import Accelerator
+from stream_sim.model.hardware.accelerator import Accelerator, CoreType
 from stream_sim.model.hardware.widths import speed_at, supports
-from stream_sim.model.workload.network import Workload
+from stream_sim.model.workload.network import Layer, Workload
 
 
 class RooflinePoint(NamedTuple):
@@ -40,11 +42,15 @@ def roofline_point(layer: int, macs: int, cycles: int, channels: list[Channel], 
 
 
 def peak_macs_per_cycle(accelerator: Accelerator, workload: Workload) -> float:
-    """Each matrix core at the fastest of the workload's bit widths that it supports."""
-    used = {layer.operand_bits for layer in workload.layers if layer.macs}
-    peak = sum(
-        core.pe_count * max((speed_at(core, bits) for bits in used if supports(core, bits)), default=1)
-        for core in accelerator.cores
-        if is_matrix(core)
-    )
+    """Each matrix core at the fastest of the workload's bit widths that it supports, with the zeros that it skips."""
+    products = [layer for layer in workload.layers if layer.macs]
+    speeds = {core: _top_speed(core, products) for core in set(accelerator.cores) if is_matrix(core)}
+    peak = sum(core.pe_count * speeds.get(core, 0) for core in accelerator.cores)
     return int(peak) if peak == int(peak) else peak
+
+
+def _top_speed(core: CoreType, products: list[Layer]) -> float:
+    able = [layer for layer in products if supports(core, layer.operand_bits)]
+    if core.skips:
+        return max((speed_of(operation_of(layer), core) for layer in able), default=core.clock_ratio)
+    return max((speed_at(core, bits) for bits in {layer.operand_bits for layer in able}), default=core.clock_ratio)

@@ -11,7 +11,7 @@ from stream_sim.support.spelling import spelled
 
 NOMINAL = "nominal"
 MAX_CLOCK_RATIO = 1000
-_AT_THE_CHIPS_CLOCK = ("dma", "static_power", "gated_power", "wake_time")
+AT_THE_CHIPS_CLOCK = ("dma", "static_power", "gated_power", "wake_time")
 
 
 def in_own_cycles(entry: CoreTypeEntry, node: YamlNode) -> CoreTypeEntry:
@@ -19,7 +19,7 @@ def in_own_cycles(entry: CoreTypeEntry, node: YamlNode) -> CoreTypeEntry:
     if entry.clock is None:
         return entry
     own = node.validate(CoreTypeEntry, context=entry.clock)
-    return own.model_copy(update={key: getattr(entry, key) for key in _AT_THE_CHIPS_CLOCK if getattr(entry, key)})
+    return own.model_copy(update={key: getattr(entry, key) for key in AT_THE_CHIPS_CLOCK if getattr(entry, key)})
 
 
 def at_operating_point(core: CoreType, entry: CoreTypeEntry, node: YamlNode, chip_hz: float) -> CoreType:

@@ -23,7 +23,8 @@ def build_shared_memories(
         for core in members:
             if figures[core] != figures[members[0]]:
                 raise node.error(
-                    f'"{name}" differs between cores {members[0]} and {core}. Give it one size and energy.'
+                    f'"{name}" differs between cores {members[0]} and {core}. Give it one size and energy. '
+                    "An operating point scales its energy, so give the cores that share it one voltage."
                 )
             if (core, name) in taken:
                 raise node.error(f'core {core} already shares "{name}". Join the two groups into one.')
@@ -35,7 +36,7 @@ def build_shared_memories(
 def unlike_ports(shared: SharedMemory, cores: Sequence[CoreType]) -> int | None:
     """A core that gives the memory other ports than its first core does, if there is one."""
     memories = {core: next(m for m in cores[core].memories if m.name == shared.memory) for core in shared.cores}
-    widths = {core: [port.bits_per_cycle for port in memory.ports] for core, memory in memories.items()}
+    widths = {n: [port.bits_per_cycle * cores[n].clock_ratio for port in x.ports] for n, x in memories.items()}
     return next((core for core in shared.cores if widths[core] != widths[shared.cores[0]]), None)
 
 

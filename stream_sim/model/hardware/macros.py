@@ -31,6 +31,13 @@ def is_programmed_by_transfers(core: CoreType) -> bool:
     return core.macro is not None and core.outermost("weights").name == CELLS
 
 
+def programming_cycles(core: CoreType, bits: float) -> float:
+    """Of the chip, for a transfer of weights. It is 0 where no transfer programs cells."""
+    if not is_programmed_by_transfers(core):
+        return 0
+    return bits / core.outermost("weights").ports[0].bits_per_cycle / core.clock_ratio
+
+
 def activations_and_cells(macro: Macro, activation_bits: int, weight_bits: int) -> tuple[int, int]:
     """That one multiplication takes."""
     return math.ceil(activation_bits / macro.input_bits), math.ceil(weight_bits / macro.cell_bits)

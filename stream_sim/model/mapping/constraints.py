@@ -159,6 +159,11 @@ def able_cores(layer: Layer, accelerator: Accelerator) -> tuple[int, ...]:
     """None means the host. A width that no core supports is an error instead, since the host would hide its cost."""
     cores, bits = cores_of_kind(layer, accelerator), layer.operand_bits
     able = tuple(core for core in cores if supports(accelerator.cores[core], bits))
+    if cores and not able and all(accelerator.cores[core].macro for core in cores):
+        raise InputError(
+            f'{accelerator.name}: no macro has the columns for one {bits.weights}-bit weight of "{layer.name}". '
+            'Give it more "columns" or a wider "cell", or make the weights narrower.'
+        )
     if cores and not able:
         pairs = sorted({(w.activation_bits, w.weight_bits) for core in cores for w in accelerator.cores[core].widths})
         raise InputError(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from stream_sim.model.hardware.accelerator import Accelerator, Encoding
+from stream_sim.model.hardware.accelerator import Accelerator, Compression, CoreType, Encoding
 from stream_sim.model.hardware.macros import is_programmed_by_transfers
 from stream_sim.model.hardware.skipping import skipped_pattern
 from stream_sim.model.loops import REDUCTION_LOOPS
@@ -15,6 +15,7 @@ from stream_sim.model.workload.network import Layer, Tensor, Workload
 from stream_sim.support.errors import InputError, listing
 
 SPARSITY_KEYS = ("sparsity", "input_density", "weight_density", "activation_density")
+_ALL_DENSE = "No tensor is said to have zeros, so the chip gains nothing from sparsity or compression."
 _RUN_BITS = 4  # of the count of zeros before a value, as in EIE (Han et al., 2016)
 _GRAIN = 2**20  # so that a count of elements times their bits is exact
 
@@ -34,16 +35,34 @@ def with_sparsity(workload: Workload, givers: list[dict[str, Rule]], accelerator
                         "Give both the same."
                     )
     if not (given or idle or any(tensor.density or tensor.pattern for tensor in workload.tensors.values())):
-        return workload
+        is_for_zeros = accelerator.compression != Compression() or any(x.skips or x.gates for x in accelerator.cores)
+        return _noted(workload, [_ALL_DENSE]) if is_for_zeros else workload
     readers = {s.tensor.name: layer for layer in workload.layers if layer.weights for s in layer.weights.sources}
     tensors = {
         name: _stored(tensor, given.get(name, {}), readers.get(name), accelerator)
         for name, tensor in workload.tensors.items()
     }
     notes = [f"{where} has no effect: its layers have no such tensor." for where in idle]
-    if unused := [name for name, x in tensors.items() if x.pattern and not x.packed_bits and name not in given]:
+    sparse = [name for name in readers if tensors[name].density]
+    if in_cells := [name for name in sparse if _may_lie_in_cells(readers[name], accelerator)]:
+        notes.append(f"A macro may hold these weights, so they are stored as dense: {listing(in_cells)}.")
+    if unused := [x for x in sparse if tensors[x].pattern and not tensors[x].packed_bits and x not in in_cells]:
         notes.append(f"No core skips their pattern, so these weights are stored as dense: {listing(unused)}.")
-    return replace(workload.with_tensors(tensors), assumptions=tuple(dict.fromkeys((*workload.assumptions, *notes))))
+    return _noted(workload.with_tensors(tensors), notes)
+
+
+def _noted(workload: Workload, notes: list[str]) -> Workload:
+    earlier = (note for note in workload.assumptions if note != _ALL_DENSE)
+    return replace(workload, assumptions=tuple(dict.fromkeys((*earlier, *notes))))
+
+
+def _cores_for(layer: Layer, accelerator: Accelerator) -> list[CoreType]:
+    return [core for core in set(accelerator.cores) if core.can_run(layer.kind, layer.op)]
+
+
+def _may_lie_in_cells(reader: Layer, accelerator: Accelerator) -> bool:
+    """Whichever cores a mapping pins, so that the mapping of a result gives its figures again."""
+    return any(map(is_programmed_by_transfers, _cores_for(reader, accelerator)))
 
 
 def _tensors(layer: Layer) -> Iterator[tuple[str, Tensor]]:
@@ -59,17 +78,16 @@ def _stored(tensor: Tensor, given: dict[str, Any], reader: Layer | None, acceler
     pattern = given.get("pattern", tensor.pattern)
     pattern = None if pattern == "none" else pattern
     density, bits = given.get("density", tensor.density), None
-    cores = [core for core in set(accelerator.cores) if reader and core.can_run(reader.kind, reader.op)]
     encoding = accelerator.compression.weights if tensor.kind == "constant" else accelerator.compression.activations
     if pattern and reader:
         depth = math.prod(reader.dims[loop] for loop in REDUCTION_LOOPS)
         share = pattern.kept_of(depth) / depth
         density = min(density or 1, share)
-        if "pattern" in given or any(skipped_pattern(core, pattern) for core in cores):
+        if "pattern" in given or any(skipped_pattern(core, pattern) for core in _cores_for(reader, accelerator)):
             bits = share * (tensor.bits + pattern.index_bits)
     if density and encoding and not bits:
         bits = _encoded_bits(encoding, tensor.bits, density)
-    if any(map(is_programmed_by_transfers, cores)):  # a zero takes a cell too
+    if reader and _may_lie_in_cells(reader, accelerator):  # a zero takes a cell too
         bits = None
     return replace(tensor, density=density, pattern=pattern, packed_bits=bits and max(_exact(bits), 1))
 

@@ -65,7 +65,9 @@ def _tail(layer: Layer, at: int, name: str) -> Layer:
 
 
 def _between(layer: Layer, at: int) -> Tensor:
-    return replace(layer.output, name=layer.folds[at].before, bits=layer.folds[at].before_bits, scales=())
+    """The scales and the zeros are those of the activation's result alone."""
+    fold = layer.folds[at]
+    return replace(layer.output, name=fold.before, bits=fold.before_bits, scales=(), density=None, packed_bits=None)
 
 
 def _origin(folds: tuple[Fold, ...]) -> tuple[str, ...]:

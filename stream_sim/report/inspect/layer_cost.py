@@ -52,21 +52,20 @@ def loop_lines(nest: dict[str, Any]) -> list[LoopLine]:
 
 
 def utilization_of(operation: Operation, core: CoreType, extents: Extents, cycles: int) -> float:
-    """`cycles` are the chip's. Operations that the core skips do not count."""
+    """`cycles` are the chip's. Operations that the core skips do not count. A user's model may beat the array."""
     busy = math.prod(extents) * operation.ops_on(core) * core.cycles_per_op * least_shares(operation, core)[0]
-    return busy / (core.pe_count * cycles * core.clock_ratio)
+    return min(busy / (core.pe_count * cycles * core.clock_ratio), 1.0)
 
 
 def special_notes(operation: Operation, core: CoreType) -> list[str]:
     """On all that a tile's cost has beside its loop nest."""
-    time, energy = least_shares(operation, core)
+    (time, energy), ratio = least_shares(operation, core), core.clock_ratio
     notes = {
         f'The cost model "{core.cost_model}" prices this tile.': core.cost_model,
         "Its energy includes that of the macro's rows, columns and converters.": core.macro,
         f"The core skips zeros, which leaves {time:.0%} of the operations, and waits for its busiest lane.": time < 1,
         f"Zeros are gated, so {energy:.0%} of the operations take energy.": energy < time,
-        f"The core has {core.clock_ratio:.4g} cycles in one of the chip. Its waits are in its own.": core.clock_ratio
-        != 1,
+        f"The core has {ratio:.4g} cycles in one of the chip. Its waits are in its own.": ratio != 1,
     }
     return [note for note, applies in notes.items() if applies]
 

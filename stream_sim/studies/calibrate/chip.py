@@ -8,7 +8,8 @@ from typing import Any
 from stream_sim.formats import yaml_file
 from stream_sim.formats.examples import locate
 from stream_sim.formats.hardware import paths
-from stream_sim.formats.hardware.paths import Change, Location
+from stream_sim.formats.hardware.clocks import AT_THE_CHIPS_CLOCK
+from stream_sim.formats.hardware.paths import Change, Keys, Location
 from stream_sim.formats.hardware.peers.reader import is_peer_file
 from stream_sim.formats.hardware.reader import hardware_keys, read_hardware
 from stream_sim.formats.hardware.writer import hardware_text
@@ -35,6 +36,12 @@ class Chip:
             return found
         nearest = ", ".join(paths.nearest(path, self._locations, []))
         raise InputError(f'"{path}" names no one value of {self.label}. The nearest are: {nearest}.')
+
+    def clock_at(self, keys: Keys) -> float:
+        """That in whose cycles a value is read, in Hz."""
+        if keys[0] != "core_types" or keys[2] in AT_THE_CHIPS_CLOCK:
+            return self.clock_hz
+        return hardware_keys(yaml_file.load(self.data, self.label)).core_types[str(keys[1])].clock or self.clock_hz
 
     def takes(self, changes: Iterable[Change]) -> bool:
         """Whether each key takes its value. That is quicker than to read the chip."""

@@ -7,13 +7,14 @@ from typing import Any
 
 from stream_sim.pipeline.progress import ProgressBar
 from stream_sim.studies.calibrate.results import Calibration, ComparedRow, Validation, errors_of_rows
-from stream_sim.support.errors import InputError
+from stream_sim.support.errors import InputError, user_code_errors
 from stream_sim.support.files import atomic_path, check_file
 from stream_sim.support.interrupts import interrupt_guard
 from stream_sim.support.process import check_jobs, processors
 from stream_sim.support.result_files import is_calibrated_chip, is_calibration_page
 
 
+@user_code_errors()
 def calibrate(
     measurements: Any,
     hardware: Any,
@@ -57,6 +58,7 @@ def calibrate(
     return result
 
 
+@user_code_errors()
 def validate(measurements: Any, hardware: Any, *, jobs: int | None = None, progress: bool | None = None) -> Validation:
     """Sets measurements, as `calibrate` takes them, beside the figures of the hardware as it is."""
     check_jobs(jobs)

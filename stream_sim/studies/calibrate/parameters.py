@@ -19,7 +19,7 @@ from stream_sim.support.errors import InputError, errors_of
 
 _DIGITS = 4
 _RANGE = 1000  # a rate stays within this factor of its start
-_STRUCTURE = {"array", "cores", "dataflows", "mesh", "torus"}  # their numbers say what the chip is, and plans name them
+_STRUCTURE = {"array", "cores", "dataflows", "macro", "mesh", "torus"}  # their whole numbers say what the chip is
 _NUMBER = re.compile(r"\s*[+-]?[\d_.]+(?:[eE][+-]?\d+)?\s*")
 
 
@@ -151,9 +151,10 @@ def _parameter(path: str, chip: Chip) -> Parameter:
         raise InputError(f'"{path}" names {locations[0]} and {other}, which differ in kind. Give a path for each.')
     if kind is _TIME:
         kind = _within_its_range(locations[0], chip)
-    places = sorted((_place(location, kind, chip) for location in locations), key=lambda place: -place.start)
+    clock_hz = max(chip.clock_at(location.keys) for location in locations)
+    places = sorted((_place(location, kind, chip, clock_hz) for location in locations), key=lambda place: -place.start)
     scaled = [place for place in places if place.start]  # no factor moves a 0
-    return Parameter(path, kind, tuple(scaled or places), chip.clock_hz)
+    return Parameter(path, kind, tuple(scaled or places), clock_hz)
 
 
 def _within_its_range(location: Location, chip: Chip) -> Kind:
@@ -180,7 +181,7 @@ def _count(text: str, _: float) -> float:
     return int(float(text))
 
 
-def _place(location: Location, kind: Kind, chip: Chip) -> Place:
+def _place(location: Location, kind: Kind, chip: Chip, clock_hz: float) -> Place:
     *parents, key = location.keys
     entry = {}
     with suppress(KeyError):  # its block may be left out too
@@ -189,7 +190,7 @@ def _place(location: Location, kind: Kind, chip: Chip) -> Place:
     if given := [rival for rival in paths.RIVALS.get(str(key), ()) if rival in entry]:
         raise InputError(f"{chip.label} gives {' and '.join(given)} in place of {location}. Name those.")
     if text is not None:
-        return Place(location, text, kind.read(text, chip.clock_hz), _NUMBER.sub("", text, count=1))
+        return Place(location, text, kind.read(text, clock_hz), _NUMBER.sub("", text, count=1))
     if kind.default is None:
         raise InputError(f"{chip.label} leaves out {location}. Give it a value there, for the fit to start from.")
     return Place(location, None, kind.default, kind.unit)

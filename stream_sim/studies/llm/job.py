@@ -11,13 +11,14 @@ from stream_sim.pipeline.options import Options
 from stream_sim.pipeline.progress import ProgressBar
 from stream_sim.studies.llm.options import Request
 from stream_sim.studies.llm.results import RUNS, Generation
-from stream_sim.support.errors import check_flag
+from stream_sim.support.errors import check_flag, user_code_errors
 from stream_sim.support.files import atomic_files, check_outputs, write_texts
 from stream_sim.support.result_files import files_of_run
 
 FILES = ("llm.json", "llm.html")
 
 
+@user_code_errors()
 def llm(
     model: Any,
     hardware: Any,

@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from stream_sim.model.mapping.constraints import Constraints, able_cores, as_folded_on, resolve
+from stream_sim.model.mapping.sparsity import SPARSITY_KEYS
+from stream_sim.model.mapping.widths import WIDTH_KEYS
 from stream_sim.model.rules import Mapping, Rule
 from stream_sim.model.workload.network import Fold, Layer, Workload
 from stream_sim.model.workload.unfolding import unfold
@@ -41,7 +43,7 @@ def unsplit_workload(split: Constraints, options: Options) -> Workload | None:
 
 
 def _unsplit(split: Constraints, whole: Workload) -> Constraints:
-    """A layer that stands for several phases takes the cores, the widths and the stack of the first."""
+    """A layer that stands for several phases takes the cores, the widths, the zeros and the stack of the first."""
     whole, layers = as_folded_on(split.accelerator, whole), split.workload.layers
     own = {layer.name: layer for layer in whole.layers}
     by_origin = {(layer.op, layer.origin[:1]): layer for layer in whole.layers}
@@ -50,7 +52,7 @@ def _unsplit(split: Constraints, whole: Workload) -> Constraints:
     rules = [
         rule
         if (heir.name, heir.dims) == (layer.name, layer.dims)
-        else Rule(heir.name, cores=rule.cores, activation_bits=rule.activation_bits, weight_bits=rule.weight_bits)
+        else Rule(heir.name, cores=rule.cores, **{key: getattr(rule, key) for key in (*WIDTH_KEYS, *SPARSITY_KEYS)})
         for heir, index in first.items()
         for layer, rule in [(layers[index], split.rules[index])]
     ]
@@ -88,7 +90,9 @@ def _unfolded(folded: Constraints, strict: bool) -> Constraints:
         else:
             families[-1].append(layer.name)
             able = able_cores(layer, chip)
-            rules.append(Rule(layer.name, cores=tuple(core for core in confines if core in able) or able))
+            cores, density = tuple(core for core in confines if core in able) or able, rules[-1].activation_density
+            rules[-1] = replace(rules[-1], activation_density=None)  # the zeros are the activation's
+            rules.append(Rule(layer.name, cores=cores, activation_density=density))
     fused = [stack for stack in folded.stacks or () if len(stack) > 1]
     return _resolved(folded, workload, rules, [tuple(name for i in stack for name in families[i]) for stack in fused])
 
@@ -98,10 +102,10 @@ def _homes(space: Space) -> dict[str, int]:
     homes: dict[str, int] = {}
     left = [index for index in space.on_chip if not space.constraints.rules[index].split]
     while left:
-        cycles: dict[int, dict[int, int]] = {}  # by core and layer
+        cycles: dict[int, dict[int, float]] = {}  # by core and layer
         for index in (index for index in left if space.layers[index].kind == space.layers[left[0]].kind):
             for core, pace in space.estimates[index].by_core.items():
-                cycles.setdefault(core, {})[index] = pace.cycles
+                cycles.setdefault(core, {})[index] = pace.total_cycles
         *_, home = min((-len(taken), sum(taken.values()), core) for core, taken in cycles.items())
         homes |= {space.layers[index].name: home for index in cycles[home]}
         left = [index for index in left if index not in cycles[home]]

@@ -9,7 +9,7 @@ from stream_sim.formats.pytorch import exported
 from stream_sim.model.workload.unknown import op_names
 from stream_sim.pipeline.options import Options
 from stream_sim.pipeline.steps import constraints_of
-from stream_sim.support.errors import InputError, check_keywords
+from stream_sim.support.errors import InputError, check_keywords, user_code_errors
 from stream_sim.support.files import check_outputs
 from stream_sim.support.interrupts import interrupt_guard
 from stream_sim.support.result_files import OPTIMIZED
@@ -27,6 +27,7 @@ _PINS = (
 
 
 @interrupt_guard()
+@user_code_errors()
 def optimize(
     workload: Any, hardware: Any, mapping: Any = None, *, out: str | os.PathLike[str] | None = None, **keywords: Any
 ) -> "OptimizationReport":

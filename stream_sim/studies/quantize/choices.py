@@ -98,7 +98,7 @@ class WidthChoices:
         tensors = [source.tensor for operand in layer.inputs + layer.outputs for source in operand.sources]
         bits = {t.name: assignment[self._index_of[t.name]] if t.name in self._index_of else t.bits for t in tensors}
         if (key := (index, *bits.values())) not in self._costs:
-            own = layer.with_tensors({tensor.name: replace(tensor, bits=bits[tensor.name]) for tensor in tensors})
+            own = layer.with_tensors({t.name: replace(t, bits=bits[t.name], packed_bits=None) for t in tensors})
             self._costs[key] = self._priced(own, self._givers[index].get("cores"))
         return self._costs[key]
 
@@ -106,7 +106,8 @@ class WidthChoices:
         chip, able = self._chip, cores_of_kind(layer, self._chip)
         if not able:
             return 0.0
-        allowed = [chip.cores[core] for core in able if giver is None or core in (giver.cores or ())]
+        given = (chip.cores[core] for core in able if giver is None or core in (giver.cores or ()))
+        allowed = [replace(core, cost_model=None) for core in given]  # a user's has no bound, so ours guides
         if not (cores := tuple(core for core in allowed if supports(core, layer.operand_bits))):
             return math.inf
         least = least_cost(operation_of(layer), layer.dims, cores, None, room_of(layer))

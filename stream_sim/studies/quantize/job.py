@@ -10,7 +10,7 @@ from stream_sim.formats.pytorch import exported
 from stream_sim.pipeline.options import Options
 from stream_sim.pipeline.progress import ProgressBar
 from stream_sim.studies.quantize.options import QuantizeOptions
-from stream_sim.support.errors import InputError, check_keywords
+from stream_sim.support.errors import InputError, check_keywords, user_code_errors
 from stream_sim.support.files import check_outputs
 from stream_sim.support.interrupts import interrupt_guard
 
@@ -32,6 +32,7 @@ class QuantizationReport(dict[str, Any]):
     model: "onnx.ModelProto | None"  # the fixed-point one; None in mode 0
 
 
+@user_code_errors()
 def quantize(
     workload: Any, hardware: Any, mapping: Any = None, *, progress: bool | None = None, **keywords: Any
 ) -> QuantizationReport:

@@ -34,9 +34,8 @@ class Chip:
         self.locations = list(locations_of(self._data))
         root = yaml_file.load(self._data, label)
         self._types = core_types_of(hardware_keys(root), root)  # with those that only a varied list of cores uses
-        self.has_static_power = any(x.static_pj_per_cycle for x in self._types.values()) or bool(
-            self._base.static_pj_per_cycle
-        )
+        of_cores = (core.static_pj_per_cycle for core in self._types.values())
+        self.has_static_power = any((self._base.static_pj_per_cycle, *of_cores))
 
     def check(self, changes: Sequence[Change]) -> None:
         """Refuses a value that its key never takes. Whether it suits the rest of the chip is left to each point."""

@@ -117,8 +117,5 @@ class Driver:
 
     def _changed_chip(self, index: int, changes: str) -> tuple[bytes, float, bytes]:
         chip, area_mm2 = self._study.chips[index].changed([(tuple(keys), value) for keys, value in json.loads(changes)])
-        return (
-            to_json(chip),
-            float(f"{area_mm2:.12g}"),
-            self._models(frozenset(filter(None, (x.cost_model for x in chip.cores)))),
-        )
+        names = frozenset(core.cost_model for core in chip.cores if core.cost_model)
+        return to_json(chip), float(f"{area_mm2:.12g}"), self._models(names)

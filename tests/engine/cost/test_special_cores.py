@@ -4,6 +4,7 @@ from random import Random
 
 import numpy as np
 import pytest
+from onnx import helper
 from random_models import random_model
 from random_plans import random_hardware, random_mapping, with_real_features
 from toys import chain, chip, on
@@ -13,9 +14,13 @@ from stream_sim.formats.hardware.reader import read_hardware
 from stream_sim.formats.hardware.writer import hardware_entries
 from stream_sim.formats.mapping.writer import mapping_text
 from stream_sim.formats.workload import read_workload
+from stream_sim.pipeline.options import Options
+from stream_sim.pipeline.steps import constraints_of
+from stream_sim.studies.optimize.baseline import baseline_setting, unsplit_workload
 
 CONV = chain(("a", 32, 1), channels=64, side=10)
 MACS, WEIGHTS, INPUTS, OUTPUTS = 32 * 64 * 100, 32 * 64, 64 * 100, 32 * 100
+ZEROS = {"sparsity": "2:4", "activation_density": 0.25}
 FAST = {"offchip": {"bandwidth": "1000000 bit/cycle", "energy": "0 pJ/bit"}}
 
 
@@ -116,6 +121,57 @@ def test_a_mapping_with_zeros_reads_back(tmp_path):
     assert (again.latency, again.energy) == (scme.latency, scme.energy)
 
 
+def test_the_roof_counts_the_zeros_that_are_skipped():
+    report = stream_sim.analyze(run(chip(core={"sparsity": "2:4"}, **FAST), sparsity="2:4"))
+    assert report["chip"]["peak_macs_per_cycle"] == 2 * 64
+    assert report["solutions"][0]["figures"]["mac_utilization"] == pytest.approx(1, abs=0.01)
+
+
+def test_a_depthwise_layer_has_no_groups_to_skip():
+    model = {"input": [1, 16, 12, 12], "layers": [{"op": "conv", "channels": 16, "groups": 16, "kernel": 3}]}
+    scme, macs = run(chip(core={"sparsity": "2:4"}), model, sparsity="2:4"), 16 * 100 * 9
+    assert cycles(scme) == macs
+    assert scme.pe_utilization[0] == pytest.approx(macs / 64 / scme.latency)
+
+
+@pytest.mark.parametrize("size_bits", [444, 450])
+def test_tiles_leave_room_for_compressed_blocks_that_round_up(size_bits):
+    """A tile has 81 weights of 3.96 bits, and 48 inputs and 12 results of 2.04: 444 bits, if each were one block."""
+    hardware = chip(size=f"{size_bits} bit", compression={"weights": "bitmask", "activations": "bitmask"})
+    densities = {"input_density": 0.13, "activation_density": 0.13, "weight_density": 0.37}
+    model = chain(("a", 3, 3), ("b", 3, 3), channels=3, side=7)
+    scme = run(hardware, model, tile={"OY": 2, "OX": 2}, **densities)
+    assert scme.peak_memory_bits <= size_bits
+    assert stream_sim.evaluate(model, hardware, scme.mapping).latency == scme.latency
+
+
+def test_every_step_of_an_ablation_has_the_same_zeros():
+    """Weights take 5 bits, whole or in phases. Results take 3, but only once they are activated."""
+    model = chain(("a", 16, 4), ("r", "Relu"), side=8)
+    model.graph.node[0].CopyFrom(helper.make_node("ConvTranspose", ["x", "a_w"], ["a_out"], "a", strides=[2, 2]))
+    hardware = chip(core={"sparsity": "2:4"}, compression={"activations": "bitmask"})
+    options = Options(workload=model, hardware=hardware, mapping={"layers": [{"match": "*"} | ZEROS]})
+    of_run = constraints_of(options)
+    setting, _ = baseline_setting(of_run, unsplit_workload(of_run, options), strict=False)
+    assert len(set(map(id, setting.graphs.values()))) == 4
+    for graph in setting.graphs.values():
+        for layer in graph.workload.layers:
+            assert layer.output.stored_bits == (3 if layer.op == "Relu" or layer.folds else layer.output.bits)
+            assert layer.op == "Relu" or layer.weights.stored_bits == 5
+
+
+def test_zeros_that_gain_nothing_are_noted():
+    def notes(scme):
+        return " ".join(scme.assumptions)
+
+    hardware = chip(core={"sparsity": "2:4"})
+    assert "No tensor is said to have zeros" in notes(run(hardware))
+    assert "No tensor is said" not in notes(run(hardware, run(hardware).workload, **ZEROS)) + notes(run(chip()))
+    assert "stored as dense: a_w" in notes(run(macros(), **ZEROS))
+    baseline = {"layers": [{"match": "*"} | ZEROS]}
+    assert "other bit widths or zeros" in notes(stream_sim.explore(CONV, hardware, baseline=baseline, evaluations=1)[0])
+
+
 def macros(cores=1, **keys):
     macro = {"rows": 64, "columns": 128, "cell": "2 bit", "input_slice": "2 bit", "cell_energy": "0.001 pJ"}
     macro |= {"programming": {"row_time": "10 cycles", "energy": "2 pJ/bit"}} | keys
@@ -169,6 +225,34 @@ def test_the_search_weighs_copies_against_programming(write_pj, copies):
     hardware = macros(2, columns=4, programming={"row_time": "1 cycle", "energy": f"{write_pj} pJ/bit"})
     best = stream_sim.explore(model, hardware, objectives=[lambda x: x.latency + x.energy], evaluations=100)[0]
     assert len(best.allocation["a"]) == copies
+
+
+@pytest.mark.parametrize(("pixels", "core"), [(1, 1), (1000, 0)])
+def test_the_default_plan_counts_the_time_to_program(pixels, core):
+    """The macro takes 640 cycles and then 4 a pixel, and the array 32 a pixel."""
+    hardware = macros() | {"cores": ["matrix", "array"]}
+    hardware["core_types"]["array"] = chip()["core_types"]["matrix"]
+    model = {"input": [pixels, 64], "layers": [{"name": "a", "op": "matmul", "columns": 32}]}
+    scme = stream_sim.evaluate(model, hardware, {"layers": [{"match": "a", "split": "none"}]})
+    assert scme.allocation == {"a": [core]}
+
+
+def test_a_macro_too_narrow_for_a_weight():
+    with pytest.raises(stream_sim.InputError, match="no macro has the columns for one 8-bit weight"):
+        run(macros(columns=2))
+
+
+def test_a_fitted_time_is_whole_in_its_cores_cycles():
+    """A cycle of the core is 20 of the chip. Each pixel takes one, and the overhead 7."""
+
+    def row(pixels):
+        layers = {"input": [pixels, 8], "layers": [{"op": "matmul", "columns": 8}]}
+        return {"workload": layers, "mapping": on(("*", [0])), "cycles": 3 + 20 * (pixels + 7)}
+
+    rows, hardware = list(map(row, (4, 8, 16, 32))), chip(core={"clock": "50 MHz", "tile_overhead": "20 ns"}, **FAST)
+    assert stream_sim.calibrate(rows, hardware, fit=["tile_overhead"], folds=2, jobs=1).values[0].text == "140 ns"
+    with pytest.raises(stream_sim.InputError, match="cannot be fitted"):
+        stream_sim.calibrate(rows, macros(), fit=["macro.rows"])
 
 
 def test_a_core_at_its_own_clock_and_operating_point():
