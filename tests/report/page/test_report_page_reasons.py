@@ -71,8 +71,8 @@ def tensor_of(schedule, block):
     return schedule.header["tensors"][schedule.blocks["tensor"][block]]["name"]
 
 
-def test_a_gap_tells_the_tile_or_tensor_that_it_awaits(show, run):
-    schedule, page = run.front[0].schedule, show(run.report, "schedule")
+def a_gap_tells_the_tile_or_tensor_that_it_awaits(page, run):
+    schedule = run.front[0].schedule
     tiles, names = schedule.tiles, [layer["name"] for layer in schedule.header["layers"]]
     gaps = [
         (tiles["end"][before], tiles["start"][after], core, after)
@@ -100,8 +100,9 @@ def test_a_gap_tells_the_tile_or_tensor_that_it_awaits(show, run):
         assert any(x.startswith("Waits for") and f" of {tensor} (" in x for x in hover(page, f"Core {first['core']}"))
 
 
-def test_long_gaps_open_with_rows_that_lead_to_the_timeline(show, run):
-    page, schedule = show(run.report), run.front[0].schedule
+def long_gaps_open_with_rows_that_lead_to_the_timeline(page, run):
+    schedule = run.front[0].schedule
+    open_tab(page, "Overview")
     assert rows(page, "gaps")
     expected = []
     for core in range(len(schedule.header["cores"])):
@@ -118,8 +119,8 @@ def test_long_gaps_open_with_rows_that_lead_to_the_timeline(show, run):
     assert hover(page, f"Core {core}", (start + end) / 2)[0].startswith("Idle: ")
 
 
-def test_a_memory_marks_its_peak_and_lists_its_tensors(show, run):
-    schedule, page = run.front[0].schedule, show(run.report, "schedule")
+def a_memory_marks_its_peak_and_lists_its_tensors(page, run):
+    schedule = run.front[0].schedule
     index, memory = max(enumerate(schedule.header["memories"]), key=lambda pair: pair[1]["peak_bits"])
     stays = schedule.residencies[schedule.residencies["memory"] == index]
     bits = schedule.blocks["bits"][stays["block"]]
@@ -149,8 +150,8 @@ def test_a_memory_marks_its_peak_and_lists_its_tensors(show, run):
     assert any(f" of {largest} (" in line for line in hover(page, memory["name"]))
 
 
-def test_a_transfer_tells_its_tensor_size_source_and_target(show, run):
-    schedule, page = run.front[0].schedule, show(run.report, "schedule")
+def a_transfer_tells_its_tensor_size_source_and_target(page, run):
+    schedule = run.front[0].schedule
     links, names = run.report["chip"]["links"], schedule.memory_names
     number = len(schedule.transfers) - 1 - schedule.transfers["sent"][::-1].argmax()  # the last has the least company
     transfer = schedule.transfers[number]
@@ -163,8 +164,8 @@ def test_a_transfer_tells_its_tensor_size_source_and_target(show, run):
     assert f"{size} of {tensor} (activations), {names[transfer['source']]} → {names[target]}" in lines
 
 
-def test_a_search_jumps_to_its_layer_and_survives_with_the_zoom(show, run):
-    schedule, page = run.front[0].schedule, show(run.report, "schedule")
+def a_search_jumps_to_its_layer_and_survives_with_the_zoom(page, run):
+    schedule = run.front[0].schedule
     tile = schedule.tiles[np.argmax((schedule.tiles["end"] - schedule.tiles["start"]) * (schedule.tiles["core"] >= 0))]
     name, frames = schedule.header["layers"][tile["layer"]]["name"], schedule.event_frames[: len(schedule.tiles)]
     is_own = schedule.tiles["layer"] == tile["layer"]
@@ -181,13 +182,14 @@ def test_a_search_jumps_to_its_layer_and_survives_with_the_zoom(show, run):
     zoomed = window(page)
     open_tab(page, "Operators")
     for come_back in (page.go_back, page.reload):
+        page.wait_for_function("() => location.href === addressText()")  # its writes are rationed
         come_back()
         expect(search).to_have_value(name)
         assert window(page) == pytest.approx(zoomed, abs=1)
 
 
-def test_the_legends_have_the_colours_of_the_bars_and_of_the_pictures(show, run):
-    schedule, page = run.front[0].schedule, show(run.report, "schedule")
+def the_legends_have_the_colours_of_the_bars_and_of_the_pictures(page, run):
+    schedule = run.front[0].schedule
     keys, labels = layer_keys(Events(schedule)), page.evaluate("report.layer_labels")
     colors = [css(bytes.fromhex(key.color[1:])) for key in keys]
     ranked = sorted((key.rank, labels[n], colors[n]) for n, key in enumerate(keys) if key.rank is not None)
@@ -215,6 +217,21 @@ def test_the_legends_have_the_colours_of_the_bars_and_of_the_pictures(show, run)
     part = hover(page, "Critical path")[0].removeprefix("Critical path: ")
     [color] = [color for label, color in parts.items() if label.lower() == part.lower()]
     assert css(pixels(page, *spot(page, "Critical path").values())[0]) == color
+
+
+def test_each_job(show, run):
+    """On one page, since opening it takes longer than a job."""
+    page = show(run.report, "schedule")
+    for job in (
+        a_gap_tells_the_tile_or_tensor_that_it_awaits,
+        long_gaps_open_with_rows_that_lead_to_the_timeline,
+        a_memory_marks_its_peak_and_lists_its_tensors,
+        a_transfer_tells_its_tensor_size_source_and_target,
+        a_search_jumps_to_its_layer_and_survives_with_the_zoom,
+        the_legends_have_the_colours_of_the_bars_and_of_the_pictures,
+    ):
+        zoom_to(page, 0, run.front[0].schedule.span_cycles)
+        job(page, run)
 
 
 def test_a_layer_that_only_fills_the_ports_is_in_the_legend(show, run_named):
