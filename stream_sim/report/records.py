@@ -39,6 +39,13 @@ class LowerBound(TypedDict):
     energy_terms: dict[str, float]
 
 
+class Mappings(TypedDict):
+    """The solutions of a front share most lines of their files."""
+
+    lines: list[str]
+    solutions: list[list[int]]
+
+
 class BaselinePoint(TypedDict):
     latency_cycles: int
     energy_pj: float
@@ -203,6 +210,43 @@ class Gap(TypedDict):
     layer: int | None
 
 
+class GapColumns(TypedDict):
+    """By core and time. An index that leads nowhere is -1."""
+
+    core: list[int]
+    start: list[int]
+    end: list[int]
+    cause: list[str]
+    layer: list[int]
+    tile: list[int]
+    transfer: list[int]
+
+
+class AwaitedTiles(TypedDict):
+    layer: list[int]
+    core: list[int]
+    ranges: list[str]
+    end: list[int]
+
+
+class Idle(TypedDict):
+    gaps: GapColumns
+    cycles: dict[str, list[int]]
+    tiles: AwaitedTiles
+
+
+class Tensors(TypedDict):
+    name: list[str]
+    kind: list[str]
+
+
+class Transfers(TypedDict):
+    tensor: list[int]
+    bits: list[int]
+    source: list[int]
+    targets: list[list[int]]
+
+
 class LinkUse(TypedDict):
     busy_cycles: int
     bits: int
@@ -240,6 +284,7 @@ class CriticalPath(TypedDict):
 class Bars(Spans, total=False):
     count: list[int]
     busy_cycles: list[float]
+    transfer: list[int]
 
 
 class LaneBars(TypedDict):
@@ -249,9 +294,15 @@ class LaneBars(TypedDict):
     bars: Bars
 
 
+class LegendEntry(TypedDict):
+    layer: int
+    color: str
+
+
 class Lanes(TypedDict):
     is_aggregated: bool
     lanes: list[LaneBars]
+    legend: list[LegendEntry]
 
 
 class Steps(TypedDict):
@@ -260,10 +311,19 @@ class Steps(TypedDict):
     total_bits: list[int]
 
 
+class Contents(TypedDict):
+    cycle: list[int]
+    tensor: list[int]
+    bits: list[int]
+
+
 class MemoryUse(TypedDict):
     peak_bits: int
     is_aggregated: bool
     steps: Steps
+    peak_cycle: int
+    contents: Contents | None  # an earlier release did not store them
+    moments: list[int] | None
 
 
 class Energy(TypedDict):
@@ -275,13 +335,22 @@ class LoopLine(TypedDict):
     held: list[str]
 
 
-class TileNest(TypedDict):
-    core: int
+class Nest(TypedDict):
     tile: dict[str, int]
     cycles: int
     utilization: float
     reasons: list[str]
     loops: list[LoopLine]
+
+
+class TileNest(Nest):
+    core: int
+
+
+class Partition(TypedDict):
+    core: int
+    ranges: dict[str, list[int]]
+    nest: int
 
 
 class Times(TypedDict):
@@ -317,6 +386,8 @@ class LayerUse(Totals):
     stack: int
     cores: list[int]
     loop_nest: TileNest | None
+    split: dict[str, int] | None  # an earlier release did not store it
+    partitions: list[Partition]
 
 
 class OperatorTimes(Times):
@@ -394,6 +465,10 @@ class Detail(TypedDict):
     gaps: list[Gap]
     gaps_over_threshold: int
     longest_gaps: list[Gap]
+    idle: Idle
+    tensors: Tensors
+    transfers: Transfers
+    memory_names: list[str]
     resources: list[ResourceUse]
     links: list[LinkUse]
     offchip_channel_bits: list[int]
@@ -477,6 +552,7 @@ class Report(TypedDict):
     lower_bound: LowerBound
     lower_bound_unmapped: LowerBound
     front: list[FrontPoint]
+    mappings: Mappings | None  # an earlier release did not store them
     baseline: BaselinePoint | None
     chip: Chip
     model: ModelEnds
@@ -484,6 +560,7 @@ class Report(TypedDict):
     imported: Imported
     layers: list[LayerRow]
     solutions: list[SolutionDetail]
+    loop_nests: list[Nest]
     what_if: list[WhatIf] | None
     measured: Measured | None
     fixed_point: dict[str, Any] | None  # quantization.json, which is the study's own
