@@ -8,6 +8,7 @@ from stream_sim.studies.analyze import analyze
 from stream_sim.studies.calibrate.job import calibrate, validate
 from stream_sim.studies.compare import compare
 from stream_sim.studies.dataflow.job import dataflow
+from stream_sim.studies.export import export
 from stream_sim.studies.llm.job import llm
 from stream_sim.studies.optimize.job import optimize
 from stream_sim.studies.quantize.job import quantize
@@ -39,6 +40,7 @@ __all__ = [
     "dataflow",
     "evaluate",
     "explore",
+    "export",
     "inspect",
     "llm",
     "measure_sparsity",

@@ -8,7 +8,7 @@ from stream_sim.formats.deployment import READING
 from stream_sim.pipeline import steps
 from stream_sim.pipeline.options import Options
 from stream_sim.stages.stream_names import takes_stream_keywords
-from stream_sim.support.errors import InputError, UserCodeError, check_flag, check_keywords
+from stream_sim.support.errors import InputError, check_flag, check_keywords, user_code_errors
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -93,13 +93,12 @@ def evaluate(
     return _run(Options(**locals(), evaluations=1))[0]
 
 
+@user_code_errors()
 def _run(options: Options) -> "list[StreamCostModelEvaluation]":
-    try:
-        return steps.search(options, steps.cost_layers(options, steps.constraints_of(options)))
-    except UserCodeError as error:
-        raise InputError(str(error)) from error.__cause__
+    return steps.search(options, steps.cost_layers(options, steps.constraints_of(options)))
 
 
+@user_code_errors()
 def cost_layer(
     workload: Any,
     hardware: Any,
@@ -136,15 +135,23 @@ def inspect(workload: Any = None, hardware: Any = None, *, strict: bool = False,
     return inspection_of(workload, hardware, strict, **reading)
 
 
-def check(result: "StreamCostModelEvaluation | str | os.PathLike[str]") -> "list[Violation]":
+def check(
+    result: "StreamCostModelEvaluation | Sequence[StreamCostModelEvaluation] | str | os.PathLike[str]",
+    *,
+    solution: int | None = None,
+) -> "list[Violation]":
     """Each `rule` of the machine that a schedule breaks, with a `message`.
 
-    `result` is an SCME, the folder of a run, or a `schedule.json`. Of the first two, the steady state is checked too.
+    `result` is an SCME, a pickle, a run's folder or a `schedule.json`; with `solution`, a hall of fame too.
+    Of all but a `schedule.json`, the steady state is checked as well.
     """
     from stream_sim.checker import check_schedule
     from stream_sim.evaluation.schedule_file import schedules_of
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
 
-    if not isinstance(result, StreamCostModelEvaluation | str | os.PathLike):
-        raise InputError(f"check: give one SCME, a run's folder or a schedule.json, not a {type(result).__name__}.")
-    return [violation for schedule in schedules_of(result) for violation in check_schedule(schedule)]
+    if solution is None and not isinstance(result, StreamCostModelEvaluation | str | os.PathLike):
+        raise InputError(
+            f"check: give one SCME, a run's folder or a schedule.json, not a {type(result).__name__}. "
+            "With a hall of fame, give the solution too."
+        )
+    return [violation for schedule in schedules_of(result, solution) for violation in check_schedule(schedule)]

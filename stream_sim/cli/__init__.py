@@ -12,6 +12,7 @@ from stream_sim.cli.check import check
 from stream_sim.cli.compare import compare
 from stream_sim.cli.convert import convert
 from stream_sim.cli.dataflow import WithOptionalValues, dataflow
+from stream_sim.cli.export import export
 from stream_sim.cli.inspect import inspect
 from stream_sim.cli.llm import llm
 from stream_sim.cli.loops import loops
@@ -51,7 +52,7 @@ app = typer.Typer(
 )
 _PARSERS: dict[str, type[TyperCommand]] = {"dataflow": WithOptionalValues, "calibrate": WithSeveralPaths}
 for command in (
-    *(run, llm, analyze, visualize, inspect, loops, check, optimize, quantize, sparsity, sweep, compare),
+    *(run, llm, analyze, export, visualize, inspect, loops, check, optimize, quantize, sparsity, sweep, compare),
     *(dataflow, convert, calibrate, validate, schemas),
 ):
     app.command(cls=_PARSERS.get(command.__name__))(command)

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from stream_sim.cli import flags
+from stream_sim.cli.assumptions import print_assumptions, unused_in
 from stream_sim.cli.flags import valued
-from stream_sim.cli.terminal import print_assumptions, print_files, say, warn
+from stream_sim.cli.terminal import print_files, say, warn
 from stream_sim.studies import analyze as analyzing
 from stream_sim.support.errors import InputError, errors_of
 from stream_sim.support.files import default_folder
@@ -23,8 +24,9 @@ _EVALUATIONS = f"Plans to simulate; with a result, for each what-if.  [default: 
 def analyze(
     sources: Annotated[list[str], typer.Argument(metavar="RESULT|WORKLOAD...", help=_SOURCES)],
     hardware: Annotated[str | None, flags.HARDWARE] = None,
+    solution: flags.Solution = None,
     out: Annotated[Path | None, valued("DIR", "[default: beside the result, or in outputs/]")] = None,
-    idle_threshold: Annotated[str | None, valued("TIME", "List the gaps that are longer.  [default: 500 us]")] = None,
+    idle_threshold: Annotated[str | None, valued("TIME", "List longer gaps.  [default: about 1% of a run]")] = None,
     measured: Annotated[Path | None, valued("FILE", "A CSV of layer times, or an ONNX Runtime profile.")] = None,
     what_if: Annotated[bool, typer.Option("--what-if", help=_WHAT_IF)] = False,
     target_fps: Annotated[float | None, valued("N", "Show the off-chip bandwidth that it needs.")] = None,
@@ -48,6 +50,7 @@ def analyze(
     report = analyzing.analyze(
         source,
         hardware,
+        solution=solution,
         out=folder,
         idle_threshold_us=None if idle_threshold is None else _microseconds(idle_threshold),
         measured=measured,
@@ -60,10 +63,12 @@ def analyze(
     if not report["complete"]:
         left_out = ", ".join(report["host_ops"])
         warn(f"Warning: the result is incomplete. It leaves out the time and energy of: {left_out}")
-    print_assumptions(report["assumptions"])
-    say(f"{report['workload']} on {report['hardware']}: solution 0, of {report['search']['evaluations']:,} plan(s)")
-    for line in (*report["solutions"][0]["verdict"]["sentences"], *answers.lines(report, target_fps, group or ())):
+    first = report["solutions"][0]
+    which = f"solution {first['index']}, of {report['search']['evaluations']:,} plan(s)"
+    say(f"{report['workload']} on {report['hardware']}: {which}")
+    for line in (*first["verdict"]["sentences"], *answers.lines(report, target_fps, group or ())):
         say(line)
+    print_assumptions(report["assumptions"], folder / "report.log", unused_in(report))
     print_files("The report is in:", folder, ("report.html", "report.json", "report.log"))
 
 

@@ -8,7 +8,8 @@ import typer
 from typer.core import TyperCommand
 
 from stream_sim.cli import flags
-from stream_sim.cli.terminal import print_assumptions, print_table, say
+from stream_sim.cli.assumptions import print_assumptions
+from stream_sim.cli.terminal import print_table, say
 from stream_sim.studies.dataflow import job
 from stream_sim.studies.dataflow.options import DataflowOptions as Defaults
 from stream_sim.support.files import default_folder
@@ -58,11 +59,11 @@ def dataflow(
     if (plot := options.pop("plot", None)) == "":
         plot = str(outfile.with_suffix(".png") if outfile else f"{default_folder([dnnfile], 'dataflow')}.png")
     report = job.dataflow(dnnfile, outfile=outfile, plot=plot, **options)
-    print_assumptions(report["assumptions"])
-    _print_layers(report)
     cycles, moved = (report["overall_result"][key] for key in ("total_cycle", "total_transfer"))
-    say()
     say(f"{report['name']}, by {report['method']}: {cycles:,} cycles, {moved:,} bytes")
+    say()
+    _print_layers(report)
+    print_assumptions(report["assumptions"])
     for path in filter(None, (outfile, plot)):
         say(f"Wrote {path}")
 

@@ -18,6 +18,7 @@ HARDWARE = typer.Option(metavar="HW", help="A YAML file, SCALE-Sim's .cfg, or a 
 Workload = Annotated[str, typer.Argument(metavar="WORKLOAD", help=_NETWORK)]
 Mapping = Annotated[str | None, typer.Option(metavar="FILE", help="Constraints. What they leave open is searched.")]
 Hardware = Annotated[str, HARDWARE]
+Solution = Annotated[int | None, typer.Option(metavar="N", help="Which of the front's solutions.  [default: 0]")]
 Processes = Annotated[int | None, typer.Option(help="Local processes.  [default: one per processor]")]
 Command = Callable[..., None]
 

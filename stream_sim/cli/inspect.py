@@ -7,7 +7,8 @@ import typer
 
 from stream_sim import api
 from stream_sim.cli import flags
-from stream_sim.cli.terminal import print_assumptions, print_table, say
+from stream_sim.cli.assumptions import print_assumptions
+from stream_sim.cli.terminal import print_table, say
 
 
 @flags.with_options(flags.HOST, flags.READING)
@@ -24,8 +25,12 @@ def inspect(
         return
     if hardware is not None:
         _print_chip(summary["hardware"])
+    if workloads and hardware is not None:
+        say()
     if workloads:
         _print_network(summary)
+    of_chip = summary["hardware"]["assumptions"] if hardware is not None else []
+    print_assumptions([*(summary["assumptions"] if workloads else ()), *of_chip])  # all, since it is the place for them
 
 
 def _print_chip(chip: dict[str, Any]) -> None:
@@ -36,8 +41,6 @@ def _print_chip(chip: dict[str, Any]) -> None:
         print_table(header, rows, left=len(header))
         say()
     say(host_line(chip))
-    say()
-    print_assumptions(chip["assumptions"])
 
 
 def _print_network(summary: dict[str, Any]) -> None:
@@ -46,7 +49,6 @@ def _print_network(summary: dict[str, Any]) -> None:
         if unknown := ", ".join(summary["unknown_ops"]):
             say(f"The work of these cannot be known, so a run needs register_operator or --free-op: {unknown}")
         say()
-    print_assumptions(summary["assumptions"])
     rows = [
         (
             layer["name"],

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from stream_sim.cli import flags
-from stream_sim.cli.terminal import print_assumptions, print_files, print_table, say, warn
+from stream_sim.cli.assumptions import print_assumptions, unused_by
+from stream_sim.cli.terminal import print_files, print_table, say, warn
 from stream_sim.studies.llm import job
 from stream_sim.studies.llm.options import Request
 from stream_sim.studies.llm.results import RUNS, Generation
@@ -43,7 +44,7 @@ def llm(
         warn("Interrupted.")
         raise typer.Exit(130) from None
     _print(result)
-    print_assumptions(result.assumptions)
+    print_assumptions(result.assumptions, folder / job.FILES[0], unused_by(*(x[0] for x in result.results.values())))
     print_files("The results are in:", folder, (*job.FILES, *(f"{name}/" for name in RUNS)))
 
 
@@ -79,4 +80,3 @@ def _print(result: Generation) -> None:
     say()
     print_table(("phase", "bound by", "time", "bound", "gap", "energy"), rows, left=2)
     say(result.interpolation)
-    say()

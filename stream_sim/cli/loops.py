@@ -7,7 +7,8 @@ import typer
 
 from stream_sim.api import cost_layer
 from stream_sim.cli import flags
-from stream_sim.cli.terminal import print_assumptions, print_table, say
+from stream_sim.cli.assumptions import print_assumptions
+from stream_sim.cli.terminal import print_table, say
 from stream_sim.support.units import format_energy
 
 _OWN = (
@@ -28,7 +29,6 @@ def loops(
 ) -> None:
     """Show a layer's loop nest on a core, its accesses, and the reasons for its utilisation."""
     cost = cost_layer(workload, hardware, layer, **options)
-    print_assumptions(cost.assumptions)
     sizes = " ".join(f"{loop}={size}" for loop, size in cost.tile.items() if size > 1)
     which = "the whole layer" if cost.tile_count == 1 else f"the first of {cost.tile_count:,} tiles"
     say(f"{cost.layer} on core {cost.core} ({cost.core_type.name}), {which}: {sizes}")
@@ -43,6 +43,7 @@ def loops(
     print_table(("memory", "operand", "flow", "elements", "bits", "pJ"), rows, left=3)
     if cost.network_energy_pj:
         say(f"Multicast and reduction in the array take {cost.network_energy_pj:,.0f} pJ.")
+    print_assumptions(cost.assumptions, "the output of inspect", [] if options.get("from_offchip") else ["chip"])
     say()
     say("As a file for --nest:")
     for key, value in cost.nest.items():

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from stream_sim.cli import flags
+from stream_sim.cli.assumptions import print_assumptions, unused_by
 from stream_sim.cli.flags import valued
-from stream_sim.cli.terminal import print_assumptions, print_files, print_table, say, warn
+from stream_sim.cli.terminal import print_files, print_table, say, warn
 from stream_sim.studies.optimize import job
 from stream_sim.support.files import check_outputs, default_folder
 from stream_sim.support.interrupts import interrupt_guard
@@ -38,9 +39,9 @@ def optimize(
     best = report.scme
     if not report.is_graph_of_run:
         warn("Warning: a step that run always takes was undone, so it refuses the final mapping. See the assumptions.")
-    print_assumptions(report.assumptions)
     say(f"{best.workload.name} on {best.accelerator.name}: what each optimisation buys")
     _print_steps(report)
+    print_assumptions(report.assumptions, folder / OPTIMIZED[0], unused_by(best))
     print_files("The report, the final mapping and its result are in:", folder, OPTIMIZED)
 
 

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from stream_sim.cli import flags
+from stream_sim.cli.assumptions import print_assumptions, unused_by
 from stream_sim.cli.flags import valued
-from stream_sim.cli.terminal import print_assumptions, print_files, say, warn
+from stream_sim.cli.terminal import print_files, say, warn
 from stream_sim.studies.quantize import job
 from stream_sim.studies.quantize.options import DEFAULT_PERCENTILE
 from stream_sim.support.files import default_folder
@@ -42,10 +43,10 @@ def quantize(
 
     from stream_sim.report.text import fixed_point
 
-    print_assumptions(result["assumptions"])
     say(f"{result['workload']} on {result['hardware']}, in mode {mode}")
     for line in fixed_point.summary_lines(result):
         say(line)
+    print_assumptions(result["assumptions"], folder / "report.log", unused_by(result.hall_of_fame[0]))
     print_files("The results are in:", folder, result["files"])
     if result["bit_true"] and result["bit_true"]["differing"]:
         warn(f"The bit-true check failed, first at {result['bit_true']['differing'][0]}.")

@@ -1,5 +1,6 @@
 """stream-sim run"""
 
+import shlex
 import sys
 from contextlib import suppress
 from functools import cache
@@ -9,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from stream_sim.cli import flags
-from stream_sim.cli.terminal import print_assumptions, print_files, print_table, say, warn
+from stream_sim.cli.assumptions import print_assumptions, unused_in
+from stream_sim.cli.terminal import print_files, print_table, say, warn
 from stream_sim.pipeline import steps
 from stream_sim.pipeline.options import Options
 from stream_sim.support.files import check_outputs, default_folder
@@ -21,7 +23,8 @@ if TYPE_CHECKING:
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
 
 _MOST_ROWS = 12
-_FURTHER = {"throughput": "inferences/s", "power": "mW"}  # objectives that have a column only if they are asked for
+_ALWAYS = ("latency", "energy", "memory", "offchip")  # other figures have a column only if they are asked for
+_HEADINGS = {"throughput": "inferences/s", "power": "mW", "edp": "EDP (cycles x pJ)"}
 _OWN = (
     flags.option("max_latency", str | None, None, 'Such as "2 ms", or cycles.', "TIME"),
     flags.option("max_energy", str | None, None, 'Such as "1.5 mJ", or pJ.', "ENERGY"),
@@ -76,12 +79,14 @@ def run(
     say()
     for sentence in report["solutions"][0]["verdict"]["sentences"]:
         say(sentence)
+    print_assumptions(report["assumptions"], folder / "report.log", unused_in(report))
     print_files("Solution 0, and the whole front, are in:", folder, files_of_run(plots))
+    if len(front) > 1:
+        say(f"For another's files: {shlex.join(['stream-sim', 'export', str(folder)])} --solution N --out DIR")
 
 
 def _print_result(front: "list[StreamCostModelEvaluation]", options: Options) -> None:
     best = front[0]
-    print_assumptions(best.assumptions)
     plans = f"{best.search.evaluations:,} plans" if best.search.evaluations > 1 else "one plan"
     starts = ", and the baseline" * bool(options.baseline) + ", and those resumed" * bool(options.resume)
     found = f"the Pareto front of {plans}{starts}" if starts or best.search.evaluations > 1 else plans
@@ -157,10 +162,10 @@ def _print_bounds(scme: "StreamCostModelEvaluation") -> None:
 
 
 def _print_front(front: "list[StreamCostModelEvaluation]") -> None:
-    from stream_sim.search.objectives import FIGURES
+    from stream_sim.search.objectives import figure_of
 
     shown = sorted({round(n * (len(front) - 1) / (_MOST_ROWS - 1)) for n in range(_MOST_ROWS)})
-    further = [name for name in front[0].search.objectives if name in _FURTHER]
+    further = [name for name in front[0].search.objectives if name not in _ALWAYS]
     rows: list[tuple[str, ...]] = [
         (
             str(index),
@@ -172,7 +177,7 @@ def _print_front(front: "list[StreamCostModelEvaluation]") -> None:
             format_bits(scme.peak_memory_bits),
             format_bits(scme.offchip_read_bits + scme.offchip_write_bits),
             f"{(scme.schedule.tiles['core'] >= 0).sum():,}",
-            *(f"{FIGURES[name](scme):,.6g}" for name in further),
+            *(f"{figure_of(name, scme):,.6g}" for name in further),
         )
         for index, scme in ((index, front[index]) for index in shown)
     ]
@@ -193,6 +198,6 @@ def _print_front(front: "list[StreamCostModelEvaluation]") -> None:
             )
         )
     header = "solution", "cycles", "ms", "gap", "energy (pJ)", "gap", "peak memory", "off-chip", "tiles"
-    print_table((*header, *map(_FURTHER.__getitem__, further)), rows)
+    print_table((*header, *(_HEADINGS.get(name, name) for name in further)), rows)
     if len(shown) < len(front):
         say(f"({len(shown)} of {len(front)} solutions are shown.)")

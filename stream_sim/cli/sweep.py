@@ -6,10 +6,21 @@ from typing import Annotated, Any
 import typer
 
 from stream_sim.cli import flags
-from stream_sim.cli.terminal import print_assumptions, print_files, print_table, say, warn
+from stream_sim.cli.assumptions import print_assumptions
+from stream_sim.cli.terminal import print_files, print_table, say, warn
 from stream_sim.studies.sweep import job
+from stream_sim.support.units import format_bits
 
 _MOST_ROWS = 10
+_OF_OBJECTIVES = {  # the key in the ranking, and the heading
+    "latency": ("latency_ms", "ms"),
+    "energy": ("energy_pj", "energy (pJ)"),
+    "edp": ("edp_pj_ms", "EDP (pJ x ms)"),
+    "memory": ("peak_memory_bits", "peak memory"),
+    "offchip": ("offchip_bits", "off-chip"),
+    "throughput": ("throughput", "inferences/s"),
+    "power": ("power_mw", "power (mW)"),
+}
 
 
 def sweep(
@@ -26,13 +37,13 @@ def sweep(
     except KeyboardInterrupt:
         warn(f"Interrupted. The finished points are kept in {folder}: the same command runs the rest.")
         raise typer.Exit(130) from None
-    print_assumptions(result["assumptions"])
     counts, statuses = result["counts"], "".join(f", {n:,} {status}" for status, n in result["statuses"].items())
     title = f"{result['name']}: {counts['points']:,} points"
     if dry_run:
         say(f"{title}: {counts['to_run']:,} to run, {counts['stored']:,} stored{statuses}")
         for reason in result["reasons"][:_MOST_ROWS]:
             say(f"  - {reason}")
+        print_assumptions(result["assumptions"])
         return
     from stream_sim.studies.sweep.results import FILES
 
@@ -41,6 +52,7 @@ def sweep(
     for status in ("failed", "infeasible"):
         if row := next((row for row in result["rows"] if row["status"] == status), None):
             warn(f"Warning: {result['statuses'][status]:,} {status}, such as design {row['design']}: {row['reason']}")
+    print_assumptions(result["assumptions"], folder / "sweep.html")
     print_files("The results are in:", folder, FILES)
 
 
@@ -62,12 +74,16 @@ def _print_ranking(result: dict[str, Any]) -> None:
         figures = {"slack_ms": "least slack (ms)", "power_mw": "power (mW)"}
     elif objective in ("throughput", "power"):
         figures |= {"throughput": "inferences/s", "power_mw": "power (mW)"}
+    figures |= [_OF_OBJECTIVES[objective]] if objective in _OF_OBJECTIVES else []
     figures["area_mm2"] = "area (mm2)"
     rows = [
         (
             str(entry["design"]),
             *result["designs"][entry["design"]].values(),
-            *(f"{entry.get(key, 0):.4g}" for key in figures),
+            *(
+                format_bits(round(entry[key])) if key.endswith("bits") else f"{entry.get(key, 0):.4g}"
+                for key in figures
+            ),
         )
         for entry in result["ranking"][:_MOST_ROWS]
     ]

@@ -36,11 +36,3 @@ def print_files(heading: str, folder: Path, names: Iterable[str]) -> None:
     say(heading)
     for name in names:
         say(f"  {folder / name}")
-
-
-def print_assumptions(assumptions: Sequence[str]) -> None:
-    if assumptions:
-        say("Assumptions:")
-        for assumption in assumptions:
-            say(f"  - {assumption}")
-        say()

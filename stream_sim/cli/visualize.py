@@ -7,8 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from stream_sim.cli import flags
+from stream_sim.cli.assumptions import TOPICS, print_assumptions
 from stream_sim.cli.flags import valued
-from stream_sim.cli.terminal import print_assumptions, say
+from stream_sim.cli.terminal import say
 from stream_sim.formats.examples import TRANSFORMERS, bundled
 from stream_sim.support.errors import InputError
 from stream_sim.support.files import check_file
@@ -24,12 +25,12 @@ _SOURCES = typer.Argument(
 def visualize(
     sources: Annotated[list[str], _SOURCES],
     out: Annotated[Path | None, valued("FILE", "The page, or its folder.  [default: outputs/NAME-graph.html]")] = None,
-    solution: Annotated[int | None, valued("N", "Which of a result's solutions to draw.  [default: 0]")] = None,
+    solution: flags.Solution = None,
     hardware: Annotated[str | None, valued("HW", "Fold a workload as this chip does.")] = None,
     **options: Any,
 ) -> None:
     """Draw a network's graph as a page, before and after folding. A result's is coloured by core and by stack."""
-    from stream_sim.evaluation.saved import is_saved_result
+    from stream_sim.evaluation.saved import is_saved_result, solution_of
     from stream_sim.visualization.graph import visualize_graph
 
     given = options | ({} if hardware is None else {"hardware": hardware})
@@ -39,7 +40,7 @@ def visualize(
         for name in given:
             flag = flags.flag_of(name)
             raise InputError(f"{results[0]}: a result is drawn as it was run, so {flag} does not apply. Leave it out.")
-        page = visualize_graph(_solution(Path(results[0]), solution or 0))
+        page = visualize_graph(solution_of(results[0], solution or 0, "visualize"))
     elif Path(sources[0]).is_dir() and sources[0] not in (*bundled("workloads"), *TRANSFORMERS):
         raise InputError(f"{sources[0]}: this folder holds no hall_of_fame.pickle. Give one that run wrote.")
     elif solution is not None:
@@ -52,14 +53,5 @@ def visualize(
         path /= f"{name}-graph.html"
     check_file(path, "--out", is_graph_page)
     page.save(path)
-    print_assumptions(page.assumptions)
     say(f"Wrote {path}")
-
-
-def _solution(path: Path, index: int) -> Any:
-    from stream_sim.evaluation.saved import front_of
-
-    front = front_of(path, "visualize")
-    if not 0 <= index < len(front):
-        raise InputError(f"{path}: there is no solution {index}. It holds {len(front)}, and --solution counts from 0.")
-    return front[index]
+    print_assumptions(page.assumptions, path, TOPICS)

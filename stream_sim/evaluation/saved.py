@@ -5,6 +5,7 @@ import pickle
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from numbers import Integral
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,12 @@ from typing import Any
 from stream_sim.evaluation.hall_of_fame import HallOfFame
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.evaluation.storage import rebuild_scme
+from stream_sim.formats.mapping.writer import mapping_text
+from stream_sim.model.rules import Mapping
 from stream_sim.support.errors import InputError
-from stream_sim.support.files import atomic_path
+from stream_sim.support.files import atomic_path, check_file
 from stream_sim.support.process import processors
-from stream_sim.support.result_files import PICKLE
+from stream_sim.support.result_files import PICKLE, is_saved_mapping, sealed
 
 _PROTOCOL = 5
 
@@ -27,6 +30,24 @@ def save_scme(
     content = pickled(scme)
     with atomic_path(path) as scratch:
         scratch.write_bytes(content)
+
+
+def save_mapping(mapping: StreamCostModelEvaluation | Mapping, path: str | os.PathLike[str]) -> None:
+    """Saves a mapping, or that of an SCME, as a YAML file. It replaces no file that a user wrote or edited."""
+    if isinstance(mapping, StreamCostModelEvaluation):
+        text = mapping_text(mapping.mapping, figures_line(mapping))
+    elif isinstance(mapping, Mapping):
+        text = mapping_text(mapping)
+    else:
+        raise InputError(f"save_mapping takes one SCME or its mapping, and then the path. It got {mapping!r:.60}.")
+    check_file(path, "path", is_saved_mapping)
+    with atomic_path(path) as scratch:
+        scratch.write_text(sealed(text), encoding="utf-8")
+
+
+def figures_line(scme: StreamCostModelEvaluation) -> str:
+    """What the file of its mapping begins with."""
+    return f"{scme.latency} cycles, {scme.energy:.12g} pJ."
 
 
 def pickled(scme: StreamCostModelEvaluation | Sequence[StreamCostModelEvaluation]) -> bytes:
@@ -71,6 +92,19 @@ def front_of(source: Any, label: str) -> list[StreamCostModelEvaluation]:
     if not front or not _is_result(front):
         raise InputError(f"{label}: give an SCME, a hall of fame, the path of its pickle, or the folder of its run.")
     return front
+
+
+def solution_of(source: Any, solution: int, label: str) -> StreamCostModelEvaluation:
+    """One of the front that `front_of` gives."""
+    front = front_of(source, label)
+    return front[checked_solution(solution, len(front), source if isinstance(source, str | os.PathLike) else label)]
+
+
+def checked_solution(solution: Any, count: int, label: object) -> int:
+    if isinstance(solution, bool) or not isinstance(solution, Integral) or int(solution) not in range(count):
+        choice = f"a number from 0 to {count - 1}" if count > 1 else "0, the only one"
+        raise InputError(f"{label}: there is no solution {solution!r:.60}. Give {choice}.")
+    return int(solution)
 
 
 def _is_result(result: object) -> bool:

@@ -10,10 +10,9 @@ from typing import Any
 from stream_sim.checker import read_schedule
 from stream_sim.engine.schedule.timeline import Schedule
 from stream_sim.evaluation.evaluate import stream_of
-from stream_sim.evaluation.saved import front_of
-from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.evaluation.saved import is_saved_result, solution_of
 from stream_sim.support.errors import InputError
-from stream_sim.support.result_files import PICKLE
+from stream_sim.support.result_files import SCHEDULE
 
 
 def write_schedule(schedule: Schedule, path: Path) -> None:
@@ -41,14 +40,20 @@ def load_schedule(path: str | os.PathLike[str]) -> dict[str, Any]:
     return read_schedule(os.fspath(path), unpacked)
 
 
-def schedules_of(result: StreamCostModelEvaluation | str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
-    """All that there is to check: the schedule, and then the frames of the steady state if there are any."""
-    if isinstance(result, StreamCostModelEvaluation):
-        yield (result.played or result.schedule).as_dict()
-    else:
-        yield load_schedule(result)
-        if not Path(result, PICKLE).is_file():
-            return
-        result = front_of(result, "check")[0]
-    if stream := stream_of(result):
+def schedules_of(result: Any, solution: int | None = None) -> Iterator[dict[str, Any]]:
+    """All that there is to check: the schedule, and then the frames of the steady state if there are any.
+
+    The `schedule.json` in a run's folder is solution 0's. It is read, since it may have been changed.
+    """
+    is_path = isinstance(result, str | os.PathLike)
+    if is_path and not is_saved_result(result):
+        schedule = load_schedule(result)
+        if solution is not None:
+            raise InputError(f"{result}: this is one schedule, with no front. Leave the solution out, or give the run.")
+        yield schedule
+        return
+    scme = solution_of(result, 0 if solution is None else solution, "check")
+    is_written = is_path and not solution and any(Path(result, name).exists() for name in (SCHEDULE, "summary.json"))
+    yield load_schedule(result) if is_written else (scme.played or scme.schedule).as_dict()
+    if stream := stream_of(scme):
         yield stream.as_dict()

@@ -36,6 +36,7 @@ def _totals(report: Report) -> dict[str, Any]:
     solution = report["solutions"][0]
     return {
         **{key: report[key] for key in ("workload", "hardware", "batch", "complete")},
+        "solution": solution["index"],
         **{key: solution["figures"][key] for key in _TOTALS},
         "least_energy_pj": min(point["energy_pj"] for point in report["front"]),
         "lower_bound_cycles": report["lower_bound"]["latency_cycles"],

@@ -13,7 +13,7 @@ _DECORATION = re.compile(r"^fused |(_(bn_|mul_)?nchwc|_token_\d+|_quant|/\w+Fusi
 
 
 def compare(report: Report, measurements: Measurements) -> Measured:
-    known, us_per_cycle = _layers_by_name(report), 1e6 / report["clock_hz"]
+    known = _layers_by_name(report)
     if measurements.numbered:
         known = _as_numbered(known, report, measurements.file)
     matches = {name: known.get(name) or known.get(_DECORATION.sub("", name)) for name in measurements.times_us}
@@ -23,24 +23,38 @@ def compare(report: Report, measurements: Measurements) -> Measured:
             f'{measurements.file}: no name here, such as "{next(iter(matches))}", is a layer or a node of '
             f'{report["workload"]}, such as "{report["layers"][0]["name"]}". Use the names that `inspect` lists.'
         )
-    cycles = [row["overlapped_cycles"] for row in report["solutions"][0]["layers"]]
     rows: list[MeasuredLayer] = []
     for (layer, *others), names in groups:
         measured_us = sum(measurements.times_us[name] for name in names)
-        estimated_us = us_per_cycle * sum(cycles[index] for index in (layer, *others))
-        rows.append({"layer": layer, "with_layers": others, "names": names, **_pair(measured_us, estimated_us)})
-    errors = [abs(row["error"]) for row in rows if row["error"] is not None]
+        rows.append({"layer": layer, "with_layers": others, "names": names, **_pair(measured_us, 0)})
     covered = {layer for layers, _ in groups for layer in layers}
-    return {
+    matched: Measured = {
         "file": measurements.file,
         "layers": rows,
-        **_pair(sum(row["measured_us"] for row in rows), sum(row["estimated_us"] for row in rows)),
-        "mean_absolute_error": statistics.fmean(errors) if errors else None,
+        **_pair(0, 0),
+        "mean_absolute_error": None,
         "unmatched": [
             {"name": name, "measured_us": us} for name, us in measurements.times_us.items() if not matches[name]
         ],
-        "unmeasured": [layer for layer in range(len(cycles)) if layer not in covered],
+        "unmeasured": [layer for layer in range(len(report["layers"])) if layer not in covered],
         "notes": measurements.notes,
+    }
+    return with_estimates(report, matched)
+
+
+def with_estimates(report: Report, measured: Measured) -> Measured:
+    """Beside the times of the report's first solution."""
+    us_per_cycle, layers = 1e6 / report["clock_hz"], report["solutions"][0]["layers"]
+    rows: list[MeasuredLayer] = []
+    for row in measured["layers"]:
+        cycles = sum(layers[index]["overlapped_cycles"] for index in (row["layer"], *row["with_layers"]))
+        rows.append({**row, **_pair(row["measured_us"], us_per_cycle * cycles)})
+    errors = [abs(row["error"]) for row in rows if row["error"] is not None]
+    return {
+        **measured,
+        "layers": rows,
+        **_pair(sum(row["measured_us"] for row in rows), sum(row["estimated_us"] for row in rows)),
+        "mean_absolute_error": statistics.fmean(errors) if errors else None,
     }
 
 

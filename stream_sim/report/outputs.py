@@ -1,14 +1,15 @@
 """The folder that a run writes. The front is saved first, as the rest is larger and can be made again from it."""
 
 import json
+import re
 import shlex
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from stream_sim.evaluation.saved import save_scme
+from stream_sim.evaluation.saved import figures_line, save_scme
 from stream_sim.evaluation.schedule_file import write_schedule
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.formats.mapping.writer import mapping_text
@@ -19,7 +20,17 @@ from stream_sim.report.stored import report_texts
 from stream_sim.report.streams import networks_of, sustained_of
 from stream_sim.support.errors import InputError
 from stream_sim.support.files import atomic_files
-from stream_sim.support.result_files import PICKLE, REPORT, SCHEDULE, files_of_run, sealed
+from stream_sim.support.result_files import (
+    MAPPING,
+    PICKLE,
+    REPORT,
+    SCHEDULE,
+    files_of_run,
+    files_of_solution,
+    is_ours,
+    sealed,
+)
+from stream_sim.support.version import __version__
 
 FORMAT = 1
 AGAIN = "To get them again, give this file as --mapping, with another --out, to:\n"
@@ -42,12 +53,10 @@ class SavedFront:
         stale: Iterable[str] = (),
     ) -> None:
         self._folder, self._best = folder, front[0]
-        again = f" {AGAIN}{command}" if command else ""
-        header = f"{self._best.latency} cycles, {self._best.energy:.12g} pJ.{again}"
         writers: dict[str, Writer] = {
             PICKLE: partial(save_scme, front),
             "summary.json": text_writer(json.dumps(_summary(front), indent=1)),
-            "mapping.yaml": text_writer(sealed(mapping_text(self._best.mapping, header))),
+            MAPPING: _mapping_writer(self._best, command),
             **(further or {}),
         }
         with atomic_files(folder, stale=[*files_of_run(plots=True), *stale]) as scratch:
@@ -76,15 +85,49 @@ class SavedFront:
 
     def add_details(self, report: Callable[[], Report], plots: bool) -> None:
         """The rest of `files_of_run`."""
-        self.add({SCHEDULE: partial(write_schedule, self._best.played or self._best.schedule)})
-        texts = cache(lambda: report_texts(report()))
-        self.add({name: lambda path: path.write_text(texts()[path.name], encoding="utf-8") for name in REPORT})
-        if plots:
-            self.add(_pictures(self._best))
+        for writers in _details(self._best, cache(lambda: report_texts(report(), ".")), plots):
+            self.add(writers)
 
     def _identity_now(self) -> tuple[int, int]:
         status = (self._folder / PICKLE).stat()
         return status.st_ino, status.st_mtime_ns
+
+
+def write_solution(
+    folder: Path, scme: StreamCostModelEvaluation, command: str | None, texts: Mapping[str, str], plots: bool
+) -> None:
+    """`files_of_solution`: all of them, or none. `texts` are the report's."""
+    with atomic_files(folder, stale=files_of_solution(plots=True)) as scratch:
+        for writers in ({MAPPING: _mapping_writer(scme, command)}, *_details(scme, lambda: texts, plots)):
+            for name, write in writers.items():
+                write(scratch / name)
+
+
+def _mapping_writer(scme: StreamCostModelEvaluation, command: str | None) -> Writer:
+    again = f" {AGAIN}{command}" if command else ""
+    if scme.version != __version__:
+        again = f" They are of stream-sim {scme.version}, and {__version__} may give others.\n{command or ''}"
+    return text_writer(sealed(mapping_text(scme.mapping, figures_line(scme) + again)))
+
+
+def command_beside(result: Path, best: StreamCostModelEvaluation) -> str | None:
+    """The `run` that read a pickle's inputs, which only the heading of solution 0's mapping tells."""
+    file = result.with_name(MAPPING)
+    if not is_ours(file):
+        return None
+    heading = rf"# {re.escape(figures_line(best))} .*\n# (stream-sim run .*)\n"
+    found = re.match(heading, file.read_text(encoding="utf-8", errors="replace"))
+    return found[1] if found else None
+
+
+def _details(
+    scme: StreamCostModelEvaluation, texts: Callable[[], Mapping[str, str]], plots: bool
+) -> Iterator[dict[str, Writer]]:
+    """Groups of files, the most needed first."""
+    yield {SCHEDULE: partial(write_schedule, scme.played or scme.schedule)}
+    yield {name: lambda path: path.write_text(texts()[path.name], encoding="utf-8") for name in REPORT}
+    if plots:
+        yield _pictures(scme)
 
 
 def kept_note(folder: Path) -> str:

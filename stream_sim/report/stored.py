@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from stream_sim.evaluation.accounting.idleness import CAUSES
 from stream_sim.report.analysis import FORMAT
 from stream_sim.report.older import add_missing_keys
 from stream_sim.report.page import render_page
@@ -15,22 +16,19 @@ from stream_sim.report.page.content import content_of
 from stream_sim.report.records import Report, SolutionDetail
 from stream_sim.report.text import render_text
 from stream_sim.support.errors import InputError
-from stream_sim.support.files import write_texts
 
 _CURE = "Give the report.json that `run` wrote, or its hall_of_fame.pickle."
 
 
-def report_texts(report: Report, target_fps: float | None = None, groups: Sequence[str] = ()) -> dict[str, str]:
-    """By the name of the file."""
+def report_texts(
+    report: Report, result: str | None = None, target_fps: float | None = None, groups: Sequence[str] = ()
+) -> dict[str, str]:
+    """By the name of the file. `result` is where the front is saved: "." if beside them."""
     return {
         "report.json": json.dumps(report, separators=(",", ":"), allow_nan=False),
         "report.log": render_text(report, target_fps, groups),
-        "report.html": render_page(report),
+        "report.html": render_page(report, result=result, target_fps=target_fps, groups=groups),
     }
-
-
-def write_report(folder: Path, report: Report, target_fps: float | None, groups: Sequence[str]) -> None:
-    write_texts(folder, report_texts(report, target_fps, groups))
 
 
 def read_report(path: Path) -> Report:
@@ -50,7 +48,8 @@ def read_report(path: Path) -> Report:
         checked: Report = report
         render_text(checked)  # these two follow the indices, and read `fixed_point`
         content_of(checked)
-        if version == FORMAT and all(_is_consistent(checked, solution) for solution in checked["solutions"]):
+        is_sound = version == FORMAT and _has_its_mappings(checked)
+        if is_sound and all(_is_consistent(checked, solution) for solution in checked["solutions"]):
             return checked
         fault = ""
     except ValidationError as error:
@@ -100,6 +99,13 @@ def fixed_point_beside(result: Path, report: Report) -> dict[str, Any] | None:
         return None
 
 
+def _has_its_mappings(report: Report) -> bool:
+    if not (mappings := report["mappings"]):
+        return True
+    files, lines = mappings["solutions"], range(len(mappings["lines"]))
+    return len(files) == len(report["front"]) and all(line in lines for file in files for line in file)
+
+
 def _is_consistent(report: Report, solution: SolutionDetail) -> bool:
     """Whether its parts add up, and the indices that only the page follows lead somewhere."""
     path, latency, chip = solution["critical_path"], solution["figures"]["latency_cycles"], report["chip"]
@@ -111,8 +117,28 @@ def _is_consistent(report: Report, solution: SolutionDetail) -> bool:
         and all(core["busy_cycles"] + sum(core["idle_cycles"].values()) == span for core in solution["cores"])
         and _are_columns(path["segments"], layer=layers, lane=range(len(lanes)))
         and all(_are_columns(lane["bars"], layer=layers) for lane in lanes)
+        and all(x["nest"] in range(len(report["loop_nests"])) for row in solution["layers"] for x in row["partitions"])
         and all(_are_columns(memory["steps"]) for memory in solution["memory"])
+        and all(entry["layer"] in layers for entry in solution["timeline"]["legend"])
+        and _are_reasons_consistent(report, solution)
         and all(node in range(len(chip["nodes"])) for link in chip["links"] for node in link["nodes"])
+    )
+
+
+def _are_reasons_consistent(report: Report, solution: SolutionDetail) -> bool:
+    idle, moved, layers, cores = solution["idle"], solution["transfers"], len(report["layers"]), len(solution["cores"])
+    tensors, memories = range(len(solution["tensors"]["name"])), range(len(solution["memory_names"]))
+    tiles, transfers = range(-1, len(idle["tiles"]["end"])), range(-1, len(moved["bits"]))
+    gaps, lanes = {**idle["gaps"], **idle["cycles"]}, solution["timeline"]["lanes"]
+    return (
+        _are_columns(gaps, core=range(cores), layer=range(-1, layers), tile=tiles, transfer=transfers)
+        and {*idle["gaps"]["cause"], *idle["cycles"]} <= set(CAUSES)
+        and _are_columns(idle["tiles"], layer=range(layers), core=range(-1, cores))
+        and _are_columns(solution["tensors"])
+        and _are_columns(moved, tensor=tensors, source=memories)
+        and all(memory in memories for targets in moved["targets"] for memory in targets)
+        and all(transfer in transfers for lane in lanes for transfer in lane["bars"].get("transfer", ()))
+        and all(_are_columns(use["contents"], tensor=tensors) for use in solution["memory"] if use["contents"])
     )
 
 

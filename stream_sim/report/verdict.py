@@ -1,8 +1,7 @@
 """A few plain sentences on a solution, made from the rest of the report."""
 
-import math
-
 from stream_sim.evaluation.wording import format_time
+from stream_sim.report.advice import advice_on, aim_of, at_most, outlook, sustained
 from stream_sim.report.records import Detail, Figures, LatencyTerm, LowerBound, Report, Verdict
 from stream_sim.report.tables.activity import resource_labels
 from stream_sim.support.units import format_bits
@@ -37,7 +36,6 @@ _LIMITS_EASED = {  # the kinds of lower limit that fall when a part is relieved
 _NOTABLE = 0.15  # as a share of the latency, or of the traffic
 _ALL = 0.995  # as a share that rounds to 100%
 _FULL = 0.9  # as the share of the latency in which a resource is busy
-_NEAR, _FAR = 1.05, 2.0  # as gaps
 _LEAST_GAIN = 0.01
 _MOST_NAMED = 5
 
@@ -67,7 +65,7 @@ def verdict_of(report: Report, solution: Detail) -> Verdict:
 
     others = [f"{n:.0%} is {named(part)}" for part, n in shares.items() if part != bottleneck and n >= _NOTABLE]
     floor, headroom = floors[bottleneck], 1 - floors[bottleneck]["cycles"] / latency
-    ceiling = f"That alone can save at most {_at_most(headroom)}, because of {floor['resource']}."
+    ceiling = f"That alone can save at most {at_most(headroom)}, because of {floor['resource']}."
     largest = max(shares, key=shares.__getitem__)
     outweighed = (
         f"Relieving {PART_NAMES[largest]} would gain less, since {floors[largest]['resource']} "
@@ -76,8 +74,7 @@ def verdict_of(report: Report, solution: Detail) -> Verdict:
     full = _full(report, solution)
     more = f", and {len(full) - _MOST_NAMED} more" * (len(full) > _MOST_NAMED)
     subject = "The longest frame" if solution["networks"] else "This run"
-    sentences = [
-        *_deadlines(report, solution),
+    on_latency = [
         f"{subject} is bound by {named(bottleneck)}, {shares[bottleneck]:.0%} of the critical path.",
         *[f"Of that path, {' and '.join(others)}."] * bool(others),
         *[outweighed] * (largest != bottleneck),
@@ -86,10 +83,15 @@ def verdict_of(report: Report, solution: Detail) -> Verdict:
         _cure(report, solution, bottleneck),
         *[ceiling] * (headroom < min(shares[bottleneck], 0.5)),
         *_spills(solution["figures"]),
-        *_sustained(solution),
-        *_simulated(report, solution),
-        *caveats,
+        *sustained(report, solution),
     ]
+    aim = aim_of(report, solution)
+    if aim in ("latency", "edp"):
+        body = on_latency + advice_on(aim, report, solution)
+    else:
+        time = f"{latency:,} cycles ({solution['figures']['latency_ms']:.4g} ms)"
+        body = [*advice_on(aim, report, solution), f"Its latency of {time} is bound by {named(bottleneck)}."]
+    sentences = [*_deadlines(report, solution), *body, *_simulated(report, solution), *caveats]
     resource = path["resources"][bottleneck]
     return {"sentences": sentences, "bottleneck": bottleneck, "share": shares[bottleneck], "resource": resource}
 
@@ -104,22 +106,6 @@ def _deadlines(report: Report, solution: Detail) -> list[str]:
     fault = f"misses its deadline by {slack}" if tightest["slack_cycles"] < 0 else "falls ever further behind"
     verb = "rules" if tightest["bound_cycles"] > tightest["deadline_cycles"] else "does not rule"
     return [f"{name} {fault}. Its bound {verb} out a plan that is on time."]
-
-
-def _sustained(solution: Detail) -> list[str]:
-    steady, rate = solution["steady_state"], solution["figures"]["frames_per_second"]
-    if not steady["bottleneck"]:
-        return []
-    busiest = f"{steady['bottleneck']} {'are' if steady['bottleneck'].startswith('cores') else 'is'} busiest"
-    busiest += f", at {steady['bottleneck_share']:.0%}"
-    if solution["networks"]:
-        return [f"Over a hyperperiod, {busiest}."]
-    gap = steady["interval_cycles"] / max(steady["bound_cycles"], 1)
-    return [
-        f"In a stream it sustains {rate:,.6g} inferences a second: a result every "
-        f"{steady['interval_cycles']:,} cycles, {gap:.2f} times the bound set by {steady['bound_resource']}. "
-        f"Then {busiest}."
-    ]
 
 
 def _floor(bound: LowerBound, part: str) -> LatencyTerm:
@@ -145,13 +131,7 @@ def _gap(bound: LowerBound, figures: Figures) -> str:
         return f"{takes}."
     if gap == 1:
         return f"{takes}, which is the lower bound set by {bound['resource']}."
-    near = f", so no other plan can save more than {_at_most(1 - 1 / gap)}" * (gap <= _NEAR)
-    far = ", so a longer search or a freer mapping may find better" * (gap >= _FAR)
-    return f"{takes}, {gap:.2f} times the lower bound set by {bound['resource']}{near}{far}."
-
-
-def _at_most(share: float) -> str:
-    return f"{math.ceil(1000 * share) / 1000:.1%}"
+    return f"{takes}, {gap:.2f} times the lower bound set by {bound['resource']}{outlook(gap)}."
 
 
 def _spills(figures: Figures) -> list[str]:

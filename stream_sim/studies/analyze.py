@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from stream_sim.api import explore
 from stream_sim.support.errors import InputError, check_flag
-from stream_sim.support.files import check_outputs
+from stream_sim.support.files import atomic_files, check_outputs
 from stream_sim.support.interrupts import interrupt_guard
 from stream_sim.support.result_files import PICKLE, REPORT
 
@@ -26,6 +26,7 @@ def analyze(
     source: Any,
     hardware: Any = None,
     *,
+    solution: int | None = None,
     out: PathLike | None = None,
     idle_threshold_us: float | None = None,
     measured: PathLike | None = None,
@@ -37,20 +38,26 @@ def analyze(
     """The content of `report.json`. With `out`, it writes the report's three files into that folder.
 
     `source` is an SCME, a hall of fame, or the path of a pickle, a run's folder or a `report.json`. With `hardware`
-    it is a workload, and `options` are those of `explore`. `target_fps` and `groups` add tables to `report.log`.
+    it is a workload, and `options` are those of `explore`. Its front is saved in `out` too. `target_fps` and `groups`
+    add tables to `report.log`, and fill the page's fields. The report is of `solution`, which comes first in it.
     """
+    from stream_sim.evaluation.saved import checked_solution
     from stream_sim.report import analysis
-    from stream_sim.report.measured import compare
+    from stream_sim.report.measured import compare, with_estimates
     from stream_sim.report.measurements import read_measurements
-    from stream_sim.report.stored import fixed_point_beside, keep_findings, read_report, write_report
+    from stream_sim.report.stored import fixed_point_beside, keep_findings, read_report, report_texts
     from stream_sim.report.verdict import verdict_of
 
     groups = [groups] if isinstance(groups, str) else list(groups)
     check_flag("what_if", what_if)
     _check_options(out, idle_threshold_us, target_fps, groups)
+    if hardware is not None and solution is not None:
+        raise InputError("solution: it picks from a saved result. Leave it out, or analyze the folder of a run.")
+    if out is not None and hardware is not None:
+        check_outputs(Path(out), [PICKLE])
     if measured is not None:
         read_measurements(Path(measured), clock_hz=1.0)  # a fault in it should not wait for a search
-    threshold_us = analysis.IDLE_THRESHOLD_US if idle_threshold_us is None else float(idle_threshold_us)
+    threshold_us = None if idle_threshold_us is None else float(idle_threshold_us)
     effort = {"jobs": options.get("jobs"), "evaluations": options.get("evaluations") if hardware is None else None}
     if hardware is None and (unused := [name for name in options if not (what_if and name in ("jobs", "evaluations"))]):
         raise InputError(f"{unused[0]}: this option is for a search. Leave it out, or give a workload and hardware.")
@@ -64,9 +71,13 @@ def analyze(
             _refuse_for_report(source, what_if, idle_threshold_us)
             front: list[StreamCostModelEvaluation] = []
             report = read_report(source)
+            if solution is not None:
+                _put_first(report, checked_solution(solution, len(report["front"]), source), source)
         else:
             front = _front(source)
-            report = analysis.analyze(front, threshold_us)
+            label = source if isinstance(source, Path) else "analyze"
+            first = 0 if solution is None else checked_solution(solution, len(front), label)
+            report = analysis.analyze(front, threshold_us, first)
             if isinstance(source, Path):
                 report["fixed_point"] = fixed_point_beside(source, report)
         if measured is not None:  # before the what-if, which a file that matches no layer would waste
@@ -79,11 +90,43 @@ def analyze(
         if out is not None:
             is_of_a_run = isinstance(source, Path) and source.name == PICKLE
             keep_findings(report, Path(out), is_of_a_run and source.parent.resolve() == Path(out).resolve())
-        for solution in report["solutions"] if report["what_if"] and (what_if or out is not None) else ():
-            solution["verdict"] = verdict_of(report, solution)  # it quotes the what-if
+        if report["measured"] and measured is None:  # those that were kept may be beside another solution
+            report["measured"] = with_estimates(report, report["measured"])
+        for each in report["solutions"] if report["what_if"] and (what_if or out is not None) else ():
+            each["verdict"] = verdict_of(report, each)  # it quotes the what-if
         if out is not None:
-            write_report(Path(out), report, target_fps, groups)
+            # The page's commands need the front of a quick search, but it must not take the place of a run's.
+            is_saved = hardware is not None and not (Path(out) / "summary.json").exists()
+            texts = report_texts(report, "." if is_saved else saved_at(source, Path(out)), target_fps, groups)
+            _write(Path(out), texts, front if is_saved else [])
     return report
+
+
+def saved_at(source: object, out: Path) -> str | None:
+    if not isinstance(source, Path) or _is_report(source):
+        return None
+    result = (source.parent if source.name == PICKLE else source).resolve()
+    return "." if result == out.resolve() else str(result)
+
+
+def _write(folder: Path, texts: dict[str, str], front: "list[StreamCostModelEvaluation]") -> None:
+    from stream_sim.evaluation.saved import save_scme
+
+    with atomic_files(folder) as scratch:
+        for name, text in texts.items():
+            (scratch / name).write_text(text, encoding="utf-8")
+        if front:
+            save_scme(front, scratch / PICKLE)
+
+
+def _put_first(report: "Report", solution: int, source: Path) -> None:
+    held = sorted(each["index"] for each in report["solutions"])
+    if solution not in held:
+        raise InputError(
+            f"{source}: this report has the details of solution {', '.join(map(str, held))} only. "
+            f"For solution {solution}, give the run's pickle."
+        )
+    report["solutions"].sort(key=lambda each: (each["index"] != solution, each["index"]))
 
 
 def _refuse_for_report(source: Path, what_if: bool, idle_threshold_us: float | None) -> None:

@@ -10,7 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 PICKLE = "hall_of_fame.pickle"
-FRONT = (PICKLE, "summary.json", "mapping.yaml")
+MAPPING = "mapping.yaml"
+FRONT = (PICKLE, "summary.json", MAPPING)
 SCHEDULE = "schedule.json"
 REPORT = ("report.json", "report.log", "report.html")
 PICTURES = ("timeline.html", "timeline.png", "memory.png", "timeline.pftrace")
@@ -24,7 +25,11 @@ _SEALS = re.compile(rb"^# Written by stream-sim, .* Checksum ([0-9a-f]{8})\n", r
 
 
 def files_of_run(plots: bool) -> list[str]:
-    return [*FRONT, SCHEDULE, *REPORT, *(PICTURES if plots else ())]
+    return [PICKLE, "summary.json", *files_of_solution(plots)]
+
+
+def files_of_solution(plots: bool) -> list[str]:
+    return [MAPPING, SCHEDULE, *REPORT, *(PICTURES if plots else ())]
 
 
 def sealed(text: str) -> str:
@@ -94,7 +99,7 @@ def _sheet_beside(*witnesses: tuple[str, ...]) -> Mark:
 
 is_converted_chip = _yaml(rb"# Assumed when this was converted:\n")
 is_calibrated_chip = _yaml(rb"(?!)")  # always sealed
-is_measured_mapping = _yaml(rb"(?!)")  # likewise
+is_measured_mapping = is_saved_mapping = _yaml(rb"(?!)")  # likewise
 is_calibration_page = _page("<title>stream-sim calibration</title>")
 is_dataflow_result = _json("name", "dnn", "Deconv?")
 is_graph_page = _page('<div id="views" class="switch"')
@@ -113,7 +118,7 @@ _BY_NAME: dict[str, Mark] = {
     "timeline.html": _page('<body style="margin: 0; min-width: 900px; background: white">'),
     "timeline.pftrace": _begins(rb"\n.{1,5}P\x01h\x01b", b"start_cycle"),
     **dict.fromkeys(
-        ("timeline.png", "memory.png"), _sheet_beside(("summary.json",), ("timeline.html", "timeline.pftrace"))
+        ("timeline.png", "memory.png"), _sheet_beside(("summary.json", SCHEDULE), ("timeline.html", "timeline.pftrace"))
     ),
     "optimization_report.json": _begins(rb'\{\s*"software_context":', b'"software": "stream-sim"'),
     "quantization.json": _json("workload", "hardware", "mode", "widths", "is_indicative"),

@@ -39,7 +39,8 @@ def test_run_writes_a_checked_result_that_its_mapping_reproduces(cli):
     assert all(str(path) in out for path in OUT.iterdir())
     summary = json.loads((OUT / "summary.json").read_text("utf-8"))
     assert summary["evaluations"] == 100
-    assert all(assumption in out for assumption in summary["assumptions"])
+    hidden = [assumption for assumption in summary["assumptions"] if assumption not in out]
+    assert f"  {len(hidden)} more, " in out
     assert [s["latency_cycles"] for s in summary["solutions"]] == [
         s.latency for s in load_scme(OUT / "hall_of_fame.pickle")
     ]

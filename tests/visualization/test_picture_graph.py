@@ -170,7 +170,7 @@ def test_the_command_takes_workloads_and_results(tmp_path, monkeypatch, capsys):
 
     monkeypatch.chdir(tmp_path)
     save_scme([pair(), odd()], "run/hall_of_fame.pickle")
-    assert cli("run")[1].endswith("Wrote outputs/chain-line-graph.html\n")
+    assert cli("run")[1].startswith("Wrote outputs/chain-line-graph.html\n")
     assert "Latency 324 cycles" in Path("outputs/chain-line-graph.html").read_text(encoding="utf-8")
     assert cli("run/hall_of_fame.pickle", "--solution", "1", "--out", "o")[0] == 0
     assert [path.name for path in Path("o").iterdir()] == ["chain-_title_y_-graph.html"]

@@ -1,4 +1,4 @@
-"""What the user asked of solution 0: changes to the chip, measured times, a frame rate, and groups of layers."""
+"""What the user asked of a solution: changes to the chip, measured times, a frame rate, and groups of layers."""
 
 from collections.abc import Sequence
 
@@ -58,7 +58,7 @@ def _frame_rate(report: Report, target_fps: float) -> Lines:
         sentences.append(f"- {channel['name']}: {own:,.4g} GB/s of {present:,.4g} GB/s.{short}")
     if (reached := figures["frames_per_second"]) is not None:
         verb = "meets" if reached >= target_fps else "misses"
-        sentences.append(f"Solution 0 {verb} the target: it sustains {reached:,.6g} frames a second.")
+        sentences.append(f"Solution {solution['index']} {verb} the target: it sustains {reached:,.6g} frames a second.")
         rate = min(target_fps, reached)
         sentences.append(
             f"Its mean power at {rate:,.6g} frames a second is {format_power(power_mw_at(report, solution, rate))}."

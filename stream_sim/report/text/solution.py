@@ -16,7 +16,7 @@ def lines(report: Report, solution: SolutionDetail) -> Lines:
     gaps, count = solution["gaps"], solution["gaps_over_threshold"]
     longest = f": the longest {len(gaps)} of {count:,}" * (count > len(gaps))
     return [
-        *paragraph("Verdict", solution["verdict"]["sentences"] if solution["index"] else ()),
+        *paragraph("Verdict", solution["verdict"]["sentences"] if solution is not report["solutions"][0] else ()),
         *(table(deadlines_table(solution["networks"])) if solution["networks"] else ()),
         *_figures(solution["figures"], solution["steady_state"]),
         *table(peak_power_table(solution), ", at a scenario's rates or else flat out"),

@@ -26,6 +26,7 @@ METRICS: dict[str, Callable[[Row], float]] = {  # of one inference, and in secon
     "tokens_per_second": lambda row: 1 / row["tokens_per_second"],  # since less is better
     "energy_per_token": lambda row: row["energy_per_token_pj"],
 }
+_FURTHER = {"edp": "edp_pj_ms", "memory": "peak_memory_bits", "offchip": "offchip_bits"}  # keys in the ranking
 _SUSTAINED = ("throughput", "power_mw")
 _MOST_LEVELS = 2000
 
@@ -53,6 +54,7 @@ def ranked(rows: list[Row], workload_count: int, objective: str) -> list[dict[st
     return [
         {"design": n, "score": score / least if least else None, "latency_ms": ms, "energy_pj": pj, "area_mm2": area}
         | {key: _mean([row[key] for row in by_design[n]]) for key in generation_keys(by_design[n], all)}
+        | {key: mean(name, by_design[n]) for name, key in _FURTHER.items()}
         | _sustained(by_design[n])
         for score, area, pj, ms, n in sorted(entries)
     ]
@@ -69,8 +71,8 @@ def generation_keys(rows: list[Row], of: Callable[[Iterable[bool]], bool] = any)
     return [key for key in GENERATION_METRICS.values() if of(key in row for row in rows)]
 
 
-def effects(study: Study, rows: list[Row]) -> list[dict[str, Any]]:
-    """What each value multiplies latency, energy, area and a generation's figures by, against the first with a result.
+def effects(study: Study, rows: list[Row], objective: str) -> list[dict[str, Any]]:
+    """What each value multiplies the objective and the main figures by, against the first value with a result.
 
     It fits their logarithms as a sum of one term for the workload and one for each parameter. On a full grid that is
     the ratio of geometric means; with points missing or sampled, it is not misled by what else those points had.
@@ -87,6 +89,9 @@ def effects(study: Study, rows: list[Row]) -> list[dict[str, Any]]:
     keys = generation_keys(rows, all)
     figures = {name: METRICS[name] for name in ("latency", "energy", "area")}
     figures |= {name: itemgetter(key) for name, key in GENERATION_METRICS.items() if key in keys}
+    own_figure = itemgetter("throughput") if objective == "throughput" else METRICS[objective]
+    if objective not in figures and all(map(own_figure, rows)):  # 0 has no logarithm
+        figures[objective] = own_figure
     logs = np.log([[of(row) for of in figures.values()] for row in rows])
     normal = (chosen.T @ chosen).toarray()
     inverse = np.linalg.pinv(normal, 1e-10, hermitian=True)

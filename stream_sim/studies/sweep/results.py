@@ -48,10 +48,11 @@ def document_of(study: Study, driver: Driver) -> dict[str, Any]:
             | {column: row.get(column) for column in columns}
             | {"latency_ms_per_inference": row["latency_ms"] / row["batch"] if "batch" in row else None}
             | {"energy_pj_per_inference": row["energy_pj"] / row["batch"] if "batch" in row else None}
+            | {"offchip_bits_per_inference": row["offchip_bits"] / row["batch"] if "batch" in row else None}
             for row in rows
         ],
         "ranking": ranked(rows, len(study.networks.labels), objective),
-        "effects": effects(study, rows),
+        "effects": effects(study, rows, objective),
         "assumptions": assumptions_of(study) + _of_points(driver.notes, len(rows)),
     }
 

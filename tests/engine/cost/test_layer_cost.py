@@ -121,4 +121,6 @@ def test_the_command_prints_a_nest_that_it_reads_back(capsys, tmp_path):
     assert "cols unrolls C = 3, on 3 of its 32 lanes (9%)." in printed
     assert f"{2 * 112 * 112 * 49:,} steps" in printed
     (tmp_path / "nest.yaml").write_text(printed.split("--nest:\n")[1], encoding="utf-8")
-    assert output("--nest", str(tmp_path / "nest.yaml")).split("\n\n")[1:] == printed.split("\n\n")[1:]
+    again, first = output("--nest", str(tmp_path / "nest.yaml")).split("\n\n"), printed.split("\n\n")
+    del again[-2], first[-2]  # the assumptions, which say whose nest it is
+    assert again == first

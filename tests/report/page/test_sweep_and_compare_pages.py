@@ -37,6 +37,16 @@ def test_both_tables_of_a_sweep_give_one_inference(show):
         assert float(row["Energy per inference (nJ)"]) == pytest.approx(point["energy_pj"] / 1e3 / 4)
 
 
+def test_a_sweep_ranked_by_memory_shows_it(show):
+    search = {"evaluations": 1, "objectives": ["memory"]}
+    result = stream_sim.sweep(sweep_of(search=search, vary={"activation_bits": [16, 8]}), jobs=1)
+    page, peaks = show(result, kind="sweep"), [row["peak_memory_bits"] / 8192 for row in result["rows"]]
+    assert float(figure(page, "Peak memory").inner_text().split()[0]) == pytest.approx(min(peaks), rel=0.01)
+    for name, expected in (("designs", sorted(peaks)), ("points", peaks)):
+        assert [float(row["Peak memory (KiB)"]) for row in exported(page, name)] == pytest.approx(expected)
+    assert page.locator("svg", has_text="Peak memory").count() == 2
+
+
 def test_a_sweep_with_no_result_gives_the_reasons(show):
     page = show(stream_sim.sweep(sweep_of(area={"budget": "1 um2"}), jobs=1), kind="sweep")
     assert "No design has a complete result" in page.locator(".verdict").inner_text()

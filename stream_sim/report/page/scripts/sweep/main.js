@@ -5,6 +5,9 @@ const MOST_MARKS = 3000; // of points off the front
 const FIGURES = {
   latency: { title: "Latency per inference", kind: "seconds", of: (point) => point.latency_ms / 1e3 },
   energy: { title: "Energy per inference", kind: "pj", of: (point) => point.energy_pj },
+  edp: { title: "Energy × latency", kind: "pjSeconds", of: (point) => (point.energy_pj * point.latency_ms) / 1e3 },
+  memory: { title: "Peak memory", kind: "bytes", of: (point) => point.peak_memory_bits / 8 },
+  offchip: { title: "Off-chip traffic per inference", kind: "bytes", of: (point) => point.offchip_bits / 8 },
   area: { title: "Area (mm²)", unit: "mm²", of: (point) => point.area_mm2 },
   throughput: { title: "Inferences a second", unit: "a second", sign: -1, of: (point) => point.throughput },
   power: { title: "Mean power", kind: "watts", of: (point) => point.power_mw / 1e3 },
@@ -15,8 +18,14 @@ const FIGURES = {
 };
 const OF_GENERATIONS = ["time_to_first_token", "tokens_per_second", "energy_per_token"];
 
-/** The figures by which these points are compared, beside their area. */
+/** The figures by which these points are compared, beside their area. The objective is always among them. */
 function figuresOf(points) {
+  const usual = usualFigures(points);
+  if ([...usual, "area"].includes(sweep.objective)) return usual;
+  return usual === OF_GENERATIONS ? [...usual, sweep.objective] : [sweep.objective, ...usual];
+}
+
+function usualFigures(points) {
   const have = (key) => points.length && points.every((point) => isShown(point[key]));
   if (have("tokens_per_second")) return OF_GENERATIONS;
   if (have("slack_ms")) return ["power", "slack"];
@@ -79,7 +88,7 @@ function frontsCard() {
   const choice = switcher("Workload", choices, null, (chosen) => {
     const workload = sweep.workloads[choices.indexOf(chosen) - 1];
     const points = isShown(workload) ? pointsOf(workload) : sweep.ranking;
-    const names = figuresOf(points);
+    const names = figuresOf(points).slice(0, usualFigures(points).length);
     const pairs = [...names.map((name) => ["area", name]), names].slice(0, 3);
     fill(charts, points.length ? pairs.map((pair) => frontPlot(points, ...pair)) : html("p.note", "No result."));
   });
@@ -102,6 +111,7 @@ function perInference(rows) {
     ...row,
     latency_ms: row.latency_ms_per_inference,
     energy_pj: row.energy_pj_per_inference,
+    offchip_bits: row.offchip_bits_per_inference,
   }));
 }
 
@@ -135,7 +145,8 @@ function frontPlot(points, acrossName, upName) {
 function effectsCard() {
   if (!sweep.effects.length) return null;
   const rows = sweep.effects.flatMap(({ parameter, values }) => values.map((value) => ({ parameter, ...value })));
-  const names = [...(OF_GENERATIONS[0] in rows[0] ? OF_GENERATIONS : ["latency", "energy"]), "area"];
+  const usual = [...(OF_GENERATIONS[0] in rows[0] ? OF_GENERATIONS : ["latency", "energy"]), "area"];
+  const names = sweep.objective in rows[0] && !usual.includes(sweep.objective) ? [sweep.objective, ...usual] : usual;
   const full = largest(rows, (row) => Math.max(...names.map((name) => row[name])));
   const columns = [
     proseColumn("Parameter", (row) => row.parameter),
@@ -165,7 +176,11 @@ function figureColumns(rows) {
   ];
   const have = (key) => rows.some((row) => isShown(row[key]));
   const [latency, energy] = have("slack_ms") ? ["Longest latency", "Energy"] : ["Latency per inference", "Energy per inference"];
+  const { title, kind, of } = FIGURES[sweep.objective];
+  const objective = (row) => (isShown(row.latency_ms) ? of(row) : null);
+  const hasOwnColumn = ["edp", "memory", "offchip"].includes(sweep.objective);
   return [
+    ...(hasOwnColumn ? [quantityColumn(title, objective, kind, rows.map(objective).find(Boolean) ?? 1)] : []),
     ...(have("tokens_per_second") ? ofGenerations : []),
     quantityColumn(latency, seconds, "seconds", typical("latency_ms") / 1e3),
     quantityColumn(energy, (row) => row.energy_pj, "pj", typical("energy_pj")),
