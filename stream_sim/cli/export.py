@@ -17,11 +17,12 @@ def export(
     result: Annotated[Path, typer.Argument(metavar="RESULT", help="A run's folder, a sweep's point or a pickle.")],
     out: Annotated[Path, flags.valued("DIR", "A folder other than the run's.")],
     solution: flags.Solution = None,
+    width: Annotated[float | None, flags.valued("INCHES", "Of timeline.png and memory.png: 3.5 for a column.")] = None,
     **options: Any,
 ) -> None:
     """Write the mapping, schedule, report and pictures of any solution of a front."""
     index, plots = solution or 0, not options.get("no_plots")
-    report = exporting.export(result, out, solution=index, plots=plots)
+    report = exporting.export(result, out, solution=index, plots=plots, width_inches=width)
     say(f"{report['workload']} on {report['hardware']}: solution {index}, of a front of {len(report['front']):,}")
     for sentence in report["solutions"][0]["verdict"]["sentences"]:
         say(sentence)

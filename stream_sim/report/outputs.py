@@ -31,6 +31,7 @@ from stream_sim.support.result_files import (
     sealed,
 )
 from stream_sim.support.version import __version__
+from stream_sim.visualization.arguments import WIDTH_INCHES
 
 FORMAT = 1
 AGAIN = "To get them again, give this file as --mapping, with another --out, to:\n"
@@ -94,11 +95,16 @@ class SavedFront:
 
 
 def write_solution(
-    folder: Path, scme: StreamCostModelEvaluation, command: str | None, texts: Mapping[str, str], plots: bool
+    folder: Path,
+    scme: StreamCostModelEvaluation,
+    command: str | None,
+    texts: Mapping[str, str],
+    plots: bool,
+    width_inches: float,
 ) -> None:
     """`files_of_solution`: all of them, or none. `texts` are the report's."""
     with atomic_files(folder, stale=files_of_solution(plots=True)) as scratch:
-        for writers in ({MAPPING: _mapping_writer(scme, command)}, *_details(scme, lambda: texts, plots)):
+        for writers in ({MAPPING: _mapping_writer(scme, command)}, *_details(scme, lambda: texts, plots, width_inches)):
             for name, write in writers.items():
                 write(scratch / name)
 
@@ -121,13 +127,16 @@ def command_beside(result: Path, best: StreamCostModelEvaluation) -> str | None:
 
 
 def _details(
-    scme: StreamCostModelEvaluation, texts: Callable[[], Mapping[str, str]], plots: bool
+    scme: StreamCostModelEvaluation,
+    texts: Callable[[], Mapping[str, str]],
+    plots: bool,
+    width_inches: float = WIDTH_INCHES,
 ) -> Iterator[dict[str, Writer]]:
     """Groups of files, the most needed first."""
     yield {SCHEDULE: partial(write_schedule, scme.played or scme.schedule)}
     yield {name: lambda path: path.write_text(texts()[path.name], encoding="utf-8") for name in REPORT}
     if plots:
-        yield _pictures(scme)
+        yield _pictures(scme, width_inches)
 
 
 def kept_note(folder: Path) -> str:
@@ -138,15 +147,15 @@ def text_writer(text: str) -> Writer:
     return lambda path: path.write_text(text, encoding="utf-8")
 
 
-def _pictures(scme: StreamCostModelEvaluation) -> dict[str, Writer]:
+def _pictures(scme: StreamCostModelEvaluation, width_inches: float) -> dict[str, Writer]:
     from stream_sim.visualization.memory_usage import plot_memory_usage
     from stream_sim.visualization.perfetto import write_trace
     from stream_sim.visualization.schedule import plot_timeline_brokenaxes, visualize_timeline_plotly
 
     return {  # dependencies would crowd a whole network's timeline
         "timeline.html": lambda path: visualize_timeline_plotly(scme, draw_dependencies=False, fig_path=path),
-        "timeline.png": lambda path: plot_timeline_brokenaxes(scme, draw_dependencies=False, fig_path=path),
-        "memory.png": lambda path: plot_memory_usage(scme, fig_path=path),
+        "timeline.png": lambda path: plot_timeline_brokenaxes(scme, False, fig_path=path, width_inches=width_inches),
+        "memory.png": lambda path: plot_memory_usage(scme, fig_path=path, width_inches=width_inches),
         "timeline.pftrace": partial(write_trace, scme),
     }
 

@@ -13,22 +13,29 @@ if TYPE_CHECKING:
     from stream_sim.report.records import Report
 
 
-def export(result: Any, out: PathLike, *, solution: int = 0, plots: bool = True) -> "Report":
+def export(
+    result: Any, out: PathLike, *, solution: int = 0, plots: bool = True, width_inches: float | None = None
+) -> "Report":
     """Writes a solution's `mapping.yaml`, `schedule.json`, report and pictures into `out`, and returns that report.
 
-    `result` is an SCME, a hall of fame, or the path of a pickle or of a run's folder.
+    `result` is an SCME, a hall of fame, or the path of a pickle or of a run's folder. `width_inches` is that of
+    `timeline.png` and `memory.png`.
     """
     from stream_sim.evaluation.saved import checked_solution, front_of
     from stream_sim.report.outputs import command_beside, write_solution
     from stream_sim.report.stored import report_texts
+    from stream_sim.visualization.arguments import WIDTH_INCHES, check_width
 
     check_flag("plots", plots)
+    if width_inches is not None and not plots:
+        raise InputError("--width is that of the pictures, which --no-plots leaves out. Drop one of them.")
+    check_width(width_inches := WIDTH_INCHES if width_inches is None else width_inches)
     folder, file = _checked_folder(out, plots), _pickle(Path(result)) if isinstance(result, str | os.PathLike) else None
     front = front_of(file or result, "export")
     index = checked_solution(solution, len(front), result if file else "export")
     report = analyze(front, solution=index)
     command = command_beside(file, front[0]) if file else None
-    write_solution(folder, front[index], command, report_texts(report, saved_at(file, folder)), plots)
+    write_solution(folder, front[index], command, report_texts(report, saved_at(file, folder)), plots, width_inches)
     return report
 
 

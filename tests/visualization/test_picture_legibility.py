@@ -13,11 +13,14 @@ from matplotlib.colors import to_hex
 from matplotlib.image import imread
 from matplotlib.text import Text
 from picture_cases import chain, chip, crowd, pair
+from PIL import Image
 
 import stream_sim
+from stream_sim.cli import main
 from stream_sim.evaluation.accounting.events import Events
 from stream_sim.studies.quantize.picture import draw_candidates, draw_layers
 from stream_sim.support.errors import InputError
+from stream_sim.utils import save_scme
 from stream_sim.visualization.energy import plot_energy
 from stream_sim.visualization.graph import visualize_graph
 from stream_sim.visualization.layers import layer_keys, short_names
@@ -177,6 +180,21 @@ def test_sections_stay_legible_and_a_wrong_width_is_refused(view, tmp_path):
     with pytest.raises(InputError, match="an inch for each"):
         view(pair(), section_start_percent=(0, 20, 40, 60), percent_shown=(5,) * 4, width_inches=3.5)
     assert not list(tmp_path.iterdir())
+
+
+def test_export_takes_a_width(tmp_path):
+    def status(*flags):
+        with pytest.raises(SystemExit) as ended:
+            main(["export", str(tmp_path / "pair.pickle"), "--out", str(tmp_path / "out"), *flags])
+        return ended.value.code
+
+    save_scme([pair()], tmp_path / "pair.pickle")
+    assert status("--width", "0") == status("--width", "7", "--no-plots") == 2
+    assert not (tmp_path / "out").exists()
+    assert status("--width", "3.5") == 0
+    for name in ("timeline.png", "memory.png"):
+        with Image.open(tmp_path / "out" / name) as image:
+            assert image.width / image.info["dpi"][0] == pytest.approx(3.5, abs=0.01)
 
 
 @pytest.mark.parametrize("width_inches", [3.5, 7, 13])
