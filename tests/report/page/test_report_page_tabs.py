@@ -62,7 +62,9 @@ def test_the_overview_gives_the_figures(show):
 def test_the_threshold_chooses_the_gaps(show):
     page = show(pair_report())
     threshold = page.get_by_label("Longer than")
-    expect(threshold).to_have_value("500")
+    expect(threshold).to_have_value("0.002")  # 1% of 324 ns, rounded down
+    assert len(rows(page, "gaps")) == 5
+    threshold.fill("500")
     expect(table(page, "gaps")).to_contain_text("The longest is 324 ns")
     threshold.fill("0.1")
     assert [row[:3] for row in rows(page, "gaps")] == [
