@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from onnx import TensorProto
 
@@ -12,31 +12,12 @@ from stream_sim.formats.onnx.graph import Mismatch, Node, Value
 from stream_sim.formats.onnx.graph_inputs import dim_flag
 from stream_sim.formats.onnx.operators.host_work import total_operations
 from stream_sim.formats.onnx.rewrite.builder import Builder
+from stream_sim.formats.onnx.rewrite.walk import Choice, Cost, Walk
 from stream_sim.support.errors import InputError
-
-if TYPE_CHECKING:
-    from stream_sim.formats.onnx.rewrite.walk import Walk
 
 _BRANCHES = {True: "then_branch", False: "else_branch"}
 _COMPARISONS = ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Cast")
 _KEEP_TRUTH = ("Identity", "Not", "Cast", "Reshape", "Squeeze", "Unsqueeze")
-
-
-class Cost(NamedTuple):
-    """In order of weight. Work that cannot be known must not vanish with the branch that has it."""
-
-    can_run: bool = False
-    unknown_nodes: int = 0
-    operations: int = 0
-    output_elements: int = 0
-
-    def plus(self, other: "Cost") -> "Cost":
-        return Cost(self.can_run and other.can_run, *(a + b for a, b in zip(self[1:], other[1:], strict=True)))
-
-
-class Choice(NamedTuple):
-    condition: object
-    costs: dict[bool, Cost]  # by the truth of the condition
 
 
 class _Branch(NamedTuple):
@@ -55,7 +36,7 @@ def costliest(choices: Iterable[Choice], taken: Mapping[object, bool]) -> dict[o
     return dict(taken) | {key: own[True] > own[False] for key, own in totals.items() if own[True] != own[False]}
 
 
-def take_branch(walk: "Walk", b: Builder) -> list[Value]:
+def take_branch(walk: Walk, b: Builder) -> list[Value]:
     node, given = b.node, b.node.inputs.get(0)
     if not given or math.prod(given.shape) != 1 or given.items is not None:
         raise node.error("its condition is not one element")
@@ -81,7 +62,7 @@ def _condition(value: Value, makers: Mapping[Value, Node]) -> tuple[object, bool
     return (node.op, *operands), is_negated
 
 
-def _costlier(walk: "Walk", node: Node, condition: object, is_negated: bool) -> tuple[list[Node], list[Value]]:
+def _costlier(walk: Walk, node: Node, condition: object, is_negated: bool) -> tuple[list[Node], list[Value]]:
     branches: dict[bool, _Branch] = {}
     errors: dict[bool, Mismatch] = {}
     for side in _BRANCHES:
@@ -118,7 +99,7 @@ def _flag(node: Node, side: bool) -> str:
     return dim_flag(node.inputs[0].in_file or node.proto.input[0], int(side))
 
 
-def _try(walk: "Walk", node: Node, side: bool, condition: object, truth: bool) -> _Branch:
+def _try(walk: Walk, node: Node, side: bool, condition: object, truth: bool) -> _Branch:
     """Walks a branch once, and keeps apart what it assumes, since only one of the two is taken."""
     outer = walk.scope.notes, walk.choices, walk.within
     walk.scope.notes, walk.choices, walk.within = {}, [], walk.within | {condition: truth}

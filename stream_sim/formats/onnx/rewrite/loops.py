@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,10 +11,8 @@ from stream_sim.formats.onnx.rewrite.builder import Builder
 from stream_sim.formats.onnx.rewrite.counters import count_trips
 from stream_sim.formats.onnx.rewrite.recurrent import FULL_LENGTH, INITIAL_STATE
 from stream_sim.formats.onnx.rewrite.sequences import items_of, sequence
+from stream_sim.formats.onnx.rewrite.walk import Walk
 from stream_sim.model.workload.limits import MAX_NODES, MAX_STEPS
-
-if TYPE_CHECKING:
-    from stream_sim.formats.onnx.rewrite.walk import Walk
 
 _ENDLESS = 2**63 - 1
 _FEWER = "Use a shorter sequence or fewer trips (--dim, --input-shape)."
@@ -24,7 +21,7 @@ _FEWER = "Use a shorter sequence or fewer trips (--dim, --input-shape)."
 class _Trips:
     """Writes a body out, trip by trip. `count` is None if only the trips themselves will tell."""
 
-    def __init__(self, walk: "Walk", b: Builder, count: int | None) -> None:
+    def __init__(self, walk: Walk, b: Builder, count: int | None) -> None:
         self._walk, self._b, self._count, self.done = walk, b, count, 0
         self._check(count or 1, 0)
 
@@ -61,7 +58,7 @@ def _inputs(node: Node, first: int) -> list[Value]:
     return [node.inputs[position] for position in positions]
 
 
-def _initial(walk: "Walk", b: Builder, given: list[Value], first: int) -> list[Value]:
+def _initial(walk: Walk, b: Builder, given: list[Value], first: int) -> list[Value]:
     """The state, which the body takes from its input `first` on. Were it constant, so would the first trip be.
 
     Counters stay constants, and so do the weights that tf2onnx hands from trip to trip.
@@ -86,7 +83,7 @@ def _number(node: Node, value: Value) -> int | None:
     return int(value.data.item()) if value.is_constant and value.data is not None else None
 
 
-def _most_trips(walk: "Walk", node: Node) -> int:
+def _most_trips(walk: Walk, node: Node) -> int:
     if 1 in node.inputs and _number(node, node.inputs[1]) == 0:
         return 0
     most = _number(node, node.inputs[0]) if 0 in node.inputs else _ENDLESS
@@ -95,7 +92,7 @@ def _most_trips(walk: "Walk", node: Node) -> int:
     return max(most, 0)
 
 
-def _loop(walk: "Walk", b: Builder) -> list[Value]:
+def _loop(walk: Walk, b: Builder) -> list[Value]:
     node, name = b.node, trips_name(b.node.proto)
     most, given = _most_trips(walk, node), _inputs(node, 2)
     counted = count_trips(walk.subgraph(node, "body"), given, walk.captured(node), most)
@@ -156,7 +153,7 @@ def _taken(b: Builder, value: Value, axis: int, position: int) -> Value:
     return b.reshape(b.slice(value, axis, position, position + 1), *value.shape[:axis], *value.shape[axis + 1 :])
 
 
-def _scan(walk: "Walk", b: Builder) -> list[Value]:
+def _scan(walk: Walk, b: Builder) -> list[Value]:
     node, is_batched = b.node, b.node.opset < 9  # at first, all had a leading batch, and lengths came before them
     inputs, count = _inputs(node, is_batched), node.typed("num_scan_inputs", int, 0)
     if not 0 < count <= len(inputs) or any(value.items is not None for value in inputs):
@@ -195,7 +192,7 @@ def _scan(walk: "Walk", b: Builder) -> list[Value]:
     return [_stacked(b, column, 0) for column in zip(*each, strict=True)]
 
 
-def _map(walk: "Walk", b: Builder) -> list[Value]:
+def _map(walk: Walk, b: Builder) -> list[Value]:
     inputs, length, outputs = _inputs(b.node, 0), len(items_of(b, 0)), max(b.node.outputs) + 1
     if any(value.items is not None and len(value.items) != length for value in inputs):
         raise b.node.mismatch("its sequences differ in length")

@@ -9,14 +9,16 @@ from stream_sim.formats.onnx.decided import Decided, inner_names, is_among, with
 from stream_sim.formats.onnx.graph import Graph, Node, build_graph, domain_name
 from stream_sim.formats.onnx.graph_inputs import no_such_dim, open_dims, settle_inputs
 from stream_sim.formats.onnx.importing import record
-from stream_sim.formats.onnx.rewrite import widths
-from stream_sim.formats.onnx.rewrite.branches import costliest
+from stream_sim.formats.onnx.rewrite import loops, widths
+from stream_sim.formats.onnx.rewrite.branches import costliest, take_branch
 from stream_sim.formats.onnx.rewrite.builder import Scope
 from stream_sim.formats.onnx.rewrite.routing import route_experts
-from stream_sim.formats.onnx.rewrite.walk import Walk
+from stream_sim.formats.onnx.rewrite.walk import Control, Walk
 from stream_sim.model.workload.imported import ImportedGraph
 from stream_sim.model.workload.views import Shape
 from stream_sim.support.errors import listing
+
+_CONTROL: Control = {"If": take_branch, **loops.RULES}
 
 
 class Simplified(NamedTuple):
@@ -51,7 +53,7 @@ def simplify(
         sizes = settle_inputs(graph, proto, of_inputs, input_shapes, assumptions)
         values = (value for node in graph.nodes for value in (*node.inputs.values(), *node.outputs.values()))
         scope = Scope(graph.sources, {node.name for node in graph.nodes + graph.dead} | {v.name for v in values})
-        stated, walk = widths.take_stated(graph, scope), Walk(graph, proto, sizes, scope, decided)
+        stated, walk = widths.take_stated(graph, scope), Walk(graph, proto, sizes, scope, _CONTROL, decided)
         return _Walked(walk, graph, walk.run(), stated, sizes, assumptions)
 
     found, decided = with_named_sizes(walked, inner, of_inputs, {})

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from typing import NamedTuple
 
 import onnx
 
@@ -11,13 +12,30 @@ from stream_sim.formats.onnx.decided import Decided, NamedAxis, element_names, o
 from stream_sim.formats.onnx.graph import Graph, Node, Value, build_graph, captured_names, node_reads
 from stream_sim.formats.onnx.operators import OPERATORS
 from stream_sim.formats.onnx.operators.rule import TensorType
-from stream_sim.formats.onnx.rewrite import bounds, branches, loops, sequences
+from stream_sim.formats.onnx.rewrite import bounds, sequences
 from stream_sim.formats.onnx.rewrite.builder import Builder, Scope
 from stream_sim.formats.onnx.rewrite.expansion import REWRITES, Refused, expand
 from stream_sim.formats.onnx.shapes import Shapes, has_schema
 from stream_sim.support.errors import InputError
 
-_CONTROL: dict[str, Callable[["Walk", Builder], list[Value]]] = {"If": branches.take_branch, **loops.RULES}
+Control = Mapping[str, Callable[["Walk", Builder], list[Value]]]  # by operator: what writes out its subgraphs
+
+
+class Cost(NamedTuple):
+    """In order of weight. Work that cannot be known must not vanish with the branch that has it."""
+
+    can_run: bool = False
+    unknown_nodes: int = 0
+    operations: int = 0
+    output_elements: int = 0
+
+    def plus(self, other: "Cost") -> "Cost":
+        return Cost(self.can_run and other.can_run, *(a + b for a, b in zip(self[1:], other[1:], strict=True)))
+
+
+class Choice(NamedTuple):
+    condition: object
+    costs: dict[bool, Cost]  # by the truth of the condition
 
 
 class Walk:
@@ -29,12 +47,13 @@ class Walk:
         proto: onnx.GraphProto,
         sizes: Mapping[str, int] | None,
         scope: Scope,
+        control: Control,
         decided: Decided | None = None,
     ) -> None:
-        self._graph, self._proto, self._sizes = graph, proto, sizes
+        self._graph, self._proto, self._sizes, self._control = graph, proto, sizes, control
         self.scope, self.decided = scope, decided or Decided()
         self.makers: dict[Value, Node] = {}
-        self.choices: list[branches.Choice] = []
+        self.choices: list[Choice] = []
         self.within: dict[object, bool] = {}  # the conditions of the Ifs around the current node
         self.repeats = 1  # the trips of the loops around it
         self._site: tuple[object, ...] = ()  # its subgraph in the file, whatever the trip
@@ -192,7 +211,7 @@ class Walk:
 
     def _visit(self, node: Node, shapes: Shapes) -> list[Node]:
         lists = [value for value in node.inputs.values() if value.items is not None]
-        if node.op in _CONTROL or node.op in sequences.RULES or (lists and node.op == "Identity"):
+        if node.op in self._control or node.op in sequences.RULES or (lists and node.op == "Identity"):
             return self._write_out(node)
         if lists:
             raise node.error(f'it reads the sequence "{lists[0].name}"', "Export the model with a tensor there.")
@@ -220,8 +239,8 @@ class Walk:
         b = Builder(node, self.scope)
         self.scope.count(node)
         try:
-            if node.op in _CONTROL:
-                results = _CONTROL[node.op](self, b)
+            if node.op in self._control:
+                results = self._control[node.op](self, b)
             else:
                 results = [sequences.RULES[node.op](b)] if node.op in sequences.RULES else [*node.inputs.values()][:1]
         except sequences.NotKnown as unknown:

@@ -58,7 +58,7 @@ def rewritten(original, feeds):
     """The graph after the walk, with the free nodes still in it, as a model."""
     graph = build_graph(original.graph, {entry.domain: entry.version for entry in original.opset_import}, {})
     settle_inputs(graph, original.graph, {}, {}, [])
-    Walk(graph, original.graph, {}, Scope(graph.sources, set())).run()
+    Walk(graph, original.graph, {}, Scope(graph.sources, set()), {}).run()
     nodes = []
     for part in graph.nodes:
         inputs = [part.inputs[i].name if i in part.inputs else "" for i in range(max(part.inputs) + 1)]
