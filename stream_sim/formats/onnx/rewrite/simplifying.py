@@ -18,7 +18,7 @@ from stream_sim.model.workload.imported import ImportedGraph
 from stream_sim.model.workload.views import Shape
 from stream_sim.support.errors import listing
 
-_CONTROL: Control = {"If": take_branch, **loops.RULES}
+CONTROL: Control = {"If": take_branch, **loops.RULES}
 
 
 class Simplified(NamedTuple):
@@ -53,7 +53,7 @@ def simplify(
         sizes = settle_inputs(graph, proto, of_inputs, input_shapes, assumptions)
         values = (value for node in graph.nodes for value in (*node.inputs.values(), *node.outputs.values()))
         scope = Scope(graph.sources, {node.name for node in graph.nodes + graph.dead} | {v.name for v in values})
-        stated, walk = widths.take_stated(graph, scope), Walk(graph, proto, sizes, scope, _CONTROL, decided)
+        stated, walk = widths.take_stated(graph, scope), Walk(graph, proto, sizes, scope, CONTROL, decided)
         return _Walked(walk, graph, walk.run(), stated, sizes, assumptions)
 
     found, decided = with_named_sizes(walked, inner, of_inputs, {})

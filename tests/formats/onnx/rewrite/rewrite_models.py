@@ -9,6 +9,7 @@ from onnx import helper, numpy_helper
 from stream_sim.formats.onnx.graph import build_graph
 from stream_sim.formats.onnx.graph_inputs import settle_inputs
 from stream_sim.formats.onnx.rewrite.builder import OPSET, Scope
+from stream_sim.formats.onnx.rewrite.simplifying import CONTROL
 from stream_sim.formats.onnx.rewrite.walk import Walk
 from stream_sim.formats.workload import read_workload
 
@@ -58,7 +59,7 @@ def rewritten(original, feeds):
     """The graph after the walk, with the free nodes still in it, as a model."""
     graph = build_graph(original.graph, {entry.domain: entry.version for entry in original.opset_import}, {})
     settle_inputs(graph, original.graph, {}, {}, [])
-    Walk(graph, original.graph, {}, Scope(graph.sources, set()), {}).run()
+    Walk(graph, original.graph, {}, Scope(graph.sources, set()), CONTROL).run()
     nodes = []
     for part in graph.nodes:
         inputs = [part.inputs[i].name if i in part.inputs else "" for i in range(max(part.inputs) + 1)]
