@@ -4,7 +4,7 @@ BENCHMARKS ?= evaluation_speed mapper_speed time_to_match processes scaling larg
 	demo_time writing_outputs cycle_accuracy limits rivals more_hardware line_buffers gaps dataflow_search fixed_point sweeps \
 	many_cores silicon default_plan tight_memories hard_cases large_schedule llm llm_references in_memory sparse_cycles
 
-.PHONY: demo test kernels test-quick test-lowest lint benchmarks
+.PHONY: demo test test-all kernels test-quick test-lowest lint benchmarks
 
 demo: .venv/.installed
 	$(BIN)/stream-sim run resnet18 --hardware quad_core --evaluations 3000
@@ -12,6 +12,10 @@ demo: .venv/.installed
 test: .venv/.installed-dev
 	$(MAKE) --no-print-directory -j 2 lint kernels
 	$(BIN)/pytest -n 2 --dist worksteal
+
+# With every case of the tests that `make test` samples.
+test-all:
+	STREAM_SIM_ALL_CASES=1 $(MAKE) --no-print-directory test
 
 # Compiled once, rather than by each of pytest's workers.
 kernels: .venv/.installed

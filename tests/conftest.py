@@ -8,7 +8,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
-QUICK_CASES = 3
+QUICK_CASES, MANY_SEEDS = 3, 20
+ALL_CASES = bool(os.environ.get("STREAM_SIM_ALL_CASES"))
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -16,9 +17,22 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def _sampled(items):
+    """Every n-th case of a test that is marked so, and every third of one that has many seeds."""
+    sizes, numbers = Counter(item.nodeid.partition("[")[0] for item in items), Counter()
+    for item in items:
+        test, marker = item.nodeid.partition("[")[0], item.get_closest_marker("sampled")
+        has_seeds = sizes[test] >= MANY_SEEDS and "seed" in item.callspec.params
+        if numbers[test] % (marker.args[0] if marker else 3 if has_seeds else 1) == 0:
+            yield item
+        numbers[test] += 1
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """The quick suite has the first cases of each test that is not slow and needs nothing from outside."""
+    if not ALL_CASES:
+        items[:] = _sampled(items)
     cases = Counter()
     for item in items:
         cases[test := item.nodeid.partition("[")[0]] += 1

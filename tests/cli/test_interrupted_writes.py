@@ -82,6 +82,7 @@ JOBS = {
 
 @pytest.mark.parametrize("fault", FAULTS, ids=["interrupt", "full disk"])
 @pytest.mark.parametrize("job", JOBS)
+@pytest.mark.sampled(3)
 def test_a_folder_is_never_a_mix_of_two_results(job, fault, tmp_path, monkeypatch):
     folder = tmp_path / "out"
     JOBS[job](folder, "2 GHz")

@@ -158,6 +158,7 @@ def test_a_layer_has_one_colour_in_all_pictures(open_page):
 
 
 @pytest.mark.parametrize("name", [*RUNS, "exported"])
+@pytest.mark.sampled(2)
 def test_timelines_and_memories_are_legible_in_a_column_and_on_a_page(name):
     scme = exported() if name == "exported" else searched(name)
     for width_inches in (3.5, 7):

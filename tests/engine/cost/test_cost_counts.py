@@ -76,8 +76,10 @@ def test_accesses_and_energy_are_those_of_the_walk(seed):
 
 
 @pytest.mark.slow
-def test_a_nest_is_refused_when_a_memory_is_one_bit_too_small():
-    for seed in SEEDS:
+@pytest.mark.parametrize("third", range(3))
+@pytest.mark.sampled(3)
+def test_a_nest_is_refused_when_a_memory_is_one_bit_too_small(third):
+    for seed in SEEDS[third::3]:
         model, hardware, nest, walk = case(seed)
         if room := walk.room():
             name = random.Random(seed).choice(sorted(room))

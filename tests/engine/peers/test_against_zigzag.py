@@ -176,6 +176,7 @@ def gain(cases):
 
 @pytest.mark.parametrize("goal", FIGURE_OF_GOAL)
 @pytest.mark.slow
+@pytest.mark.sampled(2)
 def test_our_mapper_is_at_least_as_good(cases, gain, goal):
     gains = {name: gain(name, goal) for name in cases}
     assert {name: ratio for name, ratio in gains.items() if ratio < 1} == {}

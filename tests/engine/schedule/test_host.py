@@ -139,6 +139,7 @@ SMALL = {
 @pytest.mark.parametrize("workload", SMALL)
 @pytest.mark.parametrize("name", [name for name in bundled("hardware") if len(set(read_hardware(name).cores)) > 1])
 @pytest.mark.slow
+@pytest.mark.sampled(7)
 def test_taking_a_kind_of_core_away_gains_nothing_by_way_of_the_host(name, workload):
     accelerator, options = read_hardware(name), SMALL[workload] | {"objectives": "latency", "jobs": 1}
     whole = stream_sim.explore(workload, accelerator, evaluations=60, **options)[0]

@@ -73,6 +73,7 @@ def test_a_written_mapping_reproduces_its_schedule(tmp_path_factory, seed):
 
 @pytest.mark.parametrize(("switch", "count"), [("NUMBA_DISABLE_JIT", 12), ("NUMBA_BOUNDSCHECK", 200)])
 @pytest.mark.slow
+@pytest.mark.sampled(2)
 def test_compiled_equals_interpreted_and_stays_in_bounds(switch, count):
     script = Path(__file__).with_name("random_schedules.py")
     environment = os.environ | {switch: "1", "PYTHONPATH": os.pathsep.join(map(str, script.parents[2:4]))}

@@ -21,6 +21,7 @@ def test_case_falls_in_its_ranges(name):
 
 
 @pytest.mark.parametrize("name", ["resnet50_ts", "light_squeezenet", "light_vgg19"])
+@pytest.mark.sampled(3)
 def test_real_model_runs_all_its_macs(shared, name):
     facts = json.loads((shared / "models" / f"{name}.json").read_text("utf-8"))
     best = stream_sim.explore(shared / "models" / f"{name}.onnx", "quad_core", dims=facts["dims"], evaluations=100)[0]
@@ -33,6 +34,7 @@ def test_real_model_runs_all_its_macs(shared, name):
 @pytest.mark.parametrize("hardware", ["single_core", "quad_core", "mesh_4x4"])
 @pytest.mark.parametrize("workload", ["resnet18", "mobilenetv2", "fsrcnn"])
 @pytest.mark.slow
+@pytest.mark.sampled(4)
 def test_bundled_examples_run(workload, hardware):
     best = stream_sim.explore(workload, hardware, evaluations=20)[0]
     assert best.is_complete

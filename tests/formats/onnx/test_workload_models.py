@@ -38,8 +38,10 @@ def test_real_exports_have_exact_macs(shared):
                 assert list(layers[name].output.shape) == node["output_shape"], (workload.name, name)
 
 
-def test_real_exports_run_and_keep_the_rules(shared):
-    for workload, _ in exports(shared):
+@pytest.mark.parametrize("third", range(3))
+@pytest.mark.sampled(3)
+def test_real_exports_run_and_keep_the_rules(shared, third):
+    for workload, _ in list(exports(shared))[third::3]:
         check_runs(workload)
 
 

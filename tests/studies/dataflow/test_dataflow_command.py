@@ -127,9 +127,11 @@ def asv_lines(run):
     )
 
 
-def test_sizes_chain_as_the_peers_and_no_run_is_slower(command, shared):
+@pytest.mark.parametrize("third", range(3))
+@pytest.mark.sampled(3)
+def test_sizes_chain_as_the_peers_and_no_run_is_slower(command, shared, third):
     runs = json.loads((shared / "peers/asv/results.json").read_text("utf-8"))["runs"]
-    for run in (run for run in runs if run["python"] == "2.7" and "layers" in run):
+    for run in [run for run in runs if run["python"] == "2.7" and "layers" in run][third::3]:
         if run["method"] == "Constrained" and (run["network"] != "flowNetC" and run["mode"] != "plain"):
             continue
         report = command(asv_lines(run), run["flags"])

@@ -116,6 +116,7 @@ def test_each_method_reports_what_a_walk_of_its_tiles_finds(seed):
     ],
 )
 @pytest.mark.slow
+@pytest.mark.sampled(4)
 def test_the_methods_keep_their_order_over_a_network(network, options):
     def cycles(method, **more):
         return stream_sim.dataflow(network, search_method=method, **options | more)["overall_result"]["total_cycle"]

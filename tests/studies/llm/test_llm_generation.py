@@ -22,6 +22,7 @@ def whole_pass(config, rows, past):
 
 
 @pytest.mark.parametrize("name", ["llama", "gemma3_text", "qwen3_moe"])
+@pytest.mark.sampled(3)
 def test_interpolated_totals_are_those_of_simulating_every_step(name):
     """The window of 16 fills on the way."""
     config = CONFIGS[name] | {"hidden_size": 96, "intermediate_size": 256}

@@ -31,6 +31,7 @@ def assert_only_finished_sums_reach_the_sram(cost):
 @pytest.mark.parametrize("chip", CHIPS)
 @pytest.mark.parametrize("workload", ["resnet18", "mobilenetv2"])
 @pytest.mark.slow
+@pytest.mark.sampled(3)
 def test_networks_run_and_pass_the_checker(workload, chip):
     best = stream_sim.explore(workload, chip, evaluations=20)[0]
     assert best.is_complete
