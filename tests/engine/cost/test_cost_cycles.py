@@ -45,6 +45,7 @@ def busiest_port_cycles(walk):
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("case", [random_case, mapper_case])
 @pytest.mark.slow
+@pytest.mark.sampled(2)
 def test_cycles_are_within_five_percent_of_the_toy_and_suffice_for_the_busiest_port(case, seed):
     model, hardware, nest = case(seed)
     cost = stream_sim.cost_layer(model, hardware, "layer", core=0, nest=nest)

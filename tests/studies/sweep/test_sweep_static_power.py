@@ -25,7 +25,7 @@ AREA = {"pe": "1024 um2", "sram_bit": "1 um2"}  # so 64 PEs take as much as 8 Ki
     ],
 )
 @pytest.mark.slow
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(4)
 def test_static_power_follows_area_unless_it_is_varied(tmp_path, vary, core, expected_mw):
     hardware = chip(size="8 KiB", core={"static_power": "10 mW"} | core, static_power="4 mW")
     keys = {"workloads": [{"workload": LAYER}], "hardware": hardware, "vary": vary, "area": AREA}
