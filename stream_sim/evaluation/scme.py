@@ -7,7 +7,6 @@ from itertools import islice
 from typing import NamedTuple
 
 from stream_sim.engine.bounds.model import Bound
-from stream_sim.engine.schedule.power import mean_power_mw
 from stream_sim.engine.schedule.timeline import Schedule
 from stream_sim.evaluation.latencies import latencies_of
 from stream_sim.evaluation.notebook import notebook_html
@@ -16,7 +15,7 @@ from stream_sim.evaluation.wording import busiest_table, energy_table, format_la
 from stream_sim.model.hardware.accelerator import Accelerator
 from stream_sim.model.rules import Mapping
 from stream_sim.model.workload.network import Workload
-from stream_sim.model.workload.timing import inferences_per_second
+from stream_sim.search.derived import DerivedFigures
 from stream_sim.search.statistics import OperatorStatistics
 from stream_sim.support.tables import named_values
 from stream_sim.support.units import format_bits, format_energy, format_power
@@ -58,7 +57,7 @@ class SearchRecord:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class StreamCostModelEvaluation:
+class StreamCostModelEvaluation(DerivedFigures):
     """Time is in cycles, energy in pJ and size in bits.
 
     Of a scenario, `latency` is that of the longest frame, and the other figures and the schedule are of a hyperperiod.
@@ -106,9 +105,7 @@ class StreamCostModelEvaluation:
 
     def power_mw_at(self, inferences_per_second: float) -> float:
         """The mean, with the time between frames. Past the `throughput`, it is that when flat out."""
-        steady, duty = self.steady_state, min(inferences_per_second / self.throughput, 1) if self.interval_cycles else 1
-        idling = self.accelerator.idle_pj_per_cycle, steady.wakes, self.accelerator.clock_hz
-        return mean_power_mw(steady.energy_pj, steady.interval_cycles, duty, *idling)
+        return self._power_mw(inferences_per_second, self.steady_state.energy_pj, self.steady_state.wakes)
 
     @property
     def meets_deadlines(self) -> bool:
@@ -129,30 +126,12 @@ class StreamCostModelEvaluation:
         return sum(self.schedule.executed_macs)
 
     @property
-    def batch(self) -> int:
-        return self.workload.batch
-
-    @property
-    def throughput(self) -> float:
-        """Inferences a second, sustained: of each network, or in a scenario of all together."""
-        return inferences_per_second(self.workload.timings, self.batch, self.interval_cycles, self.accelerator.clock_hz)
-
-    @property
-    def tokens_per_second(self) -> float | None:
-        """None, unless the workload has a decoder."""
-        return self.workload.tokens * self.throughput if self.workload.tokens else None
-
-    @property
     def latencies(self) -> dict[str, int]:
         """By network: the end of its last event, or in a scenario its worst latency."""
         if self.responses:
             return {response.network: response.worst_cycles for response in self.responses}
         networks = self.workload.networks
         return latencies_of(self.schedule, networks) if networks else {self.workload.name: self.latency}
-
-    @property
-    def edp(self) -> float:
-        return self.latency * self.energy
 
     @property
     def peak_memory_bits(self) -> int:

@@ -8,31 +8,22 @@ import numpy as np
 from stream_sim.engine.cost.sparsity import speed_of
 from stream_sim.engine.schedule.critical_path import blame
 from stream_sim.engine.schedule.ledger import Ledger
-from stream_sim.engine.schedule.power import mean_power_mw
 from stream_sim.engine.schedule.scenario import play_scenario
 from stream_sim.engine.schedule.simulator import Outcome, Simulator
 from stream_sim.engine.schedule.steady import Steady, steady_state
-from stream_sim.model.workload.timing import inferences_per_second
+from stream_sim.search.derived import DerivedFigures
 from stream_sim.support.jit import NUMBER, Array
 
 
-class Measures:
+class Measures(DerivedFigures):
     """What a function among the objectives or limits is given. `rate_hz` is that of inferences, if the user has one."""
 
     def __init__(self, simulator: Simulator, outcome: Outcome, rate_hz: float | None = None) -> None:
         self._simulator, self._outcome, self._rate_hz = simulator, outcome, rate_hz
-        self.workload, self.accelerator, self.batch = (
-            simulator.workload,
-            simulator.accelerator,
-            simulator.workload.batch,
-        )
+        self.workload, self.accelerator = simulator.workload, simulator.accelerator
         self.played = play_scenario(simulator, outcome) if self.workload.timings else None
         self.figures = self.played.figures if self.played else outcome.figures
         self.latency, self.energy, self.peak_memory_bits, _ = self.figures
-
-    @property
-    def edp(self) -> float:
-        return self.latency * self.energy
 
     @cached_property
     def _offchip_bits(self) -> tuple[int, int]:
@@ -77,14 +68,18 @@ class Measures:
     def max_offchip_usage(self) -> dict[str, int]:
         return dict(zip((store.name for store in self.accelerator.offchip), self.window[0].offchip_peaks, strict=True))
 
+    @cached_property
+    def _core_work(self) -> tuple[list[float], list[float]]:
+        return _work_per_core(*self.window[:2])
+
     @property
     def core_utilization(self) -> dict[int, float]:
-        busy, _ = _work_per_core(*self.window[:2])
+        busy, _ = self._core_work
         return {core: busy[core] / self._span_cycles for core in range(len(self.accelerator.cores))}
 
     @property
     def pe_utilization(self) -> dict[int, float]:
-        busy, operations = _work_per_core(*self.window[:2])
+        busy, operations = self._core_work
         return {  # a user's cost model may be faster than the array
             n: min(operations[n], core.pe_count * busy[n]) / (core.pe_count * self._span_cycles)
             for n, core in enumerate(self.accelerator.cores)
@@ -114,18 +109,8 @@ class Measures:
         return math.ceil(self.steady.interval_cycles)
 
     @property
-    def throughput(self) -> float:
-        return inferences_per_second(self.workload.timings, self.batch, self.interval_cycles, self.accelerator.clock_hz)
-
-    @property
-    def tokens_per_second(self) -> float | None:
-        return self.workload.tokens * self.throughput if self.workload.tokens else None
-
-    @property
     def power_mw(self) -> float:
-        duty = min((self._rate_hz or math.inf) / self.throughput, 1) if self.interval_cycles else 1
-        idling = self.accelerator.idle_pj_per_cycle, self.steady.wakes, self.accelerator.clock_hz
-        return mean_power_mw(self.steady.energy_pj, self.interval_cycles, duty, *idling)
+        return self._power_mw(self._rate_hz or math.inf, self.steady.energy_pj, self.steady.wakes)
 
     @property
     def work(self) -> int:

@@ -30,7 +30,7 @@ def names():
             if inspect.isfunction(value) or (inspect.isclass(value) and public == "MainStage"):
                 yield from (f"{name}.{public}({text})" for text in parameters(value))
             if public in ("StreamCostModelEvaluation", "MainStage", "Stage", "Context"):
-                members = {*vars(value), *getattr(value, "__annotations__", ())} - NOT_IN_THE_MANUAL
+                members = {*dir(value), *getattr(value, "__annotations__", ())} - NOT_IN_THE_MANUAL
                 yield from (f"{name}.{public}.{member}" for member in members if not member.startswith("_"))
 
 
