@@ -13,7 +13,7 @@ from peers import from_shared, from_wheel
 from stream_sim.formats import yaml_file
 from stream_sim.formats.examples import locate
 
-SEEDS = range(int(os.environ.get("SEEDS", 5)))  # a figure is the median over these
+SEEDS = range(int(os.environ.get("SEEDS", 3)))  # a figure is the median over these
 
 
 def streams_resnet18() -> Path:

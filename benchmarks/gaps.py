@@ -1,20 +1,20 @@
 """Latency and energy over their lower bounds, for every shared model: `python gaps.py [CHIP ...]`.
 
-No figure here depends on time, so the searches run side by side. Each is logged to standard error as it ends.
+No figure here depends on time, so the searches run side by side, with one seed. Each is logged as it ends.
 """
 
 import statistics
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-from cases import SEEDS, medians, models
+from cases import models
 
 import stream_sim
 
 
-def gaps(job: tuple[str, int, str]) -> tuple[float, float, int]:
-    chip, seed, name = job
-    front = stream_sim.explore(**models()[name], hardware=chip, seed=seed, jobs=1)
+def gaps(job: tuple[str, str]) -> tuple[float, float, int]:
+    chip, name = job
+    front = stream_sim.explore(**models()[name], hardware=chip, jobs=1)
     figures = front[0].latency_gap, min(scme.energy_gap for scme in front), front[0].search.evaluations
     print(*job, *figures, file=sys.stderr, flush=True)
     return figures
@@ -22,10 +22,8 @@ def gaps(job: tuple[str, int, str]) -> tuple[float, float, int]:
 
 if __name__ == "__main__":
     for chip in sys.argv[1:] or ["quad_core", "mesh_4x4"]:
-        jobs = [(chip, seed, name) for seed in SEEDS for name in models()]
         with ProcessPoolExecutor() as pool:
-            results = dict(zip(jobs, pool.map(gaps, jobs), strict=True))
-        rows = {name: medians(results[chip, seed, name] for seed in SEEDS) for name in models()}
+            rows = dict(zip(models(), pool.map(gaps, [(chip, name) for name in models()]), strict=True))
         rows["geometric mean"] = [statistics.geometric_mean(column) for column in zip(*rows.values(), strict=True)]
         print(f"\n| on {chip} | latency | energy | evaluations |\n|---|---|---|---|")
         for name, (latency, energy, evaluations) in rows.items():
