@@ -71,7 +71,7 @@ def mean_power_mw(
 ) -> float:
     """If an interval's work comes only for a share of the time. Between frames, the cores that can are gated.
 
-    `wakes` has what gating saves and the cycles to wake, of each such core that has work.
+    `wakes` has what gating saves, and the cycles of waking that `energy_pj` lacks, of each such core that has work.
     """
     period_cycles = max(interval_cycles, 1) / duty
     idle_cycles = period_cycles - interval_cycles

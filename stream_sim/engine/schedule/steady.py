@@ -51,9 +51,15 @@ class Steady(NamedTuple):
 
     @property
     def wakes(self) -> tuple[tuple[float, int], ...]:
-        """As `mean_power_mw` takes them."""
-        cores = zip(self.ledger.simulator.accelerator.cores, self.ledger.core_cycles(self.frames), strict=False)
-        return tuple((core.gating_pj_per_cycle, core.wake_cycles) for core, busy in cores if busy and core.wake_cycles)
+        """As `mean_power_mw` takes them. A core's idle time between frames holds a part of its wake already."""
+        cores, outcome = self.ledger.simulator.accelerator.cores, self.ledger.outcome
+        last = self.frames if self.overlap == "scenario" else self.frames[-1:]
+        is_last, wakes = self.ledger.are_of(np.arange(len(outcome.order)), last), []
+        for index, core in enumerate(cores):
+            if core.wake_cycles and len(own := outcome.run.tiles[is_last & (outcome.tiling.tiles["core"] == index)]):
+                idle_cycles = max(round(self.interval_cycles) - int(own["end"].max() - own["start"].min()), 0)
+                wakes.append((core.gating_pj_per_cycle, max(core.wake_cycles - idle_cycles, 0)))
+        return tuple(wakes)
 
     @property
     def energy_pj(self) -> float:

@@ -178,3 +178,13 @@ def test_mean_power_counts_the_idle_time_and_waking():
     peaks = dict(scme.steady_state.peak_power_mw)
     assert peaks[1e-2] == pytest.approx(scme.power_mw, rel=0.002)
     assert peaks[1e-6] == pytest.approx(12 + 32 + 640, rel=0.01)  # the array, and the port all the time
+
+
+@pytest.mark.parametrize("wake_cycles", [100, 100_000])
+def test_a_core_that_rests_between_frames_wakes_once_for_each(wake_cycles):
+    """The second stage has a ninth of the first's work. Its rest in a stream is longer than one wake, or shorter."""
+    core = {"static_power": "10 mW", "gated_power": "1 mW", "wake_time": f"{wake_cycles} ns"}
+    net, stages = chain(("a", 16, 3), ("b", 16, 1)), on(("a", [0]), ("b", [1]))
+    gated, plain = (stream_sim.evaluate(net, chip(2, **LINKED, core=each), stages) for each in (core, {}))
+    awake_cycles = CONV_CYCLES + CONV_CYCLES // 9 + 2 * wake_cycles
+    assert gated.power_mw_at(100) - plain.power_mw_at(100) == pytest.approx(2 + 9 * awake_cycles / 1e7)
