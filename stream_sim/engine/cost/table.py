@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from stream_sim.engine.cost.host import host_cost
 from stream_sim.engine.cost.in_memory import in_memory_cost
@@ -33,6 +33,18 @@ _RANKS: dict[Goal, Callable[[TileCost], tuple[float, float]]] = {
     "energy": lambda cost: (cost.energy_pj, cost.cycles),
     "edp": lambda cost: (cost.energy_pj * cost.cycles, cost.cycles),
 }
+
+
+_Kind = tuple[str, int, int]  # an operator's name, which a user's model may ask for, and the classes of layer and core
+
+
+class _Request(NamedTuple):
+    """What the mapper is asked."""
+
+    shape: TileShape
+    goal: Goal
+    dataflow: int | None
+    spare_bits: float | None
 
 
 class TooSmall(InputError):
@@ -101,8 +113,9 @@ class CostTable:
         self.limits_tiles = [limits[number] for number in self._core_class]
         self.may_refuse = [core.cost_model is not None for core in accelerator.cores]
         self._is_plain = [not (core.cost_model or core.macro) and core.clock_ratio == 1 for core in accelerator.cores]
-        self._modelled: dict[tuple[object, ...], list[Modelled]] = {}
-        self._costs: dict[tuple[object, ...], TileCost] = {}
+        self._modelled: dict[tuple[_Kind, TileShape], list[Modelled]] = {}
+        self._in_core_cycles: dict[tuple[int, int, _Request], TileCost] = {}
+        self._in_chip_cycles: dict[tuple[_Kind, _Request], TileCost] = {}  # of the cores that are not plain
         self._shared = _SHARED.get()
         self._keeps_weights = "weights" not in accelerator.software.reloads
 
@@ -110,9 +123,10 @@ class CostTable:
         self, layer: int, core: int, shape: TileShape, goal: Goal, dataflow: int | None, spare_bits: float = math.inf
     ) -> TileCost:
         """`spare_bits` is the room beside the tile's operands in the outermost memory of outputs."""
-        cost = self._look_up(layer, core, shape, goal, dataflow, math.inf)
+        request = _Request(shape, goal, dataflow, math.inf)
+        cost = self._look_up(layer, core, request)
         if cost.scratch_bits > spare_bits:  # a power of two, so that few entries serve all tiles
-            cost = self._look_up(layer, core, shape, goal, dataflow, (1 << int(spare_bits).bit_length()) // 2)
+            cost = self._look_up(layer, core, request._replace(spare_bits=(1 << int(spare_bits).bit_length()) // 2))
         return cost
 
     def core_type(self, layer: int, core: int) -> CoreType:
@@ -125,18 +139,18 @@ class CostTable:
     def estimate(
         self, layer: int, core: int, extents: Extents, dataflow: int | None, goal: Goal = "latency"
     ) -> TileCost:
-        """The best way, as if the outermost memories held it all. It has a loop nest, whoever prices it."""
-        spare_bits = None if self.limits_tiles[core] else math.inf
+        """The best way, as if the outermost memories held it all. It has a loop nest, whoever costs it."""
+        request = _Request(TileShape(extents), goal, dataflow, None if self.limits_tiles[core] else math.inf)
         if not self.may_refuse[core]:
-            return self._look_up(layer, core, TileShape(extents), goal, dataflow, spare_bits)
-        cost = own = self._by_mapper(layer, core, TileShape(extents), goal, dataflow, spare_bits)
+            return self._look_up(layer, core, request)
+        cost = own = self._by_mapper(layer, core, request)
 
-        def priced(tile: Extents) -> TileCost | None:
+        def costed(tile: Extents) -> TileCost | None:
             with suppress(Refused, TooSmall):
-                return self._look_up(layer, core, TileShape(tile), goal, dataflow, spare_bits)
+                return self._look_up(layer, core, request._replace(shape=TileShape(tile)))
             return None
 
-        if (tile := largest_tile(self._layers[layer], extents, priced)) and (one := priced(tile)):
+        if (tile := largest_tile(self._layers[layer], extents, costed)) and (one := costed(tile)):
             count = math.prod(-(-whole // size) for whole, size in zip(extents, tile, strict=True))
             times, energies = (count * one.cycles, count * one.ideal_cycles), (one.op_energy_pj, one.memory_energy_pj)
             cost = TileCost(*times, count * energies[0], count * energies[1], 0, None, {})
@@ -148,33 +162,31 @@ class CostTable:
         assert solution is not None
         return solution.lanes(extents)
 
-    def _look_up(
-        self, layer: int, core: int, shape: TileShape, goal: Goal, dataflow: int | None, spare_bits: float | None
-    ) -> TileCost:
+    def _look_up(self, layer: int, core: int, request: _Request) -> TileCost:
         """In the chip's cycles."""
-        task, core_type = (layer, core, shape, goal, dataflow, spare_bits), self._accelerator.cores[core]
         if self._is_plain[core]:
-            return self._by_mapper(*task)
-        key = (self._layers[layer].op, self._operation_class[layer], self._core_class[core], *task[2:])
-        if key not in self._costs:
-            cost = self._by_model(*task) if core_type.cost_model or core_type.macro else self._by_mapper(*task)
-            self._costs[key] = cost.at_clock(core_type.clock_ratio)
-        return self._costs[key]
+            return self._by_mapper(layer, core, request)
+        key, core_type = (self._kind(layer, core), request), self._accelerator.cores[core]
+        if key not in self._in_chip_cycles:
+            find = self._by_model if core_type.cost_model or core_type.macro else self._by_mapper
+            self._in_chip_cycles[key] = find(layer, core, request).at_clock(core_type.clock_ratio)
+        return self._in_chip_cycles[key]
 
-    def _by_model(
-        self, layer: int, core: int, shape: TileShape, goal: Goal, dataflow: int | None, spare_bits: float | None
-    ) -> TileCost:
-        core_type, shortages = self.core_type(layer, core), []
+    def _kind(self, layer: int, core: int) -> _Kind:
+        return self._layers[layer].op, self._operation_class[layer], self._core_class[core]
+
+    def _by_model(self, layer: int, core: int, request: _Request) -> TileCost:
+        core_type, shape, shortages = self.core_type(layer, core), request.shape, []
 
         def by_mapper() -> TileCost | None:
             try:
-                return self._by_mapper(layer, core, shape, goal, dataflow, spare_bits)
+                return self._by_mapper(layer, core, request)
             except TooSmall as shortage:
                 shortages.append(shortage)
                 return None
 
         ours: Ours = by_mapper
-        key = (self._layers[layer].op, self._operation_class[layer], self._core_class[core], shape)
+        key = self._kind(layer, core), shape
         if key not in self._modelled:
             tile = self._layers[layer], self.operations[layer], core_type, shape
             self._modelled[key] = [Modelled(name, model, *tile) for name, model in _models_of(core_type)]
@@ -184,16 +196,14 @@ class CostTable:
             return cost
         raise shortages[0] if shortages else Refused(self._accelerator.name, core_type, self._layers[layer], shape)
 
-    def _by_mapper(
-        self, layer: int, core: int, shape: TileShape, goal: Goal, dataflow: int | None, spare_bits: float | None
-    ) -> TileCost:
+    def _by_mapper(self, layer: int, core: int, request: _Request) -> TileCost:
         """In the core's cycles."""
-        key = (self._operation_class[layer], self._core_class[core], shape, goal, dataflow, spare_bits)
-        if key not in self._costs:
+        key = self._operation_class[layer], self._core_class[core], request
+        if key not in self._in_core_cycles:
             core_type = self.core_type(layer, core)
-            operation, seen = as_seen_by(core_type, self.operations[layer], shape)
+            operation, seen = as_seen_by(core_type, self.operations[layer], request.shape)
             mapped = TileShape(seen.extents) if operation.is_online else seen  # it has no partial sums
-            task = operation._replace(**_NOT_MAPPED), _as_mapped(core_type), mapped, goal, dataflow, spare_bits
+            task = operation._replace(**_NOT_MAPPED), _as_mapped(core_type), request._replace(shape=mapped)
             if not self._shared or not (nest := self._shared.nests.get(task)):
                 try:
                     nest = self._mapped(*task)
@@ -203,26 +213,19 @@ class CostTable:
                     self._shared.add(task, nest)
             cost = cost_of(operation, core_type, seen, nest, self._keeps_weights)
             # The mapper knows neither the time to issue nor the lanes' imbalance, so another dataflow may be better.
-            if dataflow is None and cost.cycles != nest.solution.cycles and len(core_type.dataflows) > 1:
-                for other in range(len(core_type.dataflows)):
+            if request.dataflow is None and cost.cycles != nest.solution.cycles and len(core_type.dataflows) > 1:
+                for dataflow in range(len(core_type.dataflows)):
                     with suppress(TooSmall):
-                        cost = min(cost, self._by_mapper(layer, core, shape, goal, other, spare_bits), key=_RANKS[goal])
-            self._costs[key] = cost
-        return self._costs[key]
+                        other = self._by_mapper(layer, core, request._replace(dataflow=dataflow))
+                        cost = min(cost, other, key=_RANKS[request.goal])
+            self._in_core_cycles[key] = cost
+        return self._in_core_cycles[key]
 
-    def _mapped(
-        self,
-        operation: Operation,
-        core: CoreType,
-        shape: TileShape,
-        goal: Goal,
-        dataflow: int | None,
-        spare_bits: float | None,
-    ) -> Mapped:
+    def _mapped(self, operation: Operation, core: CoreType, request: _Request) -> Mapped:
         owner = threading.get_ident(), core
         mapper = self._mappers.get(owner) or self._mappers.setdefault(owner, Mapper(core))
-        best = mapper.best(operation, shape, goal, dataflow, spare_bits)
-        return Mapped(best, *usages_of(operation, core, shape, best))
+        best = mapper.best(operation, *request)
+        return Mapped(best, *usages_of(operation, core, request.shape, best))
 
 
 def _models_of(core: CoreType) -> Iterator[tuple[str, CostModel]]:
