@@ -14,7 +14,7 @@ from stream_sim.search.draft import Draft
 from stream_sim.search.reuse import rooms_of
 from stream_sim.search.sizes import even_split, power_below
 from stream_sim.search.space import IN_TURN, JOINED, Space
-from stream_sim.search.trials import descend, team_of
+from stream_sim.search.trials import best_way, team_of
 
 _HEAD_LOOPS = (B, G, OZ, OY)
 _STEPS = ((2, 0.5), (0.5, 2), (1, 0.5), (0.5, 1), (2, 1), (1, 2))
@@ -51,7 +51,7 @@ def best_blocking(draft: Draft, attention: Attention) -> Blocking:
     def work_out() -> Blocking:
         rows, keys = _roomy(draft.space, attention)
         starts = (Blocking(rows, keys, a, b) for b in (False, True) for a in (False, True))
-        return descend(draft, starts, Blocking.neighbours, lambda way: tuple(_choices(draft.space, attention, way)))
+        return best_way(draft, starts, Blocking.neighbours, lambda way: tuple(_choices(draft.space, attention, way)))
 
     return draft.space.remembered(key, work_out)
 

@@ -14,7 +14,7 @@ from stream_sim.search.draft import Draft
 from stream_sim.search.reuse import rooms_of
 from stream_sim.search.sizes import even_split, power_below
 from stream_sim.search.space import IN_TURN, Space
-from stream_sim.search.trials import Choices, descend, team_of
+from stream_sim.search.trials import Choices, best_way, team_of
 
 
 class Blocking(NamedTuple):
@@ -74,7 +74,7 @@ def _best_blocking(draft: Draft, index: int) -> Blocking:
         rows, columns = (min(side, power_below(2 * dims[loop] - 1)) for loop in (OX, K))
         sizes = rows, columns, min(4 * side * side // (rows + columns), 2 * dims[C] - 1)
         starts = (Blocking(tuple(map(power_below, sizes)), split, outer) for split in (K, OX) for outer in (K, OX))
-        return descend(draft, starts, Blocking.neighbours, lambda way: _choices(space, index, way))
+        return best_way(draft, starts, Blocking.neighbours, lambda way: _choices(space, index, way))
 
     return space.remembered(("product", space.identical[index]), work_out)
 

@@ -10,12 +10,13 @@ from stream_sim.engine.schedule.simulator import CostedPlan, Outcome, PreloadsTo
 from stream_sim.engine.tiling.plan import LayerPlan, Plan
 from stream_sim.engine.tiling.tiler import TooFine
 from stream_sim.model.loops import SPACE_LOOPS, WEIGHTS
+from stream_sim.search.descent import measure
 from stream_sim.search.draft import Draft
 from stream_sim.search.heuristics import SeedingHeuristic, coarse_heuristics, first_heuristics, is_huge, lay_out
 from stream_sim.search.sizes import in_pieces
 from stream_sim.search.space import Space, cuts_of
 from stream_sim.search.splits import SPLIT_LOOPS, even_option, soonest
-from stream_sim.search.tuning import is_better, measure, tuned_plan
+from stream_sim.search.tuning import is_better, tuned_plan
 from stream_sim.support.errors import InputError
 
 _MANY_TILES = 10_000  # a plain plan of more has tiles that halving has left too small

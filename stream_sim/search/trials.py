@@ -1,18 +1,17 @@
-"""Steepest descent over ways to run a few layers. Each way is simulated alone, and on a part of their loops."""
+"""The best of the ways to run a few layers. Each is simulated alone, and on a part of their loops."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 
 from stream_sim.engine.schedule.repeats import shortened
 from stream_sim.engine.schedule.simulator import Seams
 from stream_sim.engine.tiling.plan import LayerPlan
+from stream_sim.search.descent import Way, descend, measure
 from stream_sim.search.draft import Draft
 from stream_sim.search.space import IN_TURN, JOINED, Space
-from stream_sim.search.tuning import measure
 from stream_sim.support.errors import InputError
 
 _SLOWEST = 2  # times the best core's cycles, that a core may take to be of the team
@@ -20,7 +19,6 @@ _FEW_TILES = 2_500  # to which a trial is cut down
 _MOST_WORK = 1_500_000  # reads and writes of blocks, in all trials of a descent
 _LEAST_GAIN = 0.005
 
-Way = TypeVar("Way", bound=Hashable)
 Choices = tuple[tuple[int, LayerPlan], ...]
 """By layer. They are one stack."""
 
@@ -31,7 +29,7 @@ def team_of(space: Space, index: int) -> tuple[int, ...]:
     return tuple(core for core, estimate in by_core.items() if estimate.cycles <= _SLOWEST * best)
 
 
-def descend(
+def best_way(
     draft: Draft, starts: Iterable[Way], neighbours: Callable[[Way], Iterable[Way]], choices: Callable[[Way], Choices]
 ) -> Way:
     work = [0]
@@ -48,10 +46,7 @@ def descend(
     def cost_of(way: Way) -> float:
         return cost(choices(way))
 
-    best = min(starts, key=cost_of)
-    while cost_of(found := min(neighbours(best), key=cost_of)) < cost_of(best) * (1 - _LEAST_GAIN):
-        best = found
-    return best
+    return descend(min(starts, key=cost_of), neighbours, cost_of, _LEAST_GAIN)
 
 
 def _tried(draft: Draft, choices: Choices) -> tuple[float, int]:

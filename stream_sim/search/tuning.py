@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 
-from stream_sim.engine.schedule.simulator import Figures, Seams
+from stream_sim.engine.schedule.simulator import Seams
 from stream_sim.engine.tiling.plan import LayerPlan, Plan
 from stream_sim.model.loops import OX, OY, OZ, WEIGHTS, B, C, G, K
 from stream_sim.model.workload.views import with_item
+from stream_sim.search.descent import descend, measure
 from stream_sim.search.reuse import TileGoal, best_tile, cut_like
 from stream_sim.search.sizes import with_size
 from stream_sim.search.space import Space
@@ -21,13 +22,6 @@ _MOST_ACCESSES = 20_000  # of a trial. A layer of so many tiles overlaps well en
 _MOST_TILES = 1_000  # of a layer that is tuned. Its neighbours had better not cut across more
 _MOST_CORES = 256  # of a new split. The blocks that two layers exchange grow with the product of their cores
 _LEAST_GAIN = 0.02  # for which a plan may become less plain
-_ENERGY_WEIGHT = 0.2  # where it comes second: twice the energy must buy 13% of the time
-
-
-def measure(space: Space, figures: Figures) -> float:
-    """What the objectives make of a plan, the first above all."""
-    powers = {"latency": (1, _ENERGY_WEIGHT * ("energy" in space.goals)), "energy": (0, 1)}.get(space.goals[0], (1, 1))
-    return float(figures.latency_cycles ** powers[0] * figures.energy_pj ** powers[1] or figures.latency_cycles)
 
 
 def is_better(cost: float, than: float) -> bool:
@@ -50,7 +44,7 @@ def tuned_plan(space: Space, plain: Plan) -> Plan:
     trials = _TRIALS
     for index in sorted(is_open, key=lambda n: -counts[n] * _rough_cycles(space, n, plain.layers[n])):
         if trials > 0 and _tile_count(space, index, choices[index]) <= _MOST_TILES:
-            choices[index], spent = _descend(space, plain, index, choices[index], min(trials, _TRIALS_PER_LAYER))
+            choices[index], spent = _tuned(space, plain, index, choices[index], min(trials, _TRIALS_PER_LAYER))
             trials -= spent
     return plain._replace(
         layers=tuple(choices.get(n, own) for n, own in zip(space.identical, plain.layers, strict=True))
@@ -82,8 +76,8 @@ def _double_buffered(space: Space, index: int, choice: LayerPlan) -> LayerPlan:
         return whole
 
 
-def _descend(space: Space, plan: Plan, index: int, best: LayerPlan, trials: int) -> tuple[LayerPlan, int]:
-    """Steepest descent. Returns the trials that it took, too."""
+def _tuned(space: Space, plan: Plan, index: int, best: LayerPlan, trials: int) -> tuple[LayerPlan, int]:
+    """The best that so many trials find, and how many it took."""
     dims, simulator = space.layers[index].dims, space.simulator
     cold = Seams(is_at_hand=simulator.tensor_bits < 0, is_stored=simulator.tensor_bits > 0)
 
@@ -104,9 +98,8 @@ def _descend(space: Space, plan: Plan, index: int, best: LayerPlan, trials: int)
     if cost(best) < math.inf:
         splits = cheapest([best, *_resplit(space, index, best)], 2)
         # Tiles only shrink, so it also starts from the largest.
-        for choice in cheapest([*splits, *(space.settle(index, each._replace(tile=dims)) for each in splits)], 4):
-            while (found := cheapest(_retiled(space, index, choice), 1)) and is_better(cost(found[0]), cost(choice)):
-                choice = found[0]
+        for start in cheapest([*splits, *(space.settle(index, each._replace(tile=dims)) for each in splits)], 4):
+            choice = descend(start, lambda each: cheapest(_retiled(space, index, each), 1), cost, _LEAST_GAIN)
             best = choice if is_better(cost(choice), cost(best)) else best
     return best, cost.cache_info().currsize
 
