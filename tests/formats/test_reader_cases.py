@@ -21,9 +21,9 @@ def widths(chip):
 
 
 def reads_are_slow_only_with_narrow_banks(_):
-    """SCALE-Sim takes 33,800 and 1,577 cycles. It counts its first fetch and its stalls in its own way."""
+    """The 16,384 inputs are needed once, at 2 a cycle. SCALE-Sim's prefetcher reads 65,536, and takes 33,800 cycles."""
     slow, fast = (stream_sim.evaluate("net.csv", name).latency for name in ("bw64_bank2.cfg", "bw2_bank64.cfg"))
-    return slow > 5 * fast
+    return slow > 5 * fast and 1 <= slow / (16_384 / 2) < 1.05
 
 
 IN_WORDS = {  # the cases whose expectation is only a sentence

@@ -48,3 +48,11 @@ def test_a_cache_is_written_back_and_shown():
     accelerator = read_hardware(cached(4096))
     assert read_hardware(hardware_entries(accelerator)).offchip == accelerator.offchip
     assert stream_sim.inspect(hardware=cached(4096))["hardware"]["memories"][-1]["cache"]["size_bits"] == 8 * 4096
+
+
+@pytest.mark.parametrize("spare_bytes", [0, -1])
+def test_compressed_weights_fill_the_cache_and_miss_by_their_stored_size(spare_bytes):
+    weight_bytes = 256 // 4 + 256 // 8  # a quarter of the values, and a bit for each
+    stored_bytes, misses = 2 * 4096 + weight_bytes, (3 * 4096 + weight_bytes) // 2
+    hardware = cached(stored_bytes + spare_bytes, compression={"weights": "bitmask"})
+    assert latency(hardware, weight_density=0.25) == stored_bytes // 8 + STEPS + misses * (spare_bytes < 0)
