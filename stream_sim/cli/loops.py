@@ -7,8 +7,9 @@ import typer
 
 from stream_sim.api import cost_layer
 from stream_sim.cli import flags
-from stream_sim.cli.assumptions import print_assumptions
+from stream_sim.cli.assumptions import print_assumptions, unused
 from stream_sim.cli.terminal import print_table, say
+from stream_sim.support.assumptions import topics_of
 from stream_sim.support.units import format_energy
 
 _OWN = (
@@ -43,7 +44,9 @@ def loops(
     print_table(("memory", "operand", "flow", "elements", "bits", "pJ"), rows, left=3)
     if cost.network_energy_pj:
         say(f"Multicast and reduction in the array take {cost.network_energy_pj:,.0f} pJ.")
-    print_assumptions(cost.assumptions, "the output of inspect", [] if options.get("from_offchip") else ["chip"])
+    topics = topics_of(cost.assumptions)
+    left_out = unused(topics) if options.get("from_offchip") else unused(topics, "system")
+    print_assumptions(cost.assumptions, "the output of inspect", left_out)
     say()
     say("As a file for --nest:")
     for key, value in cost.nest.items():

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from stream_sim.cli import flags
-from stream_sim.cli.assumptions import print_assumptions
+from stream_sim.cli.assumptions import print_assumptions, unused
 from stream_sim.cli.terminal import print_files, print_table, say, warn
 from stream_sim.studies.sweep import job
 from stream_sim.support.units import format_bits
@@ -52,7 +52,7 @@ def sweep(
     for status in ("failed", "infeasible"):
         if row := next((row for row in result["rows"] if row["status"] == status), None):
             warn(f"Warning: {result['statuses'][status]:,} {status}, such as design {row['design']}: {row['reason']}")
-    print_assumptions(result["assumptions"], folder / "sweep.html")
+    print_assumptions(result["assumptions"], folder / "sweep.html", unused(result["assumption_topics"]))
     print_files("The results are in:", folder, FILES)
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from stream_sim.cli import flags
-from stream_sim.cli.assumptions import TOPICS, print_assumptions
+from stream_sim.cli.assumptions import print_assumptions, unused
 from stream_sim.cli.flags import valued
 from stream_sim.cli.terminal import say
 from stream_sim.formats.examples import TRANSFORMERS, bundled
@@ -40,13 +40,14 @@ def visualize(
         for name in given:
             flag = flags.flag_of(name)
             raise InputError(f"{results[0]}: a result is drawn as it was run, so {flag} does not apply. Leave it out.")
-        page = visualize_graph(solution_of(results[0], solution or 0, "visualize"))
+        scme = solution_of(results[0], solution or 0, "visualize")
+        page, of_chip = visualize_graph(scme), unused(scme.assumption_topics, "host", "functions", "widths", "system")
     elif Path(sources[0]).is_dir() and sources[0] not in (*bundled("workloads"), *TRANSFORMERS):
         raise InputError(f"{sources[0]}: this folder holds no hall_of_fame.pickle. Give one that run wrote.")
     elif solution is not None:
         raise InputError(f"{sources[0]}: --solution applies to a result, and this is none. Leave it out.")
     else:
-        page = visualize_graph(sources, **given)
+        page, of_chip = visualize_graph(sources, **given), set()
     path = out or Path("outputs")
     if not path.suffix or path.is_dir():
         name = re.sub(r"[^\w.+-]+", "_", page.name)[:100]
@@ -54,4 +55,4 @@ def visualize(
     check_file(path, "--out", is_graph_page)
     page.save(path)
     say(f"Wrote {path}")
-    print_assumptions(page.assumptions, path, TOPICS)
+    print_assumptions(page.assumptions, path, of_chip)

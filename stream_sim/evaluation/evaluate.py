@@ -24,6 +24,7 @@ from stream_sim.model.rules import Mapping, Rule
 from stream_sim.model.workload.network import Workload
 from stream_sim.search.measures import Measures
 from stream_sim.search.objectives import Objectives
+from stream_sim.support.assumptions import topics_of
 from stream_sim.support.version import __version__
 
 _MOST_CHECKED = 50_000  # reads and writes of blocks. The checker takes some 2 s for them
@@ -97,7 +98,8 @@ class Evaluator:
             offchip_write_bits=measures.offchip_write_bits,
             allocation=Allocation(measures.allocation),
             host_ops=measures.host_ops,
-            assumptions=list(self._assumptions),
+            assumptions=list(map(str, self._assumptions)),
+            assumption_topics=topics_of(self._assumptions),
             mapping=_pinned(workload, plan, self._constraints.rules),
             schedule=schedule,
             lower_bound=self._bounds[0],

@@ -17,6 +17,7 @@ from stream_sim.model.rules import Mapping
 from stream_sim.model.workload.network import Workload
 from stream_sim.search.derived import DerivedFigures
 from stream_sim.search.statistics import OperatorStatistics
+from stream_sim.support.assumptions import Topic
 from stream_sim.support.tables import named_values
 from stream_sim.support.units import format_bits, format_energy, format_power
 
@@ -88,6 +89,7 @@ class StreamCostModelEvaluation(DerivedFigures):
     responses: tuple[Response, ...] = ()  # of a scenario's networks
     played: Schedule | None = None  # all the hyperperiods of a scenario
     function_values: dict[str, float] = field(default_factory=dict)  # of the user's objectives and limits, by name
+    assumption_topics: dict[str, Topic] = field(default_factory=dict)  # of the assumptions that have one
 
     @property
     def steady_state(self) -> SteadyState:

@@ -24,6 +24,7 @@ from stream_sim.search.objectives import Objectives
 from stream_sim.search.params import SearchParams
 from stream_sim.search.space import Space
 from stream_sim.search.stopping import StopRule
+from stream_sim.support.assumptions import about
 from stream_sim.support.interrupts import interrupt_guard
 
 _WORK_LIMIT, _MOST_PATIENCE = 80_000_000, 2_000
@@ -157,4 +158,4 @@ def _defaults(space: Space) -> list[str]:
         f"the mapper minimises {space.goals[0]}": any(rule.minimize is None for rule in rules),
     }
     taken = [default for default, applies in is_open.items() if applies]
-    return [f"With no search, where the mapping is silent: {'; '.join(taken)}."] if taken else []
+    return [about("one run", f"With no search, where the mapping is silent: {'; '.join(taken)}.")] if taken else []

@@ -52,6 +52,7 @@ def analyze(
         "complete": best.is_complete,
         "host_ops": list(best.host_ops),
         "assumptions": [*best.assumptions, *_version_note(best)],
+        "assumption_topics": dict(best.assumption_topics),
         "search": {
             "objectives": list(search.objectives),
             "limits": dict(search.limits),

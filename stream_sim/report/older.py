@@ -11,6 +11,7 @@ from stream_sim.visualization.style import hue_color
 def add_missing_keys(report: dict[str, Any]) -> None:
     report.setdefault("own_batch", 1)
     report.setdefault("mappings", None)
+    report.setdefault("assumption_topics", {})
     if "loop_nests" not in report:
         _add_partitions(report)
     if "offchip_channels" not in report["chip"]:

@@ -5,6 +5,7 @@ from typing import Any, NotRequired
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from stream_sim.evaluation.front_table import FrontPoint
+from stream_sim.support.assumptions import Topic
 
 
 class Constraints(TypedDict):
@@ -548,6 +549,7 @@ class Report(TypedDict):
     complete: bool
     host_ops: list[str]
     assumptions: list[str]
+    assumption_topics: dict[str, Topic]
     search: Search
     lower_bound: LowerBound
     lower_bound_unmapped: LowerBound

@@ -9,9 +9,7 @@ import pytest
 from toys import chain, chip, on
 
 import stream_sim
-from stream_sim.cli.assumptions import TOPICS
 from stream_sim.cli.run import _print_front
-from stream_sim.formats.hardware.reader import read_hardware
 
 RUN = "run toy.onnx --hardware chip.yaml --evaluations 1 --no-plots --out run"
 
@@ -48,10 +46,13 @@ def test_what_is_left_out_is_counted_and_is_shown_once_it_is_used(command):
     assert all(word in out for word in words)
 
 
-def test_each_sentence_that_may_be_left_out_is_one_that_is_said():
-    chips = chip(2), chip(host={"throughput": "1 GOP/s"}, core={"dma": {"setup": "1 cycle"}}), "phone_npu"
-    notes = [note for each in chips for note in read_hardware(each).assumptions]
-    assert [start for starts in TOPICS.values() for start in starts if not any(re.match(start, x) for x in notes)] == []
+def test_a_stored_result_leaves_out_what_its_run_did(command):
+    def shown(line):
+        return re.findall("  - .*", command(line)[1].partition("Assumptions:")[2])
+
+    first = shown(RUN)
+    assert shown("analyze run/report.json") == shown("analyze run") == first
+    assert set(shown("visualize run")) < set(first)
 
 
 def test_the_front_shows_every_objective(capsys):
@@ -106,6 +107,7 @@ def test_a_sweep_shows_the_figure_that_it_is_ranked_by(command):
     bits = [256 * 24 * width + 128 * 8 / 2 for width in (8, 16)]  # the batch shares its weights
     assert [entry["offchip_bits"] for entry in result["ranking"]] == pytest.approx(bits)
     assert result["effects"][0]["values"][1]["offchip"] == pytest.approx(bits[0] / bits[1], rel=1e-5)
+    assert any("No host is given" in note for note in result["assumptions"]) and "No host is given" not in out
     assert out.startswith("sweep: 2 points") and out.index("6.06 KiB") < out.index("12.1 KiB") < out.index(
         "Assumptions"
     )

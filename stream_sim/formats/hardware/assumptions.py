@@ -24,6 +24,7 @@ from stream_sim.model.hardware.accelerator import Accelerator, CoreType, Dma, Fu
 from stream_sim.model.hardware.core_names import format_cores
 from stream_sim.model.hardware.macros import CELLS
 from stream_sim.model.hardware.memories import memories_of
+from stream_sim.support.assumptions import about, topic_of
 from stream_sim.support.errors import listing
 from stream_sim.support.units import format_bits, is_easily_misread
 
@@ -42,7 +43,10 @@ def assumptions_of(file: HardwareFile, accelerator: Accelerator, root: YamlNode)
         ("Only their links limit the bandwidth of: {}.", [entry.name for entry in file.buffers if not entry.widths]),
         *_of_nesting(accelerator),
         *_of_host(file.host),
-        ("Launching a layer takes no time on {}.", ["this chip"] * (not file.software or file.software.launch is None)),
+        (
+            about("system", "Launching a layer takes no time on {}."),
+            ["this chip"] * (not file.software or file.software.launch is None),
+        ),
         *_of_links(file, accelerator),
         *findings_of_layout(accelerator),
         (
@@ -55,7 +59,7 @@ def assumptions_of(file: HardwareFile, accelerator: Accelerator, root: YamlNode)
 
 
 def worded(findings: Iterable[Finding]) -> tuple[str, ...]:
-    return tuple(sentence.format(_listing(names)) for sentence, names in findings if names)
+    return tuple(about(topic_of(sentence), sentence.format(_listing(names))) for sentence, names in findings if names)
 
 
 def _listing(names: Iterable[str]) -> str:
@@ -89,19 +93,25 @@ def _of_cores(file: HardwareFile, used: dict[str, CoreTypeEntry]) -> Iterator[Fi
     yield "Any kind of layer can run on {}.", without("runs")
     yield "No dataflows are given, so any loops can be unrolled on {}.", without("dataflows")
     yield f"Sums are {CoreType.accumulator_bits} bits wide on {{}}.", without("accumulator")
-    yield "An activation of any type can fold into the layer before it on {}.", without("folds")
+    yield about("functions", "An activation of any type can fold into the layer before it on {}."), without("folds")
     yield (
-        "One activation folds, in a short pipeline behind each of the array's outputs, on {}.",
+        about("refinements", "One activation folds, in a short pipeline behind each of the array's outputs, on {}."),
         without("post_processing"),
     )
     exp, div, sqrt = astuple(FunctionTimes())
     yield (
-        f"Exp, division and square root take {exp}, {div} and {sqrt} cycles a lane on {{}}.",
+        about("functions", f"Exp, division and square root take {exp}, {div} and {sqrt} cycles a lane on {{}}."),
         without("function_times"),
     )
-    yield "Instructions are issued as fast as the array can take them on {}.", without("instruction")
-    yield "Multicast and reduction in the array take no energy of their own on {}.", without("array_network")
-    yield "An operation takes the same time and energy at any bit width on {}.", without("widths")
+    yield (
+        about("refinements", "Instructions are issued as fast as the array can take them on {}."),
+        without("instruction"),
+    )
+    yield (
+        about("refinements", "Multicast and reduction in the array take no energy of their own on {}."),
+        without("array_network"),
+    )
+    yield about("widths", "An operation takes the same time and energy at any bit width on {}."), without("widths")
     yield (
         "The lower bounds leave out the work of the cores that a cost model prices: {}.",
         [f'{name} by "{entry.cost_model}"' for name, entry in used.items() if entry.cost_model],
@@ -111,14 +121,14 @@ def _of_cores(file: HardwareFile, used: dict[str, CoreTypeEntry]) -> Iterator[Fi
         [name for name, entry in used.items() if entry.macro],
     )
     yield "Tiles start with no overhead on {}.", without("tile_overhead")
-    yield "No DMA engine is given, so transfers are issued for free on {}.", without("dma")
+    yield about("system", "No DMA engine is given, so transfers are issued for free on {}."), without("dma")
     outside = ["the chip outside its cores"] * (file.static_power is None)
-    yield "Static power is taken as 0 for: {}.", without("static_power") + outside
+    yield about("system", "Static power is taken as 0 for: {}."), without("static_power") + outside
 
 
 def _of_dma(file: HardwareFile, used: dict[str, CoreTypeEntry]) -> Iterator[Finding]:
     yield (
-        "No DMA engine is given, so these buffers issue transfers for free: {}.",
+        about("system", "No DMA engine is given, so these buffers issue transfers for free: {}."),
         [entry.name for entry in file.buffers if not entry.dma],
     )
     owners = [(f"{name} cores", entry.dma) for name, entry in used.items()] + [(b.name, b.dma) for b in file.buffers]
@@ -130,7 +140,9 @@ def _of_dma(file: HardwareFile, used: dict[str, CoreTypeEntry]) -> Iterator[Find
             lacks.append(f"requests of {format_bits(Dma.request_bits)}")
         if lacks:
             lacking.setdefault(", ".join(lacks), []).append(owner)
-    yield from ((f"Taken for the DMA engines of {{}}: {lacks}.", names) for lacks, names in lacking.items())
+    yield from (
+        (about("system", f"Taken for the DMA engines of {{}}: {lacks}."), names) for lacks, names in lacking.items()
+    )
 
 
 def _of_nesting(accelerator: Accelerator) -> Iterator[Finding]:
@@ -179,16 +191,16 @@ def _of_offchip(file: HardwareFile, accelerator: Accelerator) -> Iterator[Findin
     spread = {link.memory for link in accelerator.links if len(link.cores) > 1}
     direct = [entry.name for entry in stores if entry.cores is None and entry.name in spread]
     if accelerator.buffers:
-        yield "These reach every core, or the buffer above it, over no link: {}.", direct
+        yield about("refinements", "These reach every core, or the buffer above it, over no link: {}."), direct
     elif direct == [OFFCHIP]:
-        yield "Off-chip memory reaches {} directly, over no link.", ["every core"]
+        yield about("refinements", "Off-chip memory reaches {} directly, over no link."), ["every core"]
     else:
-        yield "These reach every core directly, over no link: {}.", direct
+        yield about("refinements", "These reach every core directly, over no link: {}."), direct
 
 
 def _of_host(host: HostEntry | None) -> Iterator[Finding]:
     yield (
-        "The host's {} is taken as 0.",
+        about("host", "The host's {} is taken as 0."),
         [key for key in ("latency", "op_energy") if host and getattr(host, key) is None],
     )
 

@@ -22,6 +22,7 @@ from stream_sim.formats.hardware.sharing import build_shared_memories
 from stream_sim.formats.text_file import read_text
 from stream_sim.formats.yaml_file import Repeat, YamlNode
 from stream_sim.model.hardware.accelerator import Accelerator, Compression, CoreType, Host, Software
+from stream_sim.support.assumptions import about
 from stream_sim.support.errors import InputError, did_you_mean
 from stream_sim.support.spelling import spelled
 from stream_sim.support.units import frequency_hz
@@ -37,9 +38,10 @@ def read_hardware(
     if accelerator.host:
         return accelerator
     host = Host(_HOST_OPS_PER_SECOND / accelerator.clock_hz, op_energy_pj=_HOST_OP_ENERGY_PJ, is_assumed=True)
-    note = (
+    note = about(
+        "host",
         f"No host is given, so one of {_HOST_OPS_PER_SECOND / 1e9:g} GOP/s and {_HOST_OP_ENERGY_PJ:g} pJ an operation "
-        "takes what no core can run."
+        "takes what no core can run.",
     )
     return replace(accelerator, host=host, assumptions=(*accelerator.assumptions, note))
 

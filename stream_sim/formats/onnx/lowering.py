@@ -23,6 +23,7 @@ from stream_sim.model.workload.limits import MAX_PIECES_IN_ALL
 from stream_sim.model.workload.masks import Mask
 from stream_sim.model.workload.network import Axis, Fold, IndexMap, Layer, Operand, Source, Tensor, Workload
 from stream_sim.model.workload.views import Shape, View, whole
+from stream_sim.support.assumptions import about
 from stream_sim.support.errors import InputError, listing
 
 # Operators whose work a reader of the totals would miss if it vanished without a word.
@@ -86,7 +87,7 @@ class Lowering:
         workload = with_attention(Workload(name, tuple(self._layers), outputs, tuple(notes), imported=imported))
         if masked := [layer.name for layer in workload.layers if layer.mask and layer.online_outputs]:
             note = f"Masks cost nothing, and the tiles that they hide whole are skipped: {listing(masked)}."
-            workload = replace(workload, assumptions=(*notes, note))
+            workload = replace(workload, assumptions=(*notes, about("one run", note)))
         # A constant that is one layer's operand and another's parameter is stored once, as the operand.
         operands = {s.tensor.name: s.tensor for layer in workload.layers for o in layer.inputs for s in o.sources}
         read = (source.tensor for layer in workload.layers for operand in layer.reads for source in operand.sources)
@@ -235,7 +236,7 @@ class Lowering:
         ]
         notes += [f"{assumption}: {listing(names)}." for assumption, names in self._assumed.items()]
         if updated := [value.name for value in self._graph.outputs if _extends_an_input(value)]:
-            notes.append(f"Outputs that extend an input are updated in place: {listing(updated)}.")
+            notes.append(about("one run", f"Outputs that extend an input are updated in place: {listing(updated)}."))
         if heavy := [node.name for node in constant_nodes if node.domain or node.op.startswith(_HEAVY)]:
             notes.append(f"Nodes that read only constants are computed ahead of time: {listing(heavy)}.")
         if dead := [node.name for node in self._graph.dead]:

@@ -22,6 +22,7 @@ from stream_sim.model.workload.attention import attentions_of
 from stream_sim.model.workload.merging import network_of, prefix_of
 from stream_sim.model.workload.network import Fold, Layer, Workload
 from stream_sim.model.workload.unfolding import unfold
+from stream_sim.support.assumptions import about
 from stream_sim.support.errors import InputError, did_you_mean
 from stream_sim.support.ordering import running_order
 from stream_sim.support.spelling import spelled
@@ -58,7 +59,7 @@ def resolve(mapping: Mapping, workload: Workload, accelerator: Accelerator, fusi
     names = {layer.name: index for index, layer in enumerate(workload.layers)}
     rules = tuple(_layer_rule(layer, given, accelerator) for layer, given in zip(workload.layers, givers, strict=True))
     if on_host := [f"{x.name} ({x.op})" for x, rule in zip(workload.layers, rules, strict=True) if not rule.cores]:
-        assumptions.insert(0, _host_note(", ".join(on_host), accelerator))
+        assumptions.insert(0, about("host work", _host_note(", ".join(on_host), accelerator)))
     if fusion != "auto" and mapping.stacks not in ("auto", fusion):
         where = mapping.stacks_where
         raise InputError(f'{where}: this contradicts the option fusion "{fusion}". Leave one of them out.')

@@ -6,6 +6,7 @@ from dataclasses import replace
 from stream_sim.model.loops import C
 from stream_sim.model.workload.network import Operand, Source, Tensor, Workload, tensor_names
 from stream_sim.model.workload.views import blocked
+from stream_sim.support.assumptions import about
 from stream_sim.support.errors import InputError
 
 _SCALE_BITS = 16
@@ -15,7 +16,7 @@ def as_decoder(workload: Workload, tokens: int, why: str) -> Workload:
     """`tokens` are those of the model's whole batch."""
     tokens = max(tokens // workload.batch, 1)
     note = f"It is a decoder, {why}. An inference takes in {tokens:,} token(s), and tokens a second count these."
-    return replace(workload, tokens=tokens, assumptions=(*workload.assumptions, note))
+    return replace(workload, tokens=tokens, assumptions=(*workload.assumptions, about("one run", note)))
 
 
 def with_tokens(workload: Workload) -> Workload:

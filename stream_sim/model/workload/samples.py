@@ -5,6 +5,7 @@ from dataclasses import replace
 from stream_sim.model.loops import B
 from stream_sim.model.workload.network import Box, Layer, Operand, Source, Tensor, Workload
 from stream_sim.model.workload.views import box_behind
+from stream_sim.support.assumptions import about
 
 
 def with_own_batch(workload: Workload, named: int | None = None, is_exported: bool = False) -> Workload:
@@ -13,7 +14,7 @@ def with_own_batch(workload: Workload, named: int | None = None, is_exported: bo
     if batch == 1:
         return workload
     note = f"The model has a batch of {batch:,} of its own, so one run of it is {batch:,} inferences."
-    return replace(workload, batch=batch, own_batch=batch, assumptions=(*workload.assumptions, note))
+    return replace(workload, batch=batch, own_batch=batch, assumptions=(*workload.assumptions, about("one run", note)))
 
 
 def _batch_of(workload: Workload, is_exported: bool) -> int:

@@ -39,7 +39,7 @@ def summarize_chip(accelerator: Accelerator) -> Entry:
         "routes": routes,
         "host": accelerator.host and asdict(accelerator.host),
         "software": asdict(accelerator.software) | {"reloads": list(accelerator.software.reloads)},
-        "assumptions": [*accelerator.assumptions, *notes],
+        "assumptions": [*map(str, accelerator.assumptions), *notes],
     }
 
 

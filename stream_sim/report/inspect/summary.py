@@ -9,7 +9,7 @@ from stream_sim.model.workload.unknown import unknown_layers
 def summarize(workload: Workload) -> dict[str, Any]:
     return {
         "total_macs": workload.total_macs,
-        "assumptions": list(workload.assumptions),
+        "assumptions": list(map(str, workload.assumptions)),
         "host_ops": [layer.name for layer in workload.layers if layer.kind == "host"],
         "unknown_ops": [layer.name for layer in unknown_layers(workload)],
         "layers": [

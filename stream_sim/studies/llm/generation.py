@@ -154,6 +154,5 @@ def _notes(request: Request, chunk: int) -> list[str]:
 
 def _run_notes(results: dict[str, HallOfFame]) -> list[str]:
     """Without those that speak of one pass."""
-    of_one = ("This is ", "It is a decoder", "The model has a batch", "Outputs that extend", "Masks cost", "With no s")
-    notes = dict.fromkeys(note for name in ("prefill", "decode") for note in results[name][0].assumptions)
-    return [note for note in notes if not note.startswith(of_one)]
+    runs = (results[name][0] for name in ("prefill", "decode"))
+    return list(dict.fromkeys(x for run in runs for x in run.assumptions if run.assumption_topics.get(x) != "one run"))

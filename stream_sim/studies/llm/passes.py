@@ -35,6 +35,7 @@ from stream_sim.search.seeds import plain_plan, seeded, simulated
 from stream_sim.search.space import IN_TURN, JOINED, Space, cuts_of
 from stream_sim.studies.llm.kinds import ATTENTION, KINDS, kinds_of
 from stream_sim.studies.llm.storage import scratch_bits
+from stream_sim.support.assumptions import about
 from stream_sim.support.errors import InputError
 from stream_sim.support.jit import Array
 
@@ -87,7 +88,7 @@ class Bench:
 
     def search(self, workload: Workload, work: int, note: str) -> tuple[Planned, HallOfFame]:
         space = self._space(workload)
-        front = pareto_front(self._options, space, [note], work)
+        front = pareto_front(self._options, space, [about("one run", note)], work)
         if front[0].search.ending == "interrupt":
             raise KeyboardInterrupt
         return Planned(space, plan_of(front[0])), front

@@ -14,6 +14,7 @@ from stream_sim.studies.sweep.pools import Pool
 from stream_sim.studies.sweep.shipping import packed_models
 from stream_sim.studies.sweep.store import Store
 from stream_sim.studies.sweep.study import Design, Study
+from stream_sim.support.assumptions import Topic, topics_of
 from stream_sim.support.errors import InputError
 
 Row = dict[str, Any]
@@ -27,6 +28,7 @@ class Driver:
         self.rows: list[Row] = []
         self.stored_count = self.run_count = 0
         self.notes: dict[str, int] = {}  # the points' assumptions, and how many make each
+        self.topics: dict[str, Topic] = {}  # of those notes. A chip reaches its worker without them
         self._waiting: dict[str, list[Row]] = {}  # by key. Points may be alike, as if a varied size is not theirs
         self._models = cache(packed_models)  # once, since a model's own caches may fill meanwhile
         self._chip = lru_cache(maxsize=256)(self._changed_chip)
@@ -100,6 +102,7 @@ class Driver:
 
     def _fill(self, row: Row, key: str | None, figures: dict[str, Any]) -> None:
         row.update(figures, point=key and f"points/{key}")
+        self.topics |= row.pop("assumption_topics", {})
         for note in row.pop("assumptions", ()):
             self.notes[note] = self.notes.get(note, 0) + 1
 
@@ -117,5 +120,6 @@ class Driver:
 
     def _changed_chip(self, index: int, changes: str) -> tuple[bytes, float, bytes]:
         chip, area_mm2 = self._study.chips[index].changed([(tuple(keys), value) for keys, value in json.loads(changes)])
+        self.topics |= topics_of(chip.assumptions)
         names = frozenset(core.cost_model for core in chip.cores if core.cost_model)
         return to_json(chip), float(f"{area_mm2:.12g}"), self._models(names)

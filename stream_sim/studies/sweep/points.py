@@ -124,6 +124,7 @@ def _generation_figures(result: Generation) -> dict[str, Any]:
         "offchip_bits": sum(phase.offchip_bits for phase in phases),
         "batch": result.batch,
         "assumptions": result.assumptions,
+        "assumption_topics": {note: topic for scme in runs for note, topic in scme.assumption_topics.items()},
         **{key: getattr(result, key) for key in GENERATION_METRICS.values()},
     }
 
@@ -150,4 +151,5 @@ def _figures(front: list[StreamCostModelEvaluation]) -> dict[str, Any]:
         "batch": best.batch,
         "evaluations": best.search.evaluations,
         "assumptions": best.assumptions,
+        "assumption_topics": best.assumption_topics,
     }

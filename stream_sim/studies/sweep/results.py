@@ -16,6 +16,7 @@ from stream_sim.studies.sweep.networks import first_objective
 from stream_sim.studies.sweep.points import model_version
 from stream_sim.studies.sweep.ranking import effects, generation_keys, ranked
 from stream_sim.studies.sweep.study import Study
+from stream_sim.support.assumptions import about, topic_of, topics_of
 from stream_sim.support.files import cannot_write, write_texts
 
 FORMAT = 1
@@ -33,6 +34,7 @@ def document_of(study: Study, driver: Driver) -> dict[str, Any]:
     objective = first_objective(study.file.search.given)
     columns = *_COLUMNS, *generation_keys(rows)
     designs = [{"hardware": study.chips[design.chip].label} | study.values_of(design) for design in study.designs]
+    notes = assumptions_of(study) + _of_points(driver, len(rows))
     return {
         "format": FORMAT,
         "name": study.name,
@@ -53,7 +55,8 @@ def document_of(study: Study, driver: Driver) -> dict[str, Any]:
         ],
         "ranking": ranked(rows, len(study.networks.labels), objective),
         "effects": effects(study, rows, objective),
-        "assumptions": assumptions_of(study) + _of_points(driver.notes, len(rows)),
+        "assumptions": list(map(str, notes)),
+        "assumption_topics": topics_of(notes),
     }
 
 
@@ -86,12 +89,16 @@ def assumptions_of(study: Study) -> list[str]:
         notes.append("The workloads' sizes vary, so designs are ranked on unequal work.")
     if sample:
         notes.append(f"The designs are a random sample of {len(study.designs):,}, with seed {sample.seed}.")
-    return notes + [f"{chip.label}: {note}" for chip in study.chips for note in chip.notes]
+    return notes + [about(topic_of(note), f"{chip.label}: {note}") for chip in study.chips for note in chip.notes]
 
 
-def _of_points(notes: dict[str, int], count: int) -> list[str]:
+def _of_points(driver: Driver, count: int) -> list[str]:
+    notes = driver.notes
     common = sorted(notes, key=lambda note: (-notes[note], note))
-    listed = [note if notes[note] == count else f"{note} ({notes[note]:,} of {count:,} points)" for note in common]
+    listed = [
+        about(driver.topics.get(note), note + f" ({notes[note]:,} of {count:,} points)" * (notes[note] != count))
+        for note in common
+    ]
     more = f"{len(listed) - _MOST_NOTES:,} rarer ones are in the points' own result.json."
     return listed[:_MOST_NOTES] + [more] * (len(listed) > _MOST_NOTES)
 
