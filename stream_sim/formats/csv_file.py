@@ -10,6 +10,7 @@ from stream_sim.support.errors import InputError
 
 _EITHER = re.compile(r"\+?[1-9]\d{0,2}[,.]\d{3}")
 _GROUPED = re.compile(r"\+?[1-9]\d{0,2}([,.' \u202f\u2019])\d{3}(?:\1\d{3})*(?:(?!\1)([,.])\d+)?")
+_TOTAL = re.compile(r"((grand |sub[ -]?)?totals?|sum)( ?\(.*\))? ?:?", re.IGNORECASE)
 
 
 class Table(NamedTuple):
@@ -21,6 +22,11 @@ def read_table(text: str, label: str, is_telling: Callable[[list[str]], object])
     """Split at the first separator that gives a telling row, such as a known header, or else at commas."""
     tables = (_split(text, separator, label) for separator in ",;\t|")
     return next((t for t in tables if any(is_telling(cells) for _, cells in t.rows)), None) or _split(text, ",", label)
+
+
+def is_total(cell: str) -> bool:
+    """Whether it is what a spreadsheet calls the row that sums the others."""
+    return bool(_TOTAL.fullmatch(cell))
 
 
 class Numbers:

@@ -12,7 +12,7 @@ from stream_sim.model.workload.batching import batched
 from stream_sim.model.workload.experts import has_experts
 from stream_sim.model.workload.network import Workload
 from stream_sim.model.workload.unknown import op_names, with_free_ops
-from stream_sim.support.errors import InputError
+from stream_sim.support.errors import InputError, errors_of
 
 if TYPE_CHECKING:
     from stream_sim.formats.yaml_file import YamlNode
@@ -54,12 +54,16 @@ def _read_scenario(root: "YamlNode", folder: Path, reading: dict[str, Any]) -> W
 
     given = {name: value for name, value in reading.items() if value is not None}
     free_ops, sources = op_names(given.pop("free_ops", ())), network_sources(root, folder)
+    for index, source in enumerate(sources):
+        with errors_of(root["networks"][index].where):
+            sources[index] = exported(source)
     sizes = sizes_of_each(sources, given.pop("dims", None), given.pop("input_shapes", None))
     for name in given:
         if name in ("kv_bits", "expert_skew") or all(name in root["networks"][n] for n in range(len(sources))):
             flag = "--" + name.replace("_", "-")
             raise InputError(f'{root.file}: {flag} has no effect here. Give a network its own "{name}" in this file.')
-    return with_free_ops(read_scenario(root, folder, read_deployment, [given | own for own in sizes]), free_ops)
+    shared = [given | own for own in sizes]
+    return with_free_ops(read_scenario(root, folder, sources, read_deployment, shared), free_ops)
 
 
 def _with_shared_experts(sources: list[Any], one: Workload, batch: int, reading: dict[str, Any]) -> Workload:

@@ -108,11 +108,11 @@ def network_sources(root: YamlNode, folder: Path) -> list[Any]:
 
 
 def read_scenario(
-    root: YamlNode, folder: Path, read: Callable[..., Workload], shared: list[dict[str, Any]]
+    root: YamlNode, folder: Path, sources: list[Any], read: Callable[..., Workload], shared: list[dict[str, Any]]
 ) -> Workload:
     """`shared` has the run's options for each network. They hold where it gives none of its own."""
     file, workloads, timings, mappings = root.validate(ScenarioFile), list[Workload](), [], []
-    for index, (entry, source) in enumerate(zip(file.networks, network_sources(root, folder), strict=True)):
+    for index, (entry, source) in enumerate(zip(file.networks, sources, strict=True)):
         node, options = root["networks"][index], shared[index] | entry.reading
         for key in {"dims", "input_shapes"} & set(shared[index]) & set(entry.reading):
             options[key] = shared[index][key] | entry.reading[key]

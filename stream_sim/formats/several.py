@@ -14,10 +14,9 @@ from stream_sim.formats.layers.asv import IFMAPS, is_asv_list
 from stream_sim.formats.layers.reader import CSV_SUFFIXES, TEXT_SUFFIXES, read_layers
 from stream_sim.formats.layers.scalesim import is_topology
 from stream_sim.formats.onnx.decided import inner_names, is_among
-from stream_sim.formats.onnx.graph_inputs import open_dims
+from stream_sim.formats.onnx.graph_inputs import fed_inputs, open_dims
 from stream_sim.formats.onnx.reader import load_model
 from stream_sim.formats.onnx.transformers import SIZES, build_transformer
-from stream_sim.formats.pytorch import exported
 from stream_sim.formats.scenario import network_sources, scenario_in
 from stream_sim.formats.text_file import read_text
 from stream_sim.formats.workload import checked_dims, read_workload
@@ -89,7 +88,6 @@ def settable_names(source: Any, dims: Mapping[str, int]) -> Settable:
     if is_built_to_size(source):
         own = list(SIZES[source])
         return Settable(own, [info.name for info in build_transformer(source, _among(dims, own))[0].graph.input])
-    source = exported(source)
     is_file = isinstance(source, str | os.PathLike)
     found, place = (locate(source, "workloads"), str(source)) if is_file else (source, "workload")
     if isinstance(found, Path) and found.suffix.lower() not in TEXT_SUFFIXES:
@@ -101,6 +99,5 @@ def settable_names(source: Any, dims: Mapping[str, int]) -> Settable:
         return Settable(inputs=[] if is_topology(text, place) else list(IFMAPS))
     if not isinstance(found, onnx.ModelProto):  # it states every size
         return Settable()
-    weights = {tensor.name for tensor in found.graph.initializer}
-    given = [info.name for info in found.graph.input if info.name not in weights]
+    given = [info.name for info in fed_inputs(found.graph)]
     return Settable(open_dims(found.graph), given, frozenset(inner_names(found.graph)))

@@ -3,6 +3,7 @@
 import re
 import statistics
 
+from stream_sim.formats.csv_file import is_total
 from stream_sim.report.graphs import layers_by_node
 from stream_sim.report.measurements import Measurements
 from stream_sim.report.records import Measured, MeasuredLayer, Report, TimePair
@@ -34,7 +35,9 @@ def compare(report: Report, measurements: Measurements) -> Measured:
         **_pair(0, 0),
         "mean_absolute_error": None,
         "unmatched": [
-            {"name": name, "measured_us": us} for name, us in measurements.times_us.items() if not matches[name]
+            {"name": name, "measured_us": us}
+            for name, us in measurements.times_us.items()
+            if not matches[name] and not is_total(name)
         ],
         "unmeasured": [layer for layer in range(len(report["layers"])) if layer not in covered],
         "notes": measurements.notes,

@@ -6,7 +6,7 @@ import statistics
 from pathlib import Path
 from typing import NamedTuple
 
-from stream_sim.formats.csv_file import Numbers, read_table
+from stream_sim.formats.csv_file import Numbers, is_total, read_table
 from stream_sim.formats.text_file import read_text
 from stream_sim.report.profiles import read_profile
 from stream_sim.support.errors import InputError
@@ -37,7 +37,7 @@ def read_measurements(path: Path, clock_hz: float) -> Measurements:
     runs: dict[tuple[str, str], list[float]] = {}
     for name, node, time_us in samples:
         runs.setdefault((name, node), []).append(time_us)
-    if (most := max(map(len, runs.values()))) > 1:
+    if (most := max((len(each) for (name, _), each in runs.items() if not is_total(name)), default=0)) > 1:
         notes.append(f"A name is there up to {most:,} times. Those count as repeated runs, and their median is taken.")
     times_us: dict[str, float] = {}
     for (name, _), each in runs.items():  # one node's own name may be the one that is made up for another

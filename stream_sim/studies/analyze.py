@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 QUICK_EVALUATIONS = 300
 _EFFORTS = {"evaluations", "patience", "time_limit", "nb_ga_generations"}
 PathLike = str | os.PathLike[str]
+Front = list["StreamCostModelEvaluation"]
 
 
 def analyze(
@@ -41,26 +42,18 @@ def analyze(
     it is a workload, and `options` are those of `explore`. Its front is saved in `out` too. `target_fps` and `groups`
     add tables to `report.log`, and fill the page's fields. The report is of `solution`, which comes first in it.
     """
-    from stream_sim.evaluation.saved import checked_solution
-    from stream_sim.report import analysis
-    from stream_sim.report.measured import compare, with_estimates
+    from stream_sim.report.measured import compare
     from stream_sim.report.measurements import read_measurements
-    from stream_sim.report.stored import fixed_point_beside, keep_findings, read_report, report_texts
-    from stream_sim.report.verdict import verdict_of
 
     groups = [groups] if isinstance(groups, str) else list(groups)
     check_flag("what_if", what_if)
     _check_options(out, idle_threshold_us, target_fps, groups)
-    if hardware is not None and solution is not None:
-        raise InputError("solution: it picks from a saved result. Leave it out, or analyze the folder of a run.")
-    if out is not None and hardware is not None:
-        check_outputs(Path(out), [PICKLE])
+    if hardware is None:
+        _check_no_search(options, what_if)
+    else:
+        _check_search(solution, out)
     if measured is not None:
         read_measurements(Path(measured), clock_hz=1.0)  # a fault in it should not wait for a search
-    threshold_us = None if idle_threshold_us is None else float(idle_threshold_us)
-    effort = {"jobs": options.get("jobs"), "evaluations": options.get("evaluations") if hardware is None else None}
-    if hardware is None and (unused := [name for name in options if not (what_if and name in ("jobs", "evaluations"))]):
-        raise InputError(f"{unused[0]}: this option is for a search. Leave it out, or give a workload and hardware.")
 
     with interrupt_guard() as guard:
         if hardware is not None:
@@ -69,64 +62,99 @@ def analyze(
             source = result_file(Path(source))
         if _is_report(source):
             _refuse_for_report(source, what_if, idle_threshold_us)
-            front: list[StreamCostModelEvaluation] = []
-            report = read_report(source)
-            if solution is not None:
-                _put_first(report, checked_solution(solution, len(report["front"]), source), source)
+            front, report = Front(), _stored_report(source, solution)
         else:
             front = _front(source)
-            label = source if isinstance(source, Path) else "analyze"
-            first = 0 if solution is None else checked_solution(solution, len(front), label)
-            report = analysis.analyze(front, threshold_us, first)
-            if isinstance(source, Path):
-                report["fixed_point"] = fixed_point_beside(source, report)
+            report = _report_of(front, source, solution, idle_threshold_us)
         if measured is not None:  # before the what-if, which a file that matches no layer would waste
             report["measured"] = compare(report, read_measurements(Path(measured), report["clock_hz"]))
         if what_if:
             from stream_sim.studies.optimize.what_if import what_if as gains_of
 
             guard.release()  # a Ctrl-C that ended the quick search is spent
-            report["what_if"] = gains_of(front, **effort)
+            evaluations = options.get("evaluations") if hardware is None else None
+            report["what_if"] = gains_of(front, evaluations, jobs=options.get("jobs"))
+            _quote_what_if(report)
         if out is not None:
-            is_of_a_run = isinstance(source, Path) and source.name == PICKLE
-            keep_findings(report, Path(out), is_of_a_run and source.parent.resolve() == Path(out).resolve())
-        if report["measured"] and measured is None:  # those that were kept may be beside another solution
-            report["measured"] = with_estimates(report, report["measured"])
-        for each in report["solutions"] if report["what_if"] and (what_if or out is not None) else ():
-            each["verdict"] = verdict_of(report, each)  # it quotes the what-if
-        if out is not None:
-            # The page's commands need the front of a quick search, but it must not take the place of a run's.
-            is_saved = hardware is not None and not (Path(out) / "summary.json").exists()
-            texts = report_texts(report, "." if is_saved else saved_at(source, Path(out)), target_fps, groups)
-            _write(Path(out), texts, front if is_saved else [])
+            _write(Path(out), report, source, [] if hardware is None else front, target_fps, groups)
     return report
 
 
 def saved_at(source: object, out: Path) -> str | None:
-    if not isinstance(source, Path) or _is_report(source):
+    """The path from a page's folder to its saved front. A page may be sent on, so it holds no absolute one."""
+    if not isinstance(source, Path):
         return None
     result = (source.parent if source.name == PICKLE else source).resolve()
-    return "." if result == out.resolve() else str(result)
+    try:
+        return Path(os.path.relpath(result, out.resolve())).as_posix()
+    except ValueError:  # on another of Windows' drives
+        return None
 
 
-def _write(folder: Path, texts: dict[str, str], front: "list[StreamCostModelEvaluation]") -> None:
+def _report_of(front: Front, source: object, solution: int | None, idle_threshold_us: float | None) -> "Report":
+    from stream_sim.evaluation.saved import checked_solution
+    from stream_sim.report import analysis
+    from stream_sim.report.stored import fixed_point_beside
+
+    label = source if isinstance(source, Path) else "analyze"
+    first = 0 if solution is None else checked_solution(solution, len(front), label)
+    report = analysis.analyze(front, None if idle_threshold_us is None else float(idle_threshold_us), first)
+    if isinstance(source, Path):
+        report["fixed_point"] = fixed_point_beside(source, report)
+    return report
+
+
+def _stored_report(source: Path, solution: int | None) -> "Report":
+    from stream_sim.evaluation.saved import checked_solution
+    from stream_sim.report.stored import read_report
+
+    report = read_report(source)
+    if solution is not None:
+        solution = checked_solution(solution, len(report["front"]), source)
+        if solution not in (held := sorted(each["index"] for each in report["solutions"])):
+            raise InputError(
+                f"{source}: this report has the details of solution {', '.join(map(str, held))} only. "
+                f"For solution {solution}, give the run's pickle."
+            )
+        report["solutions"].sort(key=lambda each: (each["index"] != solution, each["index"]))
+    _estimate_anew(report)
+    return report
+
+
+def _estimate_anew(report: "Report") -> None:
+    """Measurements that were stored may be beside another solution."""
+    from stream_sim.report.measured import with_estimates
+
+    if report["measured"]:
+        report["measured"] = with_estimates(report, report["measured"])
+
+
+def _quote_what_if(report: "Report") -> None:
+    from stream_sim.report.verdict import verdict_of
+
+    for each in report["solutions"] if report["what_if"] else ():
+        each["verdict"] = verdict_of(report, each)
+
+
+def _write(
+    folder: Path, report: "Report", source: object, searched: Front, target_fps: float | None, groups: list[str]
+) -> None:
+    """The report takes over the findings of the one that it replaces."""
     from stream_sim.evaluation.saved import save_scme
+    from stream_sim.report.stored import keep_findings, report_texts
 
+    is_of_a_run = isinstance(source, Path) and source.name == PICKLE and source.parent.resolve() == folder.resolve()
+    keep_findings(report, folder, is_of_a_run)
+    _estimate_anew(report)
+    _quote_what_if(report)
+    # The page's commands need the front of a quick search, but it must not take the place of a run's.
+    is_saved = bool(searched) and not (folder / "summary.json").exists()
+    texts = report_texts(report, "." if is_saved else saved_at(source, folder), target_fps, groups)
     with atomic_files(folder) as scratch:
         for name, text in texts.items():
             (scratch / name).write_text(text, encoding="utf-8")
-        if front:
-            save_scme(front, scratch / PICKLE)
-
-
-def _put_first(report: "Report", solution: int, source: Path) -> None:
-    held = sorted(each["index"] for each in report["solutions"])
-    if solution not in held:
-        raise InputError(
-            f"{source}: this report has the details of solution {', '.join(map(str, held))} only. "
-            f"For solution {solution}, give the run's pickle."
-        )
-    report["solutions"].sort(key=lambda each: (each["index"] != solution, each["index"]))
+        if is_saved:
+            save_scme(searched, scratch / PICKLE)
 
 
 def _refuse_for_report(source: Path, what_if: bool, idle_threshold_us: float | None) -> None:
@@ -171,7 +199,19 @@ def _check_options(out: PathLike | None, threshold_us: Any, target_fps: Any, gro
         )
 
 
-def _search(workload: Any, hardware: Any, options: dict[str, Any]) -> "list[StreamCostModelEvaluation]":
+def _check_no_search(options: dict[str, Any], what_if: bool) -> None:
+    if unused := [name for name in options if not (what_if and name in ("jobs", "evaluations"))]:
+        raise InputError(f"{unused[0]}: this option is for a search. Leave it out, or give a workload and hardware.")
+
+
+def _check_search(solution: int | None, out: PathLike | None) -> None:
+    if solution is not None:
+        raise InputError("solution: it picks from a saved result. Leave it out, or analyze the folder of a run.")
+    if out is not None:
+        check_outputs(Path(out), [PICKLE])
+
+
+def _search(workload: Any, hardware: Any, options: dict[str, Any]) -> Front:
     from stream_sim.evaluation.saved import is_saved_result
     from stream_sim.evaluation.scme import StreamCostModelEvaluation
 
@@ -182,7 +222,7 @@ def _search(workload: Any, hardware: Any, options: dict[str, Any]) -> "list[Stre
     return explore(workload, hardware, **effort | options)
 
 
-def _front(source: Any) -> "list[StreamCostModelEvaluation]":
+def _front(source: Any) -> Front:
     from stream_sim.evaluation.saved import front_of
 
     label = str(source) if isinstance(source, Path) else "analyze, without hardware"

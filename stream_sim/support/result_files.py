@@ -11,7 +11,6 @@ from pathlib import Path
 
 PICKLE = "hall_of_fame.pickle"
 MAPPING = "mapping.yaml"
-FRONT = (PICKLE, "summary.json", MAPPING)
 SCHEDULE = "schedule.json"
 REPORT = ("report.json", "report.log", "report.html")
 PICTURES = ("timeline.html", "timeline.png", "memory.png", "timeline.pftrace")

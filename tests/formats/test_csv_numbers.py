@@ -3,6 +3,7 @@ import random
 import pytest
 
 from stream_sim.report.measurements import read_measurements
+from stream_sim.studies.calibrate.spreadsheet import rows_of_csv
 from stream_sim.support.errors import InputError
 
 
@@ -33,6 +34,13 @@ def test_other_rows_settle_the_decimal_mark(tmp_path, cells, expected, separator
 def test_refuses_what_they_leave_open(tmp_path, cells):
     with pytest.raises(InputError, match=r"times\.csv:2: .* a decimal mark or a thousands mark"):
         times(tmp_path, cells)
+
+
+@pytest.mark.parametrize("total", ["Total,,,12", ",Grand total,,12"])
+def test_a_total_is_no_measurement_to_calibrate_on(tmp_path, total):
+    rows = ["name,workload,expert_skew,cycles", "total,a.onnx,1,5", "b,b.onnx,,7", total]
+    (path := tmp_path / "runs.csv").write_text("\n".join(rows), encoding="utf-8")
+    assert [row.data["workload"] for row in rows_of_csv(path, "runs.csv")] == ["a.onnx", "b.onnx"]
 
 
 def test_a_column_in_one_style_is_never_misread(tmp_path):

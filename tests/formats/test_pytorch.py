@@ -8,6 +8,7 @@ import pytest
 from toys import chip
 
 import stream_sim
+from stream_sim.formats.deployment import read_deployment
 from stream_sim.formats.workload import read_workload
 
 if not os.environ.get("STREAM_SIM_FULL_TESTS"):
@@ -94,6 +95,16 @@ def test_every_function_that_takes_a_workload_takes_a_module(tmp_path):
         "search": {"evaluations": 1},
     }
     assert stream_sim.sweep(file, jobs=1)["rows"][0]["status"] == "ok"
+
+
+def test_a_module_is_exported_once(monkeypatch):
+    pair, calls, export = (nn.Linear(8, 4), torch.zeros(1, 8)), [], torch.onnx.export
+    monkeypatch.setattr(torch.onnx, "export", lambda *x, **keywords: calls.append(x) or export(*x, **keywords))
+    scenario, shapes = {"networks": [{"workload": pair, "rate": "30 Hz"}]}, {"input": [2, 8]}
+    assert read_deployment(scenario, input_shapes=shapes).total_macs == 2 * 8 * 4
+    file = {"workloads": [{"workload": pair}, {"workload": scenario}], "hardware": chip()}
+    stream_sim.sweep(file | {"vary": {"weight_bits": [4, 8]}, "search": {"input_shapes": shapes}}, dry_run=True)
+    assert len(calls) == 3
 
 
 def test_errors_say_what_to_do(monkeypatch):

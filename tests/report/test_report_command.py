@@ -191,6 +191,11 @@ def test_measured_times_stand_beside_estimates(scme, tmp_path, text):
     assert found["unmatched"] == [{"name": "other", "measured_us": pytest.approx(7)}]
 
 
+def test_a_spreadsheets_totals_are_no_layers(scme, tmp_path):
+    with_totals = measure(scme, tmp_path, "layer,us\na,5\nSubtotal,5\nb,2\nSubtotal,2\nTOTAL:,7\n")
+    assert with_totals == measure(scme, tmp_path, "layer,us\na,5\nb,2\n")
+
+
 def test_a_layer_that_was_not_measured_is_named_and_left_out(scme, tmp_path):
     found = measure(scme, tmp_path, "layer,us\nb,2\n")
     assert (found["unmeasured"], found["estimated_us"]) == ([0], pytest.approx(B_US))

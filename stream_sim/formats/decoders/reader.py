@@ -13,7 +13,7 @@ import onnx
 from stream_sim.formats.decoders.config import DecoderConfig, read_config
 from stream_sim.formats.decoders.families import BUNDLED
 from stream_sim.formats.decoders.graph import decoder_model
-from stream_sim.formats.onnx.graph_inputs import declared_shape
+from stream_sim.formats.onnx.graph_inputs import declared_shape, fed_inputs
 from stream_sim.formats.onnx.reader import load_model
 from stream_sim.formats.pytorch import is_module
 from stream_sim.formats.text_file import read_text
@@ -145,11 +145,10 @@ def _with_head_size(model: onnx.ModelProto, config: Path) -> onnx.ModelProto:
 def _with_open_lengths(original: onnx.ModelProto, name: str, batch: int) -> onnx.ModelProto:
     """Exporters name these dimensions in many ways, so they are known by their places, and get our names."""
     model = onnx.ModelProto.FromString(original.SerializeToString())
-    model.graph.name, weights = name, {tensor.name for tensor in model.graph.initializer}
-    inputs = [info.type.tensor_type for info in model.graph.input if info.name not in weights]
-    names = [info.name for info in model.graph.input if info.name not in weights]
+    model.graph.name = name
+    inputs = {info.name: info.type.tensor_type for info in fed_inputs(model.graph)}
     renamed: dict[str, str] = {}
-    for own, tensor in zip(names, inputs, strict=True):
+    for own, tensor in inputs.items():
         dims = tensor.shape.dim
         if len(dims) == 2 and ("mask" in own or tensor.elem_type in _INTEGERS):
             wishes = {0: _BATCH, 1: _TOTAL if "mask" in own else _ROWS}
@@ -164,7 +163,8 @@ def _with_open_lengths(original: onnx.ModelProto, name: str, batch: int) -> onnx
             if dim.dim_param and dim.dim_param in renamed:
                 dim.dim_param = renamed[dim.dim_param]
     found = _open_dims(model)
-    if any(x.elem_type in _INTEGERS and len(x.shape.dim) == 2 and x.shape.dim[1].dim_value == 1 for x in inputs):
+    tokens = (x.shape.dim for x in inputs.values() if x.elem_type in _INTEGERS and len(x.shape.dim) == 2)
+    if any(length.dim_value == 1 for _, length in tokens):
         found.add(_ROWS)  # one token will do
     needs = {_ROWS: "tokens of (batch, length)", _PAST: "a KV cache of (batch, heads, past, features)"}
     for wish, what in (needs | {_BATCH: "its batch"} if batch > 1 else needs).items():

@@ -5,19 +5,10 @@ from dataclasses import astuple
 from itertools import combinations
 
 from stream_sim.formats.hardware.buffers import groups_of
+from stream_sim.formats.hardware.core_schema import SET_BY_A_MACRO, CoreTypeEntry, MemoryEntry
 from stream_sim.formats.hardware.core_types import carried
 from stream_sim.formats.hardware.offchip import offchip_nodes
-from stream_sim.formats.hardware.schema import (
-    OFFCHIP,
-    SET_BY_A_MACRO,
-    CoreTypeEntry,
-    EndpointEntry,
-    HardwareFile,
-    HostEntry,
-    LinkEntry,
-    MemoryEntry,
-    OffchipEntry,
-)
+from stream_sim.formats.hardware.schema import OFFCHIP, EndpointEntry, HardwareFile, HostEntry, LinkEntry, OffchipEntry
 from stream_sim.formats.hardware.sharing import unlike_ports
 from stream_sim.formats.yaml_file import YamlNode
 from stream_sim.model.hardware.accelerator import Accelerator, CoreType, Dma, FunctionTimes

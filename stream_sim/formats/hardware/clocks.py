@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from stream_sim.formats.hardware.schema import CoreTypeEntry
+from stream_sim.formats.hardware.core_schema import CoreTypeEntry
 from stream_sim.formats.yaml_file import YamlNode
 from stream_sim.model.hardware.accelerator import CoreType, MemoryLevel
 from stream_sim.support.errors import did_you_mean

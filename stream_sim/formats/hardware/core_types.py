@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Sequence
 from typing import TypeVar
 
 from stream_sim.formats.hardware.clocks import at_operating_point, in_own_cycles
-from stream_sim.formats.hardware.schema import (
+from stream_sim.formats.hardware.core_schema import (
     MAX_PES,
     CoreTypeEntry,
     InstructionEntry,

@@ -164,9 +164,8 @@ def respelled(data: Any, keys: Keys = ()) -> Any:
     allowed, copy = _keys_allowed(keys), {}
     for key, value in data.items():
         ours = spelled(key, allowed)
-        copy[key if ours in data or ours in copy else ours] = respelled(
-            value, (*keys, ours)
-        )  # two stay two, to be refused
+        name = key if ours in data or ours in copy else ours  # two spellings stay two, to be refused
+        copy[name] = respelled(value, (*keys, ours))
     return copy
 
 

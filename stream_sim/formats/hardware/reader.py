@@ -27,6 +27,7 @@ from stream_sim.support.errors import InputError, did_you_mean
 from stream_sim.support.spelling import spelled
 from stream_sim.support.units import frequency_hz
 
+_SCALESIM_SUFFIXES = (".cfg", ".ini")
 _HOST_OPS_PER_SECOND, _HOST_OP_ENERGY_PJ = 10e9, 10.0  # a modest CPU core with short vectors
 
 
@@ -46,6 +47,14 @@ def read_hardware(
     return replace(accelerator, host=host, assumptions=(*accelerator.assumptions, note))
 
 
+def own_keys(source: Path | dict[str, Any] | Accelerator, label: str) -> YamlNode | None:
+    """Of a chip that is given in our format. They say more than its `Accelerator`, such as its operating points."""
+    if isinstance(source, Accelerator) or (isinstance(source, Path) and source.suffix.lower() in _SCALESIM_SUFFIXES):
+        return None
+    root = yaml_file.load_with_repeats(source, label)[0]
+    return None if is_peer_file(root) else root
+
+
 def _read(source: object, label: str) -> Accelerator:
     if isinstance(source, Accelerator):
         return source
@@ -56,7 +65,7 @@ def _read(source: object, label: str) -> Accelerator:
     path = locate(source, "hardware")
     if path.suffix.lower() == ".onnx":
         raise InputError(f"{os.fspath(source)}: this is a workload, in the place of the hardware. Swap the two.")
-    if path.suffix.lower() in (".cfg", ".ini"):
+    if path.suffix.lower() in _SCALESIM_SUFFIXES:
         return _from_scalesim(path, os.fspath(source))
     return _any_format(*yaml_file.load_with_repeats(path, os.fspath(source)), path.parent, path.stem)
 

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
+from stream_sim.formats.hardware.core_schema import SET_BY_A_MACRO
 from stream_sim.formats.hardware.core_types import carried
 from stream_sim.formats.hardware.link_grouping import LinkGroup, link_groups, listed_routers
-from stream_sim.formats.hardware.schema import OFFCHIP, SET_BY_A_MACRO
+from stream_sim.formats.hardware.schema import OFFCHIP
 from stream_sim.model.hardware.accelerator import (
     FLOWS,
     READ_FLOWS,

@@ -2,15 +2,19 @@
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
 from stream_sim.formats.onnx.external import external_tensors
-from stream_sim.formats.onnx.graph import Node, Value
+from stream_sim.formats.onnx.graph import Node, Value, node_reads
 from stream_sim.model.workload.limits import shape_fault
+
+Arrays = Mapping[str, np.ndarray]
+"""By the names of values."""
 
 MOST_ELEMENTS = 1024
 """The size up to which a constant's value is read or computed."""
@@ -87,20 +91,33 @@ def gives_constants(node: Node) -> bool:
 
 def evaluate(node: Node, given: Mapping[str, np.ndarray] | None = None) -> dict[int, np.ndarray]:
     """The outputs of a node by position, if the values of all its inputs are at hand, or given."""
-    feeds = {name: (given or {}).get(value.name, value.data) for name, value in node.named_inputs.items()}
-    if node.domain or any(data is None for data in feeds.values()):
+    values = {name: (given or {}).get(value.name, value.data) for name, value in node.named_inputs.items()}
+    feeds = {name: data for name, data in values.items() if data is not None}
+    if node.domain or len(feeds) < len(values):
         return {}
-    if any(external_tensors(node.proto)):  # the evaluator would open whatever file they name
-        return {}
+    results = evaluator_of(node.proto, node.opset)(feeds)
+    return {position: results[name] for position in node.outputs if (name := node.proto.output[position]) in results}
+
+
+def evaluator_of(proto: onnx.NodeProto, opset: int) -> Callable[[Arrays], Arrays]:
+    """Runs a standard node in ONNX's reference evaluator. It gives no outputs where that fails."""
     from onnx.reference import ReferenceEvaluator
 
-    inputs = [helper.make_empty_tensor_value_info(name) for name in feeds]
-    outputs = [helper.make_empty_tensor_value_info(node.proto.output[position]) for position in node.outputs]
-    graph = helper.make_graph([node.proto], "constant", inputs, outputs)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            results = ReferenceEvaluator(graph, opsets={"": node.opset}).run(None, feeds)
-    except Exception:  # It raises all kinds. Whatever needs the value will report that it is unknown.
-        return {}
-    arrays = zip(node.outputs, results, strict=True)
-    return {i: np.asarray(array) for i, array in arrays if isinstance(array, np.ndarray | np.generic)}
+    reads, writes = (list(dict.fromkeys(filter(None, names))) for names in (node_reads(proto), proto.output))
+    inputs, outputs = (list(map(helper.make_empty_tensor_value_info, names)) for names in (reads, writes))
+    graph = helper.make_graph([proto], "constant", inputs, outputs)
+    evaluator = cache(lambda: ReferenceEvaluator(graph, opsets={"": opset}))
+    is_external = any(external_tensors(proto))  # the evaluator would open whatever file they name
+
+    def run(arrays: Arrays) -> Arrays:
+        if is_external:
+            return {}
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                results = evaluator().run(None, {name: arrays[name] for name in reads})
+        except Exception:  # It raises all kinds. Whatever needs the value will report that it is unknown.
+            return {}
+        pairs = zip(writes, results, strict=True)
+        return {name: np.asarray(array) for name, array in pairs if isinstance(array, np.ndarray | np.generic)}
+
+    return run

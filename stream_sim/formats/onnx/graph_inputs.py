@@ -33,6 +33,12 @@ def declared_shape(type_proto: onnx.TypeProto) -> Declared | None:
     )
 
 
+def fed_inputs(proto: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
+    """Those without an initializer. Older files list their weights as inputs too."""
+    stored = {t.name for t in proto.initializer} | {t.values.name for t in proto.sparse_initializer}
+    return [info for info in proto.input if info.name not in stored]
+
+
 def settle_inputs(
     graph: Graph,
     proto: onnx.GraphProto,
@@ -42,8 +48,7 @@ def settle_inputs(
 ) -> dict[str, int] | None:
     """Fills in the inputs. Returns the size of each named dimension, or None if `input_shapes`
     overrides a fixed size, since the shapes stored in the file then no longer hold."""
-    initialized = {t.name for t in proto.initializer} | {t.values.name for t in proto.sparse_initializer}
-    types = {info.name: info.type for info in proto.input if info.name not in initialized}
+    types = {info.name: info.type for info in fed_inputs(proto)}
     declared = {name: declared_shape(type_proto) for name, type_proto in types.items()}
     _check_names(declared, input_shapes)
     for name, kind in ((name, type_proto.WhichOneof("value")) for name, type_proto in types.items()):
@@ -69,7 +74,7 @@ def settle_inputs(
             raise InputError(f'input "{name}" of shape {shape} is empty. Add {_shape_flag(name, shape)}.')
         if fault := shape_fault(shape):
             raise InputError(f'input "{name}" {fault}. {SMALLER}')
-    named = [] if initialized else _pytorch_parameters(list(declared))
+    named = [] if proto.initializer or proto.sparse_initializer else _pytorch_parameters(list(declared))
     by_use = _weights_among([graph.sources[name] for name in used], graph)
     if weights := dict.fromkeys([*by_use, *(graph.sources[name] for name in named if name in used)]):
         for value in weights:
@@ -94,8 +99,7 @@ def _borrowed_keys(graph: Graph) -> set[str]:
 
 def open_dims(proto: onnx.GraphProto) -> list[str]:
     """The names of the inputs' open dimensions."""
-    weights = {t.name for t in proto.initializer} | {t.values.name for t in proto.sparse_initializer}
-    shapes = (declared_shape(info.type) or () for info in proto.input if info.name not in weights)
+    shapes = (declared_shape(info.type) or () for info in fed_inputs(proto))
     return list(dict.fromkeys(dim for shape in shapes for dim in shape if dim and isinstance(dim, str)))
 
 

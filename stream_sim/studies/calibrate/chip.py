@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from stream_sim.formats import yaml_file
@@ -10,8 +9,7 @@ from stream_sim.formats.examples import locate
 from stream_sim.formats.hardware import paths
 from stream_sim.formats.hardware.clocks import AT_THE_CHIPS_CLOCK
 from stream_sim.formats.hardware.paths import Change, Keys, Location
-from stream_sim.formats.hardware.peers.reader import is_peer_file
-from stream_sim.formats.hardware.reader import hardware_keys, read_hardware
+from stream_sim.formats.hardware.reader import hardware_keys, own_keys, read_hardware
 from stream_sim.formats.hardware.writer import hardware_text
 from stream_sim.formats.text_file import read_text
 from stream_sim.formats.yaml_editing import yaml_text
@@ -27,7 +25,10 @@ class Chip:
         self.name, self.clock_hz = accelerator.name, accelerator.clock_hz
         self.path = locate(source, "hardware") if isinstance(source, str | os.PathLike) else None
         self.label = os.fspath(source) if self.path else "hardware"
-        self.text = _own_text(self.path or source, self.label) or hardware_text(accelerator)
+        if ours := own_keys(self.path or source, self.label):
+            self.text = read_text(self.path, self.label) if self.path else yaml_text(ours.data)
+        else:
+            self.text = hardware_text(accelerator)
         self.data = paths.respelled(yaml_file.parse(self.text, self.label).data)
         self._locations = paths.all_locations_of(self.data)
 
@@ -56,13 +57,3 @@ class Chip:
 
     def keys_with(self, changes: Iterable[Change]) -> dict[str, Any]:
         return {"name": self.name} | paths.with_changes(self.data, changes)
-
-
-def _own_text(source: Any, label: str) -> str | None:
-    """None unless it has the keys of our format."""
-    if isinstance(source, Accelerator) or (isinstance(source, Path) and source.suffix.lower() in (".cfg", ".ini")):
-        return None
-    root = yaml_file.load_with_repeats(source, label)[0]
-    if is_peer_file(root):
-        return None
-    return read_text(source, label) if isinstance(source, Path) else yaml_text(root.data)

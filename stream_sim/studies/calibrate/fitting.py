@@ -115,7 +115,5 @@ def _best_step(ratios: Array, slopes: Array, low: Array, high: Array) -> Array:
         ftol=1e-6,
         max_nfev=200,
     )
-    step = result.x - 1
-    return np.where(
-        step - low < _AT_BOUND, low, np.where(high - step < _AT_BOUND, high, step)
-    )  # it never quite reaches a bound
+    step = result.x - 1  # it never quite reaches a bound
+    return np.where(step - low < _AT_BOUND, low, np.where(high - step < _AT_BOUND, high, step))

@@ -143,7 +143,7 @@ class Measurements:
         keywords: dict[str, Any] = {"fusion": options.fusion, "preload": options.preload, "progress": False}
         scme = evaluate(options.workload, accelerator, options.mapping, **keywords)
         matched = compare(analyze([scme]), times)
-        left_out = [each["name"] for each in matched["unmatched"]]
+        count, left_out = len(self.rows), [each["name"] for each in matched["unmatched"]]
         for pair in matched["layers"]:
             indices, cycles = (pair["layer"], *pair["with_layers"]), pair["measured_us"] * accelerator.clock_hz / 1e6
             layers = [scme.workload.layers[index] for index in indices]
@@ -152,7 +152,7 @@ class Measurements:
                 self.rows.append(Row(f"{name}: {layers[0].name}", "time", cycles, group, number, indices))
             else:
                 left_out += pair["names"]
-        if len(left_out) == len(times.times_us):
+        if len(self.rows) == count:
             raise InputError(f"{path}: every layer's time is 0. Give more digits, or a smaller unit.")
         self.notes += [f"{times.file}: {note}" for note in times.notes]
         if left_out:

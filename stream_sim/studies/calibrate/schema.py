@@ -5,14 +5,14 @@ from typing import Annotated, Any, get_args
 
 from pydantic import Field, model_validator
 
+from stream_sim.formats.deployment import READING
+from stream_sim.formats.scenario import ReadingEntry
 from stream_sim.formats.yaml_schema import (
-    Distinct,
     Flag,
     Name,
     Schema,
     by_shape,
     entries,
-    number,
     one_of,
     quantity,
     scalar,
@@ -25,10 +25,7 @@ from stream_sim.support import units
 
 MAX_ROWS = 10_000
 MAX_FIGURE = 1e18  # cycles or pJ
-OPTIONS = (
-    *("batch", "activation_bits", "weight_bits", "kv_bits", "expert_skew", "dims", "input_shapes", "free_ops"),
-    *("fusion", "preload"),
-)
+OPTIONS = (*READING, "fusion", "preload")
 
 
 def _cycles(value: Any) -> float:
@@ -45,8 +42,6 @@ def _time(text: str) -> str:
     return text
 
 
-_Count = Annotated[int, whole(1, 2**31 - 1)]
-_Bits = Annotated[int, whole(1, 64)]
 _End = Annotated[
     Any, scalar(lambda x: int(x) if text_of(x, "a core or a memory").isdecimal() else x, type=["integer", "string"])
 ]
@@ -63,19 +58,11 @@ class TransferEntry(Schema):
     start: Annotated[int, whole(0, 2**48)] | None = None
 
 
-class RowEntry(Schema):
+class RowEntry(ReadingEntry):
     name: Name | None = None
     group: Name | None = None
     workload: _Source | None = None
     mapping: _Source | None = None
-    batch: _Count | None = None
-    activation_bits: _Bits | None = None
-    weight_bits: _Bits | None = None
-    kv_bits: _Bits | None = None
-    expert_skew: Annotated[float, number("a number from 0 to 10", 0, 10)] | None = None
-    dims: dict[str, Annotated[int, whole(0, 2**31 - 1)]] | None = None
-    input_shapes: dict[str, list[_Count]] | None = None
-    free_ops: Distinct[Name] | None = None
     fusion: Annotated[Fusion, one_of(*get_args(Fusion))] | None = None
     preload: Flag | None = None
     transfers: Annotated[list[TransferEntry], entries(1)] | None = None

@@ -5,35 +5,22 @@ from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
-from stream_sim.formats.csv_file import Numbers, read_table
+from stream_sim.formats.csv_file import Numbers, is_total, read_table
 from stream_sim.formats.text_file import read_text
 from stream_sim.formats.yaml_file import YamlNode
-from stream_sim.studies.calibrate.schema import MAX_ROWS
+from stream_sim.studies.calibrate.schema import MAX_ROWS, RowEntry
 from stream_sim.support.errors import InputError, did_you_mean
 
-_PLAIN = (
-    *(
-        "name",
-        "group",
-        "workload",
-        "mapping",
-        "batch",
-        "activation_bits",
-        "weight_bits",
-        "kv_bits",
-        "fusion",
-        "preload",
-    ),
-    *("cycles", "time", "energy", "layers"),
-)
 _WITH_UNIT = re.compile(r"(?i)(time|energy)[\s_(\[/]+([fpnuµμm]?[sj])[)\]]?")
 _NESTED = ("dims", "set")  # as in dims.tokens
+_PLAIN = [key for key in RowEntry.model_fields if key not in (*_NESTED, "input_shapes", "transfers")]
 
 
 def rows_of_csv(path: Path, label: str) -> list[YamlNode]:
     """Each with the keys that it would have in YAML."""
     separator, rows = read_table(read_text(path, label), label, _is_header)
     rows = list(dropwhile(lambda row: not _is_header(row[1]), rows))  # a title may stand above
+    rows = [(line, cells) for line, cells in rows if not _is_total_row(cells, rows[0][1])]
     if not 2 <= len(rows) <= MAX_ROWS + 1:
         raise InputError(f'{label}: give a header such as "workload,mapping,time_us", and 1 to {MAX_ROWS:,} rows.')
     (first, header), *body = rows
@@ -58,6 +45,12 @@ def rows_of_csv(path: Path, label: str) -> list[YamlNode]:
 
 def _is_header(cells: list[str]) -> bool:
     return "workload" in map(str.lower, cells)
+
+
+def _is_total_row(cells: list[str], header: list[str]) -> bool:
+    """By its workload, if it has one: any name will do for a row that was measured."""
+    workload = dict(zip(map(str.lower, header), cells, strict=False)).get("workload")
+    return any(map(is_total, [workload] if workload else cells))
 
 
 def _column(title: str, where: str) -> tuple[tuple[str, ...], str]:

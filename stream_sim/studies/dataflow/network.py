@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from typing import Any, NamedTuple
 
+from stream_sim.formats.pytorch import exported
 from stream_sim.formats.several import settable_names
 from stream_sim.formats.workload import read_workload, with_ifmaps
 from stream_sim.model.loops import FX, FY, FZ
@@ -33,6 +34,7 @@ class Network(NamedTuple):
 
 
 def read_network(source: Any, options: DataflowOptions) -> Network:
+    source = exported(source)  # once, since it may be read twice
     whole = _read(source, options, split=False)
     products = [layer for layer in whole.layers if layer.kind in ("conv", "matmul")]
     if not products:

@@ -8,7 +8,7 @@ import onnx
 from stream_sim.formats.deployment import sources_of
 from stream_sim.formats.examples import is_built_to_size, locate
 from stream_sim.formats.layers.reader import TEXT_SUFFIXES
-from stream_sim.formats.onnx.graph_inputs import declared_shape
+from stream_sim.formats.onnx.graph_inputs import declared_shape, fed_inputs
 from stream_sim.formats.onnx.reader import load_model
 from stream_sim.formats.scenario import network_sources, scenario_in
 from stream_sim.model.workload.network import Tensor, Workload
@@ -53,6 +53,5 @@ def _has_open_sizes(source: Any) -> bool:
     if _format(source) != "onnx":
         return False
     graph = (source if isinstance(source, onnx.ModelProto) else load_model(locate(source, "workloads"))).graph
-    weights = {tensor.name for tensor in graph.initializer}
-    shapes = [declared_shape(info.type) for info in graph.input if info.name not in weights]
+    shapes = [declared_shape(info.type) for info in fed_inputs(graph)]
     return any(shape is None or any(isinstance(size, str) for size in shape) for shape in shapes)

@@ -61,11 +61,11 @@ def optimize(
     findings = {
         "model": folded.workload.name,
         "test_data_source": "user provided" if is_given else "deduced",
-        "shape_variation": diagnosis.shape_variation(workload, folded.workload),
+        "shape_variation": diagnosis.shape_variation(options.workload, folded.workload),
         "test_data_info": diagnosis.inputs_text(folded.workload),
     }
     config, notes = _config(options) | {"evaluations": evaluations}, list(dict.fromkeys(notes))
-    report = OptimizationReport(ablation, config, findings, diagnosis.input_format(workload), notes)
+    report = OptimizationReport(ablation, config, findings, diagnosis.input_format(options.workload), notes)
     if out is not None:
         report.write(Path(out))
     return report

@@ -15,6 +15,7 @@ from stream_sim.formats.examples import TRANSFORMERS, locate
 from stream_sim.formats.layers.reader import TEXT_SUFFIXES
 from stream_sim.formats.onnx.external import external_tensors
 from stream_sim.formats.onnx.graph import domain_name, unique_names
+from stream_sim.formats.onnx.graph_inputs import fed_inputs
 from stream_sim.formats.onnx.operators import layout
 from stream_sim.formats.onnx.reader import without_functions
 from stream_sim.model.workload.imported import ImportedGraph, ImportedNode, ImportedTensor
@@ -64,8 +65,7 @@ def load_float_model(source: Any, graph: ImportedGraph, label: str) -> onnx.Mode
         if node.op_type == "AveragePool" and set(attributes_of(node).get("dilations", ())) == {1}:
             # ONNX Runtime's 8-bit average refuses this attribute, even where it changes nothing.
             node.attribute.remove(next(each for each in node.attribute if each.name == "dilations"))
-    weights = {tensor.name for tensor in model.graph.initializer}
-    inputs = [info for info in model.graph.input if info.name not in weights]
+    inputs = fed_inputs(model.graph)
     del model.graph.input[:]
     model.graph.input.extend(inputs)
     model.ir_version = max(model.ir_version, onnx.IR_VERSION_2019_1_22)  # from which weights need not be inputs

@@ -14,7 +14,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from stream_sim.formats.onnx.graph_inputs import declared_shape
+from stream_sim.formats.onnx.graph_inputs import declared_shape, fed_inputs
 from stream_sim.formats.onnx.reader import load_model
 from stream_sim.model.workload.imported import ImportedGraph
 from stream_sim.studies.quantize.float_model import MAX_COMPUTED, producers_of, upstream
@@ -45,8 +45,8 @@ class _Stack(NamedTuple):
 
 
 def inputs_of(model: onnx.ModelProto) -> dict[str, Input]:
-    inputs, weights = {}, {tensor.name for tensor in model.graph.initializer}
-    for info in (info for info in model.graph.input if info.name not in weights):
+    inputs = {}
+    for info in fed_inputs(model.graph):
         if not _is_tensor(info):
             raise InputError(
                 f'The model\'s input "{info.name}" is no tensor of a known type. Export it without that one.'

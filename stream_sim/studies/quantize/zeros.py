@@ -1,16 +1,15 @@
 """Which elements of a model's values are zero. In a quantised value, those are the ones at its zero point."""
 
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
-from onnx.reference import ReferenceEvaluator
+from onnx import numpy_helper
 
+from stream_sim.formats.onnx.constants import Arrays, evaluator_of
 from stream_sim.formats.onnx.graph import domain_name
 from stream_sim.model.workload.imported import ImportedGraph
 from stream_sim.studies.quantize.float_model import OPSET, attributes_of, first_quantised, producers_of, upstream
@@ -149,17 +148,9 @@ def _spread(point: _ZeroPoint, fetch: Fetch, shape: tuple[int, ...]) -> np.ndarr
         return None
 
 
-def _evaluated(node: onnx.NodeProto, values: dict[str, np.ndarray], opset: int) -> dict[str, np.ndarray]:
+def _evaluated(node: onnx.NodeProto, values: Arrays, opset: int) -> Arrays:
     if node.op_type in ("Loop", "Scan", "If"):  # their work has no bound
         return {}
-    feeds, names = {name: values[name] for name in node.input if name}, list(filter(None, node.output))
-    inputs, outputs = ([helper.make_empty_tensor_value_info(name) for name in each] for each in (feeds, names))
     if node.op_type in ("QuantizeLinear", "DequantizeLinear"):  # the evaluator has only their later versions
         opset = max(opset, OPSET)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            evaluator = ReferenceEvaluator(helper.make_graph([node], "constant", inputs, outputs), opsets={"": opset})
-            results = evaluator.run(None, feeds)
-    except Exception:  # It raises all kinds. The caller reports what stays unknown.
-        return {}
-    return {n: np.asarray(x) for n, x in zip(names, results, strict=True) if isinstance(x, np.ndarray | np.generic)}
+    return evaluator_of(node, opset)(values)

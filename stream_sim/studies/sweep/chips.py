@@ -7,8 +7,7 @@ from pathlib import Path
 
 from stream_sim.formats import yaml_file
 from stream_sim.formats.hardware.paths import Change, Keys, locations_of, respelled, value_at, with_changes
-from stream_sim.formats.hardware.peers.reader import is_peer_file
-from stream_sim.formats.hardware.reader import core_types_of, hardware_keys, read_hardware
+from stream_sim.formats.hardware.reader import core_types_of, hardware_keys, own_keys, read_hardware
 from stream_sim.formats.hardware.writer import hardware_entries
 from stream_sim.model.hardware.accelerator import Accelerator, CoreType
 from stream_sim.model.hardware.area import AreaRule
@@ -23,9 +22,7 @@ class Chip:
     def __init__(self, source: Path | Data, label: str, rule: AreaRule, energy_exponent: float) -> None:
         self.label, self._rule, self._exponent = label, rule, energy_exponent
         self._base = read_hardware(source)
-        is_cfg = isinstance(source, Path) and source.suffix.lower() in (".cfg", ".ini")
-        file = None if is_cfg else yaml_file.load_with_repeats(source, label)[0]
-        ours = None if file is None or is_peer_file(file) else file
+        ours = own_keys(source, label)
         self.notes = () if ours else self._base.assumptions
         self._data = respelled((ours or yaml_file.load(hardware_entries(self._base), label)).data)
         self._data.setdefault("name", self._base.name)

@@ -13,6 +13,7 @@ from stream_sim.formats.decoders.reader import read_decoder
 from stream_sim.formats.deployment import READING, read_deployment
 from stream_sim.formats.examples import is_built_to_size, locate
 from stream_sim.formats.mapping.reader import read_mapping
+from stream_sim.formats.pytorch import exported
 from stream_sim.formats.several import Settable, settable_names
 from stream_sim.model.rules import Mapping
 from stream_sim.model.workload.unknown import check_known
@@ -25,17 +26,7 @@ from stream_sim.support.errors import InputError, did_you_mean
 OF_THE_READER = (*READING, "mapping", "weight_group")
 _LENGTHS = ("prompt", "generate", "prefill_chunk")
 _OF_LLM = (*_LENGTHS, "weight_group")  # any of these makes a workload a language model's generation
-_FOR_LLM = (
-    *_OF_LLM,
-    "batch",
-    "activation_bits",
-    "weight_bits",
-    "kv_bits",
-    "expert_skew",
-    "dims",
-    "seed",
-    "evaluations",
-)
+_FOR_LLM = {*_OF_LLM, *READING, "seed", "evaluations"} - {"input_shapes", "free_ops"}
 _BY_NAME = ("dims", "input_shapes")
 
 
@@ -65,7 +56,7 @@ class Networks:
             for index, entry in enumerate(entries)
         ]
         self._read, self._settable = lru_cache(maxsize=16)(self._packed), cache(self._names)
-        self._decoders = lru_cache(maxsize=16)(self._packed_decoder)
+        self._decoders, self._source = lru_cache(maxsize=16)(self._packed_decoder), cache(self._located)
 
     def setting(self, index: int, varied: dict[str, Any]) -> Setting:
         """Of sizes that are given for all workloads, each takes those that it has."""
@@ -114,18 +105,22 @@ class Networks:
         if isinstance(options.get("mapping"), str):
             locate(options["mapping"], "mappings", self._folder)
 
-    def _source(self, index: int) -> Any:
+    def _located(self, index: int) -> Any:
         given = self._entries[index].workload
         if isinstance(given, dict) and isinstance(networks := given.get("networks"), list):  # its paths start here too
-            return given | {"networks": [self._with_paths(network) for network in networks]}
+            return given | {"networks": [self._of_scenario(network) for network in networks]}
         if not isinstance(given, str) or is_built_to_size(given, self._folder):
-            return given
+            return exported(given)
         return locate(given, "workloads", self._folder)
 
-    def _with_paths(self, network: Any) -> Any:
-        given = network.items() if isinstance(network, dict) else ()
-        paths = {key: self._folder / x for key, x in given if key in ("workload", "mapping") and isinstance(x, str)}
-        return network | {key: str(path) for key, path in paths.items() if path.is_file()} if paths else network
+    def _of_scenario(self, network: Any) -> Any:
+        def located(source: Any) -> Any:
+            is_file = isinstance(source, str) and (self._folder / source).is_file()
+            return str(self._folder / source) if is_file else exported(source)
+
+        if not isinstance(network, dict):  # the scenario's reader refuses it
+            return network
+        return network | {key: located(network[key]) for key in ("workload", "mapping") if key in network}
 
     def _takes(self, index: int, kind: int, name: str) -> bool:
         own = self._settable(index)

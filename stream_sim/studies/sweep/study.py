@@ -5,7 +5,6 @@ import os
 import random
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +16,7 @@ from stream_sim.model.hardware.area import AreaRule
 from stream_sim.studies.sweep.chips import Chip
 from stream_sim.studies.sweep.networks import Networks, merged
 from stream_sim.studies.sweep.schema import MAX_POINTS, RunOptions, SweepFile, WorkloadEntry
-from stream_sim.support.errors import InputError
+from stream_sim.support.errors import InputError, errors_of
 
 _NAMED = {"dims": "dims", "dim": "dims", "input_shapes": "input_shapes", "input_shape": "input_shapes"}
 
@@ -86,7 +85,7 @@ class Study:
         return ((parameter, step) for axis, step in zip(self.axes, design.steps, strict=True) for parameter in axis)
 
     def _chip(self, node: YamlNode, folder: Path) -> Chip:
-        with _blaming(node):
+        with errors_of(node.where):
             is_inline = isinstance(node.data, dict)
             source = node.data if is_inline else locate(node.data, "hardware", folder)
             label = str(node.get("name") or node.path) if is_inline else node.data
@@ -137,7 +136,7 @@ class Study:
         of_chips = [parameter for parameter in axis if parameter.options is None]
         for step in range(len(axis[0].node.data) if of_chips else 0):
             for index, chip in enumerate(self.chips):
-                with _blaming(of_chips[0].node[step]):
+                with errors_of(of_chips[0].node[step].where):
                     chip.check([(x.keys, each.node.data[step]) for each in of_chips for x in each.locations[index]])
 
     def _designs(self, workload_count: int, root: YamlNode) -> list[Design]:
@@ -166,9 +165,9 @@ class Study:
         varied = [parameter for parameter in self.parameters if parameter.options]
         first = merged(*(parameter.options[0] for parameter in varied if parameter.options))
         for index, node in enumerate(workloads):
-            with _blaming(node):
+            with errors_of(node.where):
                 self.networks.setting(index, first)
-        with _blaming(root["search"]):
+        with errors_of(root["search"].where):
             self.networks.check(self.file.search.given)
         for parameter in varied:
             keys = _option_keys((parameter.options or [{}])[0])
@@ -176,7 +175,7 @@ class Study:
                 if keys[0] in given and (len(keys) == 1 or keys[1] in given[str(keys[0])]):
                     raise parameter.node.error('"search" or a workload sets this too. Keep one.')
             for step, options in enumerate(parameter.options or ()):
-                with _blaming(parameter.node[step]):
+                with errors_of(parameter.node[step].where):
                     self.networks.check(options)
 
 
@@ -206,11 +205,3 @@ def _listed(root: YamlNode, key: str) -> list[YamlNode]:
         return []
     node = root[key]
     return [node[index] for index in range(len(node.data))] if isinstance(node.data, list) else [node]
-
-
-@contextmanager
-def _blaming(node: YamlNode) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise node.error(str(error)) from None

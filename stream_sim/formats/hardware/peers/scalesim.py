@@ -4,8 +4,8 @@ import math
 import re
 from typing import Any
 
+from stream_sim.formats.hardware.core_schema import MAX_PES
 from stream_sim.formats.hardware.peers.notes import Notes
-from stream_sim.formats.hardware.schema import MAX_PES
 from stream_sim.model.patterns import ANY_PATTERN
 from stream_sim.support.errors import InputError
 

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
+from stream_sim.formats.hardware.core_schema import MAX_PES
 from stream_sim.formats.hardware.interconnect import MAX_LINKS
-from stream_sim.formats.hardware.schema import MAX_CORES, MAX_PES
+from stream_sim.formats.hardware.schema import MAX_CORES
 from stream_sim.formats.yaml_schema import (
     Distinct,
     Flag,

@@ -95,7 +95,7 @@ def _most_trips(walk: Walk, node: Node) -> int:
 def _loop(walk: Walk, b: Builder) -> list[Value]:
     node, name = b.node, trips_name(b.node.proto)
     most, given = _most_trips(walk, node), _inputs(node, 2)
-    counted = count_trips(walk.subgraph(node, "body"), given, walk.captured(node), most)
+    counted = count_trips(walk.subgraph(node, "body"), node.opset, given, walk.captured(node), most)
     if name in walk.decided.dims:
         most, counted = most if counted is None else counted, walk.decided.dims[name]
         if counted > most:

@@ -125,6 +125,20 @@ def test_a_loop_ends_at_its_count_or_its_condition(most, limit):
     check_runs(check([loop], X, constants, macs=trips * PRODUCT, outputs=["y", "all"]))
 
 
+def halving(floor):
+    """It goes on while a float that halves each trip, plus the trip's number mod 3, is above the floor."""
+    steps = [node("Div", "rate,two", "slower"), node("Mod", "i,three", "turn")]
+    steps += [node("Cast", "turn", "bonus", to=TensorProto.FLOAT), node("Add", "slower,bonus", "level")]
+    steps += [node("Greater", "level,floor", "again")]
+    constants = {"two": np.float32(2), "three": 3, "floor": np.float32(floor)}
+    steps = cell(*steps, inputs="i,go,h,rate", outputs="again,next,slower,each", constants=constants)
+    return model([node("Loop", ",yes,x,first", body=steps)], X, W | {"yes": True, "first": np.float32(10)})
+
+
+def test_any_arithmetic_on_constants_may_end_a_loop():
+    assert macs(halving(0.5)) == 7 * PRODUCT  # 5, 3.5, 3.25, 0.625, 1.3125, 2.15625, 0.078125
+
+
 def test_a_counter_bounds_a_loop_that_the_data_may_end():
     nodes = [node("ReduceMax", "next", "top", keepdims=0), node("Cast", "top", "more", to=TensorProto.BOOL)]
     nodes += [node("Shape", "x", "shape"), node("Gather", "shape,one", "columns"), node("Less", "i,columns", "early")]
@@ -341,7 +355,8 @@ def nested_loops(*counts):
 def test_loops_past_the_limits_are_refused_before_they_are_written_out(monkeypatch):
     monkeypatch.setattr("stream_sim.formats.onnx.rewrite.builder.MAX_NODES", 500)  # so more work is another error
     endless = model([node("Loop", ",yes,x,zero", body=counting(2**40))], X, W | {"yes": True, "zero": 0})
-    for original in (nested_loops(MAX_STEPS + 1), nested_loops(2**63 - 1), nested_loops(30, 30, 30), endless):
+    nested = nested_loops(MAX_STEPS + 1), nested_loops(2**63 - 1), nested_loops(30, 30, 30)
+    for original in (*nested, endless, halving(-1)):
         with pytest.raises(InputError, match="trips are past the limit of 10,000"):
             macs(original)
     wide = products("h", 40, "p")
