@@ -4,12 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from stream_sim.engine.bounds.model import Limit, whole_cycles
+from stream_sim.engine.bounds.model import Limit, offchip_text, whole_cycles
 from stream_sim.engine.schedule.machine import resources_of
 from stream_sim.engine.schedule.power import milliwatts
 from stream_sim.engine.schedule.scenario import Played
 from stream_sim.engine.schedule.steady import Overlap, Steady
-from stream_sim.evaluation.accounting.offchip import channels_of, is_offchip_port
+from stream_sim.evaluation.accounting.offchip import channels_of
+from stream_sim.model.hardware.accelerator import Accelerator, Link
 from stream_sim.model.hardware.core_names import name_cores
 
 PEAK_WINDOWS_S = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2)
@@ -72,9 +73,10 @@ def steady_state_of(steady: Steady, bound: Limit) -> SteadyState:
         bottleneck = name_cores([core for core in range(cores) if loads[core] >= _AS_BUSY * loads[busiest]])
     elif (number := busiest - cores - 1) < 0:
         bottleneck = "the host"
+    elif number < len(accelerator.links):
+        bottleneck = _link_text(accelerator.links[number], accelerator)
     else:
-        is_port = number < len(accelerator.links) and is_offchip_port(accelerator.links[number], accelerator)
-        bottleneck = f"the {'off-chip port' if is_port else 'resource'} {resources[number].name}"
+        bottleneck = f"the resource {resources[number].name}"
     bits = ledger.port_bits(steady.frames)
     trace = ledger.power(steady.frames, steady.since, max(interval_cycles * steady.intervals, 1))
     peaks = (trace.peak_pj_per_cycle(seconds * accelerator.clock_hz) for seconds in PEAK_WINDOWS_S)
@@ -93,3 +95,12 @@ def steady_state_of(steady: Steady, bound: Limit) -> SteadyState:
         ),
         wakes=steady.wakes,
     )
+
+
+def _link_text(link: Link, accelerator: Accelerator) -> str:
+    """A port is named after its memory."""
+    if link.memory is None:
+        return link.name if link.kind == "bus" else f"the link {link.name}"
+    alike = [other for other in accelerator.links if (other.memory, other.direction) == (link.memory, link.direction)]
+    direction, number = f" {link.direction}" * (link.direction != "both"), f" {alike.index(link)}" * (len(alike) > 1)
+    return f"the {offchip_text(link.memory)}{direction} port{number}"

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable
 
 from stream_sim.evaluation.wording import ENERGY_COMPONENTS
-from stream_sim.report.records import Detail, Figures, Report
+from stream_sim.report.records import Report
+from stream_sim.report.records.solution import Detail, Figures
 from stream_sim.support.units import format_bits, format_energy, format_power
 
 _LABELS = {"latency": "fastest", "throughput": "most throughput", "offchip": "least traffic"}
@@ -24,18 +25,18 @@ def label_of(objective: str) -> str:
     return _LABELS.get(objective, f"least {objective}")
 
 
-def aim_of(report: Report, solution: Detail) -> str:
+def objective_of(report: Report, solution: Detail) -> str:
     """The figure in which it is the best of its front, or else the first objective."""
     objectives = report["search"]["objectives"]
     own = (name for name in (*objectives, "latency", "energy") if label_of(name) in solution["labels"])
     return next(own, objectives[0]) if solution["index"] else objectives[0]
 
 
-def advice_on(aim: str, report: Report, solution: Detail) -> list[str]:
-    if aim in _ADVISERS:
-        return _ADVISERS[aim](report, solution)
-    value = report["front"][solution["index"]].get("function_values", {}).get(aim)
-    return [] if value is None else [f"Its {aim} is {value:,.6g}."]
+def advice_on(objective: str, report: Report, solution: Detail) -> list[str]:
+    if objective in _ADVISERS:
+        return _ADVISERS[objective](report, solution)
+    value = report["front"][solution["index"]].get("function_values", {}).get(objective)
+    return [] if value is None else [f"Its {objective} is {value:,.6g}."]
 
 
 def outlook(gap: float) -> str:
@@ -60,7 +61,7 @@ def _energy(report: Report, solution: Detail) -> list[str]:
         f"It takes {format_energy(total)}{bound}.",
         f"The largest part is {ENERGY_COMPONENTS[part].lower()}, {spent[part] / total:.0%} of the energy.",
         f'The layer that takes most is "{name}", with {layer_pj / total:.0%}.',
-        _cure_of_traffic(figures) if part == "offchip" else _ENERGY_CURES[part],
+        _cure_of_energy(part, figures),
     ]
 
 
@@ -71,12 +72,16 @@ def _power(report: Report, solution: Detail) -> list[str]:
     if not total:
         return [mean]
     part = max(spent, key=spent.__getitem__)
-    cure = _cure_of_traffic(solution["figures"]) if part == "offchip" else _ENERGY_CURES[part]
+    cure = _cure_of_energy(part, solution["figures"])
     return [
         mean,
         f"The largest part of its energy is {ENERGY_COMPONENTS[part].lower()}, {spent[part] / total:.0%}.",
         "A chip that leaks less would help." if part == "static" else f"At a given rate, {cure[0].lower()}{cure[1:]}",
     ]
+
+
+def _cure_of_energy(part: str, figures: Figures) -> str:
+    return _cure_of_traffic(figures) if part == "offchip" else _ENERGY_CURES[part]
 
 
 def _traffic(report: Report, solution: Detail) -> list[str]:

@@ -5,7 +5,7 @@ from stream_sim.evaluation.accounting.offchip import channels_of, is_offchip_por
 from stream_sim.evaluation.accounting.roofline import peak_macs_per_cycle
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.formats.hardware.writer import hardware_entries
-from stream_sim.report.records import Chip, ChipNode
+from stream_sim.report.records.chip import Chip, ChipNode
 
 
 def chip_of(scme: StreamCostModelEvaluation) -> Chip:

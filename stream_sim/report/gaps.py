@@ -10,7 +10,8 @@ from stream_sim.evaluation.accounting.arrays import NONE, at
 from stream_sim.evaluation.accounting.events import Events
 from stream_sim.evaluation.accounting.idleness import CAUSES, awaited_in, spans_of_gaps
 from stream_sim.model.loops import LOOPS
-from stream_sim.report.records import AwaitedTiles, Gap, Idle
+from stream_sim.report.records.solution import Gap
+from stream_sim.report.records.timeline import AwaitedTiles, Idle
 from stream_sim.report.tensors import Traffic
 
 MOST_GAPS = 20_000

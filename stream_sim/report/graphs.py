@@ -6,7 +6,7 @@ from typing import Any
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.model.workload.imported import ImportedTensor
 from stream_sim.model.workload.network import Layer, Workload, tensor_names
-from stream_sim.report.records import (
+from stream_sim.report.records.network import (
     BitWidths,
     Imported,
     LayerRow,

@@ -18,7 +18,7 @@ from stream_sim.model.loops import LOOPS
 from stream_sim.model.rules import Rule
 from stream_sim.model.workload.network import Workload
 from stream_sim.report.inspect.layer_cost import loop_lines, reasons_for, special_notes, utilization_of
-from stream_sim.report.records import LoopLine, Nest, Partition, TileNest
+from stream_sim.report.records.solution import LoopLine, Nest, Partition, TileNest
 
 
 class LoopNests:

@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -14,10 +13,9 @@ from stream_sim.evaluation.schedule_file import write_schedule
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.formats.mapping.writer import mapping_text
 from stream_sim.model.workload.unknown import op_names
-from stream_sim.report.columns import finite
 from stream_sim.report.records import Report
 from stream_sim.report.stored import report_texts
-from stream_sim.report.streams import networks_of, sustained_of
+from stream_sim.report.summary import summary_of
 from stream_sim.support.errors import InputError
 from stream_sim.support.files import atomic_files
 from stream_sim.support.result_files import (
@@ -33,7 +31,6 @@ from stream_sim.support.result_files import (
 from stream_sim.support.version import __version__
 from stream_sim.visualization.arguments import WIDTH_INCHES
 
-FORMAT = 1
 AGAIN = "To get them again, give this file as --mapping, with another --out, to:\n"
 
 Writer = Callable[[Path], object]
@@ -56,7 +53,7 @@ class SavedFront:
         self._folder, self._best = folder, front[0]
         writers: dict[str, Writer] = {
             PICKLE: partial(save_scme, front),
-            "summary.json": text_writer(json.dumps(_summary(front), indent=1)),
+            "summary.json": text_writer(json.dumps(summary_of(front), indent=1)),
             MAPPING: _mapping_writer(self._best, command),
             **(further or {}),
         }
@@ -171,48 +168,3 @@ def run_command(workloads: list[str], hardware: str, options: Mapping[str, Any])
     words += [f"--input-shape={name}={','.join(map(str, shape))}" for name, shape in shapes.items()]
     words += [f"--free-op={name}" for name in op_names(options.get("free_ops") or ())]
     return shlex.join(words)
-
-
-def _summary(hall_of_fame: list[StreamCostModelEvaluation]) -> dict[str, Any]:
-    best, search = hall_of_fame[0], hall_of_fame[0].search
-    return {
-        "format": FORMAT,
-        "workload": best.workload.name,
-        "hardware": best.accelerator.name,
-        "batch": best.batch,
-        "total_macs": best.workload.total_macs,
-        "evaluations": search.evaluations,
-        "seed": search.seed,
-        "ending": search.ending,
-        "history": [dict(zip(("evaluations", *search.objectives), row, strict=True)) for row in search.history],
-        "baseline": search.baseline and search.baseline._asdict(),
-        "complete": best.is_complete,
-        "host_ops": best.host_ops,
-        "assumptions": best.assumptions,
-        "lower_bound": asdict(best.lower_bound),
-        "lower_bound_unmapped": asdict(best.lower_bound_unmapped),
-        "solutions": [
-            {
-                "latency_cycles": scme.latency,
-                "latencies_cycles": scme.latencies,
-                "interval_cycles": scme.interval_cycles,
-                # JSON has no infinity, which is the rate of a workload that is all on an unpriced host.
-                "inferences_per_second": scme.throughput if scme.latency else None,
-                "tokens_per_second": scme.tokens_per_second if scme.latency else None,
-                "energy_pj": scme.energy,
-                "power_mw": scme.power_mw,
-                "steady_state": sustained_of(scme),
-                "networks": networks_of(scme),
-                "function_values": scme.function_values,
-                "executed_macs": scme.executed_macs,
-                "latency_gap": finite(scme.latency_gap),
-                "energy_gap": finite(scme.energy_gap),
-                "peak_memory_bits": scme.peak_memory_bits,
-                "peak_offchip_bits": scme.max_offchip_usage,
-                "offchip_read_bits": scme.offchip_read_bits,
-                "offchip_write_bits": scme.offchip_write_bits,
-                "allocation": scme.allocation,
-            }
-            for scme in hall_of_fame
-        ],
-    }

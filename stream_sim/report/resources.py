@@ -10,7 +10,8 @@ from stream_sim.evaluation.accounting.arrays import NONE, at, sum_by
 from stream_sim.evaluation.accounting.critical_path import PARTS
 from stream_sim.evaluation.accounting.events import Events
 from stream_sim.model.hardware.core_names import name_cores
-from stream_sim.report.records import Chip, ChipLink, CoreUse
+from stream_sim.report.records.chip import Chip, ChipLink
+from stream_sim.report.records.solution import CoreUse
 
 _MOST = 0.9
 _OF_ENGINES = {"issue": "DMA issue logic", "requests": "DMA request slots", "set-up": "DMA set-up"}

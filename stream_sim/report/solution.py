@@ -17,8 +17,8 @@ from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.report.columns import finite, rows_of
 from stream_sim.report.gaps import idle_of, longest_of, rows_of_gaps
 from stream_sim.report.loop_nests import LoopNests
-from stream_sim.report.records import (
-    Chip,
+from stream_sim.report.records.chip import Chip
+from stream_sim.report.records.solution import (
     CoreUse,
     CriticalPath,
     Detail,

@@ -1,21 +1,23 @@
 """The report's three files."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from stream_sim.evaluation.accounting.idleness import CAUSES
+from stream_sim.evaluation.saved import front_of
 from stream_sim.report.analysis import FORMAT
+from stream_sim.report.consistency import is_consistent
 from stream_sim.report.older import add_missing_keys
 from stream_sim.report.page import render_page
 from stream_sim.report.page.content import content_of
-from stream_sim.report.records import Report, SolutionDetail
+from stream_sim.report.records import Report
 from stream_sim.report.text import render_text
 from stream_sim.support.errors import InputError
+from stream_sim.support.result_files import PICKLE
 
 _CURE = "Give the report.json that `run` wrote, or its hall_of_fame.pickle."
 
@@ -23,7 +25,7 @@ _CURE = "Give the report.json that `run` wrote, or its hall_of_fame.pickle."
 def report_texts(
     report: Report, result: str | None = None, target_fps: float | None = None, groups: Sequence[str] = ()
 ) -> dict[str, str]:
-    """By the name of the file. `result` is where the front is saved: "." if beside them."""
+    """By the name of the file. `result` is the path from their folder to the saved front."""
     return {
         "report.json": json.dumps(report, separators=(",", ":"), allow_nan=False),
         "report.log": render_text(report, target_fps, groups),
@@ -48,8 +50,7 @@ def read_report(path: Path) -> Report:
         checked: Report = report
         render_text(checked)  # these two follow the indices, and read `fixed_point`
         content_of(checked)
-        is_sound = version == FORMAT and _has_its_mappings(checked)
-        if is_sound and all(_is_consistent(checked, solution) for solution in checked["solutions"]):
+        if version == FORMAT and is_consistent(checked):
             return checked
         fault = ""
     except ValidationError as error:
@@ -89,6 +90,17 @@ def keep_findings(report: Report, folder: Path, is_its_own: bool) -> None:
         report["fixed_point"] = report["fixed_point"] or earlier["fixed_point"]
 
 
+def front_beside(file: Path, report: Report) -> Path | None:
+    """The pickle beside a report.json, if it holds the same front."""
+    try:
+        front = front_of(saved := file.with_name(PICKLE), "")
+    except InputError:
+        return None
+    theirs = [(x.workload.name, x.accelerator.name, x.latency, x.energy) for x in front]
+    ours = [(report["workload"], report["hardware"], x["latency_cycles"], x["energy_pj"]) for x in report["front"]]
+    return saved if theirs == ours else None
+
+
 def fixed_point_beside(result: Path, report: Report) -> dict[str, Any] | None:
     """What `quantize` measured of this very result, which its pickle does not hold."""
     try:
@@ -97,51 +109,3 @@ def fixed_point_beside(result: Path, report: Report) -> dict[str, Any] | None:
         return fixed if is_its_own and fixed["assumptions"] == report["assumptions"] else None
     except (OSError, ValueError, KeyError, TypeError):
         return None
-
-
-def _has_its_mappings(report: Report) -> bool:
-    if not (mappings := report["mappings"]):
-        return True
-    files, lines = mappings["solutions"], range(len(mappings["lines"]))
-    return len(files) == len(report["front"]) and all(line in lines for file in files for line in file)
-
-
-def _is_consistent(report: Report, solution: SolutionDetail) -> bool:
-    """Whether its parts add up, and the indices that only the page follows lead somewhere."""
-    path, latency, chip = solution["critical_path"], solution["figures"]["latency_cycles"], report["chip"]
-    lanes, layers = solution["timeline"]["lanes"], range(len(report["layers"]))
-    span = solution["figures"]["span_cycles"]
-    return (
-        (sum(path["cycles"].values()) == latency or bool(solution["frames"]))  # another phase may have the longest
-        and len(solution["power"]["edges"]) == len(solution["power"]["power_mw"]) + 1
-        and all(core["busy_cycles"] + sum(core["idle_cycles"].values()) == span for core in solution["cores"])
-        and _are_columns(path["segments"], layer=layers, lane=range(len(lanes)))
-        and all(_are_columns(lane["bars"], layer=layers) for lane in lanes)
-        and all(x["nest"] in range(len(report["loop_nests"])) for row in solution["layers"] for x in row["partitions"])
-        and all(_are_columns(memory["steps"]) for memory in solution["memory"])
-        and all(entry["layer"] in layers for entry in solution["timeline"]["legend"])
-        and _are_reasons_consistent(report, solution)
-        and all(node in range(len(chip["nodes"])) for link in chip["links"] for node in link["nodes"])
-    )
-
-
-def _are_reasons_consistent(report: Report, solution: SolutionDetail) -> bool:
-    idle, moved, layers, cores = solution["idle"], solution["transfers"], len(report["layers"]), len(solution["cores"])
-    tensors, memories = range(len(solution["tensors"]["name"])), range(len(solution["memory_names"]))
-    tiles, transfers = range(-1, len(idle["tiles"]["end"])), range(-1, len(moved["bits"]))
-    gaps, lanes = {**idle["gaps"], **idle["cycles"]}, solution["timeline"]["lanes"]
-    return (
-        _are_columns(gaps, core=range(cores), layer=range(-1, layers), tile=tiles, transfer=transfers)
-        and {*idle["gaps"]["cause"], *idle["cycles"]} <= set(CAUSES)
-        and _are_columns(idle["tiles"], layer=range(layers), core=range(-1, cores))
-        and _are_columns(solution["tensors"])
-        and _are_columns(moved, tensor=tensors, source=memories)
-        and all(memory in memories for targets in moved["targets"] for memory in targets)
-        and all(transfer in transfers for lane in lanes for transfer in lane["bars"].get("transfer", ()))
-        and all(_are_columns(use["contents"], tensor=tensors) for use in solution["memory"] if use["contents"])
-    )
-
-
-def _are_columns(columns: Mapping[str, Any], **indices: range) -> bool:
-    are_even = len({len(column) for column in columns.values()}) == 1
-    return are_even and all(index in valid for key, valid in indices.items() for index in set(columns[key]))

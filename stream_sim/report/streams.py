@@ -2,7 +2,8 @@
 
 from stream_sim.engine.schedule.power import mean_power_mw
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
-from stream_sim.report.records import Detail, NetworkTimes, Report, Sustained
+from stream_sim.report.records import Report
+from stream_sim.report.records.solution import Detail, NetworkTimes, Sustained
 
 
 def sustained_of(scme: StreamCostModelEvaluation) -> Sustained:

@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_sim.engine.schedule.timeline import Schedule, Table, table
 from stream_sim.evaluation.accounting.arrays import NONE, argmax_by, at
-from stream_sim.report.records import Contents, Tensors, Transfers
+from stream_sim.report.records.timeline import Contents, Tensors, Transfers
 
 
 class Traffic:
@@ -52,9 +52,10 @@ class Traffic:
 
     def changes_in(self, memory: int) -> Table:
         """By tensor and cycle, each change of the bits that a tensor has there: tensor, cycle, bits."""
-        stays = self._schedule.residencies[self._schedule.residencies["memory"] == memory]
-        tensor, cycle = np.tile(self._tensor_of_block[stays["block"]], 2), np.append(stays["start"], stays["end"])
-        bits, order = self._schedule.blocks["bits"][stays["block"]].astype(np.int64), np.lexsort((cycle, tensor))
+        residencies = self._schedule.residencies[self._schedule.residencies["memory"] == memory]
+        blocks, cycle = residencies["block"], np.append(residencies["start"], residencies["end"])
+        tensor = np.tile(self._tensor_of_block[blocks], 2)
+        bits, order = self._schedule.blocks["bits"][blocks].astype(np.int64), np.lexsort((cycle, tensor))
         # Each tensor ends at no bits, so one running sum serves all.
         return _netted(table(tensor=tensor[order], cycle=cycle[order], bits=np.append(bits, -bits)[order].cumsum()))
 

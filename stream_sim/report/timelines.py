@@ -8,7 +8,8 @@ from stream_sim.engine.schedule.timeline import HOST, Table, table
 from stream_sim.evaluation.accounting.critical_path import PART_OF_KIND, PARTS
 from stream_sim.evaluation.accounting.events import Events
 from stream_sim.evaluation.accounting.power import power_steps, power_trace
-from stream_sim.report.records import Bars, ChipLink, LaneBars, Lanes, MemoryUse, Power, Segments, Steps
+from stream_sim.report.records.chip import ChipLink
+from stream_sim.report.records.timeline import Bars, LaneBars, Lanes, MemoryUse, Power, Segments, Steps
 from stream_sim.report.tensors import Traffic, contents_of
 from stream_sim.visualization.arguments import TimeWindow
 from stream_sim.visualization.bars import one_per_slice

@@ -1,8 +1,11 @@
 """A few plain sentences on a solution, made from the rest of the report."""
 
+import math
+
 from stream_sim.evaluation.wording import format_time
-from stream_sim.report.advice import advice_on, aim_of, at_most, outlook, sustained
-from stream_sim.report.records import Detail, Figures, LatencyTerm, LowerBound, Report, Verdict
+from stream_sim.report.advice import advice_on, at_most, objective_of, outlook, sustained
+from stream_sim.report.records import LatencyTerm, LowerBound, Report
+from stream_sim.report.records.solution import Detail, Figures, Partition, Verdict
 from stream_sim.report.tables.activity import resource_labels
 from stream_sim.support.units import format_bits
 from stream_sim.visualization.style import counted
@@ -85,12 +88,12 @@ def verdict_of(report: Report, solution: Detail) -> Verdict:
         *_spills(solution["figures"]),
         *sustained(report, solution),
     ]
-    aim = aim_of(report, solution)
-    if aim in ("latency", "edp"):
-        body = on_latency + advice_on(aim, report, solution)
+    objective = objective_of(report, solution)
+    if objective in ("latency", "edp"):
+        body = on_latency + advice_on(objective, report, solution)
     else:
         time = f"{latency:,} cycles ({solution['figures']['latency_ms']:.4g} ms)"
-        body = [*advice_on(aim, report, solution), f"Its latency of {time} is bound by {named(bottleneck)}."]
+        body = [*advice_on(objective, report, solution), f"Its latency of {time} is bound by {named(bottleneck)}."]
     sentences = [*_deadlines(report, solution), *body, *_simulated(report, solution), *caveats]
     resource = path["resources"][bottleneck]
     return {"sentences": sentences, "bottleneck": bottleneck, "share": shares[bottleneck], "resource": resource}
@@ -168,14 +171,16 @@ def _cure(report: Report, solution: Detail, bottleneck: str) -> str:
 
 
 def _cure_of_compute(report: Report, solution: Detail) -> str:
-    """It looks at the layer with most of the critical path, and then at the cores that could share the work."""
+    """From the slowest partition of the layer with most of the critical path, or the cores that could share it."""
     rows, chip_cores = solution["layers"], report["chip"]["cores"]
-    index = max(range(len(rows)), key=lambda index: rows[index]["critical_cycles"] * bool(rows[index]["cores"]))
+    index = max(range(len(rows)), key=lambda index: (bool(rows[index]["partitions"]), rows[index]["critical_cycles"]))
     row, name, latency = rows[index], report["layers"][index]["name"], solution["figures"]["latency_cycles"]
-    nest = row["loop_nest"]
-    if nest and row["critical_cycles"] >= _NOTABLE * latency and (used := nest["utilization"]) < 0.5:
-        return f'A dataflow that suits "{name}" would help: it uses {used:.0%} of the PEs of its core.'
-    kind = chip_cores[row["cores"][0]]["type"]
+    slowest = max(row["partitions"], key=lambda partition: _relative_cycles(report, partition))
+    used = report["loop_nests"][slowest["nest"]]["utilization"]
+    if row["critical_cycles"] >= _NOTABLE * latency and used < 0.5:
+        core = f"core {slowest['core']}, where it takes longest" if len(row["partitions"]) > 1 else "its core"
+        return f'A dataflow that suits "{name}" would help: it uses {used:.0%} of the PEs of {core}.'
+    kind = chip_cores[slowest["core"]]["type"]
     alike = [core for core, chip_core in zip(solution["cores"], chip_cores, strict=True) if chip_core["type"] == kind]
     busy = sum(core["busy_cycles"] for core in alike) / (len(alike) * solution["figures"]["span_cycles"])
     if len(alike) > 1 and busy < 0.6:
@@ -184,6 +189,13 @@ def _cure_of_compute(report: Report, solution: Detail) -> str:
     if used < 0.5:
         return f"Dataflows that suit the layers would help: busy cores of type {kind} use {used:.0%} of their PEs."
     return f"More PEs would help: busy cores of type {kind} use {used:.0%} of theirs."
+
+
+def _relative_cycles(report: Report, partition: Partition) -> float:
+    """Its size along the split loops, at the pace of its first tile."""
+    nest = report["loop_nests"][partition["nest"]]
+    size = math.prod(stop - start for start, stop in partition["ranges"].values())
+    return size * nest["cycles"] / math.prod(nest["tile"].values())
 
 
 def _simulated(report: Report, solution: Detail) -> list[str]:

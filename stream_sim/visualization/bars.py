@@ -12,7 +12,7 @@ _SLICES = [digit * 10**power for power in range(18) for digit in (1, 2, 5)]
 
 
 def joined(events: Table, group: Table, kind: Table) -> Table:
-    """A bar for each group, in the order of their numbers, with the `count` of its events and their `cycles`.
+    """A bar for each group, in the order of their numbers, with its events' `count`, `cycles` and any `energy_pj`.
 
     It spans them all, and its other columns are those of an event of the kind that takes most of its cycles.
     """
@@ -21,6 +21,8 @@ def joined(events: Table, group: Table, kind: Table) -> Table:
     cycles, count = events["cycles"], len(first)
     leading = events[first_of_kind[argmax_by(bar[first_of_kind], sum_by(pair, cycles, len(first_of_kind)), count)]]
     columns = _columns(leading) | {"start": events["start"][first], "end": max_by(bar, events["end"], count)}
+    if "energy_pj" in columns:
+        columns["energy_pj"] = np.bincount(bar, events["energy_pj"])
     counts = sum_by(bar, events["count"], count) if "count" in columns else np.bincount(bar)
     return table(**columns | {"cycles": sum_by(bar, cycles, count), "count": counts})
 
@@ -55,7 +57,6 @@ def gathered(events: Table, window: TimeWindow) -> Table:
         return table(**_columns(events), count=np.ones(len(events), np.int64))
     _, keys = _bar_keys(events, max(int(window.cycles) * len(np.unique(events["lane"])) // _MOST_GATHERED, 1))
     bars = joined(events, keys, events["layer"])
-    bars["energy_pj"] = np.bincount(np.unique(keys, return_inverse=True)[1], events["energy_pj"])
     return bars[np.lexsort((bars["start"], bars["lane"]))]
 
 
@@ -95,7 +96,6 @@ def _stacked(events: Table, slice_cycles: int) -> Table:
         return_inverse=True,
     )
     bars, cell, areas = joined(pieces, bar, pieces["layer"]), cell[leader], np.bincount(bar, pieces["cycles"] * inside)
-    bars["energy_pj"] = np.bincount(bar, pieces["energy_pj"])
     totals, widths = sum_by(cell, areas, len(cells)), cells["cycles"][cell]
     heights = areas / totals[cell] * levelled(totals, cells)[cell] / widths
     below = heights.cumsum() - heights
@@ -124,10 +124,8 @@ def _bar_keys(events: Table, slice_cycles: int) -> tuple[Table, Table]:
 def _merged(events: Table, slice_cycles: int) -> Table:
     """A bar per layer and cell, as long as its events together: busy time stays true to scale."""
     cell, keys = _bar_keys(events, slice_cycles)
-    _, first, bar = np.unique(keys, return_index=True, return_inverse=True)
-    bars = joined(events, keys, events["layer"])
-    bars["energy_pj"] = np.bincount(bar, events["energy_pj"])
-    bars = bars[np.argsort(first)]
+    _, first = np.unique(keys, return_index=True)
+    bars = joined(events, keys, events["layer"])[np.argsort(first)]
     # The bars of a cell lie side by side from its first start, in the order in which they begin.
     cell = cell[np.sort(first)]
     leader, cycles_before = np.searchsorted(cell, cell), bars["cycles"].cumsum() - bars["cycles"]

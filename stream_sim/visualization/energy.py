@@ -11,7 +11,8 @@ from stream_sim.support.units import format_energy
 from stream_sim.visualization import arguments
 from stream_sim.visualization.arguments import FigPath
 from stream_sim.visualization.layers import layer_keys, short_names
-from stream_sim.visualization.sheet import MARGIN_PX, PAPER_PX, TOP_PX, Sheet, saved
+from stream_sim.visualization.paper import MARGIN_PX, PAPER_PX
+from stream_sim.visualization.sheet import TOP_PX, Sheet, saved
 from stream_sim.visualization.style import (
     GREY,
     INK,

@@ -11,7 +11,8 @@ from stream_sim.search.objectives import as_cost, figure_of, read_objectives
 from stream_sim.support.errors import InputError
 from stream_sim.visualization import arguments
 from stream_sim.visualization.arguments import FigPath
-from stream_sim.visualization.sheet import MARGIN_PX, PAPER_PX, TOP_PX, Sheet, saved
+from stream_sim.visualization.paper import MARGIN_PX, PAPER_PX
+from stream_sim.visualization.sheet import TOP_PX, Sheet, saved
 from stream_sim.visualization.style import BLUE, INK, MUTED, ORANGE, counted, energy_unit, title_of
 
 __all__ = ["plot_front"]

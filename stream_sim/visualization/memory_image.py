@@ -21,6 +21,7 @@ MOST_STEPS = 4_000  # in a panel, which is fewer pixels wide
 MANY_MEMORIES = 32  # beyond them, panels are small and unused memories have none
 _WEIGHTS, _ACTIVATIONS, _CAPACITY = ORANGE, BLUE, RED
 _LEAST_PANEL_PX = 310
+_PRINTED_ROWS = 16  # of panels: more would not fit on a page
 _LEAST_FILL = 0.03  # of its capacity; a memory that stays emptier is drawn to the scale of its peak
 
 
@@ -31,10 +32,10 @@ def draw_memories(scme: StreamCostModelEvaluation, windows: Sequence[TimeWindow]
     most = (int(paper.width_px / 2) if paper.is_narrow else MOST_STEPS) // len(windows)
     memories = scme.schedule.header["memories"]
     occupancy, notes = occupancy_of(scme.schedule), []
-    used = [index for index, memory in enumerate(memories) if memory["peak_bits"]]
-    if len(memories) > MANY_MEMORIES and 0 < len(used) < len(memories):
-        notes.append(f"Of {len(memories):,} memories, the {len(used):,} that hold anything are drawn.")
-        memories, occupancy = [memories[index] for index in used], [occupancy[index] for index in used]
+    drawn, which = _drawn(paper, memories, len(windows))
+    if len(drawn) < len(memories):
+        notes.append(f"Of {len(memories):,} memories, the {len(drawn):,} {which} are drawn.")
+        memories, occupancy = [memories[index] for index in drawn], [occupancy[index] for index in drawn]
     panels = [[steps_in(steps, window, most) for window in windows] for steps in occupancy]
     if any(_full_scale_bits(memory) < memory["capacity_bits"] for memory in memories):
         notes.append(f"A memory that stays under {_LEAST_FILL:.0%} full is magnified to its peak.")
@@ -77,12 +78,22 @@ def draw_memories(scme: StreamCostModelEvaluation, windows: Sequence[TimeWindow]
     return sheet.figure
 
 
+def _drawn(paper: Paper, memories: list[dict[str, Any]], sections: int) -> tuple[list[int], str]:
+    """The memories that have a panel, and what sets them apart."""
+    fills = np.array([memory["peak_bits"] / memory["capacity_bits"] for memory in memories])
+    most = _PRINTED_ROWS * _grid(paper, len(memories), sections)[0] if paper.is_narrow else len(memories)
+    if len(memories) > min(MANY_MEMORIES, most) and 0 < np.count_nonzero(fills) <= most:
+        return np.flatnonzero(fills).tolist(), "that hold anything"
+    return sorted(np.argsort(-fills, kind="stable")[:most].tolist()), "fullest"
+
+
 def _grid(paper: Paper, panels: int, sections: int) -> tuple[int, float]:
     """The columns, and the height of a panel in pixels."""
     is_compact = panels > MANY_MEMORIES and sections == 1
     columns = 4 if is_compact else 2 if panels > 6 and sections <= 2 else 1
     columns = max(1, min(columns, int(paper.room_px / _LEAST_PANEL_PX)))
-    height_px = min(220, max(40 if is_compact else 70, 480 // -(-panels // columns)))
+    rows = -(-panels // columns)
+    height_px = min(220, max(40 if is_compact or (paper.is_narrow and rows > 10) else 70, 480 // rows))
     return columns, max(height_px * min(paper.width_px / WIDTH_PX, 1) ** 0.7, 24)
 
 

@@ -11,10 +11,10 @@ def occupancy_of(schedule: Schedule) -> list[Table]:
 
     Changes within a cycle are netted, as they are for the memory's peak.
     """
-    stays, blocks = schedule.residencies, schedule.blocks
+    residencies, blocks = schedule.residencies, schedule.blocks
     is_constant = np.array([tensor["kind"] == "constant" for tensor in schedule.header["tensors"]])
     weight_bits = blocks["bits"] * is_constant[blocks["tensor"]]
-    memories = [stays[stays["memory"] == index] for index in range(len(schedule.header["memories"]))]
+    memories = [residencies[residencies["memory"] == index] for index in range(len(schedule.header["memories"]))]
     return [_steps(own, weight_bits[own["block"]], blocks["bits"][own["block"]]) for own in memories]
 
 
@@ -34,8 +34,8 @@ def steps_in(steps: Table, window: TimeWindow, most: int) -> tuple[Table, bool]:
     return table(cycle=starts, weight_bits=fullest["weight_bits"], total_bits=fullest["total_bits"]), is_exact
 
 
-def _steps(stays: Table, weight_bits: Table, total_bits: Table) -> Table:
-    cycles, step = np.unique(np.concatenate([stays["start"], stays["end"], [0]]), return_inverse=True)
+def _steps(residencies: Table, weight_bits: Table, total_bits: Table) -> Table:
+    cycles, step = np.unique(np.concatenate([residencies["start"], residencies["end"], [0]]), return_inverse=True)
 
     def level(bits: Table) -> Table:
         changes = np.zeros(len(cycles), np.int64)

@@ -24,8 +24,8 @@ from stream_sim.support.errors import InputError
 from stream_sim.visualization import arguments
 from stream_sim.visualization.arguments import FigPath
 from stream_sim.visualization.layers import OTHER_COLOR, OTHER_NAME, layer_keys, legend_of
-from stream_sim.visualization.paper import Paper
-from stream_sim.visualization.sheet import MARGIN_PX, PAPER_PX, TOP_PX, Sheet, legend_size, saved
+from stream_sim.visualization.paper import MARGIN_PX, PAPER_PX, Paper
+from stream_sim.visualization.sheet import TOP_PX, Sheet, legend_size, saved
 from stream_sim.visualization.style import GREY, INK, figures_of, printable, title_of
 
 __all__ = ["plot_roofline"]

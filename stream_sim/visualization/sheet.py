@@ -15,10 +15,8 @@ from matplotlib.ticker import MaxNLocator
 
 from stream_sim.support.files import atomic_path
 from stream_sim.visualization.arguments import FigPath, TimeWindow
-from stream_sim.visualization.paper import MARGIN_PX, PAPER_PX, PX_PER_INCH, PX_PER_PT, Paper
+from stream_sim.visualization.paper import PX_PER_INCH, PX_PER_PT, Paper
 from stream_sim.visualization.style import GRID, INK, MUTED
-
-__all__ = ["MARGIN_PX", "PAPER_PX", "TOP_PX", "WIDTH_PX", "Sheet", "legend_size", "saved"]
 
 WIDTH_PX, TOP_PX = 1300, 92
 _BREAK_PX, _TICK_GAP_PX = 20, 12

@@ -9,7 +9,7 @@ import pytest
 from toys import chain, chip, on
 
 import stream_sim
-from stream_sim.cli.run import _print_front
+from stream_sim.cli.front import print_front
 
 RUN = "run toy.onnx --hardware chip.yaml --evaluations 1 --no-plots --out run"
 
@@ -60,7 +60,7 @@ def test_the_front_shows_every_objective(capsys):
         return 2 * plan.latency
 
     scme = stream_sim.evaluate(chain(("a", 8, 1)), chip(), objectives=["edp", twice])
-    _print_front([scme])
+    print_front([scme])
     header, _, row = capsys.readouterr().out.splitlines()
     assert header.split("  ")[-1].strip() == "twice" and "EDP" in header
     assert row.split()[-2:] == [f"{scme.latency * scme.energy:,.6g}", f"{2 * scme.latency:,}"]
@@ -74,7 +74,7 @@ def test_the_front_shows_every_objective(capsys):
         ("offchip", ["It reads 4.12 KiB from off-chip memory, and writes 2 KiB", "Activations are 98%"]),
         ("memory", ["of memory on chip", "core0.sram", "mostly activations"]),
         ("power", ["Its mean power is", "off-chip memory, 97%"]),
-        ("throughput", ["In a stream it sustains", "Taking work off"]),
+        ("throughput", ["In a stream it sustains", "Then the off-chip port is busiest", "off the off-chip port would"]),
     ],
 )
 def test_advice_is_about_the_objective(objective, words):

@@ -87,7 +87,7 @@ def test_a_frame_rate_groups_and_a_threshold_are_answered(cli):
 
 @pytest.mark.slow
 def test_what_if_reaches_the_verdict(cli):
-    status, out, _ = cli("analyze", "run", "--what-if", "--jobs", "1")
+    status, out, _ = cli("analyze", "run", "--what-if", "--evaluations", "10", "--jobs", "1")
     best = json.loads(contents("run")[1])["what_if"][0]
     assert (status, best["resource"]) == (0, "matrix array")
     assert "In simulation, doubling matrix array" in out

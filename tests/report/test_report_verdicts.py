@@ -1,5 +1,7 @@
 """On cases built to have a bottleneck, the verdict names it."""
 
+import re
+
 import pytest
 import reference_cases
 from toys import chain, chip, on
@@ -61,3 +63,17 @@ def test_a_core_is_not_credited_with_anothers_compute():
     ]
     assert solution["critical_path"]["resource_shares"]["compute"] == 25 / 26
     assert "compute mostly on core 0," in solution["verdict"]["sentences"][0]
+
+
+def test_a_split_layer_is_judged_by_its_slowest_core_and_the_log_has_each_nest(tmp_path):
+    """16 × 16 channels fill the 8 × 8 PEs of core 0, and a quarter of the 32 × 32 of the others, which take longer."""
+    hardware = chip(offchip={"bandwidth": "65536 bit/cycle", "energy": "1 pJ/bit"})
+    hardware["cores"] = ["matrix", "wide", "wide"]
+    hardware["core_types"]["wide"] = hardware["core_types"]["matrix"] | {"array": {"rows": 32, "cols": 32}}
+    scme = stream_sim.evaluate(chain(("a", 16, 1)), hardware, on(("a", [0, 1, 2], {"split": {"OY": [1, 5, 10]}})))
+    sentences = stream_sim.analyze(scme, out=tmp_path)["solutions"][0]["verdict"]["sentences"]
+    assert (
+        'A dataflow that suits "a" would help: it uses 25% of the PEs of core 2, where it takes longest.' in sentences
+    )
+    nests = re.findall(r"^a on core (\d), .*: (\d+) cycles, (.*)%", (tmp_path / "report.log").read_text("utf-8"), re.M)
+    assert nests == [("0", "64", "100.0"), ("1", "80", "25.0"), ("2", "160", "25.0")]

@@ -8,6 +8,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from five_runs import RUNS, run_named
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_hex
 from matplotlib.image import imread
@@ -29,18 +30,6 @@ from stream_sim.visualization.roofline import plot_roofline
 from stream_sim.visualization.schedule import plot_timeline_brokenaxes, visualize_timeline_plotly
 
 OTHERS = "All other layers"
-CAMERAS = [
-    {"name": "near", "workload": "fsrcnn", "rate": "30 Hz", "input_shapes": {"input": [1, 1, 32, 32]}},
-    {"name": "far", "workload": "fsrcnn", "rate": "60 Hz", "input_shapes": {"input": [1, 1, 24, 24]}},
-]
-DECODER = {"layers": 1, "past": 32, "hidden": 256, "heads": 4, "kv_heads": 2, "ffn": 512, "vocabulary": 1000}
-RUNS = {
-    "resnet18": ("resnet18", "quad_core", {}),
-    "bert": ("bert", "phone_npu", {"dims": {"layers": 1, "sequence": 16}}),
-    "mesh": ("mobilenetv2", "mesh_4x4", {}),
-    "decoder": ("llama_decode", "quad_core", {"dims": DECODER}),
-    "scenario": ({"networks": CAMERAS}, "quad_core", {}),
-}
 PARTS = [
     "attention/self/query/MatMul",
     "attention/self/key/MatMul",
@@ -48,12 +37,6 @@ PARTS = [
     "output/dense/MatMul",
 ]
 EXPORTED = [f"/model/bert/encoder/layer.{block}/{part}" for block in range(8) for part in PARTS]
-
-
-@cache
-def searched(name):
-    workload, hardware, options = RUNS[name]
-    return stream_sim.explore(workload, hardware, evaluations=1, jobs=1, **options)[0]
 
 
 @cache
@@ -105,7 +88,7 @@ def test_layers_rank_by_their_time_on_cores_and_links():
 
 
 def test_a_layer_that_only_fills_the_off_chip_ports_is_in_the_legend():
-    scme, on_cores = searched("mesh"), Counter()
+    scme, on_cores = run_named("mesh").front[0], Counter()
     for layer, start, end in scme.schedule.tiles[["layer", "start", "end"]].tolist():
         on_cores[scme.workload.layers[layer].name] += end - start
     assert "fc" not in dict(on_cores.most_common(32))
@@ -160,7 +143,7 @@ def test_a_layer_has_one_colour_in_all_pictures(open_page):
 @pytest.mark.parametrize("name", [*RUNS, "exported"])
 @pytest.mark.sampled(2)
 def test_timelines_and_memories_are_legible_in_a_column_and_on_a_page(name):
-    scme = exported() if name == "exported" else searched(name)
+    scme = exported() if name == "exported" else run_named(name).front[0]
     for width_inches in (3.5, 7):
         timeline = plot_timeline_brokenaxes(scme, False, width_inches=width_inches)
         assert len(legend(timeline)) == len(timeline.legends[0].get_texts())
@@ -170,6 +153,17 @@ def test_timelines_and_memories_are_legible_in_a_column_and_on_a_page(name):
             assert figure.axes[0].bbox.width > 0.3 * figure.bbox.width
             assert len(figure.axes[-1].get_xticks()) >= 2
             assert_legible(figure)
+
+
+def test_a_column_has_the_fullest_of_many_memories():
+    """The last 16 cores take two rows each, and the others one."""
+    offchip = {"bandwidth": "32 bit/cycle", "energy": "1 pJ/bit"}
+    hardware = chip(cores=["matrix"] * 24, offchip=offchip, links=[])
+    rule = {"match": "a", "cores": list(range(24)), "split": {"OY": [1] * 8 + [2] * 16}, "tile": "whole"}
+    figure = plot_memory_usage(stream_sim.evaluate(chain("a", 40), hardware, {"layers": [rule]}), width_inches=3.5)
+    assert [axes.get_label() for axes in figure.axes] == [f"core{core}.sram" for core in range(8, 24)]
+    assert figure.get_figheight() < 9
+    assert "Of 24 memories, the 16 fullest are drawn." in assert_legible(figure)
 
 
 @pytest.mark.parametrize("view", [plot_timeline_brokenaxes, plot_memory_usage])
@@ -219,7 +213,7 @@ def test_a_lane_of_the_page_is_as_full_as_it_is_busy(open_page):
 
 
 def test_the_page_s_other_layers_look_as_their_swatch(open_page):
-    page = open_page(lambda path: visualize_timeline_plotly(searched("mesh"), False, False, path))
+    page = open_page(lambda path: visualize_timeline_plotly(run_named("mesh").front[0], False, False, path))
     fills = "paths => paths.map(path => path.style.fill)"
     swatches = page.locator(".legend .legendpoints path").evaluate_all(fills)
     assert page.locator(".legendtext").all_text_contents()[-2:] == ["fc", OTHERS]

@@ -11,7 +11,7 @@ from stream_sim.engine.cost.operation import Operation, flattened_extents
 from stream_sim.engine.cost.sparsity import least_shares
 from stream_sim.model.hardware.accelerator import CoreType
 from stream_sim.model.loops import Extents
-from stream_sim.report.records import LoopLine
+from stream_sim.report.records.solution import LoopLine
 
 _NOTABLE = 0.005  # as a share of the cycles
 

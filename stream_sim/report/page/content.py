@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from stream_sim.evaluation.wording import energy_table
-from stream_sim.report.records import Report, SolutionDetail
+from stream_sim.report.records import Report
+from stream_sim.report.records.solution import SolutionDetail
 from stream_sim.report.tables import activity, findings, network, rankings
 from stream_sim.support.tables import Listing
 from stream_sim.visualization.layers import OTHER_COLOR, OTHER_NAME, short_names
@@ -15,7 +16,7 @@ _LABEL_LETTERS = 26
 def content_of(
     report: Report, result: str | None = None, target_fps: float | None = None, groups: Sequence[str] = ()
 ) -> dict[str, Any]:
-    """`result` is the saved front, for the commands that the page offers: "." if it is in the page's folder."""
+    """`result` is the path from the page's folder to the saved front, for the commands that the page offers."""
     return {
         **report,
         "result": result,

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from stream_sim.report.records import Chip, ChipLink, Detail, Gap, Report, SolutionDetail
+from stream_sim.report.records import Report
+from stream_sim.report.records.chip import Chip, ChipLink
+from stream_sim.report.records.solution import Detail, Gap, SolutionDetail
 from stream_sim.support.tables import EXPORT, Column, Listing, Value, shown_in
 
 IDLE_CAUSES = {

@@ -4,7 +4,8 @@ from typing import Any
 
 from stream_sim.evaluation.front_table import front_table
 from stream_sim.evaluation.wording import format_time
-from stream_sim.report.records import Measured, NetworkTimes, Report, SolutionDetail, WhatIf
+from stream_sim.report.records import Measured, Report, WhatIf
+from stream_sim.report.records.solution import NetworkTimes, SolutionDetail
 from stream_sim.report.tables.network import shape_text
 from stream_sim.support.tables import EXPORT, Column, Listing
 from stream_sim.visualization.style import counted

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
-from stream_sim.report.records import LayerRow, NodeRow, Report, SolutionDetail, TensorRow, Totals
+from stream_sim.report.records import Report
+from stream_sim.report.records.network import LayerRow, NodeRow, TensorRow
+from stream_sim.report.records.solution import SolutionDetail, Totals
 from stream_sim.support.tables import EXPORT, Column, Listing, NumberKind, shown_in
 
 _KINDS = {"core": "on a core", "fused": "fused", "host": "host", "view": "no work"}

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from stream_sim.report.records import Report, SolutionDetail, Times
+from stream_sim.report.records import Report
+from stream_sim.report.records.solution import SolutionDetail, Times
 from stream_sim.support.tables import EXPORT, Column, Listing
 
 

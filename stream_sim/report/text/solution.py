@@ -1,7 +1,10 @@
 """One solution's tables."""
 
 from stream_sim.evaluation.wording import energy_table
-from stream_sim.report.records import Chip, Figures, Report, SolutionDetail, Sustained
+from stream_sim.model.hardware.core_names import name_cores
+from stream_sim.report.records import Report
+from stream_sim.report.records.chip import Chip
+from stream_sim.report.records.solution import Figures, SolutionDetail, Sustained
 from stream_sim.report.tables.activity import cores_table, gaps_table, idle_table, resources_table
 from stream_sim.report.tables.findings import deadlines_table, peak_power_table
 from stream_sim.report.tables.network import layers_table, loops_text
@@ -34,7 +37,7 @@ def lines(report: Report, solution: SolutionDetail) -> Lines:
         *table(layers.in_views("Placement"), ": placement"),
         *table(layers.in_views("Time"), ": time"),
         *table(layers.in_views("Traffic"), ": traffic"),
-        *_loop_nests(solution, names),
+        *_loop_nests(report, solution),
     ]
 
 
@@ -80,13 +83,15 @@ def _roofline(solution: SolutionDetail, names: list[str]) -> Lines:
     return plain_table("Roofline", ("Layer", "Busiest channel", "MACs per byte of it", "MACs a cycle"), rows, left=2)
 
 
-def _loop_nests(solution: SolutionDetail, names: list[str]) -> Lines:
+def _loop_nests(report: Report, solution: SolutionDetail) -> Lines:
     lines = []
-    for name, row in zip(names, solution["layers"], strict=True):
-        if nest := row["loop_nest"]:
+    for layer, row in zip(report["layers"], solution["layers"], strict=True):
+        for number in dict.fromkeys(partition["nest"] for partition in row["partitions"]):
+            nest = report["loop_nests"][number]
+            cores = name_cores({partition["core"] for partition in row["partitions"] if partition["nest"] == number})
             cost = f"{nest['cycles']:,} cycles, {nest['utilization']:.1%} of the PEs"
-            lines.append(f"{name} on core {nest['core']}, {loops_text(nest['tile']) or 'one point'}: {cost}")
+            lines.append(f"{layer['name']} on {cores}, {loops_text(nest['tile']) or 'one point'}: {cost}")
             for depth, loop in enumerate(nest["loops"], 2):
                 lines.append(" " * depth + loop["loop"] + f"  [{', '.join(loop['held'])}]" * bool(loop["held"]))
             lines += [f"  - {reason}" for reason in nest["reasons"]]
-    return paragraph("The loop nest of each layer's first tile", lines)
+    return paragraph("The loop nest of each layer's first tile on each core", lines)

@@ -9,7 +9,8 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 from stream_sim.model.loops import ROLES
 from stream_sim.studies.dataflow.results import parts_of
 from stream_sim.support.units import format_bits
-from stream_sim.visualization.sheet import MARGIN_PX, TOP_PX, WIDTH_PX, Sheet
+from stream_sim.visualization.paper import MARGIN_PX
+from stream_sim.visualization.sheet import TOP_PX, WIDTH_PX, Sheet
 from stream_sim.visualization.style import BLUE, GREY, INK, ORANGE, printable
 
 _ROW_PX, _GAP_PX, _LETTER_PX = 20, 36, 6.8

@@ -6,7 +6,8 @@ from stream_sim.evaluation.scme import StreamCostModelEvaluation
 from stream_sim.model.workload.imported import ImportedGraph
 from stream_sim.model.workload.network import tensor_names
 from stream_sim.report.columns import finite
-from stream_sim.report.records import LayerRow, Report
+from stream_sim.report.records import Report
+from stream_sim.report.records.network import LayerRow
 from stream_sim.report.text.fixed_point import findings_of
 from stream_sim.studies.quantize.options import QuantizeOptions
 

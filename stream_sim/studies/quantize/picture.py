@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
-from stream_sim.visualization.paper import PX_PER_PT, Paper
-from stream_sim.visualization.sheet import MARGIN_PX, TOP_PX, WIDTH_PX, Sheet
+from stream_sim.visualization.paper import MARGIN_PX, PX_PER_PT, Paper
+from stream_sim.visualization.sheet import TOP_PX, WIDTH_PX, Sheet
 from stream_sim.visualization.style import BLUE, GREY, INK, MUTED, ORANGE, counted, energy_unit, printable
 
 _LEFT_PX, _PLOT_PX = 80, 360

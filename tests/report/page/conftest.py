@@ -1,54 +1,11 @@
-from functools import cache
-from typing import NamedTuple
-
 import pytest
+from five_runs import RUNS, run_named
 
-import stream_sim
-from stream_sim.report.analysis import analyze
 from stream_sim.report.page import render_page
-from stream_sim.report.records import Report
-
-SCENARIO = """
-networks:
-  - {name: near, workload: fsrcnn, rate: 30 Hz, input_shapes: {input: [1, 1, 32, 32]}}
-  - {name: far, workload: fsrcnn, rate: 60 Hz, deadline: 8 ms, input_shapes: {input: [1, 1, 24, 24]}}
-"""
-DECODER = {"layers": 1, "past": 32, "hidden": 256, "heads": 4, "kv_heads": 2, "ffn": 512, "vocabulary": 1000}
-RUNS = {
-    "resnet18": ("resnet18", "quad_core", {}),
-    "bert": (
-        "bert",
-        "phone_npu",
-        {"dims": {"layers": 1, "sequence": 16}, "objectives": ["energy", "memory", "latency"]},
-    ),
-    "mesh": ("mobilenetv2", "mesh_4x4", {"evaluations": 4}),
-    "decoder": ("llama_decode", "quad_core", {"dims": DECODER, "objectives": ["throughput", "power", "offchip"]}),
-    "scenario": (None, "quad_core", {}),
-}
-
-
-class Run(NamedTuple):
-    front: list
-    report: Report
-
-
-@pytest.fixture(scope="session")
-def run_named(tmp_path_factory):
-    """Gives a tiny search of `RUNS`, made once. Tests share it, so they must not change it."""
-    scenario = tmp_path_factory.mktemp("runs") / "cameras.yaml"
-    scenario.write_text(SCENARIO, encoding="utf-8")
-
-    @cache
-    def run_named(name):
-        workload, hardware, options = RUNS[name]
-        front = stream_sim.explore(workload or scenario, hardware, **{"evaluations": 20, "jobs": 1} | options)
-        return Run(front, analyze(front))
-
-    return run_named
 
 
 @pytest.fixture(params=RUNS)
-def run(request, run_named):
+def run(request):
     """Each of the five in turn. `show(run.report)` opens its page."""
     return run_named(request.param)
 

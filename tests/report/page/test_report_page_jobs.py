@@ -8,6 +8,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from five_runs import run_named
 from page_reading import column, exported, open_tab, press, rows, table
 from playwright.sync_api import expect
 from visualization.picture_cases import chain, chip
@@ -164,7 +165,7 @@ def test_settings_survive_a_change_of_tab_back_and_a_reload(show, run):
     check()
 
 
-def test_an_address_brings_its_settings_and_nonsense_in_it_is_passed_over(show, run_named):
+def test_an_address_brings_its_settings_and_nonsense_in_it_is_passed_over(show):
     page = show(run_named("resnet18").report, "operators?solution=99&layers.page=x&layers.sort=-Nothing&columns=No")
     expect(page.locator("#picker select")).to_have_value("0")
     assert column(page, "layers")[0] == "conv1"
@@ -191,7 +192,8 @@ def test_the_commands_of_a_quick_analysis_work_and_its_options_fill_the_fields(p
     page.reload()
     expect(table(page, "what-would-help")).to_be_visible()
 
-    stream_sim.analyze(folder, out="elsewhere")
+    stream_sim.analyze(folder / "report.json", out="elsewhere")
+    assert tmp_path.name not in Path("elsewhere/report.html").read_text("utf-8")
     page.goto(f"{(tmp_path / 'elsewhere/report.html').as_uri()}#analysis")
     Path("FILE").write_text("layer,time_us\na,1\n", encoding="utf-8")
     run_shown()
@@ -206,6 +208,8 @@ def test_a_quick_analysis_keeps_the_front_of_a_run(tmp_path):
     folder = shutil.copytree(OLD / "search", tmp_path / "run")
     stream_sim.analyze(chain("ab"), chip(), out=folder, evaluations=1)
     assert (folder / "hall_of_fame.pickle").read_bytes() == (OLD / "search/hall_of_fame.pickle").read_bytes()
+    stream_sim.analyze(folder / "report.json", out=folder)  # whose commands must not name that other front
+    assert '"result":null' in (folder / "report.html").read_text("utf-8")
 
 
 def test_a_report_of_the_first_release_opens_without_mappings_and_splits(show):

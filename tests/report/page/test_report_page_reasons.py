@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from five_runs import run_named
 from page_reading import exported, open_tab, press, rows, table
 from playwright.sync_api import expect
 from visualization.picture_cases import chain, chip
@@ -234,11 +235,11 @@ def test_each_job(show, run):
         job(page, run)
 
 
-def test_a_layer_that_only_fills_the_ports_is_in_the_legend(show, run_named):
+def test_a_layer_that_only_fills_the_ports_is_in_the_legend(show):
     assert "fc" in legend(show(run_named("mesh").report, "schedule"), "Layers")
 
 
-def test_a_part_of_a_name_steps_through_its_layers(show, run_named):
+def test_a_part_of_a_name_steps_through_its_layers(show):
     page = show(run_named("resnet18").report, "schedule")
     page.get_by_label("Find a layer").fill("DOWN sample")
     for stage in (2, 3, 4, 2):
@@ -260,7 +261,7 @@ def test_a_lane_is_as_high_as_it_is_busy(show, monkeypatch, most_bars):
 
 
 @pytest.mark.parametrize("settings", ["cycles=9-3&held=7-x", "cycles=0-1e99&held=0-1e99", "cycles=a&held=-"])
-def test_a_mistyped_address_shows_the_whole_run(show, run_named, settings):
+def test_a_mistyped_address_shows_the_whole_run(show, settings):
     run = run_named("decoder")
     page = show(run.report, f"schedule?{settings}")
     assert window(page) == [0, run.front[0].latency]

@@ -24,6 +24,8 @@ def test_a_sweep_s_page_names_the_best_design_and_keeps_names_as_text(show):
     assert column(page, "effects", 1) == widths
     assert figure(page, "Points").inner_text() == "3"
     assert [row["Workload"] for row in exported(page, "points")] == [MARKUP] * 3
+    for name in ("designs", "effects"):
+        assert {(row["Model"], row["Hardware"]) for row in exported(page, name)} == {(MARKUP, "toy_chip")}
     assert page.locator("img").count() == 0
     assert page.locator("svg circle").count() == 3 * (3 + 1)  # three charts, and a mark on the best
 

@@ -15,7 +15,8 @@ function main() {
   csvSubject.Hardware = name;
   const cautions = notes.map((note) => html("p.caution", note));
   const charts = Object.keys(errors).map(quantityCard);
-  fill(document.querySelector("main"), cautions, charts.length > 1 ? sideBySide(charts) : charts, valuesCard(), rowsCard());
+  const plots = charts.length > 1 ? sideBySide(charts) : charts;
+  fill(document.querySelector("main"), cautions, plots, valuesCard(), rowsCard());
 }
 
 function errorOf(row, stage) {

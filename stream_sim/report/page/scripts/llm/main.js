@@ -24,7 +24,8 @@ function answerCard() {
     return `${title} takes ${fixed(gap, 2)} times its lower bound, which is set by ${bound_by}.`;
   });
   const rates = [generation.first_tokens_per_second, generation.last_tokens_per_second].map((rate) => rounded(rate));
-  const parts = `weights ${quantity("bytes", dram.weight_bits / 8)} · KV cache ${quantity("bytes", dram.kv_cache_bits / 8)}`;
+  const bytes = (bits) => quantity("bytes", bits / 8);
+  const parts = `weights ${bytes(dram.weight_bits)} · KV cache ${bytes(dram.kv_cache_bits)}`;
   return html(
     "section.card",
     { "aria-label": "The generation" },
@@ -37,7 +38,7 @@ function answerCard() {
       figure("Time to first token", quantity("seconds", generation.time_to_first_token_s), `${fixed(prompt)} tokens`),
       figure("Tokens a second", rounded(generation.tokens_per_second), `${rates.join(" to ")}, at a batch of ${batch}`),
       figure("Energy per token", quantity("pj", generation.energy_per_token_pj), `over ${counted(generate, "step")}`),
-      figure("DRAM", quantity("bytes", generation.dram_bits / 8), parts),
+      figure("DRAM", bytes(generation.dram_bits), parts),
     ),
     foldedList("Assumptions", generation.assumptions),
   );
@@ -62,7 +63,8 @@ function rateCard(key) {
   const chart = plot(across, linearAxis("Tokens a second", [0, ...bounds]), (x, y) => {
     const line = (name) => `M${curveOf(samples, name).map(([context, rate]) => `${x(context)},${y(rate)}`).join("L")}`;
     const dot = (sample, rate, color, label) => {
-      const lines = [`${fixed(sample.past + sample.rows)} tokens of context`, `${label}: ${rounded(rate)} tokens a second`];
+      const context = `${fixed(sample.past + sample.rows)} tokens of context`;
+      const lines = [context, `${label}: ${rounded(rate)} tokens a second`];
       return svg("circle", { cx: x(sample.past + sample.rows), cy: y(rate), r: 4, fill: color, ...tooltipOf(lines) });
     };
     return [
@@ -87,12 +89,15 @@ function kindsCard(key) {
     quantityColumn("Time", ([, seconds]) => seconds, "seconds", phase.seconds),
     shareColumn("Share", ([, seconds]) => seconds / phase.seconds),
   ];
-  const note = ["On the critical path. ", html("a", { href: `${key}/report.html` }, "The report of one pass"), " tells more."];
+  const link = html("a", { href: `${key}/report.html` }, "The report of one pass");
+  const note = ["On the critical path. ", link, " tells more."];
   return card(`${PHASES[key]}: time by kind of layer`, note, table(`${key}-kinds`, columns, rows));
 }
 
 function samplesCard() {
-  const rows = Object.entries(PHASES).flatMap(([key, phase]) => generation[key].samples.map((row) => ({ phase, ...row })));
+  const rows = Object.entries(PHASES).flatMap(([key, phase]) =>
+    generation[key].samples.map((row) => ({ phase, ...row })),
+  );
   const columns = [
     textColumn("Phase", (row) => row.phase),
     numberColumn("Cached tokens", (row) => row.past),

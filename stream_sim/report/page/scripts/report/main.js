@@ -44,7 +44,7 @@ function drawTab() {
 function solutionPicker() {
   const option = (solution) => {
     const point = report.front.find(({ index }) => index === solution.index);
-    const figures = ownAims().map((aim) => aim.show(aim.of(point)));
+    const figures = ownMetrics().map((metric) => metric.show(metric.of(point)));
     return html("option", { value: solution.index }, [solutionName(solution), ...figures.slice(0, 3)].join(" · "));
   };
   const onchange = (event) => pickSolution(Number(event.target.value));

@@ -6,7 +6,7 @@ function takeAwayCard(point) {
   const save = () => download(`mapping-${index}.yaml`, "application/yaml", mappingText(point));
   return card(
     "Take it away",
-    [`Solution ${name}`, ...aimLines(point, ownAims())].join(" · "),
+    [`Solution ${name}`, ...metricLines(point, ownMetrics())].join(" · "),
     report.mappings && html("div.toolbar.by-title", html("button", { onclick: save }, "Download its mapping")),
     index !== state.solution.index &&
       html("p.caution", `The rest of this page shows solution ${state.solution.index}. To see this one, export it.`),
@@ -29,13 +29,18 @@ function analyzeCommand(...options) {
 }
 
 function command(name, ...options) {
-  const result = report.result === "." ? besidePage("") : (report.result ?? "RESULT");
   return [
-    html("pre.command", ["stream-sim", name, result, ...options].map(shellWord).join(" ")),
+    html("pre.command", ["stream-sim", name, savedFront(), ...options].map(shellWord).join(" ")),
     !report.result &&
       html("p.note", "RESULT is the folder or the pickle in which a run or save_scme saved this front."),
     location.protocol !== "file:" && html("p.note", "Run it in this page's folder."),
   ];
+}
+
+/** Any ".." is left to the system, which knows the symbolic links. */
+function savedFront() {
+  if (!report.result) return "RESULT";
+  return report.result === "." ? besidePage("") : `${besidePage("")}/${report.result}`;
 }
 
 /** From the address, so that it holds after the folder has moved. */

@@ -16,6 +16,7 @@ const FIGURES = {
   tokens_per_second: { title: "Tokens a second", unit: "tokens/s", sign: -1, of: (point) => point.tokens_per_second },
   energy_per_token: { title: "Energy per token", kind: "pj", of: (point) => point.energy_per_token_pj },
 };
+const OF_ALL = { Model: sweep.workloads.join(", ") }; // in the CSV of a table of means
 const OF_GENERATIONS = ["time_to_first_token", "tokens_per_second", "energy_per_token"];
 
 /** The figures by which these points are compared, beside their area. The objective is always among them. */
@@ -35,6 +36,7 @@ function usualFigures(points) {
 function main() {
   document.title = `${sweep.name} · stream-sim sweep`;
   fill(document.querySelector("h1"), sweep.name, html("span", " over "), sweep.workloads.join(", "));
+  if (!designKeys().includes("hardware")) csvSubject.Hardware = sweep.designs[0].hardware;
   fill(document.querySelector("main"), bestCard(), frontsCard(), effectsCard(), rankingCard(), pointsCard());
 }
 
@@ -73,7 +75,9 @@ function bestCard() {
     html(
       "div.figures",
       best && [
-        ...figuresOf([best]).map((name) => figure(FIGURES[name].title, shown(name, best), name === "slack" ? "of any network" : "geometric mean")),
+        ...figuresOf([best]).map((name) =>
+          figure(FIGURES[name].title, shown(name, best), name === "slack" ? "of any network" : "geometric mean"),
+        ),
         figure("Area", shown("area", best), budget),
       ],
       figure("Points", fixed(sweep.rows.length), statuses.join(" · ")),
@@ -156,7 +160,7 @@ function effectsCard() {
   const note =
     "Against the parameter's first value, with all else equal, as a geometric mean over the other parameters and the " +
     "workloads. A dash means that the points cannot tell it from another parameter.";
-  return card("The effect of each parameter", note, table("effects", columns, rows, { pageSize: 30 }));
+  return card("The effect of each parameter", note, table("effects", columns, rows, { pageSize: 30, subject: OF_ALL }));
 }
 
 function designColumns() {
@@ -175,7 +179,9 @@ function figureColumns(rows) {
     quantityColumn("Energy per token", (row) => row.energy_per_token_pj, "pj", typical("energy_per_token_pj")),
   ];
   const have = (key) => rows.some((row) => isShown(row[key]));
-  const [latency, energy] = have("slack_ms") ? ["Longest latency", "Energy"] : ["Latency per inference", "Energy per inference"];
+  const [latency, energy] = have("slack_ms")
+    ? ["Longest latency", "Energy"]
+    : ["Latency per inference", "Energy per inference"];
   const { title, kind, of } = FIGURES[sweep.objective];
   const objective = (row) => (isShown(row.latency_ms) ? of(row) : null);
   const hasOwnColumn = ["edp", "memory", "offchip"].includes(sweep.objective);
@@ -197,8 +203,8 @@ function rankingCard() {
     numberColumn("Over the best", (row) => row.score, "×", 3),
     ...figureColumns(sweep.ranking),
   ];
-  const note = `By ${sweep.objective}, as a geometric mean. A design is here only if every workload's result is complete.`;
-  return card("Designs", note, table("designs", columns, sweep.ranking));
+  const note = `By ${sweep.objective}, as a geometric mean. Only designs with a complete result for every workload.`;
+  return card("Designs", note, table("designs", columns, sweep.ranking, { subject: OF_ALL }));
 }
 
 function pointsCard() {

@@ -1,7 +1,7 @@
 // The Pareto front, and how the search came to it.
 
 /** `of` gives a point's figure, if it has one, and `inUnits` turns that into the base unit of its `kind`. */
-const AIMS = {
+const METRICS = {
   latency: { title: "Latency", of: (x) => x.latency_cycles, kind: "seconds", inUnits: seconds, show: duration },
   energy: { title: "Energy", of: (x) => x.energy_pj, kind: "pj", show: energy },
   memory: { title: "Peak memory", of: (x) => x.peak_memory_bits, kind: "bytes", inUnits: (n) => n / 8, show: size },
@@ -18,21 +18,21 @@ const AIMS = {
 };
 
 /** One of ours, or a user's function. */
-function aimNamed(name) {
+function metricNamed(name) {
   const own = { title: name, of: (point) => point.function_values?.[name], kind: "count", show: rounded };
-  return { name, inUnits: (figure) => figure, ...(Object.hasOwn(AIMS, name) ? AIMS[name] : own) };
+  return { name, inUnits: (figure) => figure, ...(Object.hasOwn(METRICS, name) ? METRICS[name] : own) };
 }
 
 /** Those that the front has figures of, the run's objectives first. */
-function allAims() {
+function allMetrics() {
   const functions = Object.keys(report.front[0].function_values ?? {});
-  const aims = [...new Set([...report.search.objectives, ...Object.keys(AIMS), ...functions])].map(aimNamed);
-  return aims.filter((aim) => report.front.every((point) => isShown(aim.of(point))));
+  const metrics = [...new Set([...report.search.objectives, ...Object.keys(METRICS), ...functions])].map(metricNamed);
+  return metrics.filter((metric) => report.front.every((point) => isShown(metric.of(point))));
 }
 
 /** The run's objectives, and at least two. */
-function ownAims() {
-  return allAims().slice(0, Math.max(report.search.objectives.length, 2));
+function ownMetrics() {
+  return allMetrics().slice(0, Math.max(report.search.objectives.length, 2));
 }
 
 function frontChart(across, up, showsBounds, picked) {
@@ -60,12 +60,12 @@ function frontChart(across, up, showsBounds, picked) {
   });
 }
 
-function aimLines(point, aims = allAims()) {
-  return aims.filter(({ of }) => isShown(of(point))).map(({ title, of, show }) => `${title} ${show(of(point))}`);
+function metricLines(point, metrics = allMetrics()) {
+  return metrics.filter(({ of }) => isShown(of(point))).map(({ title, of, show }) => `${title} ${show(of(point))}`);
 }
 
 function baselineMark([x, y]) {
-  const lines = ["Baseline", ...aimLines(report.baseline)];
+  const lines = ["Baseline", ...metricLines(report.baseline)];
   return svg("path.baseline", { d: `M${x},${y - 7}l7,7l-7,7l-7,-7z`, ...tooltipOf(lines) });
 }
 
@@ -76,14 +76,14 @@ function frontMark(point, [cx, cy]) {
   const pick = () => pickSolution(point.index);
   return svg(detail ? "circle.point.detailed" : "circle.point", {
     ...{ cx, cy, r: detail ? 6 : 4, role: "button", tabindex: 0, "aria-label": name },
-    ...tooltipOf([name, ...aimLines(point), hint]),
+    ...tooltipOf([name, ...metricLines(point), hint]),
     onclick: pick,
     onkeydown: (event) => event.key === "Enter" && pick(),
   });
 }
 
 function convergenceChart(objective) {
-  const { title, kind, inUnits, show } = aimNamed(objective);
+  const { title, kind, inUnits, show } = metricNamed(objective);
   const { history, evaluations } = report.search;
   const gains = history.filter(
     (step, index) => isShown(step[objective]) && step[objective] !== history[index - 1]?.[objective],

@@ -132,7 +132,7 @@ function candidatesCard({ candidates, min_snr_db }) {
   return card(
     "SNR against cost",
     `The target is ${decibels(min_snr_db)} at every output. A16W8 is 16-bit activations with 8-bit weights.`,
-    sideBySide(chart(aimNamed("latency")), chart(aimNamed("energy"))),
+    sideBySide(chart(metricNamed("latency")), chart(metricNamed("energy"))),
     legend(Object.entries(colors).map(([label, color]) => ({ label, color, shape: "dot" }))),
     described("assignments").element,
   );

@@ -50,7 +50,7 @@ function figuresCard({ figures, steady_state, networks }) {
   const channel = ({ name, bits_per_cycle }) =>
     (chip.offchip_channels.length > 1 ? `${name}: ` : "") + speed(bits_per_cycle);
   const limits = Object.entries(search.limits).map(
-    ([name, most]) => `\n${name} at ${name === "throughput" ? "least" : "most"} ${aimNamed(name).show(most)}`,
+    ([name, most]) => `\n${name} at ${name === "throughput" ? "least" : "most"} ${metricNamed(name).show(most)}`,
   );
   return card(
     "Key figures",

@@ -2,15 +2,15 @@
 
 function frontCard() {
   const picked = pickedPoint();
-  const aims = allAims();
-  const titles = aims.map(({ title }) => title);
+  const metrics = allMetrics();
+  const titles = metrics.map(({ title }) => title);
   const [chart, view, shown] = [html("div.stack"), html("div.stack"), { showsBounds: true }];
   const draw = (changes) => {
     const { across, up, showsBounds } = Object.assign(shown, changes);
     if (across && up) fill(chart, frontChart(across, up, showsBounds, picked), frontLegend(across, up));
   };
   const axis = (label, usual) =>
-    menu(label, titles, titles[usual], (title) => draw({ [slug(label)]: aims[titles.indexOf(title)] }));
+    menu(label, titles, titles[usual], (title) => draw({ [slug(label)]: metrics[titles.indexOf(title)] }));
   const axes = html(
     "div.toolbar",
     axis("Across", 0),
@@ -31,8 +31,8 @@ function frontCard() {
   );
 }
 
-function frontLegend(...aims) {
-  const onAxes = (point) => aims.filter(({ of }) => point && isShown(of(point))).length;
+function frontLegend(...metrics) {
+  const onAxes = (point) => metrics.filter(({ of }) => point && isShown(of(point))).length;
   return legend([
     { label: "Picked", color: COLORS.accent, shape: "ringed" },
     { label: "With detail", color: COLORS.accent, shape: "dot" },
@@ -45,7 +45,7 @@ function frontLegend(...aims) {
 function convergenceCard() {
   const { objectives, evaluations, ending } = report.search;
   const chart = html("div");
-  const titles = objectives.map((name) => aimNamed(name).title);
+  const titles = objectives.map((name) => metricNamed(name).title);
   const draw = (title) => fill(chart, convergenceChart(objectives[titles.indexOf(title)]));
   return card(
     "Convergence",
