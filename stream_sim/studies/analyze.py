@@ -141,7 +141,7 @@ def _write(
 ) -> None:
     """The report takes over the findings of the one that it replaces."""
     from stream_sim.evaluation.saved import save_scme
-    from stream_sim.report.stored import keep_findings, report_texts
+    from stream_sim.report.stored import front_beside, keep_findings, report_texts
 
     is_of_a_run = isinstance(source, Path) and source.name == PICKLE and source.parent.resolve() == folder.resolve()
     keep_findings(report, folder, is_of_a_run)
@@ -149,6 +149,8 @@ def _write(
     _quote_what_if(report)
     # The page's commands need the front of a quick search, but it must not take the place of a run's.
     is_saved = bool(searched) and not (folder / "summary.json").exists()
+    if isinstance(source, Path) and _is_report(source):
+        source = front_beside(source, report)
     texts = report_texts(report, "." if is_saved else saved_at(source, folder), target_fps, groups)
     with atomic_files(folder) as scratch:
         for name, text in texts.items():
