@@ -5,6 +5,7 @@ from dataclasses import astuple
 from itertools import combinations
 
 from stream_sim.formats.hardware.buffers import groups_of
+from stream_sim.formats.hardware.clocks import NOMINAL
 from stream_sim.formats.hardware.core_schema import SET_BY_A_MACRO, CoreTypeEntry, MemoryEntry
 from stream_sim.formats.hardware.core_types import carried
 from stream_sim.formats.hardware.offchip import offchip_nodes
@@ -29,6 +30,10 @@ def assumptions_of(file: HardwareFile, accelerator: Accelerator, root: YamlNode)
     findings = (
         *_of_memories(used),
         *_of_cores(file, used),
+        (
+            "Only one operating point is taken, of: {}.",
+            [f"{name} ({x.operating_point or NOMINAL})" for name, x in used.items() if x.operating_points],
+        ),
         *_of_dma(file, used),
         *_of_offchip(file, accelerator),
         ("Only their links limit the bandwidth of: {}.", [entry.name for entry in file.buffers if not entry.widths]),

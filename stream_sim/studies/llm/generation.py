@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from stream_sim.engine.cost.table import SharedCosts, sharing_costs
 from stream_sim.evaluation.hall_of_fame import HallOfFame
-from stream_sim.formats.decoders.reader import Decoder
+from stream_sim.formats.decoders.reader import Decoder, Pass
 from stream_sim.model.hardware.accelerator import Accelerator
 from stream_sim.model.workload.unknown import check_known
 from stream_sim.pipeline.options import Options
@@ -14,7 +14,7 @@ from stream_sim.studies.llm.options import Request
 from stream_sim.studies.llm.passes import Bench, Measured
 from stream_sim.studies.llm.phases import Step, Steps, phase_of, with_bound
 from stream_sim.studies.llm.results import Generation
-from stream_sim.studies.llm.storage import check_fits, dram_of, may_spread
+from stream_sim.studies.llm.storage import check_fits, dram_of
 from stream_sim.support.errors import InputError
 
 _FIRST_TOKENS, _FIRST_ROWS = 256, 32  # the shortest chunk that is tried: of the batch, and of a sequence
@@ -34,42 +34,19 @@ def generation_of(
     prompt, generate, batch = request.prompt, request.generate, decoder.batch
     notes = _length_notes(decoder, prompt + generate)
     if decoder.takes_one_token:
-        if (request.prefill_chunk or 1) > 1:
-            raise InputError(f"{decoder.name}: --prefill-chunk: it takes one token at a time. {_OPEN_LENGTH}")
-        request = replace(request, prefill_chunk=1)
+        request = _one_token_at_a_time(request, decoder.name)
         notes.append(f"This file takes one token at a time, so its prompt is slow. {_OPEN_LENGTH}")
     last = decoder.read(1, prompt + generate - 1)
     check_known(last.blocks.workload)
     dram, parameters = dram_of(last)
     check_fits(decoder.name, chip, dram)
-    bench, results = Bench(options, chip, may_spread(chip, dram)), dict[str, HallOfFame]()
-    windows = decoder.windows | _windows_of(decoder, prompt + generate)
-
-    def run(name: str, steps: Steps) -> dict[Step, Measured]:
-        measured: dict[Step, Measured] = {}
-        for step in steps.sampled(windows):
-            say(f"{name}, {step.rows:,} new token(s) after {step.past:,}")
-            one = decoder.read(*step)
-            if not measured:
-                sample = bench.sample_of(one)
-                note = f"This is one pass of {name}, after {step.past:,} tokens, through {len(sample)} block(s)."
-                planned, results[name] = bench.search(one.blocks.body(sample), _WORK[name], note)
-            measured[step] = bench.measure(one, planned, is_searched=not measured)
-        return measured
-
+    bench = Bench(options, chip, last, dram)
+    runs = _Runs(decoder, bench, decoder.windows | _windows_of(decoder, last, prompt + generate), say)
     with sharing_costs(costs):
-        say("logits")
-        note = "This is what follows the last block, for one token of each sequence."
-        planned, results["logits"] = bench.search(last.blocks.head(), _WORK["logits"], note)
-        head, decode_steps = bench.measure_alone(planned), Steps(1, range(prompt, prompt + generate))
-        decoded = run("decode", decode_steps)
-        say("prefill")
-        chunk = min(request.prefill_chunk or _best_chunk(decoder, bench, prompt), prompt)
-        prefill_steps = Steps(chunk, range(0, prompt - chunk + 1, chunk), prompt % chunk)
-        try:
-            prefilled = run("prefill", prefill_steps)
-        except InputError as error:
-            raise InputError(str(error) + " A smaller --prefill-chunk may help." * (chunk > 1)) from None
+        head = runs.logits(last)
+        decoded = runs.phase("decode", decode_steps := Steps(1, range(prompt, prompt + generate)))
+        prefill_steps, prefilled = runs.prefill(request)
+    chunk, results = prefill_steps.rows, runs.results
     scratch_bits = max(each.scratch_bits for each in (head, *decoded.values(), *prefilled.values()))
     check_fits(decoder.name, chip, dram := replace(dram, activation_bits=scratch_bits))
     prefill = phase_of(prefill_steps, prefilled, head, False, chip.clock_hz, batch)
@@ -99,6 +76,51 @@ def generation_of(
     )
 
 
+@dataclass
+class _Runs:
+    """Simulates the sampled passes, and keeps the front of each search."""
+
+    decoder: Decoder
+    bench: Bench
+    windows: set[int]
+    say: Callable[[str], None]
+    results: dict[str, HallOfFame] = field(default_factory=dict)
+
+    def logits(self, last: Pass) -> Measured:
+        self.say("logits")
+        note = "This is what follows the last block, for one token of each sequence."
+        planned, self.results["logits"] = self.bench.search(last.blocks.head(), _WORK["logits"], note)
+        return self.bench.measure_alone(planned)
+
+    def prefill(self, request: Request) -> tuple[Steps, dict[Step, Measured]]:
+        self.say("prefill")
+        prompt = request.prompt
+        chunk = min(request.prefill_chunk or _best_chunk(self.decoder, self.bench, prompt), prompt)
+        steps = Steps(chunk, range(0, prompt - chunk + 1, chunk), prompt % chunk)
+        try:
+            return steps, self.phase("prefill", steps)
+        except InputError as error:
+            raise InputError(str(error) + " A smaller --prefill-chunk may help." * (chunk > 1)) from None
+
+    def phase(self, name: str, steps: Steps) -> dict[Step, Measured]:
+        measured: dict[Step, Measured] = {}
+        for step in steps.sampled(self.windows):
+            self.say(f"{name}, {step.rows:,} new token(s) after {step.past:,}")
+            one = self.decoder.read(*step)
+            if not measured:
+                sample = self.bench.sample_of(one)
+                note = f"This is one pass of {name}, after {step.past:,} tokens, through {len(sample)} block(s)."
+                planned, self.results[name] = self.bench.search(one.blocks.body(sample), _WORK[name], note)
+            measured[step] = self.bench.measure(one, planned, is_searched=not measured)
+        return measured
+
+
+def _one_token_at_a_time(request: Request, name: str) -> Request:
+    if (request.prefill_chunk or 1) > 1:
+        raise InputError(f"{name}: --prefill-chunk: it takes one token at a time. {_OPEN_LENGTH}")
+    return replace(request, prefill_chunk=1)
+
+
 def _best_chunk(decoder: Decoder, bench: Bench, prompt: int) -> int:
     """Long chunks reuse the weights, and short ones keep the activations on chip. It doubles while that gains."""
     best, least, rows = prompt, math.inf, max(_FIRST_TOKENS // decoder.batch, _FIRST_ROWS)
@@ -115,12 +137,11 @@ def _best_chunk(decoder: Decoder, bench: Bench, prompt: int) -> int:
     return best
 
 
-def _windows_of(decoder: Decoder, length: int) -> set[int]:
+def _windows_of(decoder: Decoder, last: Pass, length: int) -> set[int]:
     """Of an ONNX file: the keys of its last step, in the blocks that see fewer than all."""
     if not decoder.is_onnx:
         return set()
-    layers = decoder.read(1, length - 1).blocks.workload.layers
-    return {layer.output.shape[-1] for layer in layers if layer.online_outputs} - {length}
+    return {layer.output.shape[-1] for layer in last.blocks.workload.layers if layer.online_outputs} - {length}
 
 
 def _length_notes(decoder: Decoder, length: int) -> list[str]:

@@ -33,8 +33,10 @@ from stream_sim.search.draft import Draft
 from stream_sim.search.heuristics import first_heuristics
 from stream_sim.search.seeds import plain_plan, seeded, simulated
 from stream_sim.search.space import IN_TURN, JOINED, Space, cuts_of
+from stream_sim.studies.llm.caches import holds_a_block, thrashed, with_cold_caches
 from stream_sim.studies.llm.kinds import ATTENTION, KINDS, kinds_of
-from stream_sim.studies.llm.storage import scratch_bits
+from stream_sim.studies.llm.results import Dram
+from stream_sim.studies.llm.storage import may_spread, scratch_bits
 from stream_sim.support.assumptions import about
 from stream_sim.support.errors import InputError
 from stream_sim.support.jit import Array
@@ -71,10 +73,11 @@ class Planned(NamedTuple):
 
 
 class Bench:
-    """One chip, and the options of its searches."""
+    """One model on one chip, and the options of its searches."""
 
-    def __init__(self, options: Options, chip: Accelerator, takes_all_blocks: bool) -> None:
-        self._options, self._chip, self._takes_all_blocks = options, chip, takes_all_blocks
+    def __init__(self, options: Options, chip: Accelerator, last: Pass, dram: Dram) -> None:
+        self._options, self._chip, self._thrashed = options, chip, thrashed(chip, last)
+        self._takes_all_blocks = may_spread(chip, dram) or holds_a_block(self._thrashed, last)
 
     def sample_of(self, one: Pass) -> list[int]:
         if self._takes_all_blocks:
@@ -127,7 +130,8 @@ class Bench:
         return Measured(Costs.of(total), *self.bound_of(one), bits)
 
     def _space(self, workload: Workload) -> Space:
-        return steps.cost_layers(self._options, steps.apply_mapping(self._options, self._chip, workload))
+        chip = with_cold_caches(self._chip, self._thrashed, workload)
+        return steps.cost_layers(self._options, steps.apply_mapping(self._options, chip, workload))
 
     def _adapted(self, one: Pass, sample: list[int], searched: Planned) -> tuple[Planned, tuple[Costs, int]]:
         """Layers run as those of the same names do. Attention may do better in other blocks."""
@@ -161,6 +165,7 @@ def _costs(planned: Planned) -> tuple[Costs, int]:
 
 
 def _executed_macs(space: Space, job: CostedPlan, outcome: Outcome) -> int:
+    """As a `Schedule` counts them. To record one for each sample would add a fifth to a generation's time."""
     layers = zip(space.layers, job.layers, strict=True)
     points = [math.prod(shape.extents) * (layer.macs > 0) for layer, own in layers for shape in own.shapes]
     return int(np.array(points)[outcome.tiling.tiles["shape_index"]].sum())

@@ -41,6 +41,16 @@ def assert_reads_back(tmp_path):
     return check
 
 
+@pytest.mark.parametrize("clock", ["250 MHz", "1 GHz"])
+def test_a_core_is_written_at_its_operating_point(assert_reads_back, clock):
+    points = {"voltage": "1 V", "operating_points": {"low": {"clock": clock, "voltage": "0.5 V"}}}
+    times = {"clock": "2 GHz", "tile_overhead": "5 ns", "dma": {"setup": "5 ns"}, "static_power": "8 mW"}
+    accelerator = read_hardware(chip(core=points | times | {"operating_point": "low"}))
+    assert_reads_back(accelerator)
+    text = hardware_text(accelerator)
+    assert "op_energy: 0.125 pJ" in text and "Only one operating point is taken, of: matrix (low)." in text
+
+
 ODD_NAMES = [
     "null",
     "1e3",

@@ -35,11 +35,22 @@ def test_interpolated_totals_are_those_of_simulating_every_step(name):
     assert result.first_tokens_per_second > result.tokens_per_second > result.last_tokens_per_second
 
 
+@pytest.mark.parametrize(("size", "miss_cycles"), [("64 KiB", 1), ("125 KiB", 1), ("1 MiB", 0)])
+def test_a_cache_gains_only_if_it_holds_the_whole_model(size, miss_cycles):
+    """A step reads 131 KiB. The first cache could hold three blocks, and the second all seven without the logits."""
+    cache = {"size": size, "miss_bandwidth": "1 B/cycle", "write_miss_bandwidth": "1 B/cycle"}
+    result = stream_sim.llm(LLAMA, NPU | {"offchip": NPU["offchip"] | {"cache": cache}}, prompt=1, generate=1, **QUICK)
+    most = 1e9 / (result.parameters - 210 * 48 + 7 * 2 * 16) / (1 / 8 + miss_cycles)  # the port's time for a byte
+    assert 0.95 * most < result.tokens_per_second < most
+
+
 def test_a_prompt_in_chunks_does_each_chunks_work_and_one_row_of_logits():
     result = stream_sim.llm(LLAMA, NPU, prompt=70, generate=1, prefill_chunk=16, batch=2, **QUICK)
     chunks = [(16, 0), (16, 16), (16, 32), (16, 48), (6, 64)]
     weights, scores = 2 * 48 * 48 + 2 * 48 * 16 + 3 * 48 * 80, sum(rows * (past + rows) for rows, past in chunks)
     assert result.prefill.passes == 5
+    for words in ("This is one pass", "It is a decoder", "Outputs that extend"):  # true of one pass alone
+        assert words in " ".join(result.results["decode"][0].assumptions) and words not in " ".join(result.assumptions)
     assert result.prefill.total_macs == 2 * (7 * (70 * weights + 2 * 48 * scores) + 211 * 48)
     assert result.time_to_first_token_s >= result.prefill.bound_seconds > result.prefill.executed_macs / 64e9 * 0.8
     assert sum(result.prefill.seconds_by_kind.values()) == pytest.approx(result.time_to_first_token_s)
