@@ -39,9 +39,11 @@ def analyze(
     from stream_sim.report.text import answers
 
     options |= {key: value for key, value in (("mapping", mapping), ("evaluations", evaluations)) if value is not None}
+    if hardware is not None or what_if:
+        options["progress"] = True
     if hardware is not None:
         source: Any = sources
-        folder, options["progress"] = out or default_folder(sources, hardware, "-report"), True
+        folder = out or default_folder(sources, hardware, "-report")
     elif len(sources) > 1:
         raise InputError(f"{sources[1]}: analyze takes one result. If these are workloads, give --hardware too.")
     else:

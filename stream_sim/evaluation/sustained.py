@@ -48,6 +48,7 @@ class Response(NamedTuple):
     mean_cycles: float
     bound: Limit  # on the latency
     growth_cycles: float  # of the latency in each hyperperiod, if a backlog builds up
+    worst_offsets: tuple[int, ...]  # of all networks, if rates drift and its worst phase is not the schedule's
 
     @property
     def slack_cycles(self) -> int:
@@ -62,7 +63,7 @@ def responses_of(played: Played, bounds: list[Limit]) -> tuple[Response, ...]:
     workload = played.ledger.simulator.workload
     rates = [timing.rate_hz for timing in workload.timings]
     times = (each.tolist() for each in (played.deadline_cycles, played.worst_cycles, played.mean_cycles))
-    return tuple(map(Response, workload.networks, rates, *times, bounds, played.growth.tolist()))
+    return tuple(map(Response, workload.networks, rates, *times, bounds, played.growth.tolist(), played.worst_offsets))
 
 
 def steady_state_of(steady: Steady, bound: Limit) -> SteadyState:

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from stream_sim.evaluation.accounting.critical_path import tightest_frame
 from stream_sim.evaluation.accounting.idleness import CAUSES
 from stream_sim.report.records import Report
-from stream_sim.report.records.solution import SolutionDetail
+from stream_sim.report.records.solution import SolutionDetail, path_cycles
 
 
 def is_consistent(report: Report) -> bool:
@@ -21,10 +22,14 @@ def _has_its_mappings(report: Report) -> bool:
 
 def _adds_up(report: Report, solution: SolutionDetail) -> bool:
     path, latency, chip = solution["critical_path"], solution["figures"]["latency_cycles"], report["chip"]
+    if frames := solution["frames"]:
+        tightest = frames[tightest_frame(frames)]
+        latency = tightest["end"] - tightest["release"]
     lanes, layers = solution["timeline"]["lanes"], range(len(report["layers"]))
     span = solution["figures"]["span_cycles"]
     return (
-        (sum(path["cycles"].values()) == latency or bool(solution["frames"]))  # another phase may have the longest
+        path_cycles(solution) == latency
+        and {frame["network"] for frame in frames} == {each["network"] for each in solution["networks"]}
         and len(solution["power"]["edges"]) == len(solution["power"]["power_mw"]) + 1
         and all(core["busy_cycles"] + sum(core["idle_cycles"].values()) == span for core in solution["cores"])
         and _are_columns(path["segments"], layer=layers, lane=range(len(lanes)))

@@ -35,7 +35,9 @@ def networks_of(scme: StreamCostModelEvaluation) -> list[NetworkTimes]:
             "mean_cycles": each.mean_cycles,
             "slack_cycles": each.slack_cycles,
             "bound_cycles": each.bound.cycles,
+            "bound_resource": each.bound.resource,
             "is_met": each.is_met,
+            "worst_offsets": list(each.worst_offsets),
         }
         for each in scme.responses
     ]

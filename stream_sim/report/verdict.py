@@ -2,10 +2,10 @@
 
 import math
 
-from stream_sim.evaluation.wording import format_time
 from stream_sim.report.advice import advice_on, at_most, objective_of, outlook, sustained
-from stream_sim.report.records import LatencyTerm, LowerBound, Report
-from stream_sim.report.records.solution import Detail, Figures, Partition, Verdict
+from stream_sim.report.deadlines import deadlines, is_ruled_out, on_the_path
+from stream_sim.report.records import LatencyTerm, Report
+from stream_sim.report.records.solution import Detail, Figures, Partition, Verdict, path_cycles
 from stream_sim.report.tables.activity import resource_labels
 from stream_sim.support.units import format_bits
 from stream_sim.visualization.style import counted
@@ -44,7 +44,7 @@ _MOST_NAMED = 5
 
 
 def verdict_of(report: Report, solution: Detail) -> Verdict:
-    path, latency = solution["critical_path"], solution["figures"]["latency_cycles"]
+    path, latency = solution["critical_path"], path_cycles(solution)
     left_out = f"The time and energy of the host's {counted(len(report['host_ops']), 'layer')} are left out."
     caveats = [left_out] * (not report["complete"])
     if not latency:
@@ -56,7 +56,9 @@ def verdict_of(report: Report, solution: Detail) -> Verdict:
         }
     shares = {part: n / latency for part, n in sorted(path["cycles"].items(), key=lambda pair: -pair[1]) if n}
     # The largest part may not be worth relieving, if another resource is busy nearly all the time behind it.
-    floors = {part: _floor(report["lower_bound"], part) for part in shares}
+    # A scenario's limits may be another network's.
+    limits = [] if solution["networks"] else report["lower_bound"]["latency_terms"]
+    floors = {part: _floor(limits, part) for part in shares}
     bottleneck = max(shares, key=lambda part: min(shares[part], 1 - floors[part]["cycles"] / latency))
 
     def named(part: str) -> str:
@@ -68,7 +70,8 @@ def verdict_of(report: Report, solution: Detail) -> Verdict:
 
     others = [f"{n:.0%} is {named(part)}" for part, n in shares.items() if part != bottleneck and n >= _NOTABLE]
     floor, headroom = floors[bottleneck], 1 - floors[bottleneck]["cycles"] / latency
-    ceiling = f"That alone can save at most {at_most(headroom)}, because of {floor['resource']}."
+    eased = "More bandwidth" if bottleneck == "offchip" else "That"  # narrower operands lower the other limits too
+    ceiling = f"{eased} alone can save at most {at_most(headroom)}, because of {floor['resource']}."
     largest = max(shares, key=shares.__getitem__)
     outweighed = (
         f"Relieving {PART_NAMES[largest]} would gain less, since {floors[largest]['resource']} "
@@ -76,13 +79,13 @@ def verdict_of(report: Report, solution: Detail) -> Verdict:
     )
     full = _full(report, solution)
     more = f", and {len(full) - _MOST_NAMED} more" * (len(full) > _MOST_NAMED)
-    subject = "The longest frame" if solution["networks"] else "This run"
+    subject = f"The tightest frame of {on_the_path(solution)['network']}" if solution["networks"] else "This run"
     on_latency = [
         f"{subject} is bound by {named(bottleneck)}, {shares[bottleneck]:.0%} of the critical path.",
         *[f"Of that path, {' and '.join(others)}."] * bool(others),
         *[outweighed] * (largest != bottleneck),
         *[f"Busy nearly all the time: {', '.join(full[:_MOST_NAMED])}{more}."] * bool(full),
-        _gap(report["lower_bound"], solution["figures"]),
+        _gap(report, solution),
         _cure(report, solution, bottleneck),
         *[ceiling] * (headroom < min(shares[bottleneck], 0.5)),
         *_spills(solution["figures"]),
@@ -92,29 +95,18 @@ def verdict_of(report: Report, solution: Detail) -> Verdict:
     if objective in ("latency", "edp"):
         body = on_latency + advice_on(objective, report, solution)
     else:
-        time = f"{latency:,} cycles ({solution['figures']['latency_ms']:.4g} ms)"
-        body = [*advice_on(objective, report, solution), f"Its latency of {time} is bound by {named(bottleneck)}."]
-    sentences = [*_deadlines(report, solution), *body, *_simulated(report, solution), *caveats]
+        time = _time(report, latency)
+        timed = f"{subject}, of {time}," if solution["networks"] else f"Its latency of {time}"
+        body = [*advice_on(objective, report, solution), f"{timed} is bound by {named(bottleneck)}."]
+    sentences = [*deadlines(report, solution), *body, *_simulated(report, solution), *caveats]
     resource = path["resources"][bottleneck]
     return {"sentences": sentences, "bottleneck": bottleneck, "share": shares[bottleneck], "resource": resource}
 
 
-def _deadlines(report: Report, solution: Detail) -> list[str]:
-    if not (networks := solution["networks"]):
-        return []
-    tightest = min(networks, key=lambda each: (each["is_met"], each["slack_cycles"]))
-    name, slack = tightest["network"], format_time(abs(tightest["slack_cycles"]) / report["clock_hz"])
-    if tightest["is_met"]:
-        return [f"Every deadline is met. {name} has the least slack, {slack}."]
-    fault = f"misses its deadline by {slack}" if tightest["slack_cycles"] < 0 else "falls ever further behind"
-    verb = "rules" if tightest["bound_cycles"] > tightest["deadline_cycles"] else "does not rule"
-    return [f"{name} {fault}. Its bound {verb} out a plan that is on time."]
-
-
-def _floor(bound: LowerBound, part: str) -> LatencyTerm:
+def _floor(limits: list[LatencyTerm], part: str) -> LatencyTerm:
     """The largest lower limit that would stay if a part were relieved."""
     eased = (*_LIMITS_EASED[part], "launch")  # that one is a sum with another
-    staying = (limit for limit in bound["latency_terms"] if limit["kind"] not in eased)
+    staying = (limit for limit in limits if limit["kind"] not in eased)
     return next(staying, LatencyTerm(kind="", resource="nothing", cycles=0))
 
 
@@ -125,11 +117,17 @@ def _full(report: Report, solution: Detail) -> list[str]:
     return [f"{label} ({share:.0%})" for share, label in sorted(shares, key=lambda pair: -pair[0]) if share >= _FULL]
 
 
-def _gap(bound: LowerBound, figures: Figures) -> str:
-    takes, gap = (
-        f"It takes {figures['latency_cycles']:,} cycles ({figures['latency_ms']:.4g} ms)",
-        figures["latency_gap"],
-    )
+def _time(report: Report, cycles: int) -> str:
+    return f"{cycles:,} cycles ({1e3 * cycles / report['clock_hz']:.4g} ms)"
+
+
+def _gap(report: Report, solution: Detail) -> str:
+    cycles, bound, gap = path_cycles(solution), report["lower_bound"], solution["figures"]["latency_gap"]
+    takes = f"It takes {_time(report, cycles)}"
+    if solution["networks"]:
+        own = on_the_path(solution)
+        own_gap = cycles / max(own["bound_cycles"], 1)
+        return f"{takes}, {own_gap:.2f} times its lower bound, set by {own['bound_resource']}."
     if gap is None:
         return f"{takes}."
     if gap == 1:
@@ -149,6 +147,8 @@ def _spills(figures: Figures) -> list[str]:
 
 def _cure(report: Report, solution: Detail, bottleneck: str) -> str:
     path = solution["critical_path"]
+    if solution["networks"] and is_ruled_out(own := on_the_path(solution)):
+        return f"No priority or search can help: it needs more of {own['bound_resource']}, or less work."
     if bottleneck == "compute":
         return _cure_of_compute(report, solution)
     others = " and whatever else is as busy" * (len(_full(report, solution)) > 1)
@@ -174,7 +174,7 @@ def _cure_of_compute(report: Report, solution: Detail) -> str:
     """From the slowest partition of the layer with most of the critical path, or the cores that could share it."""
     rows, chip_cores = solution["layers"], report["chip"]["cores"]
     index = max(range(len(rows)), key=lambda index: (bool(rows[index]["partitions"]), rows[index]["critical_cycles"]))
-    row, name, latency = rows[index], report["layers"][index]["name"], solution["figures"]["latency_cycles"]
+    row, name, latency = rows[index], report["layers"][index]["name"], path_cycles(solution)
     slowest = max(row["partitions"], key=lambda partition: _relative_cycles(report, partition))
     used = report["loop_nests"][slowest["nest"]]["utilization"]
     if row["critical_cycles"] >= _NOTABLE * latency and used < 0.5:

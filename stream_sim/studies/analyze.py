@@ -73,7 +73,7 @@ def analyze(
 
             guard.release()  # a Ctrl-C that ended the quick search is spent
             evaluations = options.get("evaluations") if hardware is None else None
-            report["what_if"] = gains_of(front, evaluations, jobs=options.get("jobs"))
+            report["what_if"] = gains_of(front, evaluations, options.get("progress"), options.get("jobs"))
             _quote_what_if(report)
         if out is not None:
             _write(Path(out), report, source, [] if hardware is None else front, target_fps, groups)
@@ -202,7 +202,7 @@ def _check_options(out: PathLike | None, threshold_us: Any, target_fps: Any, gro
 
 
 def _check_no_search(options: dict[str, Any], what_if: bool) -> None:
-    if unused := [name for name in options if not (what_if and name in ("jobs", "evaluations"))]:
+    if unused := [name for name in options if not (what_if and name in ("jobs", "evaluations", "progress"))]:
         raise InputError(f"{unused[0]}: this option is for a search. Leave it out, or give a workload and hardware.")
 
 

@@ -10,12 +10,13 @@ from stream_sim.engine.schedule.timeline import HOST, Table, table
 from stream_sim.evaluation.accounting.events import Events
 from stream_sim.evaluation.accounting.power import power_steps, power_trace
 from stream_sim.evaluation.scme import StreamCostModelEvaluation
+from stream_sim.support.errors import listing
 from stream_sim.support.units import format_power
 from stream_sim.visualization.arguments import WIDTH_INCHES, TimeWindow
 from stream_sim.visualization.bars import bars_of, gathered, pitches_of, stacked_bars_of
 from stream_sim.visualization.events import dependencies_of, flow_events, tile_events, used_resources
 from stream_sim.visualization.layers import layer_keys, legend_of
-from stream_sim.visualization.style import counted, percent
+from stream_sim.visualization.style import counted, percent, printable
 
 # A browser redraws this many in about a second. They are shared out over the sections.
 MOST_TILE_BARS = 8_000
@@ -111,6 +112,8 @@ class Timeline:
             self.notes.append(
                 "A frame's bar runs from its release (a triangle) to its end. A red mark is its deadline."
             )
+        if others := [printable(x.network, 30) for x in scme.responses if x.worst_offsets and not x.is_met]:
+            self.notes.append(f"The rates drift, and the worst frames of {listing(others, 3)} come at other offsets.")
         if any((section.transfers["height"] < 0.99).any() for section in self.sections):
             self.notes.append("On a link, port or engine, a bar is as high as its mean share of the bandwidth.")
 

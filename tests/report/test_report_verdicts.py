@@ -52,7 +52,7 @@ def test_the_largest_part_is_no_bottleneck_if_another_resource_is_full():
     verdict = verdict_of(report, solution)
     assert (verdict["bottleneck"], verdict["share"]) == ("offchip", 0.4)
     assert "Relieving compute would gain less, since the port must be busy 97% of the time." in verdict["sentences"]
-    assert "That alone can save at most 25.0%, because of core 0." in verdict["sentences"]
+    assert "More bandwidth alone can save at most 25.0%, because of core 0." in verdict["sentences"]
 
 
 def test_a_core_is_not_credited_with_anothers_compute():

@@ -20,7 +20,7 @@ _MOST_HYPERPERIODS = 48
 
 
 class Played(NamedTuple):
-    """The hyperperiod with the latest frame, or else the longest, and the latencies of all that were tried."""
+    """The hyperperiod whose frame has the least slack, and the latencies of all that were tried."""
 
     ledger: Ledger
     frames: range
@@ -30,7 +30,9 @@ class Played(NamedTuple):
     mean_cycles: Array
     deadline_cycles: Array
     growth: Array  # by network: what its latency gains in a hyperperiod, if a backlog builds up
-    work: int
+    offsets: Array  # by network
+    worst_offsets: tuple[tuple[int, ...], ...] = ()  # by network: those of its worst phase, if that is another
+    work: int = 0
 
     @property
     def steady(self) -> Steady:
@@ -67,7 +69,10 @@ def play_scenario(simulator: Simulator, together: Outcome) -> Played:
     """`together` is one frame of each network."""
     player = _Player(simulator, together)
     plays = [player.until_it_repeats(offsets) for offsets in player.phases()]
-    return max(plays, key=lambda play: (play.lateness, play.worst_cycles.max()))._replace(
+    shown = max(plays, key=lambda play: (play.growth.any(), (play.worst_cycles - play.deadline_cycles).max()))
+    worst = [max([shown, *plays], key=lambda play: play.worst_cycles[n]) for n in range(len(shown.offsets))]
+    return shown._replace(
+        worst_offsets=tuple(() if play is shown else tuple(play.offsets.tolist()) for play in worst),
         worst_cycles=np.max([play.worst_cycles for play in plays], axis=0),
         mean_cycles=np.mean([play.mean_cycles for play in plays], axis=0),
         growth=np.max([play.growth for play in plays], axis=0),
@@ -160,8 +165,7 @@ class _Player:
         overruns = (ledger.frame_ends.reshape(count, size).max(axis=1) > cycles * np.arange(1, count + 1))[:-1].all()
         gains = np.diff(worst[:, margin - 1 : count - margin + 1]).mean(axis=1)
         growth = np.where(overruns & (gains * (measured + 1) > max(_SETTLED * cycles, 1)), gains, 0)
-        shares = settled / np.maximum(self._deadlines[networks[:size]], 1)
-        shown = margin + int((shares if shares.max() > 1 else settled).max(axis=1).argmax())
+        shown = margin + int((settled - self._deadlines[networks[:size]]).max(axis=1).argmax())
         played = Played(
             ledger,
             range(shown * size, (shown + 1) * size),
@@ -171,7 +175,7 @@ class _Player:
             np.array([settled[:, each].mean() for each in own]),
             self._deadlines,
             growth,
-            0,
+            offsets % (cycles // self._counts),
         )
         return played, repeats and not growth.any()
 

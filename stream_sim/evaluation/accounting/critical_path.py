@@ -1,5 +1,8 @@
 """The chain of causes from cycle 0 to the last event, and what each of its cycles is spent on."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import numpy as np
 
 from stream_sim.engine.schedule.timeline import HOST, Table, table
@@ -14,14 +17,14 @@ PART_OF_KIND = {"memory port": "port", "issue": "dma", "requests": "dma"}  # the
 def critical_path(events: Events) -> Table:
     """Segments that cover the latency, in order: start, end, part (of `PARTS`), layer, event (as a `cause`).
 
-    In a scenario, that is the latency of the longest frame. docs/guides/report.md defines the parts.
+    In a scenario, that is the latency of the frame with the least slack. docs/guides/report.md defines the parts.
     """
     tiles, transfers = events.tiles, events.transfers
     starts, ends, causes = (np.concatenate([tiles[key], transfers[key]]) for key in ("start", "end", "cause"))
-    frames = events.schedule.frames or [{"release": 0, "end": events.span_cycles}]
-    longest = max(range(len(frames)), key=lambda number: frames[number]["end"] - frames[number]["release"])
-    release, last = frames[longest]["release"], frames[longest]["end"]
-    own_ends = np.where(events.schedule.event_frames == longest, ends, NONE)
+    frames = events.schedule.frames or [{"release": 0, "end": events.span_cycles, "deadline": 0}]
+    frame = tightest_frame(frames)
+    release, last = frames[frame]["release"], frames[frame]["end"]
+    own_ends = np.where(events.schedule.event_frames == frame, ends, NONE)
     path = _chain(causes.tolist(), int(own_ends.argmax()) if len(ends) else NONE)
     start, is_tile = starts[path], path < len(tiles)
     end = np.append(start, last)[1:]  # a transfer that frees bandwidth does so before it arrives
@@ -43,8 +46,12 @@ def critical_path(events: Events) -> Table:
     joined = np.concatenate(segments)
     joined = joined[joined["end"] > release]
     joined["start"] = np.maximum(joined["start"], release)
-    joined["part"][events.schedule.event_frames[joined["event"]] != longest] = _TURN
+    joined["part"][events.schedule.event_frames[joined["event"]] != frame] = _TURN
     return joined[np.argsort(joined["start"])]
+
+
+def tightest_frame(frames: Sequence[Mapping[str, Any]]) -> int:
+    return min(range(len(frames)), key=lambda number: frames[number]["deadline"] - frames[number]["end"])
 
 
 _Split = tuple[list[Table], list[Table | int]]  # the cycles at which an event's parts meet, and those parts

@@ -184,7 +184,9 @@ class NetworkTimes(TypedDict):
     mean_cycles: float
     slack_cycles: int
     bound_cycles: float
+    bound_resource: str
     is_met: bool
+    worst_offsets: list[int]
 
 
 class FrameTimes(TypedDict):
@@ -229,3 +231,8 @@ class Detail(TypedDict):
 
 class SolutionDetail(Detail):
     verdict: Verdict
+
+
+def path_cycles(solution: Detail) -> int:
+    """The latency that the critical path makes up. In a scenario, that of the frame with the least slack."""
+    return sum(solution["critical_path"]["cycles"].values())

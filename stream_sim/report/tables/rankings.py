@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from stream_sim.report.records import Report
-from stream_sim.report.records.solution import SolutionDetail, Times
+from stream_sim.report.records.solution import SolutionDetail, Times, path_cycles
 from stream_sim.support.tables import EXPORT, Column, Listing
 
 
@@ -52,7 +52,7 @@ def _sum_columns(counts: list[int], macs: list[int], rows: Sequence[Times], solu
         Column(
             "Of latency",
             "percent",
-            [each / (solution["figures"]["latency_cycles"] or 1) for each in critical],
+            [each / (path_cycles(solution) or 1) for each in critical],
             view=EXPORT,
         ),
         Column("Energy", "energy", [row["energy_pj"] for row in rows]),

@@ -4,7 +4,7 @@ from stream_sim.evaluation.wording import energy_table
 from stream_sim.model.hardware.core_names import name_cores
 from stream_sim.report.records import Report
 from stream_sim.report.records.chip import Chip
-from stream_sim.report.records.solution import Figures, SolutionDetail, Sustained
+from stream_sim.report.records.solution import Figures, SolutionDetail, Sustained, path_cycles
 from stream_sim.report.tables.activity import cores_table, gaps_table, idle_table, resources_table
 from stream_sim.report.tables.findings import deadlines_table, peak_power_table
 from stream_sim.report.tables.network import layers_table, loops_text
@@ -64,7 +64,7 @@ def _figures(figures: Figures, steady: Sustained) -> Lines:
 
 
 def _critical_path(solution: SolutionDetail) -> Lines:
-    latency = solution["figures"]["latency_cycles"]
+    latency = path_cycles(solution)
     parts = (*solution["critical_path"]["cycles"].items(), ("total", latency))
     rows = [(part, cycles, share_of(cycles, latency)) for part, cycles in parts]
     return plain_table("The critical path", ("Part", "Cycles", "Share"), rows)

@@ -175,7 +175,8 @@ def test_random_scenarios_keep_the_rules_and_their_bounds(seed):
     if len(scme.played.tiles) < 1500:
         assert stream_sim.check(scme) == []
         [solution] = stream_sim.analyze(scme)["solutions"]
-        assert sum(solution["critical_path"]["cycles"].values()) == scme.latency
+        tightest = min(scme.responses, key=lambda each: each.slack_cycles)
+    assert sum(solution["critical_path"]["cycles"].values()) == tightest.worst_cycles
         assert all(min(core["idle_cycles"].values()) >= 0 for core in solution["cores"])
 
 
@@ -251,3 +252,37 @@ def test_faults_in_a_scenario_name_their_place(change, words):
 def test_options_that_do_not_suit_a_scenario(options, words):
     with pytest.raises(stream_sim.InputError, match=words):
         stream_sim.explore(scenario(task("a", 10, 1000, weight_bits=4)), chip(), **options)
+
+
+def test_the_verdict_explains_the_frame_with_the_least_slack_and_not_the_longest():
+    tasks = scenario(task("long", 6000, 10_000), task("short", 1000, 10_000, deadline="1500 cycles"))
+    solution = stream_sim.analyze(stream_sim.evaluate(tasks, chip(**FAST), WHOLE))["solutions"][0]
+    assert solution["figures"]["latency_cycles"] == 7002
+    assert (sum((cycles := solution["critical_path"]["cycles"]).values()), cycles["compute"]) == (1002, 1000)
+    said = " ".join(solution["verdict"]["sentences"])
+    assert "The tightest frame of short is bound by compute" in said
+    assert "It takes 1,002 cycles (0.001002 ms), 1.00 times its lower bound" in said
+
+
+def test_a_deadline_under_the_bound_gets_no_advice_on_priorities():
+    tasks = scenario(task("long", 6000, 10_000), task("short", 1000, 10_000, deadline="900 cycles"))
+    late = stream_sim.evaluate(tasks, chip(**FAST), WHOLE | {"priority": ["long", "short"]})
+    said = " ".join(stream_sim.analyze(late)["solutions"][0]["verdict"]["sentences"])
+    assert "No priority or search can help: it needs more of core 0" in said
+    assert "Another priority" not in said
+
+
+def test_a_miss_in_another_phase_comes_with_offsets_that_show_it():
+    """The short one waits 3,000 cycles if it comes just after the long one. If they come together, that waits 1,000."""
+
+    def run(period, long_offset=1500, short_offset=0):
+        long = task("long", 3000, period, deadline="3500 cycles", offset=f"{long_offset} cycles")
+        short = task("short", 1000, 5000, deadline="3400 cycles", offset=f"{short_offset} cycles")
+        return stream_sim.evaluate(scenario(long, short), chip(**FAST), WHOLE | {"priority": ["short", "long"]})
+
+    long, short = (drifting := run(10_010)).responses
+    assert (long.worst_cycles, short.worst_cycles) == pytest.approx((4000, 4000), abs=3)
+    assert short.worst_offsets == ()
+    assert max(x["end"] - x["release"] for x in drifting.schedule.frames if x["network"] == "long") < 3500
+    assert worst(run(10_000, *long.worst_offsets))["long"] == long.worst_cycles
+    assert "other offsets than those shown" in stream_sim.analyze(drifting)["solutions"][0]["verdict"]["sentences"][1]

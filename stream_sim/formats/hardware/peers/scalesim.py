@@ -33,7 +33,7 @@ _ALWAYS = (
     "off-chip. To set your own, edit what `stream-sim convert` writes.",
     "As in SCALE-Sim, a word is one byte, and so is a partial sum.",
     "A layer that does not fit the SRAMs is cut into tiles, each with its own folds. "
-    "It can then take several times as long as in SCALE-Sim, which streams it through them.",
+    "It can then take longer than in SCALE-Sim, which streams it through them.",
 )
 
 

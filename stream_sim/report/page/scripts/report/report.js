@@ -20,10 +20,6 @@ function bandwidth(bitsPerCycle) {
   return quantity("bytesPerSecond", (bitsPerCycle / 8) * report.clock_hz);
 }
 
-function shareOfLatency(cycles) {
-  return cycles / (state.solution.figures.latency_cycles || 1);
-}
-
 /** Of the time that the schedule covers: the latency, or a scenario's hyperperiod. */
 function shareOfSpan(cycles) {
   return cycles / (state.solution.figures.span_cycles || 1);

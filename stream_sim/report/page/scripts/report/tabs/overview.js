@@ -74,8 +74,8 @@ function figuresCard({ figures, steady_state, networks }) {
         `of the matrix cores' ${fixed(chip.peak_macs_per_cycle)} MACs per cycle`,
       ),
       figure(
-        "MACs",
-        quantity("count", report.macs),
+        state.solution.frames.length ? "MACs in a hyperperiod" : "MACs",
+        quantity("count", state.solution.frames.length ? figures.executed_macs : report.macs),
         `${counted(report.layers.length, "layer")} in ${counted(figures.tiles, "tile")}`,
       ),
       figure("Peak memory", size(figures.peak_memory_bits), "the sum of the on-chip memories' peaks"),

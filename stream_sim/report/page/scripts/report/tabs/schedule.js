@@ -15,15 +15,17 @@ function criticalPathCard({ cycles, resources, resource_shares, events }) {
   const parts = Object.entries(PATH_PARTS)
     .map(([part, look]) => ({ ...look, part, value: cycles[part] }))
     .filter(({ value }) => value);
+  const total = parts.reduce((sum, { value }) => sum + value, 0);
+  const whose = state.solution.frames.length ? " of the frame with the least slack" : "";
   const summary = ({ part, label, color, value }) =>
     figure(
       [html("i.swatch", { style: { color } }), label],
-      percent(shareOfLatency(value)),
+      percent(value / total),
       `${duration(value)}, ${resource_shares[part] < 0.5 ? "partly" : "mostly"} on ${resources[part]}`,
     );
   return card(
     "Critical path",
-    `The chain of ${counted(events, "event")}, each released by the one before, that makes up the latency.`,
+    `The chain of ${counted(events, "event")}, each released by the one before, that makes up the latency${whose}.`,
     html("div.large", splitBar(parts, duration)),
     html("div.figures.narrow", parts.map(summary)),
   );
