@@ -176,7 +176,7 @@ def test_random_scenarios_keep_the_rules_and_their_bounds(seed):
         assert stream_sim.check(scme) == []
         [solution] = stream_sim.analyze(scme)["solutions"]
         tightest = min(scme.responses, key=lambda each: each.slack_cycles)
-    assert sum(solution["critical_path"]["cycles"].values()) == tightest.worst_cycles
+        assert sum(solution["critical_path"]["cycles"].values()) == tightest.worst_cycles
         assert all(min(core["idle_cycles"].values()) >= 0 for core in solution["cores"])
 
 
