@@ -24,7 +24,8 @@ def read_schedule(path: str | Path, unpack: Callable[[dict[str, Any]], dict[str,
             file /= "schedule.json"
         data = json.loads(file.read_bytes())
     except FileNotFoundError:
-        raise InputError(f"{file}: no such file. Give a schedule.json, or a folder that holds one.") from None
+        below = "".join(f", such as {each.parent}" for each in sorted(Path(path).glob("*/schedule.json"))[:1])
+        raise InputError(f"{file}: no such file. Give a schedule.json, or a folder that holds one{below}.") from None
     except OSError as error:
         raise InputError(f"{file}: cannot be read: {error.strerror}.") from None
     except json.JSONDecodeError as error:

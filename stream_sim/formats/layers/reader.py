@@ -49,6 +49,8 @@ def read_layers(
                 raise root.error('a list of layers needs the key "layers" above it.')
             _refuse_shapes(label, shapes)
             return zigzag_workload(root, name), [], patterns
+        if "model_type" in root and "layers" not in root:
+            raise root.error("this is the configuration of a language model. Give it to `stream-sim llm`.")
         if "networks" in root:
             raise root.error("this is a scenario, and here one network is needed. Give one of its workloads.")
         model, notes = layer_list_model(root, shapes), []

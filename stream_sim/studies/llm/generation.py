@@ -89,7 +89,7 @@ class _Runs:
     def logits(self, last: Pass) -> Measured:
         self.say("logits")
         note = "This is what follows the last block, for one token of each sequence."
-        planned, self.results["logits"] = self.bench.search(last.blocks.head(), _WORK["logits"], note)
+        planned, self.results["logits"] = self.bench.search(last.blocks.head(), "logits", _WORK["logits"], note)
         return self.bench.measure_alone(planned)
 
     def prefill(self, request: Request) -> tuple[Steps, dict[Step, Measured]]:
@@ -110,7 +110,8 @@ class _Runs:
             if not measured:
                 sample = self.bench.sample_of(one)
                 note = f"This is one pass of {name}, after {step.past:,} tokens, through {len(sample)} block(s)."
-                planned, self.results[name] = self.bench.search(one.blocks.body(sample), _WORK[name], note)
+                part = f"{len(sample)} of {len(one.sequence)} blocks"
+                planned, self.results[name] = self.bench.search(one.blocks.body(sample), part, _WORK[name], note)
             measured[step] = self.bench.measure(one, planned, is_searched=not measured)
         return measured
 

@@ -89,8 +89,9 @@ class Bench:
                 forms.update(own)
         return sample
 
-    def search(self, workload: Workload, work: int, note: str) -> tuple[Planned, HallOfFame]:
-        space = self._space(workload)
+    def search(self, workload: Workload, part: str, work: int, note: str) -> tuple[Planned, HallOfFame]:
+        """Its result is of a `part` of the model, so it says so, and has no rate of tokens."""
+        space = self._space(replace(workload, name=f"{workload.name} ({part})", tokens=0))
         front = pareto_front(self._options, space, [about("one run", note)], work)
         if front[0].search.ending == "interrupt":
             raise KeyboardInterrupt

@@ -99,6 +99,13 @@ def test_the_command_writes_its_results_and_a_page(tmp_path, browser):
     written = json.loads((tmp_path / "out" / "llm.json").read_text("utf-8"))
     assert written["tokens_per_second"] == pytest.approx(30 / written["decode"]["seconds"])
     assert stream_sim.check(tmp_path / "out" / "prefill") == stream_sim.check(tmp_path / "out" / "decode") == []
+    sample = json.loads((tmp_path / "out" / "decode" / "summary.json").read_text("utf-8"))
+    assert sample["workload"] == f"<b> (1 of {LLAMA['num_hidden_layers']} blocks)"
+    assert sample["solutions"][0]["tokens_per_second"] is None
+    with pytest.raises(stream_sim.InputError, match=r"holds one, such as .*decode"):
+        stream_sim.check(tmp_path / "out")
+    with pytest.raises(stream_sim.InputError, match="Give it to `stream-sim llm`"):
+        stream_sim.evaluate(tmp_path / "<b>" / "config.json", "single_core")
     page, errors = browser.new_page(), []
     page.on("pageerror", errors.append)
     page.goto((tmp_path / "out" / "llm.html").as_uri())
