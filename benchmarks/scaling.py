@@ -40,7 +40,7 @@ def searched(problem: dict[str, Any]) -> tuple[float, list[float]]:
     errors = []
     for scme, plan in zip(front, resumed_plans(front, space), strict=True):
         guess = estimate(space.simulator, plan, space.on_chip, seams, MOST_ACCESSES)
-        if guess.played < guess.accesses:
+        if guess.simulated < guess.accesses:
             errors += [abs(guess.latency_cycles / scme.latency - 1), abs(guess.energy_pj / scme.energy - 1)]
     return seconds, errors
 

@@ -74,15 +74,15 @@ class Evaluator:
         measures = Measures(simulator, outcome, self._objectives.rate_hz)
         settle: Callable[[], SteadyState] = partial(self._settler, outcome.tiled.job)
         ledger, frames, since, until = measures.window
-        if played := measures.played:
-            settle = partial(replace, steady_state_of(played.steady, self._settler.limit))
+        if scenario := measures.scenario:
+            settle = partial(replace, steady_state_of(scenario.steady, self._settler.limit))
         offchip_peaks = measures.max_offchip_usage
         for store in accelerator.offchip:
             if offchip_peaks[store.name] > (store.size_bits or math.inf):
                 what = "all that lies there at once, in the plan found that needs least"
                 raise overflow_error(workload, accelerator, store, offchip_peaks[store.name], what)
         whole = record(ledger)
-        schedule = whole.part(frames, since, until) if played else whole
+        schedule = whole.part(frames, since, until) if scenario else whole
         return StreamCostModelEvaluation(
             workload=workload,
             accelerator=accelerator,
@@ -107,8 +107,8 @@ class Evaluator:
             search=self._search,
             version=__version__,
             settle=cache(settle),  # a cached property would hold one lock for all results
-            responses=responses_of(played, self._network_limits) if played else (),
-            played=whole if played else None,
+            responses=responses_of(scenario, self._network_limits) if scenario else (),
+            full_schedule=whole if scenario else None,
             function_values={name: self._objectives.figure(name, measures) for name, _ in self._objectives.functions},
         )
 
@@ -123,14 +123,14 @@ def plan_of(scme: StreamCostModelEvaluation) -> Plan:
 
 
 def stream_of(scme: StreamCostModelEvaluation) -> Schedule | None:
-    """The frames that its interval was measured on, played again. None if they do not overlap or keep anything, or if
-    another release made it, whose machine may differ; or if its cost model is not at hand.
+    """The frames that its interval was measured on, simulated again. None if they do not overlap or keep anything,
+    or if another release made it, whose machine may differ; or if its cost model is not at hand.
 
     A long stream is cut to one round of the frames in flight. That shows their room, but not the interval.
     """
     if not all(map(is_available, filter(None, {core.cost_model for core in scme.accelerator.cores}))):
         return None
-    if scme.played or scme.steady_state.overlap == "cold" or scme.version != __version__:
+    if scme.full_schedule or scme.steady_state.overlap == "cold" or scme.version != __version__:
         return None
     simulator = Simulator(scme.workload, scme.accelerator)
     first = simulator.simulate(simulator.cost(plan_of(scme)), keep_ranges=True)

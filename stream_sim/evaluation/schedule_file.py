@@ -54,6 +54,6 @@ def schedules_of(result: Any, solution: int | None = None) -> Iterator[dict[str,
         return
     scme = solution_of(result, 0 if solution is None else solution, "check")
     is_written = is_path and not solution and any(Path(result, name).exists() for name in (SCHEDULE, "summary.json"))
-    yield load_schedule(result) if is_written else (scme.played or scme.schedule).as_dict()
+    yield load_schedule(result) if is_written else (scme.full_schedule or scme.schedule).as_dict()
     if stream := stream_of(scme):
         yield stream.as_dict()

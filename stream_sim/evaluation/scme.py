@@ -85,9 +85,9 @@ class StreamCostModelEvaluation(DerivedFigures):
     lower_bound_unmapped: Bound
     search: SearchRecord
     version: str  # of the stream-sim that made it
-    settle: Callable[[], SteadyState]  # it plays several frames, so only if they are asked about, and then once
+    settle: Callable[[], SteadyState]  # it simulates several frames, so only if they are asked about, and then once
     responses: tuple[Response, ...] = ()  # of a scenario's networks
-    played: Schedule | None = None  # all the hyperperiods of a scenario
+    full_schedule: Schedule | None = None  # all the hyperperiods of a scenario
     function_values: dict[str, float] = field(default_factory=dict)  # of the user's objectives and limits, by name
     assumption_topics: dict[str, Topic] = field(default_factory=dict)  # of the assumptions that have one
 

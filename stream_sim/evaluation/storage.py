@@ -27,7 +27,7 @@ _AS_JSON: dict[str, type] = {
     "lower_bound_unmapped": Bound,
     "search": SearchRecord,
 }
-_SCHEDULES, _RESPONSES = ("schedule", "played"), tuple[Response, ...]
+_SCHEDULES, _RESPONSES = ("schedule", "full_schedule"), tuple[Response, ...]
 
 
 def payload_of(scme: StreamCostModelEvaluation) -> dict[str, Any]:

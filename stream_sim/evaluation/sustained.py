@@ -7,7 +7,7 @@ from typing import NamedTuple
 from stream_sim.engine.bounds.model import Limit, offchip_text, whole_cycles
 from stream_sim.engine.schedule.machine import resources_of
 from stream_sim.engine.schedule.power import milliwatts
-from stream_sim.engine.schedule.scenario import Played
+from stream_sim.engine.schedule.scenario import ScenarioRun
 from stream_sim.engine.schedule.steady import Overlap, Steady
 from stream_sim.evaluation.accounting.offchip import channels_of
 from stream_sim.model.hardware.accelerator import Accelerator, Link
@@ -59,11 +59,13 @@ class Response(NamedTuple):
         return self.slack_cycles >= 0 and not self.growth_cycles
 
 
-def responses_of(played: Played, bounds: list[Limit]) -> tuple[Response, ...]:
-    workload = played.ledger.simulator.workload
+def responses_of(scenario: ScenarioRun, bounds: list[Limit]) -> tuple[Response, ...]:
+    workload = scenario.ledger.simulator.workload
     rates = [timing.rate_hz for timing in workload.timings]
-    times = (each.tolist() for each in (played.deadline_cycles, played.worst_cycles, played.mean_cycles))
-    return tuple(map(Response, workload.networks, rates, *times, bounds, played.growth.tolist(), played.worst_offsets))
+    times = (each.tolist() for each in (scenario.deadline_cycles, scenario.worst_cycles, scenario.mean_cycles))
+    return tuple(
+        map(Response, workload.networks, rates, *times, bounds, scenario.growth.tolist(), scenario.worst_offsets)
+    )
 
 
 def steady_state_of(steady: Steady, bound: Limit) -> SteadyState:

@@ -135,8 +135,8 @@ def read_scenario(
         )
     together = merged(workloads, tuple(timings))
     notes = [
-        f"{name} is played at {timing.rate_hz * float(rounding):.6g} Hz, and not {timing.rate_hz:g}, so that the rates "
-        "repeat soon. As they really drift apart, several phases are tried, and the worst counts."
+        f"{name} is simulated at {timing.rate_hz * float(rounding):.6g} Hz, and not {timing.rate_hz:g}, so that the "
+        "rates repeat soon. As they really drift apart, several phases are tried, and the worst counts."
         for name, timing, rounding in zip(together.networks, timings, hyperperiod.rounding, strict=True)
         if rounding != 1
     ]

@@ -1,7 +1,7 @@
 """The errors for a scenario whose deadlines cannot be met."""
 
 from stream_sim.engine.bounds.sustained import load_limit, network_limits
-from stream_sim.engine.schedule.scenario import Played
+from stream_sim.engine.schedule.scenario import ScenarioRun
 from stream_sim.evaluation.sustained import responses_of
 from stream_sim.evaluation.wording import format_time, missed_text
 from stream_sim.model.mapping.constraints import Constraints
@@ -32,7 +32,7 @@ def check_schedulable(constraints: Constraints, is_searched: bool) -> None:
             )
 
 
-def check_deadlines(closest: Played, constraints: Constraints, evaluations: int) -> None:
+def check_deadlines(closest: ScenarioRun, constraints: Constraints, evaluations: int) -> None:
     responses = responses_of(closest, [limits[0] for limits in network_limits(constraints)])
     if missed := [missed_text(each, constraints.accelerator.clock_hz) for each in responses if not each.is_met]:
         raise InputError(

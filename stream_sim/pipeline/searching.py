@@ -70,8 +70,8 @@ def pareto_front(options: Options, space: Space, assumptions: Sequence[str], wor
         if result.front[0].excess:
             simulator = space.simulator
             closest = Measures(simulator, simulator.simulate(simulator.cost(result.front[0].plan)), objectives.rate_hz)
-            if closest.played and stop.evaluations > 1:
-                check_deadlines(closest.played, constraints, result.evaluations)
+            if closest.scenario and stop.evaluations > 1:
+                check_deadlines(closest.scenario, constraints, result.evaluations)
             check_kept(objectives, closest, result.evaluations)
         is_default = stop.evaluations == 1 and not (starts or result.obstacle)
         notes[:0] = _assumptions(space, result) + (_defaults(space) if is_default else []) + limits_note(objectives)

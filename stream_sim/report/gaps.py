@@ -12,7 +12,7 @@ from stream_sim.evaluation.accounting.idleness import CAUSES, awaited_in, spans_
 from stream_sim.model.loops import LOOPS
 from stream_sim.report.records.solution import Gap
 from stream_sim.report.records.timeline import AwaitedTiles, Idle
-from stream_sim.report.tensors import Traffic
+from stream_sim.report.tensors import TensorIndex
 
 MOST_GAPS = 20_000
 _LONG_SHARE = 0.01  # of the run
@@ -46,7 +46,7 @@ def rows_of_gaps(events: Events, gaps: Table) -> list[Gap]:
     ]
 
 
-def idle_of(events: Events, gaps: Table, traffic: Traffic) -> Idle:
+def idle_of(events: Events, gaps: Table, traffic: TensorIndex) -> Idle:
     gaps = gaps[np.lexsort((gaps["start"], gaps["core"]))]
     tile, transfer = awaited_in(events, gaps)
     tiles = np.unique(tile[tile != NONE])

@@ -5,7 +5,7 @@ import statistics
 
 from stream_sim.formats.csv_file import is_total
 from stream_sim.report.graphs import layers_by_node
-from stream_sim.report.measurements import Measurements
+from stream_sim.report.measurements import LayerTimes
 from stream_sim.report.records import Measured, MeasuredLayer, Report, TimePair
 from stream_sim.support.errors import InputError
 
@@ -13,7 +13,7 @@ from stream_sim.support.errors import InputError
 _DECORATION = re.compile(r"^fused |(_(bn_|mul_)?nchwc|_token_\d+|_quant|/\w+Fusion/?)+$")
 
 
-def compare(report: Report, measurements: Measurements) -> Measured:
+def compare(report: Report, measurements: LayerTimes) -> Measured:
     known = _layers_by_name(report)
     if measurements.numbered:
         known = _as_numbered(known, report, measurements.file)

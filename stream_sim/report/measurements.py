@@ -19,14 +19,14 @@ _NAME = re.compile(r"(layer|node|operator)([ _]?name)?|name")
 _TIME = re.compile(r"(?:.*[\s_(\[/])?(ns|us|μs|ms|s|cycles)[)\]]?")
 
 
-class Measurements(NamedTuple):
+class LayerTimes(NamedTuple):
     file: str
     times_us: dict[str, float]  # by the file's own names
     notes: list[str]
     numbered: frozenset[str] = frozenset()  # the names that ONNX Runtime may have made up, for nodes without one
 
 
-def read_measurements(path: Path, clock_hz: float) -> Measurements:
+def read_measurements(path: Path, clock_hz: float) -> LayerTimes:
     text = read_text(path, str(path), MAX_MEASURED_BYTES)
     numbered: frozenset[str] = frozenset()
     if path.suffix.lower() == ".json":
@@ -42,7 +42,7 @@ def read_measurements(path: Path, clock_hz: float) -> Measurements:
     times_us: dict[str, float] = {}
     for (name, _), each in runs.items():  # one node's own name may be the one that is made up for another
         times_us[name] = times_us.get(name, 0) + statistics.median(each)
-    return Measurements(path.name, times_us, notes, numbered)
+    return LayerTimes(path.name, times_us, notes, numbered)
 
 
 def _table(path: Path, text: str, clock_hz: float) -> tuple[list[tuple[str, float]], list[str]]:

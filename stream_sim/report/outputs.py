@@ -130,7 +130,7 @@ def _details(
     width_inches: float = WIDTH_INCHES,
 ) -> Iterator[dict[str, Writer]]:
     """Groups of files, the most needed first."""
-    yield {SCHEDULE: partial(write_schedule, scme.played or scme.schedule)}
+    yield {SCHEDULE: partial(write_schedule, scme.full_schedule or scme.schedule)}
     yield {name: lambda path: path.write_text(texts()[path.name], encoding="utf-8") for name in REPORT}
     if plots:
         yield _pictures(scme, width_inches)

@@ -34,7 +34,7 @@ from stream_sim.report.records.solution import (
 )
 from stream_sim.report.resources import resources_of
 from stream_sim.report.streams import networks_of, sustained_of
-from stream_sim.report.tensors import Traffic
+from stream_sim.report.tensors import TensorIndex
 from stream_sim.report.timelines import memory_of, power_of, segments_of, timeline_of
 
 _TOP, _TOP_GAPS = 10, 200
@@ -53,7 +53,7 @@ def detail_of(
     layers, cores, longest = _layers(scme, accounts, path, nests), _cores(scme, events, gaps), longest_of(gaps)
     over = int((gaps["end"] - gaps["start"] > threshold_cycles).sum())
     channels, resources = channels_of(scme.accelerator), _resources(events)
-    offchip_bits, traffic = traffic_bits(events, channels), Traffic(scme.schedule)
+    offchip_bits, traffic = traffic_bits(events, channels), TensorIndex(scme.schedule)
     roofline = roofline_points(scme.schedule.executed_macs, accounts, channels, offchip_bits)
     idle, timeline = idle_of(events, longest, traffic), timeline_of(events, chip["links"], traffic)
     return {

@@ -9,7 +9,7 @@ from stream_sim.evaluation.accounting.arrays import NONE, argmax_by, at
 from stream_sim.report.records.timeline import Contents, Tensors, Transfers
 
 
-class Traffic:
+class TensorIndex:
     """Numbers a schedule's tensors, with partial sums apart, and those of its transfers that a report refers to."""
 
     def __init__(self, schedule: Schedule) -> None:

@@ -10,7 +10,7 @@ from stream_sim.evaluation.accounting.events import Events
 from stream_sim.evaluation.accounting.power import power_steps, power_trace
 from stream_sim.report.records.chip import ChipLink
 from stream_sim.report.records.timeline import Bars, LaneBars, Lanes, MemoryUse, Power, Segments, Steps
-from stream_sim.report.tensors import Traffic, contents_of
+from stream_sim.report.tensors import TensorIndex, contents_of
 from stream_sim.visualization.arguments import TimeWindow
 from stream_sim.visualization.bars import one_per_slice
 from stream_sim.visualization.events import flow_events, tile_events
@@ -24,7 +24,7 @@ MOST_CHANGES = 40_000  # of the bits that a tensor has in a memory
 MOST_POWER_STEPS = 2_000
 
 
-def timeline_of(events: Events, links: list[ChipLink], traffic: Traffic) -> Lanes:
+def timeline_of(events: Events, links: list[ChipLink], traffic: TensorIndex) -> Lanes:
     resources, used = events.schedule.resources, np.unique(events.flows["resource"]).tolist()
     kinds = ["offchip" if link["is_offchip"] else "link" for link in links]
     kinds += [PART_OF_KIND[resource["kind"]] for resource in resources[len(links) :]]
@@ -68,7 +68,7 @@ def power_of(events: Events, clock_hz: float) -> Power:
     return {"edges": edges.tolist(), "power_mw": [float(f"{power_mw:.7g}") for power_mw in powers_mw]}
 
 
-def memory_of(events: Events, traffic: Traffic) -> list[MemoryUse]:
+def memory_of(events: Events, traffic: TensorIndex) -> list[MemoryUse]:
     occupancy, memories = occupancy_of(events.schedule), list[MemoryUse]()
     changes = [traffic.changes_in(index) for index in range(len(occupancy))]
     most = _fair_share([len(steps) for steps in occupancy], MOST_STEPS)

@@ -20,13 +20,13 @@ _HEAD_LOOPS = (B, G, OZ, OY)
 _STEPS = ((2, 0.5), (0.5, 2), (1, 0.5), (0.5, 1), (2, 1), (1, 2))
 
 
-class Blocking(NamedTuple):
+class AttentionBlocking(NamedTuple):
     rows: int  # of a block of scores, counting the heads that share their keys
     keys: int
     is_pipeline: bool  # half of the matrix cores make scores, and the others take them
     is_by_rows: bool  # cores share out rows, rather than heads
 
-    def neighbours(self) -> Iterator["Blocking"]:
+    def neighbours(self) -> Iterator["AttentionBlocking"]:
         for rows, keys in _STEPS:
             yield self._replace(rows=max(int(self.rows * rows), 1), keys=max(int(self.keys * keys), 1))
 
@@ -37,7 +37,7 @@ def needs_fusing(space: Space, attention: Attention) -> bool:
     return bool(softmax.mask) or math.prod(softmax.dims) * softmax.output.bits > space.storage.on_chip_bits / 3
 
 
-def fuse(draft: Draft, attention: Attention, blocking: Blocking) -> None:
+def fuse(draft: Draft, attention: Attention, blocking: AttentionBlocking) -> None:
     first, last = attention.layers[0], attention.layers[-1]
     draft.cuts[first : last + 1] = [IN_TURN, *[JOINED] * (last - first)]
     draft.cuts[last + 1 : last + 2] = [IN_TURN] * (last + 1 < len(draft.cuts))
@@ -45,13 +45,15 @@ def fuse(draft: Draft, attention: Attention, blocking: Blocking) -> None:
         draft.set(index, choice._replace(minimize=draft.layers[index].minimize))
 
 
-def best_blocking(draft: Draft, attention: Attention) -> Blocking:
+def best_blocking(draft: Draft, attention: Attention) -> AttentionBlocking:
     key = "attention", *(draft.space.identical[index] for index in attention.layers)
 
-    def work_out() -> Blocking:
+    def work_out() -> AttentionBlocking:
         rows, keys = _roomy(draft.space, attention)
-        starts = (Blocking(rows, keys, a, b) for b in (False, True) for a in (False, True))
-        return best_way(draft, starts, Blocking.neighbours, lambda way: tuple(_choices(draft.space, attention, way)))
+        starts = (AttentionBlocking(rows, keys, a, b) for b in (False, True) for a in (False, True))
+        return best_way(
+            draft, starts, AttentionBlocking.neighbours, lambda way: tuple(_choices(draft.space, attention, way))
+        )
 
     return draft.space.remembered(key, work_out)
 
@@ -81,7 +83,7 @@ def _shared_loops(space: Space, attention: Attention) -> list[int]:
     return [loop for loop in _HEAD_LOOPS if loop not in of_values and loop != attention.loops[-1][0]]
 
 
-def _choices(space: Space, attention: Attention, blocking: Blocking) -> Iterator[tuple[int, LayerPlan]]:
+def _choices(space: Space, attention: Attention, blocking: AttentionBlocking) -> Iterator[tuple[int, LayerPlan]]:
     shared = _shared_loops(space, attention)
     for index, (rows, keys) in zip(attention.layers, attention.loops, strict=True):
         dims, cores = space.layers[index].dims, team_of(space, index)

@@ -99,7 +99,7 @@ class Home(NamedTuple):
     stored_axes: list[int]
 
 
-class Storage(NamedTuple):
+class Placement(NamedTuple):
     homes: dict[str, Home]  # by tensor
     on_chip_bits: int
     buffer_bits: int  # the part of that which is in buffers
@@ -107,7 +107,7 @@ class Storage(NamedTuple):
     is_bus: bool  # no link is one core's own, so the traffic of all cores adds up
 
 
-def storage_of(simulator: Simulator) -> Storage:
+def storage_of(simulator: Simulator) -> Placement:
     links, tensors, stores = simulator.accelerator.links, simulator.workload.tensors, simulator.backing_stores
     rates = {
         index: sum(link.bits_per_cycle for link in links if link.memory == memory.name and link.direction != "write")
@@ -119,7 +119,7 @@ def storage_of(simulator: Simulator) -> Storage:
     on_chip = simulator.memories[: simulator.on_chip_count]
     between = simulator.machine.ways[0][: len(on_chip), : len(on_chip)]
     ways_pj = between["pj_per_bit"][between["distance"] > 0]
-    return Storage(
+    return Placement(
         {
             name: Home(1 / (rates[n] or math.inf), simulator.memories[n].read_pj_per_bit, bits, order.tolist())
             for name, (n, bits, order) in zip(tensors, homes, strict=True)

@@ -8,7 +8,7 @@ import numpy as np
 from stream_sim.engine.cost.sparsity import speed_of
 from stream_sim.engine.schedule.critical_path import blame
 from stream_sim.engine.schedule.ledger import Ledger
-from stream_sim.engine.schedule.scenario import play_scenario
+from stream_sim.engine.schedule.scenario import simulate_scenario
 from stream_sim.engine.schedule.simulator import Outcome, Simulator
 from stream_sim.engine.schedule.steady import Steady, steady_state
 from stream_sim.search.derived import DerivedFigures
@@ -21,14 +21,14 @@ class Measures(DerivedFigures):
     def __init__(self, simulator: Simulator, outcome: Outcome, rate_hz: float | None = None) -> None:
         self._simulator, self._outcome, self._rate_hz = simulator, outcome, rate_hz
         self.workload, self.accelerator = simulator.workload, simulator.accelerator
-        self.played = play_scenario(simulator, outcome) if self.workload.timings else None
-        self.figures = self.played.figures if self.played else outcome.figures
+        self.scenario = simulate_scenario(simulator, outcome) if self.workload.timings else None
+        self.figures = self.scenario.figures if self.scenario else outcome.figures
         self.latency, self.energy, self.peak_memory_bits, _ = self.figures
 
     @cached_property
     def _offchip_bits(self) -> tuple[int, int]:
-        if self.played:
-            return self.played.ledger.offchip_bits(self.played.frames)
+        if self.scenario:
+            return self.scenario.ledger.offchip_bits(self.scenario.frames)
         memories = self._outcome.run.memories[self._simulator.is_outside]
         return int(memories["read_bits"].sum()), int(memories["written_bits"].sum())
 
@@ -42,14 +42,16 @@ class Measures(DerivedFigures):
 
     @property
     def latencies(self) -> dict[str, int]:
-        if self.played:
-            return dict(zip(self.workload.networks, self.played.worst_cycles.tolist(), strict=True))
+        if self.scenario:
+            return dict(zip(self.workload.networks, self.scenario.worst_cycles.tolist(), strict=True))
         return self.window[0].network_ends() or {self.workload.name: self.latency}
 
     @cached_property
     def window(self) -> tuple[Ledger, range, int, int]:
         """The frames that the figures are of, and their first and last cycle."""
-        return self.played[:4] if self.played else (Ledger(self._simulator, self._outcome), range(1), 0, self.latency)
+        return (
+            self.scenario[:4] if self.scenario else (Ledger(self._simulator, self._outcome), range(1), 0, self.latency)
+        )
 
     @property
     def _span_cycles(self) -> int:
@@ -102,7 +104,7 @@ class Measures(DerivedFigures):
 
     @cached_property
     def steady(self) -> Steady:
-        return self.played.steady if self.played else steady_state(self._simulator, self._outcome)
+        return self.scenario.steady if self.scenario else steady_state(self._simulator, self._outcome)
 
     @property
     def interval_cycles(self) -> int:
@@ -115,13 +117,13 @@ class Measures(DerivedFigures):
     @property
     def work(self) -> int:
         """Reads and writes of blocks, in all that has been simulated."""
-        streamed = self.played or vars(self).get("steady")
+        streamed = self.scenario or vars(self).get("steady")
         return len(self._outcome.tiling.accesses) + (streamed.work if streamed else 0)
 
     def stream_blame(self) -> Array | None:
         """By layer: its cycles on the critical path of the tightest frame, or of the steady state if that is known."""
-        if self.played:
-            ledger, frame = self.played.ledger, self.played.tightest
+        if self.scenario:
+            ledger, frame = self.scenario.ledger, self.scenario.tightest
             path = ledger.path_of(frame, ledger.releases[frame])
         elif "steady" in vars(self):
             ledger, path = self.steady.ledger, self.steady.ledger.path_of(self.steady.frames[-1], self.steady.since)

@@ -77,7 +77,7 @@ class Objectives(NamedTuple):
 
     def point_of(self, job: CostedPlan, measures: Measures) -> Point:
         excess = sum(self.excess(name, measures) for name, _ in self.limits) + math.log1p(measures.figures.excess_bits)
-        excess += measures.played.lateness if measures.played else 0
+        excess += measures.scenario.lateness if measures.scenario else 0
         values = tuple(_rounded(as_cost(name, self.figure(name, measures))) for name in self.names)
         figures = measures.figures._replace(energy_pj=_rounded(measures.energy))
         return Point(excess, values, figures, job.tile_count, job.plan)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from stream_sim.engine.tiling.plan import LayerPlan, Plan
 from stream_sim.model.loops import CHANNEL_LOOPS, OX, SPACE_LOOPS, C
-from stream_sim.search.attention import Blocking, best_blocking, fuse
+from stream_sim.search.attention import AttentionBlocking, best_blocking, fuse
 from stream_sim.search.course import Course
 from stream_sim.search.draft import Draft
 from stream_sim.search.heuristics import lay_out, random_heuristic
@@ -289,7 +289,7 @@ def _reblock_attention(child: Child) -> None:
     for _ in range(rng.randrange(3)):
         blocking = rng.choice(list(blocking.neighbours()))
     rows, keys = (int(size * rng.choice([1, 1, 1.25, 1.5])) for size in blocking[:2])
-    fuse(child, attention, Blocking(rows, keys, *(flag != (rng.random() < 0.2) for flag in blocking[2:])))
+    fuse(child, attention, AttentionBlocking(rows, keys, *(flag != (rng.random() < 0.2) for flag in blocking[2:])))
 
 
 def _change_goal(child: Child) -> None:

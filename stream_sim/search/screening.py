@@ -46,7 +46,8 @@ def screen(space: Space, before: Plan, after: Plan, indices: list[int], course: 
     wholes = (*course.figures[:3], course.work.sum())
     changes = zip(worth, old[:4], new[:4], wholes, strict=True)
     return Screened(
-        sum(weight * (was - now) / whole for weight, was, now, whole in changes if whole), new.played + old.played // 2
+        sum(weight * (was - now) / whole for weight, was, now, whole in changes if whole),
+        new.simulated + old.simulated // 2,
     )
 
 

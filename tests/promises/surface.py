@@ -17,7 +17,7 @@ from stream_sim.studies.optimize.job import KEYWORDS as OF_OPTIMIZE
 from stream_sim.studies.quantize.job import KEYWORDS as OF_QUANTIZE
 from stream_sim.studies.schemas import json_schemas
 
-NOT_IN_THE_MANUAL = {"options", "evaluations", "assumption_topics"}  # of a Context, and of an SCME
+NOT_IN_THE_MANUAL = {"options", "evaluations", "assumption_topics", "settle"}  # of a Context, and of an SCME
 
 
 def names():

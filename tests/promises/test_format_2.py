@@ -31,7 +31,7 @@ def test_a_stored_result_opens_whole(folder, tmp_path):
     for scme, then in zip(front, summary["solutions"], strict=True):
         now = scme.latencies, scme.interval_cycles, scme.energy, scme.power_mw
         assert now == tuple(then[key] for key in ("latencies_cycles", "interval_cycles", "energy_pj", "power_mw"))
-    schedule = front[0].played or front[0].schedule
+    schedule = front[0].full_schedule or front[0].schedule
     assert holds(schedule.as_dict(), json.loads((STORED / folder / "schedule.json").read_bytes()))
     assert stream_sim.check(STORED / folder) == []
     for source in (STORED / folder, STORED / folder / "report.json"):

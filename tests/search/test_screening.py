@@ -62,7 +62,7 @@ def test_repeats_are_within_a_percent_and_play_no_more_of_ten_times_the_rows(sta
         seams = seams_of(space, stored=[space.layers[1].output.name])
         guess = estimate(space.simulator, plain_plan(space), [0, 1], seams, MOST_ACCESSES)
         assert guess[:2] == pytest.approx((scme.latency, scme.energy), rel=0.01)
-        played.append(guess.played)
+        played.append(guess.simulated)
     assert played[1] < 1.2 * played[0] < len(scme.schedule.accesses) / 20
 
 

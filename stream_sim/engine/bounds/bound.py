@@ -14,7 +14,7 @@ from stream_sim.engine.bounds.reloads import reloaded_bits
 from stream_sim.engine.bounds.sustained import scenario_bound
 from stream_sim.engine.bounds.traffic import Traffic
 from stream_sim.engine.bounds.transfers import transfer_energy
-from stream_sim.engine.bounds.work import Work
+from stream_sim.engine.bounds.work import ComputeWork
 from stream_sim.model.hardware.accelerator import Accelerator
 from stream_sim.model.hardware.memories import memories_of
 from stream_sim.model.mapping.constraints import Constraints, able_cores
@@ -27,7 +27,7 @@ def lower_bound(constraints: Constraints) -> Bound:
         return scenario_bound(constraints)
     accelerator, workload, layers = constraints.accelerator, constraints.workload, constraints.workload.layers
     memories = memories_of(accelerator)
-    journeys, work = journeys_of(constraints, memories), Work(constraints)
+    journeys, work = journeys_of(constraints, memories), ComputeWork(constraints)
     traffic = Traffic(accelerator, memories, journeys, Ports(accelerator, memories, work))
     on_host = [layer for n, layer in enumerate(layers) if n not in work.costs]
     host_cycles, host_energies = host_costs(on_host, accelerator, memories, journeys)

@@ -16,7 +16,7 @@ import numpy as np
 from stream_sim.engine.bounds.footprints import Footprint, elements_read, reads_all
 from stream_sim.engine.bounds.model import Limit
 from stream_sim.engine.bounds.traffic import Traffic
-from stream_sim.engine.bounds.work import Work
+from stream_sim.engine.bounds.work import ComputeWork
 from stream_sim.model.loops import REDUCTION_LOOPS, Extents
 from stream_sim.model.workload.network import Axis, IndexMap, Layer, Operand, Source, Tensor, Workload
 
@@ -27,7 +27,7 @@ Runs = tuple[int, ...]
 """For each axis or loop, a length. Some box with these sides is late, wherever the last tile lies."""
 
 
-def late_weight_limits(workload: Workload, work: Work, traffic: Traffic, work_cycles: float) -> Iterator[Limit]:
+def late_weight_limits(workload: Workload, work: ComputeWork, traffic: Traffic, work_cycles: float) -> Iterator[Limit]:
     layers = workload.layers
     for pivot in _most_promising(layers, work, traffic, work_cycles):
         before = work.limit_of({index: layers[index].dims for index in _needed_whole(layers, pivot)})
@@ -36,7 +36,7 @@ def late_weight_limits(workload: Workload, work: Work, traffic: Traffic, work_cy
             yield Limit("phases", resource, before.cycles + after)
 
 
-def _most_promising(layers: tuple[Layer, ...], work: Work, traffic: Traffic, work_cycles: float) -> list[int]:
+def _most_promising(layers: tuple[Layer, ...], work: ComputeWork, traffic: Traffic, work_cycles: float) -> list[int]:
     """Judged as if all earlier layers came before, and all weights but those of the next layer after."""
     least = np.cumsum([min(work.costs[index].cycles) if index in work.costs else 0.0 for index in range(len(layers))])
     weights: dict[Tensor, int] = {}
@@ -61,7 +61,7 @@ def _needed_whole(layers: tuple[Layer, ...], pivot: int) -> list[int]:
     return indices
 
 
-def _late_weights(layers: tuple[Layer, ...], pivot: int, work: Work) -> dict[Tensor, int]:
+def _late_weights(layers: tuple[Layer, ...], pivot: int, work: ComputeWork) -> dict[Tensor, int]:
     late = {layers[pivot].output.name: (1,) * len(layers[pivot].output.shape)}
     bits: dict[Tensor, int] = defaultdict(int)
     for index, layer in enumerate(layers[pivot + 1 :], pivot + 1):

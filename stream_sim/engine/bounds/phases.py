@@ -14,7 +14,7 @@ import numpy as np
 from stream_sim.engine.bounds.footprints import Footprint, elements_read, leading_box
 from stream_sim.engine.bounds.model import Limit
 from stream_sim.engine.bounds.traffic import Traffic
-from stream_sim.engine.bounds.work import Work
+from stream_sim.engine.bounds.work import ComputeWork
 from stream_sim.model.loops import LOOP_COUNT, REDUCTION_LOOPS, C, Extents, K
 from stream_sim.model.workload.network import Layer, Operand, Tensor, Workload
 from stream_sim.model.workload.views import clips
@@ -23,7 +23,7 @@ _START = 32  # the start of a reduction is one partition in so many
 _MOST_TRIED = 3
 
 
-def phase_limits(workload: Workload, work: Work, traffic: Traffic, work_cycles: float) -> Iterator[Limit]:
+def phase_limits(workload: Workload, work: ComputeWork, traffic: Traffic, work_cycles: float) -> Iterator[Limit]:
     layers = workload.layers
     for index in _most_promising(layers, work, traffic, work_cycles):
         layer = layers[index]
@@ -35,7 +35,7 @@ def phase_limits(workload: Workload, work: Work, traffic: Traffic, work_cycles: 
             yield Limit("phases", resource, before.cycles + after)
 
 
-def _most_promising(layers: tuple[Layer, ...], work: Work, traffic: Traffic, work_cycles: float) -> list[int]:
+def _most_promising(layers: tuple[Layer, ...], work: ComputeWork, traffic: Traffic, work_cycles: float) -> list[int]:
     """Judged as if all earlier layers came before, and all later ones after."""
     least = [min(work.costs[index].cycles) if index in work.costs else 0.0 for index in range(len(layers))]
     shares_before = (np.cumsum(least) - least) / (sum(least) or 1)
@@ -93,7 +93,7 @@ def _points_that_write(layer: Layer, box: tuple[int, ...]) -> Extents:
     return tuple(extents) if len(box) == len(layer.outputs[0].axes) else nothing
 
 
-def _weights_after(layers: tuple[Layer, ...], pivot: int, start: Extents, work: Work) -> dict[Tensor, int]:
+def _weights_after(layers: tuple[Layer, ...], pivot: int, start: Extents, work: ComputeWork) -> dict[Tensor, int]:
     """The bits of each constant that a core still needs after that moment."""
     reads: dict[Tensor, set[Footprint]] = defaultdict(set)
     early: dict[Tensor, int] = defaultdict(int)

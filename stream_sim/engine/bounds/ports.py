@@ -10,13 +10,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from stream_sim.engine.bounds.journeys import Crossing, choices_of
-from stream_sim.engine.bounds.work import Work
+from stream_sim.engine.bounds.work import ComputeWork
 from stream_sim.model.hardware.accelerator import Accelerator
 from stream_sim.model.hardware.memories import Memory
 
 
 class Ports:
-    def __init__(self, accelerator: Accelerator, memories: tuple[Memory, ...], work: Work) -> None:
+    def __init__(self, accelerator: Accelerator, memories: tuple[Memory, ...], work: ComputeWork) -> None:
         self._memories, self._work = memories, work
         self._first = np.cumsum([0, *(len(memory.ports) for memory in memories)]).tolist()
         self._rates = np.array([rate for memory in memories for _, rate in memory.ports])

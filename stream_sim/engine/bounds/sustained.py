@@ -12,7 +12,7 @@ from stream_sim.engine.bounds.model import Bound, Limit, whole_cycles
 from stream_sim.engine.bounds.ports import Ports
 from stream_sim.engine.bounds.traffic import Traffic
 from stream_sim.engine.bounds.transfers import transfer_energy
-from stream_sim.engine.bounds.work import Work
+from stream_sim.engine.bounds.work import ComputeWork
 from stream_sim.engine.schedule.frames import owners_of
 from stream_sim.model.hardware.memories import memories_of
 from stream_sim.model.mapping.constraints import Constraints
@@ -69,7 +69,7 @@ def _sustained(constraints: Constraints, frames: Sequence[float]) -> tuple[list[
         share, places = journey.visible_share * (min(count, 1) if stays else count), buffers.union(*journey.reads)
         return journey._replace(visible_share=share, preloads=places & on_chip if stays else frozenset())
 
-    once, work = journeys_of(constraints, memories), Work(constraints, by_layer)
+    once, work = journeys_of(constraints, memories), ComputeWork(constraints, by_layer)
     journeys = [journey for journey in map(in_stream, once) if journey.visible_share]
     host_cycles, host_energies, launches = 0.0, Counter[str](), 0.0
     for layer, rule, count in zip(layers, constraints.rules, by_layer, strict=True):

@@ -18,7 +18,7 @@ from stream_sim.support.jit import Array
 _LEAST_PRICE = 1e-6  # a core with less has time to spare
 
 
-class Work:
+class ComputeWork:
     def __init__(self, constraints: Constraints, frames: Sequence[float] = ()) -> None:
         """With `frames`, each layer runs so many times in a stream, and may find its weights in the array."""
         cores = constraints.accelerator.cores

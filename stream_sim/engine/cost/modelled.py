@@ -18,7 +18,7 @@ _MOST_CYCLES, _MOST_PJ = 10**13, 1e18  # so that sums stay within int64
 Ours = Callable[[], TileCost | None]
 
 
-class Modelled:
+class ModelledTile:
     """One tile on one core type. The model is asked again only if it wraps ours, and that has changed."""
 
     def __init__(

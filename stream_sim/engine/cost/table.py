@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from stream_sim.engine.cost.host import host_cost
 from stream_sim.engine.cost.in_memory import in_memory_cost
 from stream_sim.engine.cost.mapper import Mapper, NoNest
-from stream_sim.engine.cost.modelled import Modelled, Ours, largest_tile
+from stream_sim.engine.cost.modelled import ModelledTile, Ours, largest_tile
 from stream_sim.engine.cost.operation import Operation, TileShape, Work, operation_of
 from stream_sim.engine.cost.sparsity import as_seen_by
 from stream_sim.engine.cost.tile_cost import Mapped, TileCost, cost_of
@@ -113,7 +113,7 @@ class CostTable:
         self.limits_tiles = [limits[number] for number in self._core_class]
         self.may_refuse = [core.cost_model is not None for core in accelerator.cores]
         self._is_plain = [not (core.cost_model or core.macro) and core.clock_ratio == 1 for core in accelerator.cores]
-        self._modelled: dict[tuple[_Kind, TileShape], list[Modelled]] = {}
+        self._modelled: dict[tuple[_Kind, TileShape], list[ModelledTile]] = {}
         self._in_core_cycles: dict[tuple[int, int, _Request], TileCost] = {}
         self._in_chip_cycles: dict[tuple[_Kind, _Request], TileCost] = {}  # of the cores that are not plain
         self._shared = _SHARED.get()
@@ -189,7 +189,7 @@ class CostTable:
         key = self._kind(layer, core), shape
         if key not in self._modelled:
             tile = self._layers[layer], self.operations[layer], core_type, shape
-            self._modelled[key] = [Modelled(name, model, *tile) for name, model in _models_of(core_type)]
+            self._modelled[key] = [ModelledTile(name, model, *tile) for name, model in _models_of(core_type)]
         for modelled in self._modelled[key]:
             ours = partial(modelled.cost, ours)
         if cost := ours():

@@ -25,12 +25,12 @@ class Extrapolation(NamedTuple):
     latency_cycles: float
     energy_pj: float
     peak_memory_bits: float
-    accesses: float  # of blocks, were every tile played
-    played: int  # of those
+    accesses: float  # of blocks, were every tile simulated
+    simulated: int  # of those
 
 
 class _Repeat(NamedTuple):
-    share: float  # of the tiles, that the two runs play
+    share: float  # of the tiles, that the two runs simulate
     loop: int
     skipped: int  # periods, in the shorter run
     apart: int  # periods that the longer run has more
@@ -41,19 +41,19 @@ def estimate(simulator: Simulator, plan: Plan, indices: list[int], seams: Seams,
     """Of these layers of a plan."""
     job = simulator.cost_excerpt(plan, indices)
 
-    def played(job: CostedPlan) -> Extrapolation:
+    def in_full(job: CostedPlan) -> Extrapolation:
         outcome = simulator.simulate(job, most_accesses, seams=seams)
         return Extrapolation(*outcome.figures[:3], len(outcome.tiling.accesses), len(outcome.tiling.accesses))
 
     loops = (*SPACE_LOOPS, G) if job.tile_count > _FEWEST_TILES else ()
     repeat = min(filter(None, (_repeat_along(simulator, job, indices, loop) for loop in loops)), default=None)
     if repeat is None or repeat.share > 0.6:
-        return played(job)
+        return in_full(job)
     skipped = repeat.skipped, repeat.skipped - repeat.apart
-    short, long = (played(_less_periods(simulator, job, repeat, periods)) for periods in skipped)
+    short, long = (in_full(_less_periods(simulator, job, repeat, periods)) for periods in skipped)
     times = repeat.skipped / repeat.apart
     cycles, energy_pj, _, accesses = (a + times * (b - a) for a, b in zip(short[:4], long[:4], strict=True))
-    return Extrapolation(cycles, energy_pj, long.peak_memory_bits, accesses, short.played + long.played)
+    return Extrapolation(cycles, energy_pj, long.peak_memory_bits, accesses, short.simulated + long.simulated)
 
 
 def _repeat_along(simulator: Simulator, job: CostedPlan, indices: list[int], loop: int) -> _Repeat | None:

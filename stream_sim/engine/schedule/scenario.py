@@ -1,4 +1,4 @@
-"""Plays a scenario over its hyperperiod until it repeats. docs/internals/streams.md explains the method."""
+"""Simulates a scenario over its hyperperiod until it repeats. docs/internals/streams.md explains the method."""
 
 import math
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _SETTLED = 0.005  # by which a frame's latency may differ from one hyperperiod t
 _MOST_HYPERPERIODS = 48
 
 
-class Played(NamedTuple):
+class ScenarioRun(NamedTuple):
     """The hyperperiod whose frame has the least slack, and the latencies of all that were tried."""
 
     ledger: Ledger
@@ -65,22 +65,22 @@ class Played(NamedTuple):
         return Figures(int(self.worst_cycles.max()), energy_pj, peak_bits, excess_bits)
 
 
-def play_scenario(simulator: Simulator, together: Outcome) -> Played:
+def simulate_scenario(simulator: Simulator, together: Outcome) -> ScenarioRun:
     """`together` is one frame of each network."""
-    player = _Player(simulator, together)
-    plays = [player.until_it_repeats(offsets) for offsets in player.phases()]
-    shown = max(plays, key=lambda play: (play.growth.any(), (play.worst_cycles - play.deadline_cycles).max()))
-    worst = [max([shown, *plays], key=lambda play: play.worst_cycles[n]) for n in range(len(shown.offsets))]
+    simulation = _Simulation(simulator, together)
+    runs = [simulation.until_it_repeats(offsets) for offsets in simulation.phases()]
+    shown = max(runs, key=lambda run: (run.growth.any(), (run.worst_cycles - run.deadline_cycles).max()))
+    worst = [max([shown, *runs], key=lambda run: run.worst_cycles[n]) for n in range(len(shown.offsets))]
     return shown._replace(
-        worst_offsets=tuple(() if play is shown else tuple(play.offsets.tolist()) for play in worst),
-        worst_cycles=np.max([play.worst_cycles for play in plays], axis=0),
-        mean_cycles=np.mean([play.mean_cycles for play in plays], axis=0),
-        growth=np.max([play.growth for play in plays], axis=0),
-        work=player.work,
+        worst_offsets=tuple(() if run is shown else tuple(run.offsets.tolist()) for run in worst),
+        worst_cycles=np.max([run.worst_cycles for run in runs], axis=0),
+        mean_cycles=np.mean([run.mean_cycles for run in runs], axis=0),
+        growth=np.max([run.growth for run in runs], axis=0),
+        work=simulation.work,
     )
 
 
-class _Player:
+class _Simulation:
     def __init__(self, simulator: Simulator, together: Outcome) -> None:
         self._simulator, self._together, self.work = simulator, together, 0
         timings, clock_hz = simulator.workload.timings, simulator.accelerator.clock_hz
@@ -98,7 +98,9 @@ class _Player:
         simulator, together, count = self._simulator, self._together, len(self._counts)
         networks = np.tile(np.arange(count, dtype=INDEX), 2)
         tiling, frames = unrolled(together.tiling, simulator.owners, networks, np.zeros(1, NUMBER))
-        outcome = simulator.play(together.tiled, tiling, in_turn(frames, simulator.owners, together.order), frames)
+        outcome = simulator.simulate_in_order(
+            together.tiled, tiling, in_turn(frames, simulator.owners, together.order), frames
+        )
         ledger, orders, all_steps = Ledger(simulator, outcome), [], []
         claims, releases = ledger.claims, ledger.releases
         self.work += len(tiling.accesses)
@@ -124,7 +126,7 @@ class _Player:
                 if ((offsets := np.where(drifts, self._offsets[urgent] - lead, self._offsets)) != self._offsets).any():
                     yield offsets
 
-    def until_it_repeats(self, offsets: Array) -> Played:
+    def until_it_repeats(self, offsets: Array) -> ScenarioRun:
         longest = max(int((steps["claim"] + steps["cycles"]).max()) for steps in self._steps)
         margin, measured = min(longest // self._cycles + 1, _MOST_HYPERPERIODS // 3), 1
         most = min(MOST_ACCESSES // self._accesses, _MOST_HYPERPERIODS)
@@ -135,13 +137,13 @@ class _Player:
                 "Give rates that repeat sooner, smaller networks, or larger tiles."
             )
         while True:
-            played, repeats = self._play(offsets, margin, measured)
+            run, repeats = self._simulate(offsets, margin, measured)
             margin, measured = 2 * margin, 2 * measured
-            is_missed = (played.worst_cycles > self._deadlines).any()
+            is_missed = (run.worst_cycles > self._deadlines).any()
             if repeats or is_missed or 2 * margin + measured > most:
-                return played
+                return run
 
-    def _play(self, offsets: Array, margin: int, measured: int) -> tuple[Played, bool]:
+    def _simulate(self, offsets: Array, margin: int, measured: int) -> tuple[ScenarioRun, bool]:
         """So many hyperperiods, with a `margin` of others before and after. Also whether the next is as their last."""
         simulator, cycles, count = self._simulator, self._cycles, 2 * margin + measured
         networks = np.arange(len(self._counts), dtype=INDEX).repeat(self._counts)
@@ -153,7 +155,7 @@ class _Player:
         tiling, frames = unrolled(self._together.tiling, simulator.owners, networks, releases)
         tiles = np.concatenate([self._orders[n] + shift for n, shift in zip(networks, frames.shifts, strict=True)])
         order = tiles[self._interleaved(networks, releases)]
-        ledger = Ledger(simulator, simulator.play(self._together.tiled, tiling, order, frames))
+        ledger = Ledger(simulator, simulator.simulate_in_order(self._together.tiled, tiling, order, frames))
         self.work += len(tiling.accesses)
 
         latencies = (ledger.frame_ends - releases).reshape(count, size)
@@ -166,7 +168,7 @@ class _Player:
         gains = np.diff(worst[:, margin - 1 : count - margin + 1]).mean(axis=1)
         growth = np.where(overruns & (gains * (measured + 1) > max(_SETTLED * cycles, 1)), gains, 0)
         shown = margin + int((settled - self._deadlines[networks[:size]]).max(axis=1).argmax())
-        played = Played(
+        run = ScenarioRun(
             ledger,
             range(shown * size, (shown + 1) * size),
             shown * cycles,
@@ -177,7 +179,7 @@ class _Player:
             growth,
             offsets % (cycles // self._counts),
         )
-        return played, repeats and not growth.any()
+        return run, repeats and not growth.any()
 
     def _interleaved(self, networks: Array, releases: Array) -> Array:
         priority = self._together.tiled.job.plan.priority

@@ -234,9 +234,11 @@ class Simulator:
             seams.mark(tiling.blocks)
         order = order_tiles(tiling, cycles[::2].copy(), _stack_of_layer(job.plan.stacks), self.machine, cores)
         durations = Durations(cycles, port_cycles.reshape(len(cycles), width), layouts)
-        return self.play(Tiled(job, layout, cuts, durations, np.frombuffer(b"".join(energies), REAL)), tiling, order)
+        return self.simulate_in_order(
+            Tiled(job, layout, cuts, durations, np.frombuffer(b"".join(energies), REAL)), tiling, order
+        )
 
-    def play(self, tiled: Tiled, tiling: Tiling, order: Array, frames: Frames | None = None) -> Outcome:
+    def simulate_in_order(self, tiled: Tiled, tiling: Tiling, order: Array, frames: Frames | None = None) -> Outcome:
         """Runs tiles in this order. Of several frames, the figures are those of them all, and no room off-chip."""
         plan = tiled.job.plan
         try:

@@ -26,7 +26,7 @@ _WORTH_INTERLEAVING = 1.1  # the interval, over the busiest core's or resource's
 
 
 class Steady(NamedTuple):
-    """A stream that was played, and the part of it that has settled."""
+    """A stream that was simulated, and the part of it that has settled."""
 
     overlap: Overlap
     ledger: Ledger
@@ -95,7 +95,7 @@ def cold_start(simulator: Simulator, first: Outcome) -> Steady:
     if first.tiling.partitions["preload"].any():  # only a first frame finds those weights there for nothing
         partitions = copy_of(first.tiling.partitions)
         partitions["preload"] = False
-        first = simulator.play(first.tiled, first.tiling._replace(partitions=partitions), first.order)
+        first = simulator.simulate_in_order(first.tiled, first.tiling._replace(partitions=partitions), first.order)
     latency = first.figures.latency_cycles
     return Steady("cold", Ledger(simulator, first), range(1), 0, latency, latency)
 
@@ -111,7 +111,7 @@ def streamed(cold: Steady, in_flight: int, rounds: int, step_cycles: int | None 
     if step_cycles is not None:
         claims = cold.ledger.claims[frames.tile_origins[order]] + frames.tile_frames[order] * NUMBER(step_cycles)
         order = order[np.argsort(claims, kind="stable")]
-    ledger = Ledger(simulator, simulator.play(alone.tiled, tiling, order, frames))
+    ledger = Ledger(simulator, simulator.simulate_in_order(alone.tiled, tiling, order, frames))
     ends, stop = np.maximum.accumulate(ledger.frame_ends).tolist(), count - max(in_flight - 1, 1)
     settled = range(stop - rounds * in_flight, stop)
     since, until = ends[settled.start - 1], ends[stop - 1]
@@ -126,7 +126,7 @@ def _frames_for(in_flight: int, rounds: int) -> int:
 
 
 def _settled(cold: Steady, in_flight: int, most: int, step_cycles: int | None = None) -> Steady:
-    """Plays more frames until the results of the first rounds are as far apart as those of the last."""
+    """Simulates more frames until the results of the first rounds are as far apart as those of the last."""
     steady = streamed(cold, in_flight, 1, step_cycles)
     for rounds in _ROUNDS:
         ends = steady.ledger.frame_ends[steady.frames.start - 1 : steady.frames.stop]

@@ -9,16 +9,16 @@ from stream_sim.report.inspect.chip_routes import name_all
 from stream_sim.support.units import format_bits
 
 
-class Table(NamedTuple):
+class ChipTable(NamedTuple):
     caption: str
     header: tuple[str, ...]
     rows: list[tuple[str, ...]]
 
 
-def chip_tables(chip: Entry) -> list[Table]:
+def chip_tables(chip: Entry) -> list[ChipTable]:
     clock_hz = chip["clock_hz"]
     return [
-        Table(
+        ChipTable(
             f"{chip['name']} at {clock_hz / 1e6:,g} MHz: {_rate(chip['peak_ops_per_second'])} at peak. "
             "A multiply-accumulate is two operations.",
             ("core type", "cores", "array", "runs", "folds", "op_energy, pJ", "peak of all"),
@@ -26,25 +26,25 @@ def chip_tables(chip: Entry) -> list[Table]:
         ),
         *_width_tables(chip),
         *_special_tables(chip),
-        Table(
+        ChipTable(
             "Work beside the array's steps.",
             ("core type", "exp, div, sqrt", "activations folded", "post-processing", "multicast, reduction, pJ/bit"),
             [_work_row(core) for core in chip["core_types"] if core["runs"] != []],
         ),
         *_instruction_tables(chip),
-        Table(
+        ChipTable(
             "Memories. Sizes and bandwidths are those of one instance, and off-chip after efficiency.",
             ("memory", "kind", "cores", "size", "holds", "bit/cycle", "GB/s", "pJ/bit read, write"),
             [_memory_row(memory, clock_hz) for memory in chip["memories"]],
         ),
-        Table(
+        ChipTable(
             "Links, after efficiency. Transfers share each, and those between two ends go one way.",
             ("kind", "count", "joins", "bit/cycle", "GB/s", "latency", "pJ/bit"),
             [_link_row(link, clock_hz) for link in chip["links"]],
         ),
         *_dma_tables(chip),
         *_software_tables(chip["software"]),
-        Table(
+        ChipTable(
             "Shortest routes, with the bandwidth of their narrowest link.",
             ("from", "to", "carries", "pairs", "hops", "bit/cycle", "GB/s"),
             [_route_row(route, clock_hz) for route in chip["routes"]],
@@ -52,7 +52,7 @@ def chip_tables(chip: Entry) -> list[Table]:
     ]
 
 
-def _width_tables(chip: Entry) -> list[Table]:
+def _width_tables(chip: Entry) -> list[ChipTable]:
     keys = ("activation_bits", "weight_bits", "speed", "op_energy_pj")
     rows = [
         (core["name"], *(f"{width[key]:.4g}" for key in keys))
@@ -60,10 +60,10 @@ def _width_tables(chip: Entry) -> list[Table]:
         for width in core["widths"] or ()
     ]
     header = ("core type", "activations", "weights", "speed", "op_energy, pJ")
-    return [Table("Bit widths. The peaks above are at a speed of 1.", header, rows)] * bool(rows)
+    return [ChipTable("Bit widths. The peaks above are at a speed of 1.", header, rows)] * bool(rows)
 
 
-def _special_tables(chip: Entry) -> list[Table]:
+def _special_tables(chip: Entry) -> list[ChipTable]:
     rows: list[tuple[str, ...]] = [
         (
             core["name"],
@@ -75,7 +75,7 @@ def _special_tables(chip: Entry) -> list[Table]:
     ]
     is_plain = all(row[1:] == (f"{chip['clock_hz'] / 1e6:,g} MHz", "none", "none", "ours") for row in rows)
     title = "Clocks, zeros and cost models. A macro's peak is at 8 bits, and its op_energy is of the cells alone."
-    return [] if is_plain else [Table(title, ("core type", "clock", "zeros skipped", "gated", "cost model"), rows)]
+    return [] if is_plain else [ChipTable(title, ("core type", "clock", "zeros skipped", "gated", "cost model"), rows)]
 
 
 def _work_row(core: Entry) -> tuple[str, ...]:
@@ -90,7 +90,7 @@ def _work_row(core: Entry) -> tuple[str, ...]:
     )
 
 
-def _instruction_tables(chip: Entry) -> list[Table]:
+def _instruction_tables(chip: Entry) -> list[ChipTable]:
     rows: list[tuple[str, ...]] = [
         (
             core["name"],
@@ -101,21 +101,21 @@ def _instruction_tables(chip: Entry) -> list[Table]:
         if (own := core["instruction"])
     ]
     header = ("core type", "granule", "overhead", "least", "least with weights")
-    return [Table("Instructions, in cycles.", header, rows)] * bool(rows)
+    return [ChipTable("Instructions, in cycles.", header, rows)] * bool(rows)
 
 
-def _software_tables(software: Entry) -> list[Table]:
+def _software_tables(software: Entry) -> list[ChipTable]:
     launch_cycles, reloads, depth = software["launch_cycles"], software["reloads"], software["prefetch"]
     row = (
         f"{launch_cycles:,} cycles per {software['launch_per']}",
         ", ".join(reloads) or "nothing",
         "unlimited" if depth is None else str(depth),
     )
-    table = Table("Software.", ("launch", "reloads", "prefetch depth"), [row])
+    table = ChipTable("Software.", ("launch", "reloads", "prefetch depth"), [row])
     return [table] * bool(launch_cycles or reloads or depth is not None)
 
 
-def _dma_tables(chip: Entry) -> list[Table]:
+def _dma_tables(chip: Entry) -> list[ChipTable]:
     rows: list[tuple[str, ...]] = [
         (
             owner["name"],
@@ -127,7 +127,7 @@ def _dma_tables(chip: Entry) -> list[Table]:
         if (dma := owner.get("dma"))
     ]
     header = ("core type or buffer", "setup", "issue interval", "outstanding requests")
-    return [Table("DMA engines.", header, rows)] * bool(rows)
+    return [ChipTable("DMA engines.", header, rows)] * bool(rows)
 
 
 def host_line(chip: Entry) -> str:

@@ -172,7 +172,7 @@ def test_random_scenarios_keep_the_rules_and_their_bounds(seed):
     assert all(each.worst_cycles >= each.mean_cycles >= each.bound.cycles - 1e-6 for each in scme.responses)
     assert power_trace(scme.schedule).spent_pj[-1] == pytest.approx(scme.energy)
     assert scme.energy >= scme.lower_bound.energy_pj * (1 - 1e-9)
-    if len(scme.played.tiles) < 1500:
+    if len(scme.full_schedule.tiles) < 1500:
         assert stream_sim.check(scme) == []
         [solution] = stream_sim.analyze(scme)["solutions"]
         tightest = min(scme.responses, key=lambda each: each.slack_cycles)
