@@ -90,7 +90,7 @@ class Estimate:
         return max(self.by_core[core].lanes[loop] for core in cores)
 
 
-class Home(NamedTuple):
+class BackingStore(NamedTuple):
     """How a tensor lies off-chip."""
 
     cycles_per_bit: float  # with all the ports of its backing store
@@ -100,7 +100,7 @@ class Home(NamedTuple):
 
 
 class Placement(NamedTuple):
-    homes: dict[str, Home]  # by tensor
+    backing_stores: dict[str, BackingStore]  # by tensor
     on_chip_bits: int
     buffer_bits: int  # the part of that which is in buffers
     pj_per_bit: float  # from one core to another
@@ -115,14 +115,14 @@ def storage_of(simulator: Simulator) -> Placement:
         if memory.kind == "offchip"
     }
     axes = np.split(stores.stored_axes, np.cumsum([len(tensor.shape) for tensor in tensors.values()]))
-    homes = zip(stores.memories.tolist(), stores.burst_bits.tolist(), axes, strict=False)
+    backing_stores = zip(stores.memories.tolist(), stores.burst_bits.tolist(), axes, strict=False)
     on_chip = simulator.memories[: simulator.on_chip_count]
     between = simulator.machine.ways[0][: len(on_chip), : len(on_chip)]
     ways_pj = between["pj_per_bit"][between["distance"] > 0]
     return Placement(
         {
-            name: Home(1 / (rates[n] or math.inf), simulator.memories[n].read_pj_per_bit, bits, order.tolist())
-            for name, (n, bits, order) in zip(tensors, homes, strict=True)
+            name: BackingStore(1 / (rates[n] or math.inf), simulator.memories[n].read_pj_per_bit, bits, order.tolist())
+            for name, (n, bits, order) in zip(tensors, backing_stores, strict=True)
         },
         sum(memory.capacity_bits or 0 for memory in on_chip),
         sum(memory.capacity_bits or 0 for memory in on_chip if memory.kind == "buffer"),

@@ -93,15 +93,17 @@ class _Chain:
         self._results = [self._result_bits(n, whole) for n, whole in enumerate(self._wholes)]
         self._weights = [self._bits(n, whole, True) for n, whole in enumerate(self._wholes)]
         stored = sum(bits for bits, (_, leaves) in zip(self._results, self._edges, strict=True) if leaves)
-        homes = space.storage.homes
-        self._cycles_per_bit = homes[layers[-1].output.name].cycles_per_bit
+        backing_stores = space.storage.backing_stores
+        self._cycles_per_bit = backing_stores[layers[-1].output.name].cycles_per_bit
         constants = (x.sources[0].tensor.name for layer in layers for x in layer.inputs if x.is_constant)
         # What a bit of weights costs beside one of activations. Cores that need the same weights fetch them once.
-        self._weight_cost = homes[next(constants, layers[-1].output.name)].cycles_per_bit / self._cycles_per_bit
+        self._weight_cost = (
+            backing_stores[next(constants, layers[-1].output.name)].cycles_per_bit / self._cycles_per_bit
+        )
         all_weights = sum(self._bits(n, layer.dims, True) for n, layer in enumerate(layers))
         self._weight_cost *= all_weights / (sum(self._weights) * len(cores) or 1)
         self._once = sum(inputs.values()) + stored + self._weight_cost * sum(self._weights)
-        self._burst_bits = homes[layers[-1].output.name].burst_bits
+        self._burst_bits = backing_stores[layers[-1].output.name].burst_bits
         # All that tells it from another run of identical layers.
         self.setting = self._edges, self._once, self._weight_cost, self._cycles_per_bit, self._burst_bits
 

@@ -62,7 +62,9 @@ def coarse_heuristics() -> Iterator[SeedingHeuristic]:
 def first_heuristics(space: Space) -> Iterator[tuple[SeedingHeuristic, int | None]]:
     """With a prefetch depth. Layer by layer over all cores, fusion while the weights fit, balanced pipelines."""
     aligned = SeedingHeuristic(moving_weight=1, pieces=1, is_aligned=True, tile_goal=TileGoal(), is_first=True)
-    frugal = aligned._replace(tile_goal=TileGoal(overlaps=False), goal="energy" if "energy" in space.goals else None)
+    lowest_energy = aligned._replace(
+        tile_goal=TileGoal(overlaps=False), goal="energy" if "energy" in space.goals else None
+    )
     is_timed, is_tight = space.goals[0] != "energy", _is_tight(space)
     if is_timed and product_tiles(space) > _SOME_TILES * len(space.on_chip):
         yield SeedingHeuristic(is_blocked=True, is_first=True), None
@@ -76,7 +78,7 @@ def first_heuristics(space: Space) -> Iterator[tuple[SeedingHeuristic, int | Non
         yield aligned._replace(moving_weight=2, live_share=0.7), None
         yield aligned._replace(tile_goal=TileGoal(False, 0.6)), None
     if is_tight:
-        yield frugal, 0
+        yield lowest_energy, 0
     yield SeedingHeuristic(), None
     if "energy" in space.goals:
         priced = SeedingHeuristic(moving_weight=1, room_share=0.5, live_share=0.12, is_aligned=True, overlap=0.5)

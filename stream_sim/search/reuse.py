@@ -15,7 +15,7 @@ import numpy as np
 from stream_sim.engine.tiling.plan import LayerPlan
 from stream_sim.model.loops import CHANNEL_LOOPS, INPUTS, OUTPUTS, OX, OY, ROLES, SPACE_LOOPS, WEIGHTS, C, Extents, G, K
 from stream_sim.model.workload.network import Layer, Operand
-from stream_sim.search.estimates import Home
+from stream_sim.search.estimates import BackingStore
 from stream_sim.search.sizes import even_sizes
 from stream_sim.search.space import Space
 from stream_sim.support.jit import Array
@@ -50,7 +50,7 @@ class _Operand(NamedTuple):
     loops: frozenset[int]
     is_offchip: bool  # it is too large to lie on the chip between its layers
     is_buffered: bool  # what comes again comes from a buffer
-    home: Home
+    backing_store: BackingStore
 
 
 def best_tile(space: Space, index: int, choice: LayerPlan, goal: TileGoal) -> Rated:
@@ -133,28 +133,28 @@ class _Model:
         powers = (1 << n for n in range(9))  # they suit bursts, and the neighbours' cuts
         return sorted({size for size in (*even_sizes(whole, step, ratio), *powers, *further) if size < most} | {most})
 
-    def _boxes(self, loops: tuple[int, ...], ladders: list[list[int]]) -> Array:
+    def _boxes(self, loops: tuple[int, ...], candidates: list[list[int]]) -> Array:
         """An inner loop is cut only once the outer ones are at their least. But rows and columns go together."""
-        boxes, least = list[tuple[int, ...]](), [ladders[loop][0] for loop in loops]
+        boxes, least = list[tuple[int, ...]](), [candidates[loop][0] for loop in loops]
         for at, loop in enumerate(loops):
-            is_free = loop == OY and len(ladders[OX]) > 1
-            inner = [ladders[n] if is_free else ladders[n][-1:] for n in loops[at + 1 :]]
-            if len(ladders[loop]) > 1 or not boxes:
-                boxes += itertools.product(*([size] for size in least[:at]), ladders[loop], *inner)
-        if loops == CHANNEL_LOOPS and len(ladders[G]) > 1 and len(ladders[K]) > 1:
-            boxes += itertools.product([max(least[0], self._estimate.lanes(self._choice.cores, G))], ladders[K])
+            is_free = loop == OY and len(candidates[OX]) > 1
+            inner = [candidates[n] if is_free else candidates[n][-1:] for n in loops[at + 1 :]]
+            if len(candidates[loop]) > 1 or not boxes:
+                boxes += itertools.product(*([size] for size in least[:at]), candidates[loop], *inner)
+        if loops == CHANNEL_LOOPS and len(candidates[G]) > 1 and len(candidates[K]) > 1:
+            boxes += itertools.product([max(least[0], self._estimate.lanes(self._choice.cores, G))], candidates[K])
         return np.array(
             [box for box in dict.fromkeys(boxes) if all(box[n] <= self._most[x] for n, x in enumerate(loops))]
         )
 
-    def _best_of(self, ladders: list[list[int]]) -> tuple[float, Extents, tuple[tuple[int, ...], ...]]:
+    def _best_of(self, candidates: list[list[int]]) -> tuple[float, Extents, tuple[tuple[int, ...], ...]]:
         sizes: list[Any] = list(self._most)
         for axis, loops in enumerate((SPACE_LOOPS, CHANNEL_LOOPS, _SUM)):
-            for loop, column in zip(loops, self._boxes(loops, ladders).T, strict=True):
-                if len(ladders[loop]) > 1:
+            for loop, column in zip(loops, self._boxes(loops, candidates).T, strict=True):
+                if len(candidates[loop]) > 1:
                     sizes[loop] = column.reshape([-1 if n == axis else 1 for n in range(3)])
                 else:
-                    sizes[loop] = ladders[loop][0]
+                    sizes[loop] = candidates[loop][0]
         fill = np.atleast_3d(self._fill(self._tile_bits(sizes)))
         fill = np.broadcast_to(fill, np.broadcast_shapes(fill.shape, *map(np.shape, sizes)))
         fullest = fill.max(where=fill <= 1, initial=0)
@@ -195,7 +195,7 @@ class _Model:
         once = [self._bits_once(each.operand, sizes, counts) for each in self._operands]
         shared = [math.prod(n for loop, n in self._choice.split if loop in each.loops) for each in self._operands]
         bursts = [n * self._burst_waste(each, sizes) for n, each in zip(shared, self._operands, strict=True)]
-        bursts = [n * each.home.cycles_per_bit for n, each in zip(bursts, self._operands, strict=True)]
+        bursts = [n * each.backing_store.cycles_per_bit for n, each in zip(bursts, self._operands, strict=True)]
         computing = self._cycles(sizes, counts) + tiles * self._core.tile_overhead_cycles
         dma, blocks, costs = self._core.dma, tiles * self._blocks_per_tile(sizes), []
         penalty = (blocks if self._goal.overlaps else 3 * tiles) ** THRIFT
@@ -213,7 +213,9 @@ class _Model:
                 exposed = np.minimum(_EXPOSED + stalls + 1 / tiles, 1)
                 cost = np.maximum(computing, moving) + exposed * np.minimum(computing, moving)
             else:
-                cost = offchip + _LOCAL_SHARE * local * self._operands[0].home.cycles_per_bit + 1e-5 * computing
+                cost = (
+                    offchip + _LOCAL_SHARE * local * self._operands[0].backing_store.cycles_per_bit + 1e-5 * computing
+                )
             costs.append(cost * penalty)
         return costs
 
@@ -270,7 +272,7 @@ class _Model:
 
     def _burst_waste(self, each: _Operand, sizes: Sizes) -> Any:
         """The bits of whole bursts, over those of a tile's contiguous runs."""
-        operand, (_, _, burst_bits, stored_axes) = each.operand, each.home
+        operand, (_, _, burst_bits, stored_axes) = each.operand, each.backing_store
         if burst_bits == 1 or operand.sources[0].view:
             return 1
         run: Any = operand.bits
@@ -303,5 +305,10 @@ def _described(space: Space, layer: Layer, operand: Operand) -> _Operand:
     is_offchip = tensor.kind != "activation" or bits > space.storage.on_chip_bits / 3
     loops = frozenset(loop for axis in operand.axes for loop, _ in axis.terms)
     return _Operand(
-        operand, role, loops, is_offchip, bits < space.storage.buffer_bits / 2, space.storage.homes[tensor.name]
+        operand,
+        role,
+        loops,
+        is_offchip,
+        bits < space.storage.buffer_bits / 2,
+        space.storage.backing_stores[tensor.name],
     )

@@ -68,8 +68,11 @@ def _loading(space: Space, index: int) -> tuple[float, float]:
     """The cycles and the energy of bringing a layer's weights on chip."""
     layer, estimate = space.layers[index], space.estimates[index]
     names = [operand.sources[0].tensor.name for operand in layer.inputs if operand.is_constant]
-    home, bits = space.storage.homes[[*names, layer.output.name][0]], estimate.bits(estimate.dims, "weights")
-    return bits * home.cycles_per_bit, bits * home.pj_per_bit
+    backing_store, bits = (
+        space.storage.backing_stores[[*names, layer.output.name][0]],
+        estimate.bits(estimate.dims, "weights"),
+    )
+    return bits * backing_store.cycles_per_bit, bits * backing_store.pj_per_bit
 
 
 def _mean_pj_per_cycle(space: Space) -> float:

@@ -21,13 +21,13 @@ def baseline_setting(of_run: Constraints, whole: Workload | None, strict: bool) 
     graphs[StepGraph(is_folded=True)] = unsplit = of_run if whole is None else _unsplit(of_run, whole)
     graphs[StepGraph()] = graphs[StepGraph(is_split=True)] if whole is None else _unfolded(unsplit, strict)
     usable: dict[str, tuple[int, ...]] = {}
-    homes: dict[str, int] = {}
+    baseline_cores: dict[str, int] = {}
     for graph in [StepGraph(is_split=True)] * (whole is not None) + [StepGraph()]:
         with compiling_ahead():
             space = Space(graphs[graph], ("latency",))
         usable |= {layer.name: cores for layer, cores in zip(space.layers, space.cores, strict=True)}
-        homes |= _homes(space)
-    setting = StepSetting(graphs, usable, homes, StepGraph())
+        baseline_cores |= _baseline_cores(space)
+    setting = StepSetting(graphs, usable, baseline_cores, StepGraph())
     return setting, _notes(setting)
 
 
@@ -97,24 +97,26 @@ def _unfolded(folded: Constraints, strict: bool) -> Constraints:
     return _resolved(folded, workload, rules, [tuple(name for i in stack for name in families[i]) for stack in fused])
 
 
-def _homes(space: Space) -> dict[str, int]:
+def _baseline_cores(space: Space) -> dict[str, int]:
     """For each kind, the core that runs most of its layers, and computes them soonest; and so on for any left."""
-    homes: dict[str, int] = {}
+    baseline_cores: dict[str, int] = {}
     left = [index for index in space.on_chip if not space.constraints.rules[index].split]
     while left:
         cycles: dict[int, dict[int, float]] = {}  # by core and layer
         for index in (index for index in left if space.layers[index].kind == space.layers[left[0]].kind):
             for core, pace in space.estimates[index].by_core.items():
                 cycles.setdefault(core, {})[index] = pace.total_cycles
-        *_, home = min((-len(taken), sum(taken.values()), core) for core, taken in cycles.items())
-        homes |= {space.layers[index].name: home for index in cycles[home]}
-        left = [index for index in left if index not in cycles[home]]
-    return homes
+        *_, chosen = min((-len(taken), sum(taken.values()), core) for core, taken in cycles.items())
+        baseline_cores |= {space.layers[index].name: chosen for index in cycles[chosen]}
+        left = [index for index in left if index not in cycles[chosen]]
+    return baseline_cores
 
 
 def _notes(setting: StepSetting) -> list[str]:
     layers = setting.allowed.workload.layers
-    pairs = dict.fromkeys(f"{x.kind} on core {setting.homes[x.name]}" for x in layers if x.name in setting.homes)
+    pairs = dict.fromkeys(
+        f"{x.kind} on core {setting.baseline_cores[x.name]}" for x in layers if x.name in setting.baseline_cores
+    )
     notes = [f"In the baseline, each kind of layer has the core that computes it soonest: {', '.join(pairs)}."]
     if kept := dict.fromkeys(fold.op for layer in layers for fold in layer.folds):
         notes.append(

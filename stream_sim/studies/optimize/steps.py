@@ -20,7 +20,7 @@ OF_RUN = StepGraph(is_folded=True, is_split=True)
 class StepSetting:
     graphs: dict[StepGraph, Constraints]  # the user's constraints on each
     usable: dict[str, tuple[int, ...]]  # by layer: the allowed cores that can hold it
-    homes: dict[str, int]  # by layer: its core in the baseline
+    baseline_cores: dict[str, int]  # by layer: its core in the baseline
     graph: StepGraph
     prefetches: bool = False
     allocates: bool = False
@@ -52,7 +52,7 @@ class StepSetting:
     def _narrowed(self, rule: Rule) -> Rule:
         if rule.split or (rule.split is None and self.splits):  # parts need cores, with or without allocation
             return rule
-        return replace(rule, split=(), cores=rule.cores if self.allocates else (self.homes[rule.match],))
+        return replace(rule, split=(), cores=rule.cores if self.allocates else (self.baseline_cores[rule.match],))
 
 
 class OptimizationStep(NamedTuple):
