@@ -17,14 +17,14 @@ from stream_sim.support.units import format_bits
 _ROLE_OF: dict[str, Role] = {"constant": "weights", "input": "inputs", "activation": "outputs"}
 
 
-class Homes(NamedTuple):
+class BackingStores(NamedTuple):
     memories: Array  # by tensor
     burst_bits: Array  # by tensor
     stored_axes: Array  # for each tensor in turn, outermost first
     fixed_bits: Array  # by memory: the inputs and constants, which lie there throughout
 
 
-def backing_stores_of(workload: Workload, accelerator: Accelerator, memories: tuple[Memory, ...]) -> Homes:
+def backing_stores_of(workload: Workload, accelerator: Accelerator, memories: tuple[Memory, ...]) -> BackingStores:
     index_of = {memory.name: index for index, memory in enumerate(memories)}
     backing_stores, fixed_bits = _share_out(workload, accelerator)
     for offchip, bits in fixed_bits.items():
@@ -38,7 +38,7 @@ def backing_stores_of(workload: Workload, accelerator: Accelerator, memories: tu
     by_memory = np.zeros(len(memories), NUMBER)
     by_memory[[index_of[offchip.name] for offchip in fixed_bits]] = list(fixed_bits.values())
     orders = (_order(t, backing_stores[n], channel_axis.get(n), filters.get(n)) for n, t in workload.tensors.items())
-    return Homes(
+    return BackingStores(
         memories=np.array([index_of[backing_stores[name].name] for name in workload.tensors], INDEX),
         burst_bits=np.array([backing_stores[name].burst_bits for name in workload.tensors], NUMBER),
         stored_axes=np.array([axis for order in orders for axis in order], INDEX),

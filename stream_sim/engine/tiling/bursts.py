@@ -1,13 +1,19 @@
 """What a block costs to move off-chip or back: each contiguous run of it, rounded up to whole bursts."""
 
-from stream_sim.engine.tiling.backing_stores import Homes
+from stream_sim.engine.tiling.backing_stores import BackingStores
 from stream_sim.engine.tiling.nests import Nests
 from stream_sim.support.jit import Array, kernel
 
 
 @kernel
 def round_to_bursts(
-    nests: Nests, backing_stores: Homes, blocks: Array, grids: Array, grid_axes: Array, cuts: Array, burst_bits: Array
+    nests: Nests,
+    backing_stores: BackingStores,
+    blocks: Array,
+    grids: Array,
+    grid_axes: Array,
+    cuts: Array,
+    burst_bits: Array,
 ) -> None:
     for index in range(len(blocks)):
         block = blocks[index]

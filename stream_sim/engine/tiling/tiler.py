@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_sim.engine.cost.operation import CARRIED
-from stream_sim.engine.tiling.backing_stores import Homes
+from stream_sim.engine.tiling.backing_stores import BackingStores
 from stream_sim.engine.tiling.bursts import round_to_bursts
 from stream_sim.engine.tiling.nests import WORD_BITS, Nests, find_box, new_slots
 from stream_sim.engine.tiling.walk import first_tile, next_tile, partial_of, place_of, tile_shape, visible_keys
@@ -73,7 +73,7 @@ class Layout(NamedTuple):
 
 
 class Tiler:
-    def __init__(self, nests: Nests, backing_stores: Homes) -> None:
+    def __init__(self, nests: Nests, backing_stores: BackingStores) -> None:
         self.nests, self._backing_stores, self._has_bursts = (
             nests,
             backing_stores,

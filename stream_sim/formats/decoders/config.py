@@ -22,7 +22,7 @@ _IDLE = re.compile(
 )
 
 
-class Block(NamedTuple):
+class DecoderBlock(NamedTuple):
     window: int | None  # the keys that a query sees, its own among them
     has_experts: bool
 
@@ -31,7 +31,7 @@ class Block(NamedTuple):
 class DecoderConfig:
     family: Family
     keys: dict[str, Any]  # all that the family reads, by the usual names
-    blocks: tuple[Block, ...]
+    blocks: tuple[DecoderBlock, ...]
 
     def __getitem__(self, key: str) -> Any:
         """None, if the family has no such key."""
@@ -66,7 +66,7 @@ def read_config(given: object, has_widths: bool) -> DecoderConfig:
         keys["head_dim"] = keys["hidden_size"] // keys["num_attention_heads"]
     _check_multiple(keys, "num_attention_heads", "num_key_value_heads")
     keys["hidden_act"] = _ACTIVATIONS[keys["hidden_act"]]
-    blocks = (Block(_window(keys, family, n), _has_experts(keys, n)) for n in range(keys["num_hidden_layers"]))
+    blocks = (DecoderBlock(_window(keys, family, n), _has_experts(keys, n)) for n in range(keys["num_hidden_layers"]))
     return DecoderConfig(family, keys, tuple(blocks))
 
 

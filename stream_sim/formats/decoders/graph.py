@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import onnx
 
-from stream_sim.formats.decoders.config import Block, DecoderConfig
+from stream_sim.formats.decoders.config import DecoderBlock, DecoderConfig
 from stream_sim.formats.onnx.graph_writer import GraphWriter
 
 _ROTARY_TABLES = ("cosines", "sines")
 
 
 def decoder_model(
-    config: DecoderConfig, blocks: Sequence[Block], name: str, batch: int, rows: int, past: int
+    config: DecoderConfig, blocks: Sequence[DecoderBlock], name: str, batch: int, rows: int, past: int
 ) -> onnx.ModelProto:
     """With only these blocks. It takes `rows` new tokens of each sequence, after `past` that are cached."""
     net = _Decoder(config, batch, rows, past)
@@ -42,7 +42,7 @@ class _Decoder(GraphWriter):
             x = self.node("Add", "add_positions", x, positions)
         return x
 
-    def block(self, name: str, x: str, block: Block) -> str:
+    def block(self, name: str, x: str, block: DecoderBlock) -> str:
         y = self._norm(f"{name}.norm1", x, self._hidden)
         x = self.node("Add", f"{name}.add1", x, self._post(f"{name}.post1", self._attention(name, y, block.window)))
         y = y if self._family.is_parallel else self._norm(f"{name}.norm2", x, self._hidden)

@@ -15,7 +15,7 @@ from stream_sim.support.units import format_bits
 MAX_BURST_BITS = 2**23
 
 
-class Store(NamedTuple):
+class StoreEntry(NamedTuple):
     """An off-chip memory or an endpoint, with the entry that gives it."""
 
     memory: OffchipMemory
@@ -28,7 +28,7 @@ def offchip_nodes(node: YamlNode) -> list[YamlNode]:
     return [node[index] for index in range(len(node.data))] if isinstance(node.data, list) else [node]
 
 
-def build_stores(file: HardwareFile, root: YamlNode) -> list[Store]:
+def build_stores(file: HardwareFile, root: YamlNode) -> list[StoreEntry]:
     """The off-chip memories, and then the endpoints."""
     node = root["offchip"]
     for role in ROLES:
@@ -43,7 +43,7 @@ def build_stores(file: HardwareFile, root: YamlNode) -> list[Store]:
     return stores
 
 
-def _store(entry: OffchipEntry, node: YamlNode, is_endpoint: bool = False) -> Store:
+def _store(entry: OffchipEntry, node: YamlNode, is_endpoint: bool = False) -> StoreEntry:
     if (entry.burst or 0) > MAX_BURST_BITS:
         raise node["burst"].error(f"give the size of one burst, at most {format_bits(MAX_BURST_BITS)}.")
     if entry.weight_bandwidth and "weights" not in entry.holds:
@@ -63,10 +63,10 @@ def _store(entry: OffchipEntry, node: YamlNode, is_endpoint: bool = False) -> St
         interleave_bits=entry.interleave,
         is_endpoint=is_endpoint,
     )
-    return Store(memory, entry, node)
+    return StoreEntry(memory, entry, node)
 
 
-def offchip_ports(stores: Sequence[Store], reach: Reach, ends: Ends, links_node: YamlNode) -> list[Link]:
+def offchip_ports(stores: Sequence[StoreEntry], reach: Reach, ends: Ends, links_node: YamlNode) -> list[Link]:
     ports: list[Link] = []
     port_count = 0
     for memory, entry, node in stores:

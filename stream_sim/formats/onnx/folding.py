@@ -15,7 +15,7 @@ _LINEAR = ("Add", "BatchNormalization", "Mean", "Neg", "Round", "Sub", "Sum")  #
 _GATED = {("Sigmoid",): "Swish", ("HardSigmoid",): "HardSwish", ("Clip",): "HardSwish", ("Softplus", "Tanh"): "Mish"}
 
 
-class Step(NamedTuple):
+class FoldStep(NamedTuple):
     """The fewest nodes that read one value and let only one escape."""
 
     nodes: list[Node]
@@ -52,7 +52,7 @@ class Step(NamedTuple):
 
 
 class Epilogue(NamedTuple):
-    steps: list[Step]
+    steps: list[FoldStep]
     stored: Value  # the last value that has the layer's own layout
     final: Value
 
@@ -103,10 +103,10 @@ class Folder:
         is_private = value not in self._outputs and len(self._readers[value]) == 1
         return self._nodes[self._readers[value][0]] if is_private else None
 
-    def _pointwise_run(self, result: Value, channel_axis: int | None, is_rearranged: bool) -> list[Step]:
+    def _pointwise_run(self, result: Value, channel_axis: int | None, is_rearranged: bool) -> list[FoldStep]:
         """The run may branch and join, as `x * sigmoid(x)` does."""
         inside, run = {result}, []
-        steps: list[Step] = []
+        steps: list[FoldStep] = []
         pending: list[int] = []
         seen: set[int] = set()
         value = result
@@ -121,7 +121,7 @@ class Folder:
             inside.add(value)
             run.append(node)
             if not pending and node.op not in layout.RULES:
-                steps.append(Step(run, steps[-1].after if steps else result, is_rearranged))
+                steps.append(FoldStep(run, steps[-1].after if steps else result, is_rearranged))
                 run = []
         return steps
 

@@ -12,7 +12,16 @@ from stream_sim.formats.onnx.idioms import contract_idioms
 from stream_sim.formats.onnx.masks import take_masks
 from stream_sim.formats.onnx.operators import layout, rule_for
 from stream_sim.formats.onnx.operators.host_work import operations
-from stream_sim.formats.onnx.operators.nest import Index, Nest, Phase, Read, along, inherit_loops, loop_sizes, with_axis
+from stream_sim.formats.onnx.operators.nest import (
+    Index,
+    Nest,
+    OutputPhase,
+    Read,
+    along,
+    inherit_loops,
+    loop_sizes,
+    with_axis,
+)
 from stream_sim.formats.onnx.operators.transposed import zero_filled
 from stream_sim.formats.onnx.stored import Storage
 from stream_sim.formats.onnx.written import appended_inputs, needing_copies
@@ -117,7 +126,7 @@ class Lowering:
         else:
             self._add_work(node, lowered, folder)
 
-    def _add_work(self, node: Node, work: Nest | list[Phase], folder: Folder) -> None:
+    def _add_work(self, node: Node, work: Nest | list[OutputPhase], folder: Folder) -> None:
         nest, result = work if isinstance(work, Nest) else work[0].nest, node.outputs[0]
         if any(len(read.indices) != len(read.value.shape) for read in nest.reads):
             raise node.unsuited()
@@ -177,7 +186,7 @@ class Lowering:
             before = after
         return tuple(folds)
 
-    def _add_phases(self, node: Node, phases: list[Phase], result: _Result) -> View:
+    def _add_phases(self, node: Node, phases: list[OutputPhase], result: _Result) -> View:
         """Each phase writes a tensor of its own, which is named as the slice of the result that it is."""
         output, folds, parts = result.tensor, result.folds, []
         for number, (nest, starts, strides) in enumerate(phases):

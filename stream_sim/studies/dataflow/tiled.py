@@ -31,7 +31,7 @@ class SystolicArray(NamedTuple):
     share_bits: tuple[int, ...] | None  # by role, if the buffer's partition is fixed
 
 
-class Reach(NamedTuple):
+class InputWindow(NamedTuple):
     """On one axis, outputs from `a` to `b` read inputs from `first + a * stride` to `first + b * stride + halo`.
 
     Padding is not read. What windows skip is, so the first and last tiles reach the input's ends.
@@ -55,7 +55,7 @@ class TiledLayer(NamedTuple):
     filters: int
     channels: int
     phases: tuple[TiledPhase, ...]
-    reaches: tuple[Reach, ...]
+    reaches: tuple[InputWindow, ...]
     bits: tuple[int, ...]  # by role
     blank_outputs: int = 0  # that no tap reaches; they are written all the same
 
@@ -112,12 +112,12 @@ def tiled_layer(layers: Sequence[Layer]) -> TiledLayer:
         TiledPhase(math.prod(x.dims[FZ:]), tuple(1 if loop in apart else x.dims[loop] for loop in SPACE_LOOPS))
         for x in layers
     )
-    reaches = tuple(Reach(1) if loop in apart else _reach(layers, loop) for loop in SPACE_LOOPS)
+    reaches = tuple(InputWindow(1) if loop in apart else _reach(layers, loop) for loop in SPACE_LOOPS)
     groups = math.prod(dims[loop] for loop in apart)
     return TiledLayer(groups, dims[K], dims[C], phases, reaches, (inputs.bits, weights.bits, outputs.bits))
 
 
-def _reach(layers: Sequence[Layer], loop: int) -> Reach:
+def _reach(layers: Sequence[Layer], loop: int) -> InputWindow:
     tap, size, stride, spans = _TAP_OF.get(loop), 1, 1, []
     for layer in layers:
         for axis in layer.inputs[0].axes:
@@ -126,14 +126,14 @@ def _reach(layers: Sequence[Layer], loop: int) -> Reach:
                 length = terms[tap] * (layer.dims[tap] - 1) + 1 if tap in terms else 1
                 spans.append((axis.offset, axis.offset + length))
     first, last = min((a for a, _ in spans), default=0), max((b for _, b in spans), default=1)
-    return Reach(size, stride, first, max(0, last - first - stride))
+    return InputWindow(size, stride, first, max(0, last - first - stride))
 
 
 def ceil_div(number: Array | int, divisor: Array | int) -> Array:
     return -(-np.asarray(number) // divisor)
 
 
-def inputs_along(reach: Reach, extent: int, tile: Array) -> tuple[Array, Array]:
+def inputs_along(reach: InputWindow, extent: int, tile: Array) -> tuple[Array, Array]:
     """The inputs that all tiles along an axis read together, and the most that one reads."""
     tiles, pitch = ceil_div(extent, tile), tile * reach.stride
 

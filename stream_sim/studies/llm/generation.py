@@ -11,7 +11,7 @@ from stream_sim.model.hardware.accelerator import Accelerator
 from stream_sim.model.workload.unknown import check_known
 from stream_sim.pipeline.options import Options
 from stream_sim.studies.llm.options import Request
-from stream_sim.studies.llm.passes import Bench, Measured
+from stream_sim.studies.llm.passes import PassFigures, PassSimulator
 from stream_sim.studies.llm.phases import Step, Steps, phase_of, with_bound
 from stream_sim.studies.llm.results import Generation
 from stream_sim.studies.llm.storage import check_fits, dram_of
@@ -40,8 +40,8 @@ def generation_of(
     check_known(last.blocks.workload)
     dram, parameters = dram_of(last)
     check_fits(decoder.name, chip, dram)
-    bench = Bench(options, chip, last, dram)
-    runs = _Runs(decoder, bench, decoder.windows | _windows_of(decoder, last, prompt + generate), say)
+    simulator = PassSimulator(options, chip, last, dram)
+    runs = _Runs(decoder, simulator, decoder.windows | _windows_of(decoder, last, prompt + generate), say)
     with sharing_costs(costs):
         head = runs.logits(last)
         decoded = runs.phase("decode", decode_steps := Steps(1, range(prompt, prompt + generate)))
@@ -51,7 +51,7 @@ def generation_of(
     check_fits(decoder.name, chip, dram := replace(dram, activation_bits=scratch_bits))
     prefill = phase_of(prefill_steps, prefilled, head, False, chip.clock_hz, batch)
     if chunk < prompt and not request.prefill_chunk:  # our choice of chunks is no excuse
-        prefill = with_bound(prefill, bench.bound_of(decoder.read(prompt, 0))[0], head, chip.clock_hz)
+        prefill = with_bound(prefill, simulator.bound_of(decoder.read(prompt, 0))[0], head, chip.clock_hz)
     decode = phase_of(decode_steps, decoded, head, True, chip.clock_hz, batch)
     return Generation(
         model=decoder.name,
@@ -81,38 +81,38 @@ class _Runs:
     """Simulates the sampled passes, and keeps the front of each search."""
 
     decoder: Decoder
-    bench: Bench
+    simulator: PassSimulator
     windows: set[int]
     say: Callable[[str], None]
     results: dict[str, HallOfFame] = field(default_factory=dict)
 
-    def logits(self, last: Pass) -> Measured:
+    def logits(self, last: Pass) -> PassFigures:
         self.say("logits")
         note = "This is what follows the last block, for one token of each sequence."
-        planned, self.results["logits"] = self.bench.search(last.blocks.head(), "logits", _WORK["logits"], note)
-        return self.bench.measure_alone(planned)
+        planned, self.results["logits"] = self.simulator.search(last.blocks.head(), "logits", _WORK["logits"], note)
+        return self.simulator.measure_alone(planned)
 
-    def prefill(self, request: Request) -> tuple[Steps, dict[Step, Measured]]:
+    def prefill(self, request: Request) -> tuple[Steps, dict[Step, PassFigures]]:
         self.say("prefill")
         prompt = request.prompt
-        chunk = min(request.prefill_chunk or _best_chunk(self.decoder, self.bench, prompt), prompt)
+        chunk = min(request.prefill_chunk or _best_chunk(self.decoder, self.simulator, prompt), prompt)
         steps = Steps(chunk, range(0, prompt - chunk + 1, chunk), prompt % chunk)
         try:
             return steps, self.phase("prefill", steps)
         except InputError as error:
             raise InputError(str(error) + " A smaller --prefill-chunk may help." * (chunk > 1)) from None
 
-    def phase(self, name: str, steps: Steps) -> dict[Step, Measured]:
-        measured: dict[Step, Measured] = {}
+    def phase(self, name: str, steps: Steps) -> dict[Step, PassFigures]:
+        measured: dict[Step, PassFigures] = {}
         for step in steps.sampled(self.windows):
             self.say(f"{name}, {step.rows:,} new token(s) after {step.past:,}")
             one = self.decoder.read(*step)
             if not measured:
-                sample = self.bench.sample_of(one)
+                sample = self.simulator.sample_of(one)
                 note = f"This is one pass of {name}, after {step.past:,} tokens, through {len(sample)} block(s)."
                 part = f"{len(sample)} of {len(one.sequence)} blocks"
-                planned, self.results[name] = self.bench.search(one.blocks.body(sample), part, _WORK[name], note)
-            measured[step] = self.bench.measure(one, planned, is_searched=not measured)
+                planned, self.results[name] = self.simulator.search(one.blocks.body(sample), part, _WORK[name], note)
+            measured[step] = self.simulator.measure(one, planned, is_searched=not measured)
         return measured
 
 
@@ -122,12 +122,12 @@ def _one_token_at_a_time(request: Request, name: str) -> Request:
     return replace(request, prefill_chunk=1)
 
 
-def _best_chunk(decoder: Decoder, bench: Bench, prompt: int) -> int:
+def _best_chunk(decoder: Decoder, simulator: PassSimulator, prompt: int) -> int:
     """Long chunks reuse the weights, and short ones keep the activations on chip. It doubles while that gains."""
     best, least, rows = prompt, math.inf, max(_FIRST_TOKENS // decoder.batch, _FIRST_ROWS)
     while rows < prompt or least < math.inf:
         try:
-            cycles = bench.rough_cycles(decoder.read(rows := min(rows, prompt), 0)) / rows
+            cycles = simulator.rough_cycles(decoder.read(rows := min(rows, prompt), 0)) / rows
         except InputError:  # too many tiles
             return rows if least == math.inf else best
         if cycles > least * (1 - _LEAST_GAIN):

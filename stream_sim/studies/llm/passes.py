@@ -60,7 +60,7 @@ class Costs(NamedTuple):
         return cls(cycles, energy_pj, offchip_bits, macs, tuple(kinds))
 
 
-class Measured(NamedTuple):
+class PassFigures(NamedTuple):
     costs: Costs
     bound: Bound
     total_macs: int
@@ -72,7 +72,7 @@ class Planned(NamedTuple):
     plan: Plan
 
 
-class Bench:
+class PassSimulator:
     """One model on one chip, and the options of its searches."""
 
     def __init__(self, options: Options, chip: Accelerator, last: Pass, dram: Dram) -> None:
@@ -114,12 +114,12 @@ class Bench:
         bound = replace(bound, latency_terms=terms, resource=setter.resource, resource_kind=setter.kind)
         return bound, whole.workload.total_macs
 
-    def measure_alone(self, planned: Planned) -> Measured:
+    def measure_alone(self, planned: Planned) -> PassFigures:
         costs, bits = _costs(planned)
         constraints = planned.space.constraints
-        return Measured(costs, lower_bound(constraints), constraints.workload.total_macs, bits)
+        return PassFigures(costs, lower_bound(constraints), constraints.workload.total_macs, bits)
 
-    def measure(self, one: Pass, searched: Planned, is_searched: bool) -> Measured:
+    def measure(self, one: Pass, searched: Planned, is_searched: bool) -> PassFigures:
         """With the plan that was searched for this pass, or for another of its phase."""
         sample = self.sample_of(one)
         planned, (costs, bits) = (searched, _costs(searched)) if is_searched else self._adapted(one, sample, searched)
@@ -128,7 +128,7 @@ class Bench:
             space = self._space(one.blocks.body([*sample, block]))
             longer = _costs(Planned(space, _with_further_block(planned, space)))[0]
             total += count * (longer.as_array() - costs.as_array())
-        return Measured(Costs.of(total), *self.bound_of(one), bits)
+        return PassFigures(Costs.of(total), *self.bound_of(one), bits)
 
     def _space(self, workload: Workload) -> Space:
         chip = with_cold_caches(self._chip, self._thrashed, workload)

@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_sim.engine.bounds.model import Bound
 from stream_sim.studies.llm.kinds import KINDS, LOGITS
-from stream_sim.studies.llm.passes import Costs, Measured
+from stream_sim.studies.llm.passes import Costs, PassFigures
 from stream_sim.studies.llm.results import Phase, Sample
 from stream_sim.support.jit import Array
 
@@ -39,7 +39,7 @@ class Steps(NamedTuple):
 
 
 def phase_of(
-    steps: Steps, measured: dict[Step, Measured], head: Measured, is_decode: bool, clock_hz: float, batch: int
+    steps: Steps, measured: dict[Step, PassFigures], head: PassFigures, is_decode: bool, clock_hz: float, batch: int
 ) -> Phase:
     """Each figure, and each term of the bound, is linear in the context between two samples."""
     full = sorted(step for step in measured if step.rows == steps.rows)
@@ -87,7 +87,7 @@ def phase_of(
     )
 
 
-def with_bound(phase: Phase, bound: Bound, head: Measured, clock_hz: float) -> Phase:
+def with_bound(phase: Phase, bound: Bound, head: PassFigures, clock_hz: float) -> Phase:
     seconds = (bound.latency_cycles + head.bound.latency_cycles) / clock_hz
     return replace(
         phase,

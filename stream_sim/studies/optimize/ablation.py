@@ -12,7 +12,7 @@ from stream_sim.studies.optimize.steps import OF_RUN, STEPS, StepSetting
 
 
 @dataclass(frozen=True)
-class Trial:
+class StepResult:
     """One step. If it does not apply, it has an obstacle and no latencies."""
 
     name: str
@@ -38,7 +38,7 @@ class _Rung:
 @dataclass(frozen=True)
 class Ablation:
     baseline_cycles: int
-    trials: list[Trial]
+    trials: list[StepResult]
     best: StreamCostModelEvaluation
     is_graph_of_run: bool  # whether `best` is on the graph that `run` schedules
 
@@ -64,7 +64,7 @@ def climb(setting: StepSetting, evaluations: int, progress: bool | None, **optio
             if found.cycles < best.cycles or (step.is_done_by_run and found.cycles == best.cycles):
                 best, setting = found, wider
     cycles = {name: (before.cycles, after.cycles) for name, (before, after) in tried.items()}
-    trials = [Trial(step.name, cycles.get(step.name), obstacles.get(step.name)) for step in STEPS]
+    trials = [StepResult(step.name, cycles.get(step.name), obstacles.get(step.name)) for step in STEPS]
     return Ablation(first.cycles, trials, best.scme, setting.allowed is setting.graphs[OF_RUN])
 
 

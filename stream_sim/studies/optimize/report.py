@@ -8,7 +8,7 @@ from typing import Any
 from stream_sim.evaluation.saved import save_scme
 from stream_sim.formats.mapping.writer import mapping_text
 from stream_sim.report.outputs import AGAIN
-from stream_sim.studies.optimize.ablation import Ablation, Trial
+from stream_sim.studies.optimize.ablation import Ablation, StepResult
 from stream_sim.support.files import atomic_files, check_outputs
 from stream_sim.support.result_files import OPTIMIZED, sealed
 from stream_sim.support.version import versions
@@ -75,7 +75,7 @@ def _speedup(before: float, after: float) -> str:
     return f"{before / after:.2f}"
 
 
-def _entry(trial: Trial, times: dict[int, str]) -> dict[str, str]:
+def _entry(trial: StepResult, times: dict[int, str]) -> dict[str, str]:
     entry = {"name": trial.name, "status": "effective" if trial.is_effective else "ineffective"}
     if trial.cycles is None:
         return entry | dict.fromkeys(("pre_run", "post_run", "speedup"), "na")

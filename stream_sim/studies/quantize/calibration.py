@@ -26,7 +26,7 @@ def maskable(model: onnx.ModelProto) -> set[str]:
     return {name for name in found if name not in producers or producers[name].op_type not in PRODUCTS}
 
 
-class Calibration:
+class RangeCalibration:
     def __init__(self, session: Session, samples: Samples, masks: set[str], label: str) -> None:
         self._session, self._samples, self._masks, self._label = session, samples, masks, label
         self.masked: set[str] = set()  # the values in which scores are hidden

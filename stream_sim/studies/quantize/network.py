@@ -7,7 +7,7 @@ import onnx
 from onnx import numpy_helper
 
 from stream_sim.formats.onnx.operators import layout
-from stream_sim.studies.quantize.calibration import PRODUCTS, Calibration, joined, maskable
+from stream_sim.studies.quantize.calibration import PRODUCTS, RangeCalibration, joined, maskable
 from stream_sim.studies.quantize.float_model import producers_of
 from stream_sim.studies.quantize.samples import Samples
 from stream_sim.studies.quantize.sessions import Session
@@ -42,7 +42,7 @@ class FloatNetwork:
             raise InputError(
                 f'{label}: the weights "{bad}" have NaN or infinity. Export a model that was trained well.'
             )
-        calibration = Calibration(self.session, samples, maskable(model), label)
+        calibration = RangeCalibration(self.session, samples, maskable(model), label)
         clipped = [name for name in ranged if not known[name].is_constant]
         self.ranges = joined(calibration.ranges([*ranged, *raw], clipped, percentile), sites.concatenated())
         self.masked = calibration.masked

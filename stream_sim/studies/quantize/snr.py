@@ -22,7 +22,7 @@ Pair = tuple[int, str, np.ndarray, np.ndarray]
 """A sample's number, a value's name, and that value in the float and in the fixed-point model."""
 
 
-class Power(NamedTuple):
+class SignalPower(NamedTuple):
     """Sums of squares."""
 
     signal: float = 0.0
@@ -36,15 +36,15 @@ class Power(NamedTuple):
         return -math.inf if is_lost else 10 * math.log10(self.signal / self.noise)
 
 
-def total(powers: Iterable[Power]) -> Power:
-    return Power(*map(math.fsum, zip(*powers, strict=True)))
+def total(powers: Iterable[SignalPower]) -> SignalPower:
+    return SignalPower(*map(math.fsum, zip(*powers, strict=True)))
 
 
-def worst_db(powers: dict[str, Power], names: Iterable[str]) -> float:
+def worst_db(powers: dict[str, SignalPower], names: Iterable[str]) -> float:
     return min((powers[name].snr_db for name in names), default=math.inf)
 
 
-def output_powers(network: FloatNetwork, fixed: FixedPoint) -> tuple[dict[str, Power], list[str]]:
+def output_powers(network: FloatNetwork, fixed: FixedPoint) -> tuple[dict[str, SignalPower], list[str]]:
     """As anyone would measure them, in two plain sessions, unless ONNX Runtime's optimiser spoils the model; notes."""
     written = inner_powers(network, fixed, ())
     try:
@@ -63,29 +63,29 @@ def output_powers(network: FloatNetwork, fixed: FixedPoint) -> tuple[dict[str, P
 
 def inner_powers(
     network: FloatNetwork, fixed: FixedPoint, names: Sequence[str], most: int | None = None
-) -> dict[str, Power]:
+) -> dict[str, SignalPower]:
     """Of these values and the outputs, with the graph run as it is written, on up to `most` samples."""
     return _powers(_inner_pairs(network, fixed, names, most), network.masked)
 
 
 def alone_powers(
     network: FloatNetwork, fixed: FixedPoint, names: Sequence[str], channel_axis: int
-) -> tuple[dict[str, Power], float]:
+) -> tuple[dict[str, SignalPower], float]:
     """And the SNR of these values' median channel, over the samples. One large channel cannot hide the others in it.
 
     What the network itself has turned off may round to zero, and does not count: a channel with no positive value, as
     after a ReLU or a GELU, and probabilities, most of which are meant to be negligible.
     """
-    powers: dict[str, Power] = {}
+    powers: dict[str, SignalPower] = {}
     rated, medians_db = set(names) - network.masked - network.probabilities, []
     for pair in _inner_pairs(network, fixed, names, None):
         _, name, exact, rounded = pair
-        powers[name] = total([powers.get(name, Power()), _powers([pair], network.masked)[name]])
+        powers[name] = total([powers.get(name, SignalPower()), _powers([pair], network.masked)[name]])
         if name in rated and exact.ndim > 1 and exact.shape == rounded.shape:
             others = tuple(np.delete(range(exact.ndim), channel_axis))
             signal, noise = (np.square(x, dtype=np.float64).sum(axis=others) for x in (exact, exact - rounded))
             is_on = exact.max(axis=others) > 0
-            if own := [Power(*sums).snr_db for sums in zip(signal[is_on], noise[is_on], strict=True)]:
+            if own := [SignalPower(*sums).snr_db for sums in zip(signal[is_on], noise[is_on], strict=True)]:
                 medians_db.append(statistics.median_low(own))
     return powers, statistics.median_low(medians_db or [math.nan])
 
@@ -114,15 +114,15 @@ def _pairs(
             yield number, name, exact[name], rounded[twin]
 
 
-def _powers(pairs: Iterable[Pair], masked: set[str]) -> dict[str, Power]:
-    powers: dict[str, Power] = {}
+def _powers(pairs: Iterable[Pair], masked: set[str]) -> dict[str, SignalPower]:
+    powers: dict[str, SignalPower] = {}
     for _, name, exact, rounded in pairs:
         if exact.shape != rounded.shape:  # as when noise changes which boxes a detector keeps
-            own = Power(0.0, math.inf)
+            own = SignalPower(0.0, math.inf)
         else:
             if name in masked:
                 exact, rounded = exact[exact > MASKED], rounded[exact > MASKED]
             exact = exact.astype(np.float64)
-            own = Power(float(np.square(exact).sum()), float(np.square(exact - rounded).sum()))
-        powers[name] = total([powers.get(name, Power()), own])
+            own = SignalPower(float(np.square(exact).sum()), float(np.square(exact - rounded).sum()))
+        powers[name] = total([powers.get(name, SignalPower()), own])
     return powers

@@ -18,7 +18,7 @@ from stream_sim.support.errors import InputError
 _ENERGIES = ("energy", "read_energy", "write_energy")
 
 
-class Chip:
+class BaseChip:
     def __init__(self, source: Path | Data, label: str, rule: AreaRule, energy_exponent: float) -> None:
         self.label, self._rule, self._exponent = label, rule, energy_exponent
         self._base = read_hardware(source)

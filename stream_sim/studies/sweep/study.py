@@ -13,7 +13,7 @@ from stream_sim.formats.examples import locate
 from stream_sim.formats.hardware import paths
 from stream_sim.formats.yaml_file import YamlNode
 from stream_sim.model.hardware.area import AreaRule
-from stream_sim.studies.sweep.chips import Chip
+from stream_sim.studies.sweep.chips import BaseChip
 from stream_sim.studies.sweep.networks import Networks, merged
 from stream_sim.studies.sweep.schema import MAX_POINTS, RunOptions, SweepFile, WorkloadEntry
 from stream_sim.support.errors import InputError, errors_of
@@ -84,12 +84,12 @@ class Study:
     def _steps(self, design: Design) -> Iterator[tuple[SweepParameter, int]]:
         return ((parameter, step) for axis, step in zip(self.axes, design.steps, strict=True) for parameter in axis)
 
-    def _chip(self, node: YamlNode, folder: Path) -> Chip:
+    def _chip(self, node: YamlNode, folder: Path) -> BaseChip:
         with errors_of(node.where):
             is_inline = isinstance(node.data, dict)
             source = node.data if is_inline else locate(node.data, "hardware", folder)
             label = str(node.get("name") or node.path) if is_inline else node.data
-            return Chip(source, label, self.area_rule, self.file.sram_energy_exponent)
+            return BaseChip(source, label, self.area_rule, self.file.sram_energy_exponent)
 
     def _axes(self, groups: list[dict[str, YamlNode]]) -> list[Axis]:
         axes = [[self._parameter(path, node) for path, node in group.items()] for group in groups]

@@ -18,7 +18,7 @@ from stream_sim.model.hardware.memories import memories_of
 from stream_sim.report.inspect.chip import summarize_chip
 from stream_sim.report.inspect.chip_tables import chip_tables
 from stream_sim.studies.optimize.doubling import doublings
-from stream_sim.studies.sweep.chips import Chip
+from stream_sim.studies.sweep.chips import BaseChip
 from stream_sim.support.errors import InputError
 
 DRAM = {"name": "dram", "bandwidth": "64 bit/cycle", "energy": "10 pJ/bit"}
@@ -220,7 +220,7 @@ def test_they_can_be_doubled():
 
 @pytest.mark.parametrize("change", [(("cores", 0, "count"), "6"), (("links", 1, "torus", "cols"), "3")])
 def test_tori_and_endpoints_follow_a_sweep(change):
-    swept = Chip(EVERYTHING | {"buffers": []}, "chip", AreaRule(), 0.5)
+    swept = BaseChip(EVERYTHING | {"buffers": []}, "chip", AreaRule(), 0.5)
     accelerator, _ = swept.changed([change])
     assert (len(accelerator.cores), len(accelerator.routers)) == (6, 12)
     assert [link.cores for link in accelerator.links if link.memory == "camera"] == [(5,)]  # still the far corner

@@ -47,7 +47,7 @@ class Nest:
         return tuple(math.prod(self.sizes.get(loop, 1) for loop in index.terms) for index in self.writes)
 
 
-class Phase(NamedTuple):
+class OutputPhase(NamedTuple):
     """A nest that computes, along each axis, every `stride`th output from `start`."""
 
     nest: Nest

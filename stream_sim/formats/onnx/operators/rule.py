@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from stream_sim.formats.onnx.graph import Node, Value
-from stream_sim.formats.onnx.operators.nest import Nest, Phase
+from stream_sim.formats.onnx.operators.nest import Nest, OutputPhase
 from stream_sim.model.workload.views import Shape, View
 
 
@@ -18,7 +18,7 @@ class TensorType(NamedTuple):
 class OperatorRule:
     """`lower` turns a node into a loop nest, phases, or a view per output. It may raise `Unsupported`."""
 
-    lower: Callable[[Node], Nest | list[Phase] | dict[int, View]]
+    lower: Callable[[Node], Nest | list[OutputPhase] | dict[int, View]]
     # Those that it accounts for; any other sends the node to the host. A user's rule has None, and sees them all.
     attributes: tuple[str, ...] | None = ()
     infer: Callable[[Node], list[TensorType]] | None = None  # in place of ONNX's shape inference

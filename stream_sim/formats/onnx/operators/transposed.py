@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from stream_sim.formats.onnx.graph import Node, Unsupported
-from stream_sim.formats.onnx.operators.nest import Index, Nest, Phase, Read, along, bias_of, viewed
+from stream_sim.formats.onnx.operators.nest import Index, Nest, OutputPhase, Read, along, bias_of, viewed
 from stream_sim.formats.onnx.operators.rule import OperatorRule
 from stream_sim.formats.onnx.operators.window import WINDOW_ATTRIBUTES, Slide, spatial
 from stream_sim.model.loops import B, C, G, K
@@ -81,7 +81,7 @@ def _own_taps(taps: list[Index], combs: tuple[_Comb, ...]) -> list[Index]:
     return [Index(dict.fromkeys(tap.terms, c.taps.step), c.taps[0]) for tap, c in zip(taps, combs, strict=True)]
 
 
-def _phase(node: Node, combs: tuple[_Comb, ...]) -> Phase:
+def _phase(node: Node, combs: tuple[_Comb, ...]) -> OutputPhase:
     data, weights, groups = node.inputs[0], node.inputs[1], node.attribute("group", 1)
     sizes, window, taps, positions = spatial([comb.slide for comb in combs])
     sizes |= {B: data.shape[0], G: groups, K: weights.shape[1], C: weights.shape[0] // groups}
@@ -94,8 +94,8 @@ def _phase(node: Node, combs: tuple[_Comb, ...]) -> Phase:
     return _placed(nest, combs)
 
 
-def _placed(nest: Nest, combs: tuple[_Comb, ...]) -> Phase:
-    return Phase(nest, (0, 0, *(comb.start for comb in combs)), (1, 1, *(comb.stride for comb in combs)))
+def _placed(nest: Nest, combs: tuple[_Comb, ...]) -> OutputPhase:
+    return OutputPhase(nest, (0, 0, *(comb.start for comb in combs)), (1, 1, *(comb.stride for comb in combs)))
 
 
 def zero_filled(node: Node) -> Nest:
@@ -117,7 +117,7 @@ def _phase_combs(node: Node, spreads: list[_Spread]) -> Iterator[tuple[_Comb, ..
     return itertools.product(*map(_combs, spreads))
 
 
-def _conv_transpose(node: Node) -> Nest | list[Phase]:
+def _conv_transpose(node: Node) -> Nest | list[OutputPhase]:
     phases = [_phase(node, combs) for combs in _phase_combs(node, _spreads(node))]
     nest, _, strides = phases[0]
     if len(nest.reads) > 2 and len(phases) < math.prod(strides):
@@ -144,7 +144,7 @@ def _blocks(node: Node) -> list[_Spread]:
     return spreads
 
 
-def _col2im(node: Node) -> Nest | list[Phase] | dict[int, View]:
+def _col2im(node: Node) -> Nest | list[OutputPhase] | dict[int, View]:
     """Blocks that lie side by side are only rearranged."""
     data, shape, spreads = node.inputs[0], node.outputs[0].shape, _blocks(node)
     blocks = data.view.reshaped((*shape[:2], *(x.kernel for x in spreads), *(x.size for x in spreads)))

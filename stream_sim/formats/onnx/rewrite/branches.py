@@ -12,7 +12,7 @@ from stream_sim.formats.onnx.graph import Mismatch, Node, Value
 from stream_sim.formats.onnx.graph_inputs import dim_flag
 from stream_sim.formats.onnx.operators.host_work import total_operations
 from stream_sim.formats.onnx.rewrite.builder import Builder
-from stream_sim.formats.onnx.rewrite.walk import Choice, Cost, Walk
+from stream_sim.formats.onnx.rewrite.walk import BranchCost, Choice, Walk
 from stream_sim.support.errors import InputError
 
 _BRANCHES = {True: "then_branch", False: "else_branch"}
@@ -21,7 +21,7 @@ _KEEP_TRUTH = ("Identity", "Not", "Cast", "Reshape", "Squeeze", "Unsqueeze")
 
 
 class _Branch(NamedTuple):
-    cost: Cost
+    cost: BranchCost
     nodes: list[Node]
     outputs: list[Value]
     notes: dict[str, list[str]]
@@ -30,7 +30,9 @@ class _Branch(NamedTuple):
 
 def costliest(choices: Iterable[Choice], taken: Mapping[object, bool]) -> dict[object, bool]:
     """The truth of each condition that costs most, over all the Ifs that share it."""
-    totals: dict[object, dict[bool, Cost]] = defaultdict(lambda: dict.fromkeys(_BRANCHES, Cost(can_run=True)))
+    totals: dict[object, dict[bool, BranchCost]] = defaultdict(
+        lambda: dict.fromkeys(_BRANCHES, BranchCost(can_run=True))
+    )
     for condition, costs in choices:
         totals[condition] = {truth: total.plus(costs[truth]) for truth, total in totals[condition].items()}
     return dict(taken) | {key: own[True] > own[False] for key, own in totals.items() if own[True] != own[False]}
@@ -74,7 +76,7 @@ def _costlier(walk: Walk, node: Node, condition: object, is_negated: bool) -> tu
             raise
         except InputError as error:
             raise InputError(f"{error} Or leave that branch out with {_flag(node, not side)}.") from None
-    costs = {side != is_negated: branches[side].cost if side in branches else Cost() for side in _BRANCHES}
+    costs = {side != is_negated: branches[side].cost if side in branches else BranchCost() for side in _BRANCHES}
     side = walk.decided.branches.setdefault(condition, costs[True] >= costs[False]) != is_negated
     if side in errors and (len(errors) == 2 or not any(each.condition == condition for each in walk.choices)):
         raise errors[side]
@@ -109,7 +111,7 @@ def _try(walk: Walk, node: Node, side: bool, condition: object, truth: bool) -> 
         walk.scope.names -= {part.name for part in plain if not part.is_constant}  # for the other branch to use
         counts = [total_operations([part]) for part in plain]
         elements = sum(math.prod(value.shape) for value in outputs)
-        cost = Cost(True, counts.count(None), sum(filter(None, counts)), elements)
+        cost = BranchCost(True, counts.count(None), sum(filter(None, counts)), elements)
         return _Branch(cost, nodes, outputs, walk.scope.notes, walk.choices)
     finally:
         walk.scope.notes, walk.choices, walk.within = outer

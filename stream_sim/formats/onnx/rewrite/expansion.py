@@ -28,7 +28,7 @@ REWRITES: dict[str, Rewrite] = {op: rule for family in _FAMILIES for op, rule in
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
-class Refused(Unsupported):
+class HostOnly(Unsupported):
     """The node must go to the host. `types` and `operations` are those of its nearest variant that we model."""
 
     def __init__(self, reason: str, types: dict[int, TensorType], operations: int | None = None) -> None:
@@ -37,15 +37,15 @@ class Refused(Unsupported):
 
 
 def expand(node: Node, scope: Scope, stored_shapes: dict[int, Shape]) -> list[Node]:
-    """The plain nodes that write the outputs of `node`, with all their shapes. Raises `Refused`."""
+    """The plain nodes that write the outputs of `node`, with all their shapes. Raises `HostOnly`."""
     b = Builder(node, scope, stored_shapes)
     try:
         results = _run(b, REWRITES[node.op])
     except Unsupported as reason:
-        raise Refused(str(reason), {}) from None
+        raise HostOnly(str(reason), {}) from None
     except (InputError, *_MALFORMED) as error:
         if b.refusal:
-            raise Refused(b.refusal, {}) from None
+            raise HostOnly(b.refusal, {}) from None
         if isinstance(error, InputError):
             raise
         raise node.unsuited() from None
@@ -53,7 +53,7 @@ def expand(node: Node, scope: Scope, stored_shapes: dict[int, Shape]) -> list[No
         b.refuse(f'its output "{node.outputs[position].name}" is not modelled')
     if b.refusal:
         types = {i: TensorType(value.shape, value.element_type) for i, value in results.items()}
-        raise Refused(b.refusal, types, total_operations(b.nodes))
+        raise HostOnly(b.refusal, types, total_operations(b.nodes))
     _join(b, results)
     nodes, _ = split_dead(b.nodes, list(node.outputs.values()))
     for assumption in b.assumptions:

@@ -14,14 +14,14 @@ from stream_sim.formats.onnx.operators import OPERATORS
 from stream_sim.formats.onnx.operators.rule import TensorType
 from stream_sim.formats.onnx.rewrite import bounds, sequences
 from stream_sim.formats.onnx.rewrite.builder import Builder, Scope
-from stream_sim.formats.onnx.rewrite.expansion import REWRITES, Refused, expand
+from stream_sim.formats.onnx.rewrite.expansion import REWRITES, HostOnly, expand
 from stream_sim.formats.onnx.shapes import Shapes, has_schema
 from stream_sim.support.errors import InputError
 
 Control = Mapping[str, Callable[["Walk", Builder], list[Value]]]  # by operator: what writes out its subgraphs
 
 
-class Cost(NamedTuple):
+class BranchCost(NamedTuple):
     """In order of weight. Work that cannot be known must not vanish with the branch that has it."""
 
     can_run: bool = False
@@ -29,13 +29,13 @@ class Cost(NamedTuple):
     operations: int = 0
     output_elements: int = 0
 
-    def plus(self, other: "Cost") -> "Cost":
-        return Cost(self.can_run and other.can_run, *(a + b for a, b in zip(self[1:], other[1:], strict=True)))
+    def plus(self, other: "BranchCost") -> "BranchCost":
+        return BranchCost(self.can_run and other.can_run, *(a + b for a, b in zip(self[1:], other[1:], strict=True)))
 
 
 class Choice(NamedTuple):
     condition: object
-    costs: dict[bool, Cost]  # by the truth of the condition
+    costs: dict[bool, BranchCost]  # by the truth of the condition
 
 
 class Walk:
@@ -228,7 +228,7 @@ class Walk:
             return [node]
         try:
             self._plain[node] = list(self._shared(node, expand(node, self.scope, shapes.stored_shapes(node))))
-        except Refused as refused:
+        except HostOnly as refused:
             self.scope.assume(f"This variant of {node.op} is left to the host, since {refused}", node)
             shapes.infer(node, partial(self._guess, node, refused), str(refused))
             node.host_operations = refused.operations
@@ -301,7 +301,7 @@ class Walk:
                 seen.update(fresh)
         return None
 
-    def _guess(self, node: Node, refused: Refused) -> dict[int, TensorType]:
+    def _guess(self, node: Node, refused: HostOnly) -> dict[int, TensorType]:
         self.scope.assume("A variant on the host is taken to give the shapes that its operator usually does", node)
         return refused.types
 
