@@ -1,13 +1,15 @@
 """From the fits to the result."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from stream_sim.formats.hardware.paths import with_changes
 from stream_sim.studies.calibrate.bench import Bench
 from stream_sim.studies.calibrate.chip import Chip
 from stream_sim.studies.calibrate.crossvalidation import cross_validate
+from stream_sim.studies.calibrate.magnitudes import check_fit, check_start, notes_on_units
 from stream_sim.studies.calibrate.marking import marked
-from stream_sim.studies.calibrate.measurements import Measurements
+from stream_sim.studies.calibrate.measurements import Measurements, Row
 from stream_sim.studies.calibrate.parameters import Parameter
 from stream_sim.studies.calibrate.results import Calibration, ComparedRow, errors_of_rows
 from stream_sim.studies.calibrate.uncertainty import values_of
@@ -22,26 +24,38 @@ def calibration_of(
     on_fit: Callable[[int], None],
 ) -> Calibration:
     rows = measurements.rows
-    before = bench.figures(rows, [()])[0]
+    compared = as_given(bench, rows)
+    check_start(compared, measurements.label)
     found = cross_validate(bench, parameters, rows, folds, on_fit)
-    has_effect, variant = found.of_all.has_effect, found.of_all.variant
+    variant, moved = found.of_all.variant, {row.quantity for row in found.of_all.rows}
     fitted = bench.figures(rows, [variant])[0]
-    figures = zip(rows, before.tolist(), fitted.tolist(), found.held_out.tolist(), folds, strict=True)
-    compared = [ComparedRow(row.name, row.quantity, row.measured, *rest) for row, *rest in figures]
+    figures = zip(compared, fitted.tolist(), found.held_out.tolist(), folds, strict=True)
+    compared = [replace(row, fitted=figure, held_out=held_out, fold=fold) for row, figure, held_out, fold in figures]
+    check_fit(compared, measurements.label)
     errors = errors_of_rows(compared, ("before", "fitted", "held_out"))
-    places = [place for each, is_set in zip(parameters, has_effect, strict=True) if is_set for place in each.places]
-    worse = [
-        f"The fit does not improve the {quantity} of held-out rows. Fit fewer values, or others."
-        for quantity, error in errors.items()
-        if error["held_out"].mean > error["before"].mean
-    ]
+    values = values_of(parameters, found)
+    written = zip(parameters, values, strict=True)
+    places = {place: value for each, value in written if value.status != "no effect" for place in each.places}
+    notes = measurements.notes + notes_on_units(compared, "fitted")
+    for quantity, error in errors.items():
+        if quantity not in moved:
+            notes.append(f"None of these values moves the {quantity}, so it is not fitted.")
+        elif error["held_out"].mean > error["before"].mean:
+            notes.append(f"The fit does not improve the {quantity} of held-out rows. Fit fewer values, or others.")
     return Calibration(
         name=chip.name,
         rows=compared,
         errors=errors,
-        notes=measurements.notes + worse,
-        values=values_of(parameters, found, fitted / [row.measured for row in rows]),
+        notes=notes,
+        values=values,
+        fitted_quantities=[quantity for quantity in errors if quantity in moved],
         hardware=chip.keys_with(variant),
         text=marked(chip.text, with_changes(chip.data, variant), places, errors),
         simulations=bench.simulations,
     )
+
+
+def as_given(bench: Bench, rows: Sequence[Row]) -> list[ComparedRow]:
+    """With the figures of the hardware file as it is."""
+    figures = bench.figures(rows, [()])[0].tolist()
+    return [ComparedRow(x.name, x.quantity, x.measured, figure) for x, figure in zip(rows, figures, strict=True)]

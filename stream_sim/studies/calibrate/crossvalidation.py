@@ -8,16 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_sim.studies.calibrate.bench import Bench, Plans, Variant
-from stream_sim.studies.calibrate.fitting import fit, loss
+from stream_sim.studies.calibrate.fitting import fit, is_gain, loss
 from stream_sim.studies.calibrate.measurements import Measurements, Row
 from stream_sim.studies.calibrate.parameters import Parameter
-from stream_sim.studies.calibrate.slopes import Model, Slope
+from stream_sim.studies.calibrate.slopes import Model, Slope, slopes_at
 from stream_sim.support.errors import InputError
 from stream_sim.support.jit import Array
 
 DEFAULT_FOLDS = 3
-_PLANNINGS = 3
-_WORTH_A_REFIT = 0.002  # the mean change of the rows when their plans are chosen anew
+_PLANNINGS, _PATIENCE = 12, 2  # at most, and in a row without a gain
+_WORTH_A_REFIT = 0.05  # how far new plans move the rows, over the errors that remain
 
 
 class Solution(NamedTuple):
@@ -25,7 +25,9 @@ class Solution(NamedTuple):
     has_effect: list[bool]  # by parameter: one without stays as the file has it
     variant: Variant
     slopes: list[Slope]
+    rows: list[Row]  # that it was fitted to: those of the quantities that the values move
     model: Model  # with the plans of its last fit
+    evaluated: Model  # with plans chosen for each point
 
 
 class CrossValidation(NamedTuple):
@@ -75,29 +77,49 @@ def cross_validate(
     return CrossValidation(solutions, _solve(bench, parameters, rows, best.costs), held_out)
 
 
-def _solve(bench: Bench, parameters: Sequence[Parameter], rows: Sequence[Row], costs: Array) -> Solution:
-    """Plans are held fixed during a fit, since choosing one takes several simulations and makes the figures jump."""
-    measured = np.array([row.measured for row in rows])
+def _solve(bench: Bench, parameters: Sequence[Parameter], given: Sequence[Row], costs: Array) -> Solution:
+    """Plans are held fixed during a fit, since choosing one takes several simulations and makes the figures jump.
+
+    They favour the values that they were chosen for, so fitting and planning take turns until they agree.
+    """
 
     def variant_of(point: Array, is_set: Sequence[bool] = (True,) * len(parameters)) -> Variant:
         chosen = (each.changes(cost) for each, cost, wanted in zip(parameters, point, is_set, strict=True) if wanted)
         return tuple(change for changes in chosen for change in changes)
 
-    def ratios(plans: Plans | None, points: Sequence[Array]) -> Array:
-        return bench.figures(rows, list(map(variant_of, points)), plans) / measured
+    def ratios(rows: Sequence[Row], plans: Plans | None, points: Sequence[Array]) -> Array:
+        return bench.figures(rows, list(map(variant_of, points)), plans) / [row.measured for row in rows]
 
-    fits = []
+    slopes = slopes_at(partial(ratios, given, bench.plans(given, variant_of(costs))), parameters, costs, None)
+    rows = _rows_to_fit(given, slopes)
+    evaluated, fits, least, idle = partial(ratios, rows, None), [], np.inf, 0
     for _ in range(_PLANNINGS):
-        model = partial(ratios, bench.plans(rows, variant_of(costs)))
+        model = partial(ratios, rows, bench.plans(rows, variant_of(costs)))
         costs, slopes = fit(model, parameters, costs)
-        planned_anew = ratios(None, [costs])[0]
+        planned_anew = evaluated([costs])[0]
         fits.append((loss(planned_anew), costs, slopes, model))
-        if np.abs(planned_anew - model([costs])[0]).mean() < _WORTH_A_REFIT:
+        least, idle = (fits[-1][0], 0) if is_gain(least, fits[-1][0]) else (least, idle + 1)
+        moved, remaining = np.linalg.norm(planned_anew - [model([costs])[0], np.ones(len(rows))], axis=1)
+        onward = _onward(evaluated, parameters, fits[-2][1], costs) if len(fits) > 1 else costs
+        if idle == _PATIENCE or (onward is costs and moved <= _WORTH_A_REFIT * remaining):
             break
+        costs = onward
     _, best, slopes, model = min(fits, key=lambda each: each[0])
     costs, has_effect = best.copy(), [True] * len(parameters)
     for index in (n for n, slope in enumerate(slopes) if slope.is_flat):
         without = [wanted and n != index for n, wanted in enumerate(has_effect)]
-        if np.array_equal(*bench.figures(rows, [variant_of(best), variant_of(best, without)])):
+        if np.array_equal(*bench.figures(given, [variant_of(best), variant_of(best, without)])):
             has_effect, costs[index] = without, parameters[index].start
-    return Solution(costs, has_effect, variant_of(costs, has_effect), slopes, model)
+    return Solution(costs, has_effect, variant_of(costs, has_effect), slopes, rows, model, evaluated)
+
+
+def _onward(evaluated: Model, parameters: Sequence[Parameter], earlier: Array, costs: Array) -> Array:
+    """As far again as the last turn went, if that is better: turns fall short, and may stall on their own plans."""
+    point = np.array([each.rounded(cost) for each, cost in zip(parameters, 2 * costs - earlier, strict=True)])
+    return point if is_gain(*map(loss, evaluated([costs, point]))) else costs
+
+
+def _rows_to_fit(rows: Sequence[Row], slopes: Sequence[Slope]) -> list[Row]:
+    """The errors of a quantity that no value moves would only hide the gains in the other."""
+    moved = {row.quantity for n, row in enumerate(rows) if any(slope.by_row[n] for slope in slopes)}
+    return [row for row in rows if row.quantity in moved or not moved]

@@ -15,8 +15,9 @@ from stream_sim.studies.calibrate.slopes import TINY, Model, Slope, slopes_at
 from stream_sim.support.jit import Array
 
 _SOFT = 0.03  # errors count by their square up to about this, and by their size beyond
-_TOLERANCE = 0.0005  # of the mean error
-_SMALL_GAIN = 0.02  # of the error. After such a round, the next gains about the tolerance.
+_EXACT = 1e-8  # the loss of rows that are right to the digits that are written
+_SMALL_GAIN = 0.02  # of the loss. Tolerances are relative, since the loss of small errors is their square.
+_SMALL_STEP, _LEAST_WORTH = 0.005, 0.00025  # a point is tried if it promises this share of the loss, or this much
 _ROUNDS, _TRIES = 8, 5
 _FASTER = 4  # a rate grows by at most this factor at a time: some other limit soon takes over
 _AT_BOUND = 1e-4  # as a change of the rows
@@ -33,9 +34,14 @@ def fit(model: Model, parameters: Sequence[Parameter], start: Array) -> Fit:
         before = loss(model([costs])[0])
         slopes = slopes_at(model, parameters, costs, slopes)
         costs, after = _descend(model, parameters, costs, slopes)
-        if before - after < max(_TOLERANCE, _SMALL_GAIN * after):
+        if not is_gain(before, after):
             break
     return Fit(costs, slopes or [])
+
+
+def is_gain(before: float, after: float) -> bool:
+    """Of two losses."""
+    return before - after >= max(_EXACT, _SMALL_GAIN * after)
 
 
 def loss(ratios: Array) -> float:
@@ -56,7 +62,7 @@ def _descend(
         least = np.max([low, origins - reach, is_rate * origins / _FASTER], axis=0)
         best = _best_if_linear(parameters, origins, ratios, slopes, least, np.minimum(high, origins + reach))
         step, now = best - origins, loss(ratios)
-        if now - loss(ratios + slopes @ step) <= min(_TOLERANCE / 2, now / 200):
+        if now - loss(ratios + slopes @ step) <= min(_LEAST_WORTH, _SMALL_STEP * now):
             break
         trial = np.where(step == 0, costs, best)
         tried = model([trial])[0]

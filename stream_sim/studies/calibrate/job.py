@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from stream_sim.pipeline.progress import ProgressBar
-from stream_sim.studies.calibrate.results import Calibration, ComparedRow, Validation, errors_of_rows
+from stream_sim.studies.calibrate.magnitudes import notes_on_units
+from stream_sim.studies.calibrate.results import Calibration, Validation, errors_of_rows
 from stream_sim.support.errors import InputError, user_code_errors
 from stream_sim.support.files import atomic_path, check_file
 from stream_sim.support.interrupts import interrupt_guard
@@ -64,6 +65,7 @@ def validate(measurements: Any, hardware: Any, *, jobs: int | None = None, progr
     check_jobs(jobs)
 
     from stream_sim.studies.calibrate.bench import bench_of
+    from stream_sim.studies.calibrate.calibration import as_given
     from stream_sim.studies.calibrate.chip import Chip
     from stream_sim.studies.calibrate.measurements import Measurements
 
@@ -73,9 +75,8 @@ def validate(measurements: Any, hardware: Any, *, jobs: int | None = None, progr
         ProgressBar(progress, "Validating", count) as bar,
         bench_of(chip, read.experiments, jobs or processors(), lambda n: bar.show(n, f"{n:,} of {count:,}")) as bench,
     ):
-        figures = bench.figures(read.rows, [()])[0].tolist()
-    rows = [ComparedRow(x.name, x.quantity, x.measured, figure) for x, figure in zip(read.rows, figures, strict=True)]
-    return Validation(chip.name, rows, errors_of_rows(rows, ["before"]), read.notes)
+        rows = as_given(bench, read.rows)
+    return Validation(chip.name, rows, errors_of_rows(rows, ["before"]), read.notes + notes_on_units(rows, "before"))
 
 
 def page_beside(out: str | os.PathLike[str]) -> Path:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 FORMAT = 1
 Quantity = Literal["time", "energy"]
 Stage = Literal["before", "fitted", "held_out"]
-Status = Literal["determined", "weak", "in combination", "at a limit", "no effect"]
+Status = Literal["determined", "correlated", "weak", "in combination", "at a limit", "no effect"]
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class FittedValue:
     folds: list[float]  # its value in each fold's fit
     status: Status
     reason: str  # why it is not determined
+    trades_against: list[str]  # the paths of the values that can make up for a change in it
 
 
 @dataclass(frozen=True)
@@ -61,13 +62,11 @@ class Validation:
         """What `--json` prints."""
         return {"format": FORMAT} | asdict(self)
 
-    def worst_rows(self, stage: Stage) -> list[ComparedRow]:
-        return sorted(self.rows, key=lambda row: -abs(row.error(stage)))
-
 
 @dataclass(frozen=True)
 class Calibration(Validation):
     values: list[FittedValue]
+    fitted_quantities: list[Quantity]  # those that the values move
     hardware: dict[str, Any] = field(repr=False)  # the fitted file's keys, as `evaluate` takes them
     text: str = field(repr=False)  # the fitted file
     simulations: int
@@ -75,6 +74,11 @@ class Calibration(Validation):
     @property
     def undetermined(self) -> list[FittedValue]:
         return [value for value in self.values if value.status != "determined"]
+
+    def worst_rows(self, stage: Stage) -> list[ComparedRow]:
+        """Of the quantities that were fitted."""
+        rows = [row for row in self.rows if row.quantity in self.fitted_quantities]
+        return sorted(rows, key=lambda row: -abs(row.error(stage)))
 
 
 def errors_of_rows(rows: Sequence[ComparedRow], stages: Sequence[Stage]) -> dict[Quantity, dict[Stage, Error]]:

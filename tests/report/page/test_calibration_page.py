@@ -20,3 +20,16 @@ def test_a_calibration_s_page_puts_the_worst_row_first_and_keeps_names_as_text(s
     page.locator("svg circle").nth(2).hover()
     assert MARKUP in page.locator("#tooltip").inner_text()
     assert page.locator("img").count() == 0
+
+
+def test_a_calibration_s_page_names_trades_and_puts_what_is_not_fitted_last(show):
+    load = {"source": "offchip", "target": 0}
+    rows = [{"transfers": [load | {"bits": 4000 * n}], "cycles": 1000 + 100 * n + 40 * (n % 2)} for n in range(10, 16)]
+    workload = {"input": [16, 16], "layers": [{"op": "matmul", "columns": 16}]}
+    rows.append(
+        {"name": "far", "workload": workload, "energy": f"{3 * stream_sim.evaluate(workload, chip()).energy} pJ"}
+    )
+    result = stream_sim.calibrate(rows, chip(), ["offchip.bandwidth", "offchip.latency"], folds=2, jobs=1)
+    page = show(result.as_dict(), kind="calibration")
+    assert column(page, "values", 5)[0].startswith("No. It trades against offchip.latency.")
+    assert column(page, "rows")[-1] == "far"

@@ -46,7 +46,7 @@ def test_the_file_keeps_its_comments_and_marks_what_was_fitted():
     fit = ["offchip.bandwidth", "links.0.bandwidth", "links.0.latency"]
     port, hop, _ = calibrate(loads(40) + hops, "chip.yaml", fit, "a.yaml").values
     assert (port.value, hop.value) == pytest.approx((5, 16), rel=0.01)
-    verdict = "0.0% mean error on 12 held-out rows"
+    verdict = "0.0% mean error in time on 12 held-out rows"
     wanted = CHIP.replace(
         "8 B/cycle  # from the datasheet",
         f"{port.value:g} B/cycle  # from the datasheet  # fitted: was 8 B/cycle; {verdict}",
@@ -60,9 +60,49 @@ def test_the_file_keeps_its_comments_and_marks_what_was_fitted():
     *_, link, seal = calibrate(hops, "a.yaml", "links.0.latency").text.splitlines()
     assert link == (
         f"  - {{between: [0, 1], bandwidth: {hop.text}, latency: 9 cycles}}  # fitted: bandwidth was 32 bit/cycle; "
-        f"{verdict}  # fitted: latency was 7 cycles; 0.0% mean error on 6 held-out rows"
+        f"{verdict}  # fitted: latency was 7 cycles; 0.0% mean error in time on 6 held-out rows"
     )
     assert seal.startswith("# Written by")
+
+
+def test_the_file_says_what_is_not_determined_until_it_is_fitted_again():
+    text = calibrate(loads(40), "chip.yaml", ["offchip.bandwidth", "offchip.efficiency"], "a.yaml").text
+    assert "# fitted: was 8 B/cycle (not determined: trades against offchip.efficiency);" in text
+    assert calibrate(loads(20), "a.yaml", "offchip.bandwidth").text.count("not determined") == 1
+    assert "was not given (not determined: at a limit);" in calibrate(loads(80), "chip.yaml", "offchip.efficiency").text
+
+
+def test_a_quantity_that_no_value_moves_is_kept_apart():
+    modelled = {n: stream_sim.evaluate(conv(n), "chip.yaml").energy for n in (8, 16)}
+    rows = [*loads(40), *({"workload": conv(n), "energy": f"{2 * pj} pJ"} for n, pj in modelled.items())]
+    result = calibrate(rows, "chip.yaml", "offchip.bandwidth")
+    assert "0.0% mean error in time on 6 held-out rows, 50.0% mean error in energy on 2 held-out rows" in result.text
+    assert {row.quantity for row in result.worst_rows("held_out")} == {"time"}
+    assert result.notes == ["None of these values moves the energy, so it is not fitted."]
+    assert result.values[0].standard_error < 0.01
+
+
+@pytest.mark.parametrize(
+    ("rows", "finding"),
+    [
+        (loads(0.064), "1,000 times above the model's in 6 row"),
+        ([transfer(64_000 * n, n) for n in range(1, 7)], "1,000 times below the model's in 6 row"),
+        (loads(0.064) + loads(64)[:1], "1,000 times above the model's in 6 row"),
+    ],
+    ids=["too large", "too small", "in most rows"],
+)
+def test_a_wrong_unit_is_refused(rows, finding):
+    with pytest.raises(InputError, match=f"measurements: the measured time is about {finding}.*a wrong unit"):
+        calibrate(rows, "chip.yaml", "offchip.bandwidth", "fitted.yaml")
+    assert files() == ["chip.yaml"]
+    assert finding in stream_sim.validate(rows, "chip.yaml").notes[0]
+
+
+def test_a_stray_unit_is_named_and_a_large_missing_cost_is_fitted():
+    result = calibrate([*loads(64), transfer(6400, 100_000, name="stray")], "chip.yaml", "offchip.bandwidth")
+    assert result.notes[0].startswith("Check the unit") and '"stray"' in result.notes[0]
+    result = calibrate(loads(64, latency=5000), "chip.yaml", "offchip.latency")  # 11 to 501 times the model's
+    assert result.values[0].value == 5000 and not result.notes
 
 
 @pytest.mark.parametrize("hardware", [chip(), read_hardware(chip())], ids=["dict", "object"])

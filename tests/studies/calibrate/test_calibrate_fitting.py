@@ -1,12 +1,20 @@
+from functools import partial
 from pathlib import Path
 from random import Random
 
+import numpy as np
 import pytest
 from calibration_cases import SIZES, calibrate, conv, loads, transfer
 from toys import chain, chip, on
 
 import stream_sim
 from stream_sim.studies.calibrate import bench
+from stream_sim.studies.calibrate.chip import Chip
+from stream_sim.studies.calibrate.crossvalidation import CrossValidation, Solution
+from stream_sim.studies.calibrate.fitting import fit
+from stream_sim.studies.calibrate.measurements import Row
+from stream_sim.studies.calibrate.parameters import parameters_of
+from stream_sim.studies.calibrate.uncertainty import values_of
 
 
 def texts(result):
@@ -44,8 +52,8 @@ def test_hidden_values_are_recovered_from_noisy_measurements():
     Path("layers.csv").write_text("\n".join(["layer,cycles", *times]), encoding="utf-8")
     rows.append({"workload": model, "layers": "layers.csv"})
 
-    fit = ["offchip.bandwidth", "tile_overhead", "links.*.efficiency", "matrix.op_energy", "offchip.energy"]
-    result = calibrate(rows, "chip.yaml", fit, "fitted.yaml", folds=3)
+    paths = ["offchip.bandwidth", "tile_overhead", "links.*.efficiency", "matrix.op_energy", "offchip.energy"]
+    result = calibrate(rows, "chip.yaml", paths, "fitted.yaml", folds=3)
 
     assert result.undetermined == []
     for value, true in zip(result.values, [5, 60, 0.7, 2, 16], strict=True):
@@ -60,6 +68,51 @@ def test_hidden_values_are_recovered_from_noisy_measurements():
     assert [row.fitted / 1e3 for row in result.rows[-3:]] == pytest.approx(
         [x["estimated_us"] for x in measured["layers"]]
     )
+
+
+def test_exact_measurements_give_back_values_that_change_the_plans():
+    def with_costs(overhead, latency):
+        offchip = {"bandwidth": "40 bit/cycle", "energy": "1 pJ/bit", "latency": f"{latency} cycles"}
+        return chip(1, core={"tile_overhead": f"{overhead} cycles"}, offchip=offchip)
+
+    workloads = [conv(*each) for each in ((4, 2), (8, 4), (16, 8, 3), (32, 14, 3), (64, 7, 3), (32, 28))]
+    rows = [{"workload": x, "cycles": stream_sim.evaluate(x, with_costs(300, 120)).latency} for x in workloads]
+    result = calibrate(rows, with_costs(20, 30), ["tile_overhead", "offchip.latency"])
+    assert texts(result) == ["300 cycles", "120 cycles"] and not result.undetermined
+
+
+def test_standard_errors_cover_the_truth_as_often_as_they_claim():
+    """The model is arithmetic, and its times are noisier than its energies. The bounds allow for 60 draws."""
+    parameters = parameters_of(["offchip.bandwidth", "offchip.latency", "offchip.energy"], Chip("chip.yaml"))
+    bits, true, random, misses = np.array(SIZES), [0.5, 500, 14], np.random.default_rng(0), []
+
+    def figures(costs):
+        return np.append(bits * costs[0] + costs[1], bits * costs[2])
+
+    def ratios(measured, points):
+        return np.array([figures(point) for point in points]) / measured
+
+    for _ in range(60):
+        measured = figures([1 / 4, 500, 14]) * random.normal(1, np.repeat([0.03, 0.005], 6))
+        rows = [Row("", "time" if n < 6 else "energy", figure, n, n) for n, figure in enumerate(measured)]
+        model = partial(ratios, measured)
+        costs, slopes = fit(model, parameters, np.array([0.2, 400, 12]))
+        solution = Solution(costs, [True] * 3, (), slopes, rows, model, model)
+        values = values_of(parameters, CrossValidation([], solution, measured))
+        misses.append([abs(x.value - value) / x.standard_error for x, value in zip(values, true, strict=True)])
+    assert np.mean(np.less(misses, 2), axis=0) == pytest.approx([0.95] * 3, abs=0.07)
+    assert np.mean(np.less(misses, 1), axis=0) == pytest.approx([0.75] * 3, abs=0.14)  # Student's t, of 4 or 5 degrees
+
+
+def test_values_that_trade_against_each_other_are_named():
+    """Transfers of nearly one size hardly tell a latency from a bandwidth."""
+    sizes = range(40_000, 64_000, 4000)
+    rows = [transfer(bits, (1000 + bits / 40) * (1.01 if n % 2 else 0.99)) for n, bits in enumerate(sizes)]
+    result = calibrate(rows, "chip.yaml", ["offchip.bandwidth", "offchip.latency"])
+    assert statuses(result) == ["correlated"] * 2
+    assert [value.trades_against for value in result.values] == [["offchip.latency"], ["offchip.bandwidth"]]
+    assert "It trades against offchip.latency." in result.values[0].reason
+    assert "was not given (not determined: trades against offchip.bandwidth)" in result.text
 
 
 def test_a_held_out_row_is_predicted_by_the_other_rows_alone():

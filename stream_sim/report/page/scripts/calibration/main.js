@@ -72,7 +72,8 @@ function valuesCard() {
     textColumn("In the folds", ifFitted(spread)),
     proseColumn("Determined", (value) => (value.reason ? `No. ${value.reason}` : "Yes")),
   ];
-  return card("Values", null, table("values", columns, calibration.values, { pageSize: 20 }));
+  const remark = "If the model is right but for these values, each is within two standard errors 19 times in 20.";
+  return card("Values", remark, table("values", columns, calibration.values, { pageSize: 20 }));
 }
 
 function rowsCard() {
@@ -87,6 +88,9 @@ function rowsCard() {
     ),
     numberColumn("Fold", (row) => row.fold),
   ];
-  const rows = calibration.rows.toSorted((a, b) => miss(b) - miss(a));
-  return card("Rows, the worst first", "An error is modelled over measured, less 1.", table("rows", columns, rows));
+  const isFitted = (row) => calibration.fitted_quantities.includes(row.quantity);
+  const rows = calibration.rows.toSorted((a, b) => isFitted(b) - isFitted(a) || miss(b) - miss(a));
+  const order = rows.every(isFitted) ? "" : ` The ${rows.at(-1).quantity} is not fitted, and comes last.`;
+  const remark = `An error is modelled over measured, less 1.${order}`;
+  return card("Rows, the worst first", remark, table("rows", columns, rows));
 }
