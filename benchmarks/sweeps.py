@@ -16,10 +16,12 @@ from stream_sim.studies.sweep.driver import Driver
 from stream_sim.studies.sweep.points import run_point
 from stream_sim.studies.sweep.study import Study
 
-BANDWIDTHS = [f"{bits} bit/cycle" for bits in range(64, 256, 24)]
+BANDWIDTHS = [f"{bits} bit/cycle" for bits in range(64, 256, 48)]
+EVALUATIONS = 2_000
+SMALL = [{"workload": {"input": [1, 16, 16, 16], "layers": [{"op": "conv", "channels": 16, "kernel": 3}] * 8}}]
 
 
-def sweep_of(bandwidths: list[str], workload: str = "resnet18", **search: Any) -> dict[str, Any]:
+def sweep_of(bandwidths: list[str], workload: Any = "resnet18", **search: Any) -> dict[str, Any]:
     return {"workloads": workload, "hardware": "quad_core", "vary": {"offchip.bandwidth": bandwidths}, "search": search}
 
 
@@ -34,17 +36,18 @@ def workers_and_overhead(scratch: Path) -> None:
     for bandwidth in BANDWIDTHS:
         chip = bundled_chip("quad_core")
         chip["offchip"]["bandwidth"] = bandwidth
-        bare += timed(stream_sim.explore, "resnet18", chip, jobs=1)
-    one, two = (timed(stream_sim.sweep, sweep_of(BANDWIDTHS), scratch / str(n), jobs=n) for n in (1, 2))
-    print(f"{len(BANDWIDTHS)} default searches: {bare:.1f} s in a loop, {one:.1f} s with 1 worker, {two:.1f} s with 2.")
+        bare += timed(stream_sim.explore, "resnet18", chip, evaluations=EVALUATIONS, jobs=1)
+    sweep = sweep_of(BANDWIDTHS, evaluations=EVALUATIONS)
+    one, two = (timed(stream_sim.sweep, sweep, scratch / str(n), jobs=n) for n in (1, 2))
+    print(f"{len(BANDWIDTHS)} searches: {bare:.1f} s in a loop, {one:.1f} s with 1 worker, {two:.1f} s with 2.")
     print(f"The overhead is {one / bare - 1:+.1%}, and two workers are {one / two:.2f} times as fast.", flush=True)
 
 
 def many_short_searches(scratch: Path) -> None:
     """Points of equal effort, so that no worker is left waiting long for the last."""
-    sweep = sweep_of([f"{bits} bit/cycle" for bits in range(64, 256, 4)], evaluations=600)
+    sweep = sweep_of([f"{bits} bit/cycle" for bits in range(64, 256, 12)], evaluations=600)
     one, two = (timed(stream_sim.sweep, sweep, scratch / f"short{n}", jobs=n) for n in (1, 2))
-    print(f"48 short searches: {one:.1f} s with 1 worker, {two:.1f} s with 2: {one / two:.2f} times as fast.")
+    print(f"16 short searches: {one:.1f} s with 1 worker, {two:.1f} s with 2: {one / two:.2f} times as fast.")
 
 
 def reuse() -> None:
@@ -57,7 +60,7 @@ def reuse() -> None:
 
 def driver(count: int, folder: str) -> None:
     """In a process of its own. The workers are its children, and do not count."""
-    sweep = sweep_of([f"{64 + n} bit/cycle" for n in range(count // 10)], evaluations=1)
+    sweep = sweep_of([f"{64 + n} bit/cycle" for n in range(count // 10)], SMALL, evaluations=1)
     sweep["vary"]["offchip.energy"] = [f"{pj} pJ/bit" for pj in range(5, 15)]
     stream_sim.sweep(sweep, dry_run=True)  # imports
     start = time.process_time()

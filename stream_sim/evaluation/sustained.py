@@ -25,7 +25,7 @@ class SteadyState:
     energy_pj: float
     overlap: Overlap = "cold"
     in_flight: int = 1  # frames
-    bottleneck: str = ""  # the busiest core or resource. These have defaults only in results of format 1
+    bottleneck: str = ""  # the busiest core or resource. These have defaults only where no stream is simulated
     bottleneck_share: float = 0.0
     bound: Limit | None = None
     channel_bits: tuple[int, ...] = ()  # by off-chip channel

@@ -72,11 +72,9 @@ def steady_state(simulator: Simulator, first: Outcome) -> Steady:
     """The quickest of the ways in which frames may follow one another. `first` is one frame alone."""
     tried = [cold := cold_start(simulator, first)]
     most = min(MOST_STREAMED // max(len(first.tiling.accesses), 1), _MOST_FRAMES)
-    if cold.until and most >= _frames_for(1, 1):
-        # A decoder's step needs the token of the step before.
-        deepest = (
-            1 if simulator.workload.tokens else min(max(2 * len(simulator.accelerator.cores), 16), (most + 1) // 3)
-        )
+    # A decoder's step needs the token of the step before.
+    deepest = 1 if simulator.workload.tokens else min(max(2 * len(simulator.accelerator.cores), 16), (most + 1) // 3)
+    if cold.until and most >= _frames_for(1, 1) and (deepest > 1 or _may_keep_weights(cold)):
         in_flight = min(_in_flight(cold, cold), deepest)
         tried.append(_settled(cold, in_flight, most))
         if in_flight < min(_in_flight(cold, tried[-1]), deepest) and _is_held_up(tried[-1], 1 + _SETTLED):
@@ -138,6 +136,15 @@ def _settled(cold: Steady, in_flight: int, most: int, step_cycles: int | None = 
             longer = streamed(cold, in_flight, rounds, step_cycles)
             steady = longer._replace(work=steady.work + longer.work)
     return steady
+
+
+def _may_keep_weights(cold: Steady) -> bool:
+    """Enough of those that a frame moves to tell. If frames do not overlap, that is all that a stream gains."""
+    simulator, outcome = cold.ledger.simulator, cold.ledger.outcome
+    loads = outcome.residencies.residencies[["block", "bits"]][cold.ledger.carriers]
+    weight_bits = loads["bits"][outcome.tiling.blocks["is_constant"][loads["block"]]].sum()
+    room_bits = sum(memory.capacity_bits or math.inf for memory in simulator.memories[: simulator.on_chip_count])
+    return bool(room_bits > _SETTLED * weight_bits)
 
 
 def _in_flight(cold: Steady, steady: Steady) -> int:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from difflib import SequenceMatcher
+from functools import partial
 from random import Random
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from stream_sim.engine.schedule.simulator import CostedPlan, Outcome
 from stream_sim.engine.tiling.plan import Plan
 from stream_sim.evaluation.evaluate import plan_of
 from stream_sim.evaluation.hall_of_fame import HallOfFame
+from stream_sim.evaluation.sustained import SteadyState
 from stream_sim.formats.decoders.reader import Pass
 from stream_sim.model.hardware.accelerator import Accelerator
 from stream_sim.model.workload.identical import form_of
@@ -95,7 +97,9 @@ class PassSimulator:
         front = pareto_front(self._options, space, [about("one run", note)], work)
         if front[0].search.ending == "interrupt":
             raise KeyboardInterrupt
-        return Planned(space, plan_of(front[0])), front
+        # Between two passes of a part comes the rest of the model, so it has no stream of its own.
+        cold = (replace(each, settle=partial(SteadyState, each.latency, each.energy)) for each in front)
+        return Planned(space, plan_of(front[0])), HallOfFame(cold)
 
     def rough_cycles(self, one: Pass) -> float:
         """Of a sample outside its attention, in the plan that a search would construct first."""

@@ -188,3 +188,14 @@ def test_a_core_that_rests_between_frames_wakes_once_for_each(wake_cycles):
     gated, plain = (stream_sim.evaluate(net, chip(2, **LINKED, core=each), stages) for each in (core, {}))
     awake_cycles = CONV_CYCLES + CONV_CYCLES // 9 + 2 * wake_cycles
     assert gated.power_mw_at(100) - plain.power_mw_at(100) == pytest.approx(2 + 9 * awake_cycles / 1e7)
+
+
+@pytest.mark.parametrize(("size", "is_streamed"), [("1 KiB", False), ("4 KiB", True)])
+def test_frames_in_turn_are_streamed_only_if_the_chip_could_keep_enough_weights(monkeypatch, size, is_streamed):
+    """Of 1 MiB of weights, 0.2% are 2 KiB."""
+    scme = stream_sim.evaluate({"layers": [{"op": "matmul", "input": [1, 1024], "columns": 1024}]}, chip(size=size))
+    monkeypatch.setattr("stream_sim.engine.schedule.steady._MOST_FRAMES", 3)
+    simulator = Simulator(scme.workload, scme.accelerator)
+    steady = steady_state(simulator, simulator.simulate(simulator.cost(plan_of(scme))))
+    assert (steady.work > 0) == is_streamed
+    assert steady.interval_cycles == pytest.approx(scme.latency, rel=0.005)

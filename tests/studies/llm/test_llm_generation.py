@@ -102,6 +102,7 @@ def test_the_command_writes_its_results_and_a_page(tmp_path, browser):
     sample = json.loads((tmp_path / "out" / "decode" / "summary.json").read_text("utf-8"))
     assert sample["workload"] == f"<b> (1 of {LLAMA['num_hidden_layers']} blocks)"
     assert sample["solutions"][0]["tokens_per_second"] is None
+    assert sample["solutions"][0]["interval_cycles"] == sample["solutions"][0]["latency_cycles"]
     with pytest.raises(stream_sim.InputError, match=r"holds one, such as .*decode"):
         stream_sim.check(tmp_path / "out")
     with pytest.raises(stream_sim.InputError, match="Give it to `stream-sim llm`"):
