@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 BENCHMARKS ?= evaluation_speed mapper_speed time_to_match processes scaling large_runs search_profile import_time \
 	demo_time writing_outputs cycle_accuracy limits rivals more_hardware line_buffers gaps dataflow_search fixed_point sweeps \
-	many_cores silicon default_plan tight_memories hard_cases large_schedule llm llm_references in_memory sparse_cycles
+	many_cores silicon default_plan tight_memories hard_cases large_schedule llm llm_references in_memory sparse_cycles \
+	control_flow
 
 .PHONY: demo test test-all kernels test-quick test-lowest lint benchmarks
 

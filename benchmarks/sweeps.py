@@ -18,7 +18,7 @@ from stream_sim.studies.sweep.study import Study
 
 BANDWIDTHS = [f"{bits} bit/cycle" for bits in range(64, 256, 48)]
 EVALUATIONS = 2_000
-SMALL = [{"workload": {"input": [1, 16, 16, 16], "layers": [{"op": "conv", "channels": 16, "kernel": 3}] * 8}}]
+SMALL = [{"workload": {"input": [1, 16, 16, 16], "layers": [{"op": "conv", "channels": 16, "kernel": 1}] * 8}}]
 
 
 def sweep_of(bandwidths: list[str], workload: Any = "resnet18", **search: Any) -> dict[str, Any]:
